@@ -1,0 +1,42 @@
+"""Moving a CRD's objects to a new storage version."""
+
+from __future__ import annotations
+
+from ..objects import Object, dig
+from .names import storage_version, versions_of
+
+
+def stored_versions(live: Object) -> list[str]:
+    return list(dig(live, "status", "storedVersions", default=[]))
+
+
+def dropped_while_stored(live: Object, desired: Object) -> list[str]:
+    return [name for name in stored_versions(live) if name not in versions_of(desired)]
+
+
+def needs_migration(live: Object, desired: Object) -> bool:
+    return any(name != storage_version(desired) for name in stored_versions(live))
+
+
+def marker_column(desired: Object) -> str:
+    return f"Migrating-To-{storage_version(desired)}"
+
+
+def during_migration(live: Object, desired: Object) -> Object:
+    """The CRD that stores the new version and can still read the old ones.
+
+    For a while after the update, the server answers 200 and yet writes the old version. The marker column comes from
+    the same handler as the storage version, so once a listing shows it, that window has closed.
+    """
+    marker = {"name": marker_column(desired), "type": "string", "jsonPath": ".metadata.name", "priority": 1}
+    versions = [
+        {**version, "served": True, "additionalPrinterColumns": [*version.get("additionalPrinterColumns", []), marker]}
+        if version.get("storage")
+        else version
+        for version in versions_of(desired).values()
+    ]
+    versions += [{**versions_of(live)[name], "storage": False} for name in dropped_while_stored(live, desired)]
+    spec = {**desired["spec"], "versions": versions}
+    if dig(live, "spec", "conversion", "strategy") == "Webhook" != dig(desired, "spec", "conversion", "strategy"):
+        spec["conversion"] = live["spec"]["conversion"]
+    return {**desired, "spec": spec}

@@ -1,0 +1,151 @@
+"""The one error that a task can end in, and the codes that name its causes."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from enum import Enum
+
+
+class Reason(str, Enum):
+    """Public and stable: playbooks test for these. docs/troubleshooting.md has a row for each."""
+
+    # Input
+    INVALID_OPTIONS = "InvalidOptions"
+    SOURCE_UNREADABLE = "SourceUnreadable"
+    INVALID_MANIFEST = "InvalidManifest"
+    INPUT_TOO_LARGE = "InputTooLarge"
+    INVALID_SCHEMA = "InvalidSchema"
+    WRITE_FAILED = "WriteFailed"
+    MISSING_LIBRARY = "MissingLibrary"
+    # Connection
+    INVALID_KUBECONFIG = "InvalidKubeconfig"
+    CREDENTIAL_PLUGIN_FAILED = "CredentialPluginFailed"
+    UNREACHABLE = "Unreachable"
+    CERTIFICATE_ERROR = "CertificateError"
+    UNAUTHORIZED = "Unauthorized"
+    FORBIDDEN = "Forbidden"
+    WRONG_CLUSTER = "WrongCluster"
+    SERVER_ERROR = "ServerError"
+    # Any object
+    REJECTED = "Rejected"
+    FIELD_CONFLICT = "FieldConflict"
+    UNKNOWN_KIND = "UnknownKind"
+    NOT_FOUND = "NotFound"
+    WEBHOOK_UNREACHABLE = "WebhookUnreachable"
+    RESOURCE_FAILED = "ResourceFailed"
+    IMAGE_PULL_FAILED = "ImagePullFailed"
+    CONTAINER_FAILING = "ContainerFailing"
+    ROLLOUT_FAILED = "RolloutFailed"
+    TIMEOUT = "Timeout"
+    INTERRUPTED = "Interrupted"
+    INTERNAL_ERROR = "InternalError"
+    # CRDs
+    NAME_CONFLICT = "NameConflict"
+    DATA_LOSS = "DataLoss"
+    STORED_VERSION_IN_USE = "StoredVersionInUse"
+    OBJECTS_EXIST = "ObjectsExist"
+    NOT_CONVERTIBLE = "NotConvertible"
+    # OLM
+    OLM_NOT_INSTALLED = "OLMNotInstalled"
+    PACKAGE_SERVER_UNAVAILABLE = "PackageServerUnavailable"
+    PACKAGE_NOT_FOUND = "PackageNotFound"
+    AMBIGUOUS_PACKAGE = "AmbiguousPackage"
+    CHANNEL_NOT_FOUND = "ChannelNotFound"
+    VERSION_NOT_FOUND = "VersionNotFound"
+    CATALOG_NOT_FOUND = "CatalogNotFound"
+    CATALOG_UNAVAILABLE = "CatalogUnavailable"
+    BLOCKED_BY_CATALOG = "BlockedByCatalog"
+    BLOCKED_BY_NEIGHBOUR = "BlockedByNeighbour"
+    SUBSCRIPTION_CONFLICT = "SubscriptionConflict"
+    UNSUPPORTED_INSTALL_MODE = "UnsupportedInstallMode"
+    TOO_MANY_OPERATOR_GROUPS = "TooManyOperatorGroups"
+    OPERATOR_GROUP_CONFLICT = "OperatorGroupConflict"
+    CSV_NAMESPACE_EXCLUDED = "CSVNamespaceExcluded"
+    ALREADY_INSTALLED = "AlreadyInstalled"
+    DOWNGRADE_REFUSED = "DowngradeRefused"
+    VERSION_SKIPPED = "VersionSkipped"
+    NO_UPGRADE_PATH = "NoUpgradePath"
+    SHARED_PLAN = "SharedPlan"
+    MISSING_DEPENDENCY = "MissingDependency"
+    RESOLUTION_FAILED = "ResolutionFailed"
+    ORPHANED_CSV = "OrphanedCSV"
+    CSV_DELETED = "CSVDeleted"
+    CSV_FAILED = "CSVFailed"
+    INSTALL_PLAN_FAILED = "InstallPlanFailed"
+    BUNDLE_UNPACK_FAILED = "BundleUnpackFailed"
+    NOT_UPGRADEABLE = "NotUpgradeable"
+    STILL_NEEDED = "StillNeeded"
+    # Manifest operators and stacks
+    VERSION_MISMATCH = "VersionMismatch"
+    OWNER_CONFLICT = "OwnerConflict"
+    INVALID_INVENTORY = "InvalidInventory"
+    INVALID_GRAPH = "InvalidGraph"
+    NEED_FAILED = "NeedFailed"
+
+
+class BringupError(Exception):
+    """A failure with a stable reason, and a message that says which object, why, and what to do next."""
+
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.message = message
+
+    @property
+    def problems(self) -> Sequence[BringupError]:
+        return [self]
+
+
+class SeveralErrors(BringupError):
+    """Problems that were found together. The first one gives the reason."""
+
+    def __init__(self, errors: Sequence[BringupError]) -> None:
+        self._errors = errors
+        lines = "".join(f"\n- {error.message}" for error in errors)
+        super().__init__(errors[0].reason, f"{len(errors)} problems:{lines}")
+
+    @property
+    def problems(self) -> Sequence[BringupError]:
+        return self._errors
+
+
+class Problems:
+    """Gathers errors, so that a user fixes all of them in one round."""
+
+    def __init__(self) -> None:
+        self._errors: dict[str, BringupError] = {}
+
+    def add(self, error: BringupError, prefix: str = "") -> None:
+        for problem in error.problems:
+            named = BringupError(problem.reason, prefix + problem.message) if prefix else problem
+            self._errors.setdefault(named.message, named)
+
+    @contextmanager
+    def catch(self, prefix: str = "") -> Iterator[None]:
+        try:
+            yield
+        except BringupError as error:
+            self.add(error, prefix)
+
+    def raise_any(self) -> None:
+        errors = list(self._errors.values())
+        if errors:
+            raise errors[0] if len(errors) == 1 else SeveralErrors(errors)
+
+
+def invalid(message: str) -> BringupError:
+    return BringupError(Reason.INVALID_OPTIONS, message)
+
+
+def unexpected(error: BaseException) -> BringupError:
+    """Says where, but not the exception's own text, which could quote a secret."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    where = f"{frame.filename.rpartition('module_utils/')[2]}, line {frame.lineno}"
+    message = f"Unexpected {type(error).__name__} in {where}. Check the input's shape; if it is valid, please report this as a bug."
+    return BringupError(Reason.INTERNAL_ERROR, message)
+
+
+def interrupted() -> BringupError:
+    return BringupError(Reason.INTERRUPTED, "The task was interrupted. Run it again to finish what it began.")

@@ -1,0 +1,95 @@
+"""From an object as written to the object that we apply, leaving alone what servers and controllers fill in."""
+
+from __future__ import annotations
+
+import base64
+import json
+
+from . import kinds
+from .changes import BOOKKEEPING
+from .objects import Object, annotations_of, dig, labels_of, merged, without
+from .ownership import CREATED, fields_held, is_ours, marked
+from .redaction import LAST_APPLIED
+
+PULL_SECRETS = "bringup.operators/pull-secrets"
+CA_PLACEHOLDERS = (None, "", "Cg==", "\n")
+CONVERSION_CA = ("spec", "conversion", "webhook", "clientConfig", "caBundle")
+OPENSHIFT_CA_KEYS = {
+    "config.openshift.io/inject-trusted-cabundle": "ca-bundle.crt",
+    "service.beta.openshift.io/inject-cabundle": "service-ca.crt",
+}
+
+
+def cleaned(written: Object) -> Object:
+    """An object less what a server set on it, and less placeholders for what a controller will inject."""
+    server_set = (*BOOKKEEPING, "deletionTimestamp", "deletionGracePeriodSeconds")
+    metadata = {key: value for key, value in written["metadata"].items() if key not in server_set}
+    obj: Object = {**{key: value for key, value in written.items() if key != "status"}, "metadata": metadata}
+    for annotation in (LAST_APPLIED, "deployment.kubernetes.io/revision"):
+        obj = without(obj, "metadata", "annotations", annotation)
+    obj = without(obj, "metadata", "labels", CREATED)
+    obj["metadata"] = {key: value for key, value in obj["metadata"].items() if value not in (None, "", {}, [])}
+    if kinds.SECRET.matches(obj):
+        return with_data_only(obj)
+    if kinds.CLUSTER_ROLE.matches(obj) and obj.get("aggregationRule"):
+        return without(obj, "rules")
+    return _without_ca_placeholders(obj)
+
+
+def beside(desired: Object, live: Object | None) -> Object:
+    """`desired`, with our mark and with whatever of `live` applying it must not undo."""
+    if live is None or is_ours(live):
+        desired = marked(desired)
+    if kinds.SERVICE_ACCOUNT.matches(desired):
+        return _with_pull_secrets(desired, live)
+    if live is None:
+        return desired
+    scales = kinds.DEPLOYMENT.matches(desired) or kinds.STATEFUL_SET.matches(desired)
+    # Giving up a count that only we hold would reset it to one.
+    if scales and dig(desired, "spec", "replicas") is None and "f:replicas" in fields_held(live).get("f:spec", {}):
+        return dict(merged(desired, {"spec": {"replicas": live["spec"]["replicas"]}}))
+    return desired
+
+
+def with_data_only(secret: Object) -> Object:
+    """The server does not track who set `stringData`, so a key dropped from it would stay for ever."""
+    texts = secret.get("stringData") or {}
+    encoded = {
+        key: base64.b64encode(("" if text is None else str(text)).encode()).decode() for key, text in texts.items()
+    }
+    return dict(merged(secret, {"stringData": None, "data": encoded})) if encoded else without(secret, "stringData")
+
+
+def _without_ca_placeholders(obj: Object) -> Object:
+    if kinds.CRD.matches(obj):
+        return _without_placeholder(obj, *CONVERSION_CA)
+    if kinds.API_SERVICE.matches(obj):
+        return _without_placeholder(obj, "spec", "caBundle")
+    admits = kinds.VALIDATING_WEBHOOKS.matches(obj) or kinds.MUTATING_WEBHOOKS.matches(obj)
+    if admits and isinstance(obj.get("webhooks"), list):
+        return {**obj, "webhooks": [_without_placeholder(h, "clientConfig", "caBundle") for h in obj["webhooks"]]}
+    if kinds.CONFIG_MAP.matches(obj):
+        for mark, key in OPENSHIFT_CA_KEYS.items():
+            if mark in labels_of(obj) or mark in annotations_of(obj):
+                obj = _without_placeholder(obj, "data", key)
+    return obj
+
+
+def _without_placeholder(obj: Object, *path: str) -> Object:
+    return without(obj, *path) if dig(obj, *path) in CA_PLACEHOLDERS else obj
+
+
+def _with_pull_secrets(account: Object, live: Object | None) -> Object:
+    """The list is atomic, so the server cannot tell our entries from injected ones. An annotation does."""
+    declared = [dig(entry, "name") for entry in account.get("imagePullSecrets") or []]
+    noted = annotations_of(live).get(PULL_SECRETS) if live else None
+    if not declared and noted is None:
+        return without(account, "imagePullSecrets")
+    present = [entry.get("name") for entry in dig(live, "imagePullSecrets", default=[])]
+    dropped = set(json.loads(noted or "[]")) - set(declared)
+    names = [name for name in present if name not in dropped] + [name for name in declared if name not in present]
+    patch = {
+        "metadata": {"annotations": {PULL_SECRETS: json.dumps(declared)}},
+        "imagePullSecrets": [{"name": name} for name in names],
+    }
+    return dict(merged(account, patch))

@@ -1,0 +1,42 @@
+"""The kinds that we know by name."""
+
+from __future__ import annotations
+
+from .objects import Kind
+
+CONFIG_MAP = Kind("v1", "ConfigMap")
+EVENT = Kind("v1", "Event")
+NAMESPACE = Kind("v1", "Namespace")
+POD = Kind("v1", "Pod")
+SECRET = Kind("v1", "Secret")
+SERVICE_ACCOUNT = Kind("v1", "ServiceAccount")
+VOLUME = Kind("v1", "PersistentVolume")
+VOLUME_CLAIM = Kind("v1", "PersistentVolumeClaim")
+
+DAEMON_SET = Kind("apps/v1", "DaemonSet")
+DEPLOYMENT = Kind("apps/v1", "Deployment")
+REPLICA_SET = Kind("apps/v1", "ReplicaSet")
+STATEFUL_SET = Kind("apps/v1", "StatefulSet")
+CRON_JOB = Kind("batch/v1", "CronJob")
+JOB = Kind("batch/v1", "Job")
+
+CLUSTER_ROLE = Kind("rbac.authorization.k8s.io/v1", "ClusterRole")
+CLUSTER_ROLE_BINDING = Kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding")
+ROLE = Kind("rbac.authorization.k8s.io/v1", "Role")
+ROLE_BINDING = Kind("rbac.authorization.k8s.io/v1", "RoleBinding")
+
+API_SERVICE = Kind("apiregistration.k8s.io/v1", "APIService")
+CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+MUTATING_WEBHOOKS = Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration")
+VALIDATING_WEBHOOKS = Kind("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration")
+
+CATALOG = Kind("operators.coreos.com/v1alpha1", "CatalogSource")
+CSV = Kind("operators.coreos.com/v1alpha1", "ClusterServiceVersion")
+INSTALL_PLAN = Kind("operators.coreos.com/v1alpha1", "InstallPlan")
+OLM_CONFIG = Kind("operators.coreos.com/v1", "OLMConfig")
+OPERATOR_CONDITION = Kind("operators.coreos.com/v2", "OperatorCondition")
+OPERATOR_GROUP = Kind("operators.coreos.com/v1", "OperatorGroup")
+PACKAGE = Kind("packages.operators.coreos.com/v1", "PackageManifest")
+SUBSCRIPTION = Kind("operators.coreos.com/v1alpha1", "Subscription")
+
+CLUSTER_VERSION = Kind("config.openshift.io/v1", "ClusterVersion")

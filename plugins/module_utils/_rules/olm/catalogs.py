@@ -1,0 +1,137 @@
+"""Whether a catalog serves, and what the catalogs have to say about a package."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .. import pods
+from ..errors import BringupError, Reason
+from ..kinds import CATALOG, PACKAGE, POD
+from ..objects import Object, Ref, dig, holds, labels_of, name_of
+from ..prose import listing, nearest
+from ..verdict import State, Verdict, failed, ready, waiting, worst
+from ..view import Query, View
+from .packages import Offer
+
+GLOBAL_NAMESPACES = ("openshift-marketplace", "olm")
+# With no pod to look at, a catalog that is starting and one that is down differ only in how long they last.
+DOWN_SECONDS = 22
+RECONNECT_SECONDS = 150  # gRPC waits up to two minutes between attempts on a pod that took long to start.
+LISTING_SECONDS = 2
+
+
+def catalog_verdict(catalog: Object, view: View, grace: float = DOWN_SECONDS) -> Verdict:
+    ref = Ref.of(catalog)
+    address = dig(catalog, "spec", "address")
+    connection = dig(catalog, "status", "connectionState", default={})
+    state = connection.get("lastObservedState") if not address or connection.get("address") == address else None
+    if state == "READY":
+        return ready(ref, f"{ref} is READY.")
+    told = f"{ref} is {state or 'not connected yet'}"
+    patience: float = DOWN_SECONDS
+    if not address:
+        serving = serving_pods(catalog, view) or []
+        if trouble := pods.trouble(serving, told, min(grace, DOWN_SECONDS)):
+            return replace(trouble, subject=str(ref), reason=trouble.reason and Reason.CATALOG_UNAVAILABLE)
+        if serving and not any(holds(pod, "Ready") for pod in serving):
+            return waiting(ref, f"{told}: its pod {name_of(serving[0])} is starting.")
+        patience = RECONNECT_SECONDS if serving else DOWN_SECONDS
+    if state is None and not dig(catalog, "status", "reason"):
+        return waiting(ref, f"{told}.")
+    cause = dig(catalog, "status", "message") or f"nothing answers at {address or connection.get('address')}"
+    return failed(ref, Reason.CATALOG_UNAVAILABLE, f"{told}: {cause}. Repair the catalog or delete it.", patience)
+
+
+def serving_pods(catalog: Object, view: View) -> list[Object] | None:
+    """The pods that run the catalog's present image; None if we may not look."""
+    ref, image = Ref.of(catalog), dig(catalog, "spec", "image")
+    found = view.peek(POD, ref.namespace, "olm.catalogSource")
+    return found and [
+        pod
+        for pod in found
+        if labels_of(pod)["olm.catalogSource"] == ref.name
+        and pods.is_current(pod)
+        and (
+            not image
+            or image in (c["image"] for c in pod["spec"]["containers"] + pod["spec"].get("initContainers", []))
+        )
+    ]
+
+
+def packages_of(catalog: Ref, view: View) -> list[Object]:
+    # The `catalog` label would be cheaper, but a bundle's own labels can overwrite it.
+    listed = view.find(PACKAGE, catalog.namespace, f"catalog-namespace={catalog.namespace}")
+    return [package for package in listed if package["status"]["catalogSource"] == catalog.name]
+
+
+def visible_catalogs(view: View, *namespaces: str) -> list[Object] | None:
+    """The catalogs of these namespaces and the global ones; None if we may read none."""
+    found = [view.peek(CATALOG, name) for name in dict.fromkeys(filter(None, (*namespaces, *GLOBAL_NAMESPACES)))]
+    return None if all(some is None for some in found) else [catalog for some in found for catalog in some or []]
+
+
+def package_server_down(view: View, query: Query) -> Verdict | None:
+    try:
+        if view.read(query) is not None:
+            return None
+        cause = f"the API {PACKAGE.api_version} is not registered"
+    except BringupError as error:
+        if error.reason is not Reason.SERVER_ERROR:
+            raise
+        cause = "its API answers with an error"
+    message = (
+        f"OLM's package server is unavailable ({cause}), so what the catalogs offer is unknown. Check the "
+        "`packageserver` pods and the APIService v1.packages.operators.coreos.com."
+    )
+    return failed("package server", Reason.PACKAGE_SERVER_UNAVAILABLE, message, DOWN_SECONDS)
+
+
+def offers_of(view: View, package: str, namespace: str, source: str = "", source_namespace: str = "") -> list[Offer]:
+    offers = map(Offer.of, view.find(PACKAGE, namespace, name=package))
+    return [o for o in offers if source in ("", o.catalog.name) and source_namespace in ("", o.catalog.namespace)]
+
+
+def why_no_offer(view: View, package: str, namespace: str, source: str, source_namespace: str) -> Verdict:
+    """A catalog that is missing, down or starting must not read as "no such package"."""
+    catalogs = visible_catalogs(view, namespace, source_namespace)
+    refs = [Ref.of(catalog) for catalog in catalogs or []]
+    chosen = [
+        c
+        for c, ref in zip(catalogs or [], refs)
+        if source in ("", ref.name) and source_namespace in ("", ref.namespace)
+    ]
+    if catalogs is not None and not chosen:
+        return _no_catalog(package, "/".join(filter(None, (source_namespace, source))), refs)
+    listed = [Offer.of(manifest) for manifest in view.find(PACKAGE, namespace)]
+    near = nearest(package, {offer.package for offer in listed} - {package})
+    hint = f" The nearest names are {listing(near)}." if near else ""
+    unwell = [verdict for catalog in chosen if (verdict := _serving(catalog, view, listed)).state is not State.READY]
+    if unwell:
+        cause = worst(unwell)
+        return replace(cause, message=f'Package "{package}" is in no catalog that serves now.{hint} {cause.message}')
+    if others := [f"{o.catalog.namespace}/{o.catalog.name}" for o in listed if o.package == package]:
+        advice = f" It is in {listing(others)}: set `source` to that, or leave it out."
+    else:
+        advice = f"{hint} Correct `name`, or add the catalog that has it."
+    searched = listing(f"{ref.namespace}/{ref.name}" for ref in map(Ref.of, chosen)) if chosen else "any catalog"
+    message = f'There is no package "{package}" in {searched}.{advice}'
+    return failed(package, Reason.PACKAGE_NOT_FOUND, message, LISTING_SECONDS)
+
+
+def _serving(catalog: Object, view: View, listed: Sequence[Offer]) -> Verdict:
+    ref, verdict = Ref.of(catalog), catalog_verdict(catalog, view)
+    if verdict.state is State.READY and not any(offer.catalog == ref for offer in listed):
+        message = f"{ref} is READY, but lists no package. Check that it is not empty, and is global or in the operator's namespace."
+        return failed(ref, Reason.PACKAGE_NOT_FOUND, message, DOWN_SECONDS)
+    return verdict
+
+
+def _no_catalog(package: str, wanted: str, known: Sequence[Ref]) -> Verdict:
+    catalogs = listing(f"{ref.namespace}/{ref.name}" for ref in known)
+    lack = (
+        f'There is no catalog "{wanted}" to get {package} from. The catalogs are {catalogs}.'
+        if wanted
+        else f"The cluster has no catalog to get {package} from."
+    )
+    return failed(package, Reason.CATALOG_NOT_FOUND, f"{lack} Correct `source`, or add the catalog with olm_catalog.")

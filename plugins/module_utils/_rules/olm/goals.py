@@ -1,0 +1,73 @@
+"""What a task wants of an operator."""
+
+from __future__ import annotations
+
+import fnmatch
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+
+from ..kinds import SUBSCRIPTION
+from ..objects import Object, Ref
+from .packages import Channel, Release
+from .versions import plain, sort_key
+
+
+@dataclass(frozen=True)
+class Intent:
+    """An operator as a task declares it, before any catalog is read. Its neighbours' approvals go by this."""
+
+    package: str
+    namespace: str = ""
+    version: str = ""
+    csv: str = ""
+    follows_head: bool = False
+    absent: bool = False
+
+    def permits(self, release: Release, *, first_install: bool) -> bool:
+        if self.absent:
+            return False
+        if self.version:
+            return release.version == plain(self.version) or sort_key(release.version) < sort_key(plain(self.version))
+        if self.csv:
+            return release.csv == self.csv
+        return self.follows_head or first_install
+
+
+def intents_in(namespace: str, intents: Sequence[Intent]) -> dict[str, Intent]:
+    return {intent.package: intent for intent in intents if intent.namespace in ("", namespace)}
+
+
+class Aim(Enum):
+    INSTALLED = "any version"
+    HEAD = "the channel's head"
+    PIN = "one version"
+
+
+@dataclass(frozen=True)
+class Goal:
+    """An operator as the wait pursues it."""
+
+    package: str
+    namespace: str
+    subscription: str
+    aim: Aim = Aim.INSTALLED
+    target: Release | None = None  # The pin or the head.
+    channel: Channel | None = None  # None if the catalog cannot be read.
+    channel_is_asked_for: bool = False
+    declared: Mapping[str, Intent] = field(default_factory=dict)
+    allow_upgrades: Sequence[str] = ()
+    repair: bool = False
+    grace: float = 120
+    csv_namespace: str = ""
+    old_config: Object = field(default_factory=dict)
+    generations: Mapping[str, int] = field(default_factory=dict)  # Of the namespace's Subscriptions, before this run.
+    created: bool = False  # This run created the Subscription,
+    touched: bool = False  # or changed it at all.
+
+    @property
+    def ref(self) -> Ref:
+        return SUBSCRIPTION.ref(self.subscription, self.namespace)
+
+    def allows(self, package: str) -> bool:
+        return any(fnmatch.fnmatchcase(package, pattern) for pattern in self.allow_upgrades)

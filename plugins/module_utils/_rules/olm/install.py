@@ -1,0 +1,182 @@
+"""The rule behind olm_operator's wait: where an operator stands, and what has to happen next."""
+
+from __future__ import annotations
+
+from ..errors import BringupError, Reason
+from ..kinds import CSV
+from ..objects import Object, Ref, condition, dig, holds, labels_of, name_of
+from ..prose import listing, sentence
+from ..verdict import Action, History, State, Verdict, all_ready, failed, ready, waiting
+from . import actions
+from .approval import advance
+from .config import pending_fields
+from .csv import COPIED, MAY_HEAL_SECONDS, PERSISTS_SECONDS, csv_verdict, deployments_of, release_of, requires
+from .diagnosis import orphaned, unpack_failed, unpack_jobs
+from .follow_on import follow_on
+from .goals import Aim, Goal
+from .scene import Scene, csvs_named, current_csv, is_manual, phase_of
+
+NEXT_PLAN_SECONDS = 20
+CHILDREN_SECONDS = 10
+
+
+def judge(goal: Goal, scene: Scene, history: History) -> list[Verdict]:
+    subscription = scene.subscriptions.get(goal.subscription)
+    if subscription is None:
+        return [failed(goal.ref, Reason.NOT_FOUND, f"{goal.ref} was deleted while we waited. Run the task again.", 3)]
+    installed = scene.installed(goal.package)
+    if running := _running_plan(goal, subscription, scene, history):
+        return [running, *([_health(goal, subscription, installed, scene)] if installed and not running.reason else [])]
+    if installed is None:
+        return (
+            [lost]
+            if (lost := _lost_csv(goal, subscription, scene, history))
+            else advance(goal, subscription, scene, history)
+        )
+    if scene.is_orphan(name_of(installed)):
+        return [orphaned(goal, name_of(installed), scene, history)]
+    verdicts = [_health(goal, subscription, installed, scene)]
+    if not all_ready(verdicts):
+        return verdicts
+    if not scene.offered(subscription) and current_csv(subscription) != name_of(installed):
+        return [waiting(goal.ref, f"{goal.ref} does not name {name_of(installed)} yet.")]
+    if error := downgrade(goal, subscription, scene):
+        return [failed(goal.ref, error.reason, error.message)]
+    if wants_more(goal, subscription, installed, scene):
+        return verdicts + advance(goal, subscription, scene, history)
+    return verdicts + _finishing(goal, subscription, installed, scene, history) + follow_on(goal, scene)
+
+
+def wants_more(goal: Goal, subscription: Object, installed: Object, scene: Scene) -> bool:
+    channel, release = goal.channel, release_of(installed)
+    if goal.aim is Aim.PIN:
+        return goal.target is not None and goal.target.csv != release.csv
+    behind = channel is not None and channel.precedes(release, channel.head)
+    if goal.aim is Aim.HEAD:
+        return behind
+    if scene.offered(subscription):
+        # Switching to Automatic does not approve the plan that was pending.
+        outdated = channel is not None and channel.lacks(scene.offered(subscription))
+        return not scene.is_manual or (outdated and goal.channel_is_asked_for)
+    stalled = behind and not is_manual(subscription) and holds(subscription, "ResolutionFailed")
+    return stalled or (goal.channel_is_asked_for and channel is not None and channel.lacks(release.csv))
+
+
+def downgrade(goal: Goal, subscription: Object | None, scene: Scene) -> BringupError | None:
+    installed, pin = scene.installed(goal.package), goal.target
+    if goal.aim is not Aim.PIN or not (installed and pin and goal.channel) or pin.csv == name_of(installed):
+        return None
+    # What OLM offers next, and what the installed CSV replaced, are edges of the real graph.
+    if subscription and scene.offered(subscription) == pin.csv:
+        return None
+    if dig(installed, "spec", "replaces") != pin.csv and goal.channel.precedes(release_of(installed), pin):
+        return None
+    version = release_of(installed).version
+    return BringupError(
+        Reason.DOWNGRADE_REFUSED,
+        f"{goal.package} in namespace {goal.namespace} is at {version}, past the wanted {pin.version}, and OLM cannot "
+        f"downgrade. Set `version` to {version} or later, or remove the operator and install it anew.",
+    )
+
+
+def _running_plan(goal: Goal, subscription: Object, scene: Scene, history: History) -> Verdict | None:
+    installed = scene.installed(goal.package)
+    names = (current_csv(subscription), name_of(installed) if installed else "")
+    latest = [plan for name in names for plan in scene.plans_for(name, approved=True)[:1]]
+    plan = next((plan for plan in latest if phase_of(plan) != "Complete"), None)
+    if plan is None:
+        return None
+    ref, retrying = Ref.of(plan), dig(plan, "status", "message", default="")
+    if phase_of(plan) == "Failed":
+        cause = condition(plan, "Installed").get("message") or retrying
+        if not dig(plan, "status", "plan"):  # An older OLM unpacks for the plan, and reports the failure there.
+            return unpack_failed(goal, unpack_jobs(goal, subscription, scene), cause, history)
+        failure = failed(
+            ref,
+            Reason.INSTALL_PLAN_FAILED,
+            f"{ref} for {goal.package} has failed: {sentence(cause)} Fix that cause.",
+            2,
+        )
+        return actions.repairable(
+            failure, Action(actions.RETRY_PLAN, ref), "run the plan again", history, repair=goal.repair
+        )
+    if "is forbidden" in retrying:
+        advice = "Grant that to the service account of the namespace's OperatorGroup."
+        return failed(ref, Reason.FORBIDDEN, f"{ref} cannot go on: {sentence(retrying)} {advice}", MAY_HEAL_SECONDS - 5)
+    return waiting(ref, f"{ref} is installing {goal.package}" + (f": {sentence(retrying)}" if retrying else "."))
+
+
+def _lost_csv(goal: Goal, subscription: Object, scene: Scene, history: History) -> Verdict | None:
+    """OLM takes a CSV for installed that is not here."""
+    name = dig(subscription, "status", "installedCSV") or current_csv(subscription)
+    done = [plan for plan in scene.plans_for(name, approved=True) if phase_of(plan) == "Complete"]
+    replanned = scene.plans_for(name, approved=False) and not dig(subscription, "status", "installedCSV")
+    if not (dig(subscription, "status", "installedCSV") or done) or replanned:
+        return None
+    ref = CSV.ref(name, goal.namespace)
+    if copy := next(filter(None, (scene.view.get(CSV.ref(n, goal.namespace)) for n in csvs_named(subscription))), None):
+        message = (
+            f"{ref} is only a copy: {goal.package} is already installed in namespace {labels_of(copy).get(COPIED)} and "
+            f"serves this one too. Set `namespace` to that, and delete {goal.ref}."
+        )
+        return failed(ref, Reason.ALREADY_INSTALLED, message, PERSISTS_SECONDS)
+    # A Manual operator comes back as it was; the pin, if higher, is then reached hop by hop.
+    lower = goal.aim is Aim.PIN and goal.target and (goal.created or not goal.channel or goal.channel.lacks(name))
+    start = goal.target.csv if lower and goal.target else name if is_manual(subscription) and not goal.created else ""
+    reinstall = Action(actions.REINSTALL, goal.ref, start)
+    if goal.created:
+        return waiting(goal.ref, f"{goal.ref} has inherited the status of an earlier Subscription.", reinstall, 5)
+    failure = failed(
+        ref,
+        Reason.CSV_DELETED,
+        f"{ref} was deleted, and OLM does not restore it while {goal.ref} names it.",
+        PERSISTS_SECONDS,
+    )
+    return actions.repairable(failure, reinstall, "install it again", history, repair=goal.repair)
+
+
+def _health(goal: Goal, subscription: Object, installed: Object, scene: Scene) -> Verdict:
+    verdict = csv_verdict(installed, scene.view, goal.grace)
+    config = dig(subscription, "spec", "config", default={})
+    for deployment in deployments_of(installed, scene.view) if config or goal.old_config else ():
+        # Before OLM has acted on a new config, the CSV still says Succeeded, or the old pod still fails.
+        if (fields := pending_fields(deployment, installed, config, goal.old_config)) and phase_of(
+            installed
+        ) != "Pending":
+            lag = waiting(
+                Ref.of(deployment), f"{Ref.of(deployment)} does not carry the Subscription's {listing(fields)} yet."
+            )
+            return verdict if verdict.reason and not verdict.evidence else lag
+    old = [name_of(csv) for csv in scene.csvs_of(goal.package) if csv is not installed]
+    if old and verdict.state is State.READY:
+        return waiting(verdict.subject, f"{Ref.of(installed)} has Succeeded, and OLM is removing {listing(old)}.")
+    return verdict
+
+
+def _finishing(goal: Goal, subscription: Object, installed: Object, scene: Scene, history: History) -> list[Verdict]:
+    """What is still worth a wait once the wanted version runs."""
+    verdicts = [csv_verdict(csv, scene.view, goal.grace) for csv in scene.csvs.values() if requires(installed, csv)]
+    acted = goal.touched or bool(history.taken)
+    if goal.csv_namespace not in ("", goal.namespace):
+        ref = CSV.ref(name_of(installed), goal.csv_namespace)
+        copy = scene.view.get(ref)
+        there = copy is not None and labels_of(copy).get(COPIED) == goal.namespace and phase_of(copy) == "Succeeded"
+        lack = f"OLM has not copied the CSV to {goal.csv_namespace} yet; that namespace must exist."
+        verdicts.append(ready(ref, f"{ref} has been copied.") if there else waiting(ref, lack))
+    behind = goal.channel is not None and goal.channel.precedes(release_of(installed), goal.channel.head)
+    if acted and behind and scene.is_manual and not _has_pending_plan(subscription, scene):
+        # So that `pending_upgrade` is the same on this run as on the next.
+        told = f"Waiting for OLM to offer the upgrade that follows {name_of(installed)}."
+        nudge = Action(actions.NUDGE, goal.ref, name_of(installed))
+        verdicts.append(ready(goal.ref, told, NEXT_PLAN_SECONDS))
+        if holds(subscription, "ResolutionFailed") and not history.taken[nudge]:
+            verdicts.append(waiting(goal.ref, told, nudge, 1))
+    if acted and goal.allow_upgrades:
+        verdicts.append(
+            ready("follow-on plans", f"Watching for operators that {goal.package} subscribes.", CHILDREN_SECONDS)
+        )
+    return verdicts
+
+
+def _has_pending_plan(subscription: Object, scene: Scene) -> bool:
+    return any(phase_of(plan) for plan in scene.plans_for(scene.offered(subscription), approved=False))

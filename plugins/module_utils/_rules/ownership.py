@@ -1,0 +1,67 @@
+"""Who holds which field, and the marks that we leave on a cluster. docs/cluster-state.md lists the marks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from .errors import BringupError, Reason
+from .objects import Object, Path, Ref, annotations_of, dig, dotted, labels_of, merged
+from .prose import listing
+
+MANAGER = "bringup.operators"
+EDITOR = "bringup.operators/edit"
+CREATED = "bringup.operators/created"
+CREATED_FOR = "bringup.operators/created-for"
+
+
+class Conflict(NamedTuple):
+    manager: str
+    field: str
+
+
+def marked(obj: Object) -> Object:
+    return dict(merged(obj, {"metadata": {"labels": {CREATED: "true"}}}))
+
+
+def is_ours(obj: Object) -> bool:
+    """Whether we created it, as opposed to having adopted it."""
+    return labels_of(obj).get(CREATED) == "true"
+
+
+def made_for(obj: Object) -> str:
+    """The operator that we created this namespace or OperatorGroup for, unasked."""
+    return annotations_of(obj).get(CREATED_FOR, "") if is_ours(obj) else ""
+
+
+def fields_held(obj: Object, manager: str = MANAGER) -> Object:
+    entries = dig(obj, "metadata", "managedFields", default=[])
+    return next((dict(e.get("fieldsV1") or {}) for e in entries if e.get("manager") == manager), {})
+
+
+def conflicts_at(live: Object, paths: Iterable[Path]) -> Iterator[Conflict]:
+    for path in paths:
+        for entry in dig(live, "metadata", "managedFields", default=[]):
+            if dig(entry, "fieldsV1", *(f"f:{step}" for step in path)) is not None:
+                yield Conflict(entry.get("manager", "unknown"), f".{dotted(path)}")
+
+
+def refuse_foreign(ref: Ref, conflicts: Iterable[Conflict]) -> None:
+    """One-shot tools give way to us. A controller would put its value back, so the user must choose."""
+    foreign = sorted({conflict for conflict in conflicts if not _gives_way(conflict)})
+    if foreign:
+        held = listing(f'{field} (held by "{manager}")' for manager, field in foreign)
+        raise BringupError(
+            Reason.FIELD_CONFLICT,
+            f"{ref} has fields that another manager set to a different value: {held}. "
+            "Change them in that tool, or set `force_conflicts: true` to take them over.",
+        )
+
+
+def _gives_way(conflict: Conflict) -> bool:
+    # Our pull secrets keep the injected ones (see injected.py), so taking that list over loses nothing.
+    return (
+        conflict.manager in (MANAGER, EDITOR, "helm", "before-first-apply")
+        or conflict.manager.startswith("kubectl")
+        or conflict.field == ".imagePullSecrets"
+    )

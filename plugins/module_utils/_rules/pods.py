@@ -1,0 +1,61 @@
+"""Why a pod is not running."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from .errors import Reason
+from .objects import Object, Ref, condition, dig, is_deleting
+from .prose import sentence
+from .verdict import Verdict, failed, waiting
+
+PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+START_FAILURES = ("CrashLoopBackOff", "CreateContainerConfigError", "CreateContainerError", "RunContainerError")
+
+
+def is_current(pod: Object) -> bool:
+    return not is_deleting(pod) and dig(pod, "status", "phase") not in ("Succeeded", "Failed")
+
+
+def container_statuses(pod: Object) -> list[Object]:
+    return [
+        *dig(pod, "status", "initContainerStatuses", default=[]),
+        *dig(pod, "status", "containerStatuses", default=[]),
+    ]
+
+
+def is_crashing(status: Object) -> bool:
+    """True between crashes too, so that the grace period does not start again with each restart."""
+    exit_code = dig(status, "state", "terminated", "exitCode")
+    if exit_code is not None:
+        return bool(exit_code)
+    restarted = bool(dig(status, "lastState", "terminated", "exitCode")) and not status.get("ready")
+    return restarted or dig(status, "state", "waiting", "reason") in START_FAILURES
+
+
+def trouble(pods: Iterable[Object], context: str, grace: float) -> Verdict | None:
+    """The first pod's problem, told after `context`. One that cannot pull or start fails once `grace` has passed."""
+    findings = [found for pod in pods if not is_deleting(pod) and (found := _problem(pod, context, grace))]
+    return next((found for found in findings if found.reason), findings[0] if findings else None)
+
+
+def _problem(pod: Object, context: str, grace: float) -> Verdict | None:
+    ref = Ref.of(pod)
+    for status in container_statuses(pod):
+        held = dig(status, "state", "waiting", default={})
+        where = f"{context}: container {status['name']} of pod {ref.namespace}/{ref.name}"
+        detail = ": ".join(filter(None, (held.get("reason"), held.get("message"))))
+        if held.get("reason") in PULL_FAILURES:
+            advice = "Check the image's name, the pull secret and any mirror."
+            message = f"{where} cannot pull image {status['image']} ({detail}). {advice}"
+            return failed(ref, Reason.IMAGE_PULL_FAILED, message, grace, [ref])
+        if is_crashing(status):
+            ended = dig(status, "state", "terminated") or dig(status, "lastState", "terminated")
+            exit_code = ended and f"exit code {ended.get('exitCode')}, {ended.get('reason', 'Error')}"
+            cause = "; ".join(filter(None, (detail, exit_code)))
+            message = f"{where} (image {status['image']}) does not stay up ({cause}). Check its log and configuration."
+            return failed(ref, Reason.CONTAINER_FAILING, message, grace, [ref])
+    scheduling = condition(pod, "PodScheduled")
+    if scheduling.get("status") == "False":
+        return waiting(ref, f"{context}: pod {ref.name} is not scheduled: {sentence(scheduling.get('message', ''))}")
+    return None

@@ -1,0 +1,31 @@
+"""Pieces of messages."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+
+def listing(items: Iterable[object], limit: int = 12) -> str:
+    """ "a, b and c", cut short after `limit` items."""
+    words = [str(item) for item in items]
+    if len(words) > limit:
+        words[limit:] = [f"{len(words) - limit} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]])) or "none"
+
+
+def nearest(name: str, choices: Iterable[str]) -> list[str]:
+    """The choices that someone who typed `name` may have meant."""
+    known = sorted(set(choices))
+    close = difflib.get_close_matches(name.lower(), known, n=3, cutoff=0.7)
+    longer = [choice for choice in known if name.lower() in choice and choice not in close]
+    return (close + longer)[:5]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def sentence(text: str) -> str:
+    """Text from elsewhere, ended so that another sentence can follow."""
+    return text.strip().rstrip(".") + "."

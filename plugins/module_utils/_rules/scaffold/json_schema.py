@@ -1,0 +1,184 @@
+"""From JSON Schema to the structural schema that a CRD takes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+from urllib.parse import unquote
+
+from ..crd.pruning import INT_OR_STRING, PRESERVE
+from ..errors import BringupError, Reason
+from ..objects import Object, dig
+from .samples import type_of
+
+OPEN = {PRESERVE: True}
+CARRIED = (
+    "description", "title", "default", "example", "enum", "format", "pattern", "minimum", "maximum", "multipleOf",
+    "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties", "nullable", "externalDocs",
+)  # fmt: skip
+BEYOND_CRDS = ("not", "if", "contains", "propertyNames", "dependentRequired", "dependentSchemas", "dependencies")
+SCALARS = ("string", "integer", "number", "boolean")
+MOST_NODES = 100_000
+
+# Takes a reference's file part and the name of the document that it stands in. Returns that file's name and content.
+Fetch = Callable[[str, str], tuple[str, Any]]
+
+
+class Converter:
+    def __init__(self, fetch: Fetch) -> None:
+        self._fetch = fetch
+        self._nodes = 0
+        self.remarks: list[str] = []
+
+    def convert(self, given: Any, document: tuple[str, Any], field: str = "", trail: Sequence[str] = ()) -> Object:
+        self._nodes += 1
+        if self._nodes > MOST_NODES:
+            raise BringupError(
+                Reason.INPUT_TOO_LARGE, f"{document[0]} has over {MOST_NODES} fields once its references are inlined."
+            )
+        if not isinstance(given, dict):
+            return dict(OPEN)
+        parts = [self.convert(part, document, field, trail) for part in given.get("allOf") or []]
+        if "$ref" in given:
+            parts.insert(0, self._follow(str(given["$ref"]), document, field, trail))
+        for keyword in ("anyOf", "oneOf"):
+            parts += [self._choice(keyword, given[keyword], document, field, trail)] if given.get(keyword) else []
+        schema = _combined([*parts, self._own(given, document, field, trail)])
+        self.remarks += [
+            f"{field or 'The root'}: a CRD cannot express `{k}`, so it is not enforced."
+            for k in BEYOND_CRDS
+            if k in given
+        ]
+        return _closed(schema)
+
+    def _follow(self, reference: str, document: tuple[str, Any], field: str, trail: Sequence[str]) -> Object:
+        file, _hash, pointer = reference.partition("#")
+        name, content = self._fetch(file, document[0]) if file else document
+        if f"{name}#{pointer}" in trail:
+            self.remarks.append(f"{field} refers to itself, which a CRD cannot. From there on, any fields are kept.")
+            return {"type": "object", **OPEN}
+        steps = [unquote(step).replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
+        target = content
+        for step in steps:
+            target = dig(target, int(step) if isinstance(target, list) and step.isdigit() else step)
+        if target is None or (pointer and not pointer.startswith("/")):
+            raise BringupError(
+                Reason.INVALID_SCHEMA,
+                f'{document[0]}: the reference "{reference}" at {field or "the root"} points to nothing.',
+            )
+        return self.convert(target, (name, content), field, [*trail, f"{name}#{pointer}"])
+
+    def _choice(
+        self, keyword: str, given: list[Any], document: tuple[str, Any], field: str, trail: Sequence[str]
+    ) -> Object:
+        if all(isinstance(part, dict) and set(part) == {"required"} for part in given):
+            return {keyword: given}
+        nullable = {"nullable": True} if any(dig(part, "type") == "null" for part in given) else {}
+        parts = [self.convert(part, document, field, trail) for part in given if dig(part, "type") != "null"]
+        types = {part.get("type") for part in parts}
+        if len(parts) == 1:
+            return {**parts[0], **nullable}
+        if len(types) == 1 and all("enum" in part for part in parts):
+            return {"type": parts[0]["type"], "enum": [value for part in parts for value in part["enum"]], **nullable}
+        if types not in ({"integer", "string"}, {"integer", "number"}):
+            self.remarks.append(
+                f"{field or 'The root'} has alternatives (`{keyword}`) that a CRD cannot tell apart, so it is left open."
+            )
+        return {**_typed(types), **nullable}
+
+    def _own(self, given: Object, document: tuple[str, Any], field: str, trail: Sequence[str]) -> Object:
+        schema = {
+            key: value
+            for key, value in given.items()
+            if (key in CARRIED or key.startswith("x-kubernetes-")) and value is not None
+        }
+        if "const" in given:
+            schema["enum"] = [given["const"]]
+        if given.get("examples") and isinstance(given["examples"], list):
+            schema.setdefault("example", given["examples"][0])
+        for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+            if exclusive in given:
+                schema.update(
+                    {exclusive: given[exclusive]}
+                    if isinstance(given[exclusive], bool)
+                    else {bound: given[exclusive], exclusive: True}
+                )
+        declared = given.get("type") or [type_of(value) for value in schema.get("enum", [])]
+        types = set(declared if isinstance(declared, list) else [declared])
+        if unknown := types - {*SCALARS, "object", "array", "null"}:
+            raise BringupError(
+                Reason.INVALID_SCHEMA,
+                f'{document[0]}: "{unknown.pop()}" at {field or "the root"} is no JSON Schema type.',
+            )
+        if types - {"null"}:
+            schema.update(_typed(types - {"null"}), **({"nullable": True} if "null" in types else {}))
+        schema.update(self._below(given, document, field, trail))
+        if (
+            given.get("uniqueItems")
+            and dig(schema, "items", "type") in SCALARS
+            and not dig(schema, "items", "nullable")
+        ):
+            schema.setdefault("x-kubernetes-list-type", "set")
+        return schema
+
+    def _below(self, given: Object, document: tuple[str, Any], field: str, trail: Sequence[str]) -> Object:
+        below: Object = {}
+        if isinstance(given.get("required"), list) and given["required"]:
+            below["required"] = given["required"]
+        patterns = list((given.get("patternProperties") or {}).values())
+        rest = patterns[0] if len(patterns) == 1 else bool(patterns) or given.get("additionalProperties")
+        if given.get("properties"):
+            fields = {key: value for key, value in given["properties"].items() if value is not False}
+            below["properties"] = {
+                key: self.convert(value, document, f"{field}.{key}".lstrip("."), trail) for key, value in fields.items()
+            }
+            below.update(OPEN if rest or rest == {} else {})
+        elif isinstance(rest, dict) and (values := self.convert(rest, document, f"{field}.*", trail)) != OPEN:
+            below["additionalProperties"] = values
+        if isinstance(given.get("items"), dict) and "prefixItems" not in given:
+            below["items"] = self.convert(given["items"], document, f"{field}[*]", trail)
+        return below
+
+
+def _typed(types: set[Any]) -> Object:
+    if types == {"integer", "string"}:
+        return {INT_OR_STRING: True}
+    if types == {"integer", "number"}:
+        return {"type": "number"}
+    return {"type": next(iter(types))} if len(types) == 1 and None not in types else dict(OPEN)
+
+
+def _combined(parts: Sequence[Object]) -> Object:
+    """Later parts win, but fields add up. A part that is merely open says nothing about the others' fields."""
+    result: Object = {}
+    for part in parts:
+        properties, others = result.get("properties", {}), part.get("properties", {})
+        required = [*result.get("required", []), *part.get("required", [])]
+        result.update({key: value for key, value in part.items() if key != PRESERVE or "properties" in part})
+        if properties and others:
+            result["properties"] = {
+                k: _closed(_combined([p[k] for p in (properties, others) if k in p])) for k in {**properties, **others}
+            }
+        if required:
+            result["required"] = list(dict.fromkeys(required))
+    return result
+
+
+def _closed(schema: Object) -> Object:
+    """With all that a structural schema must have."""
+    if schema.get(INT_OR_STRING):
+        return {key: value for key, value in schema.items() if key != "type"}
+    implied = (
+        "object" if {"properties", "additionalProperties"} & set(schema) else "array" if "items" in schema else None
+    )
+    kind = schema.get("type", implied)
+    result = {**({"type": kind} if kind else {}), **schema}
+    if kind == "array":
+        result.setdefault("items", dict(OPEN))
+    elif kind is None or (kind == "object" and implied is None):
+        result.update(OPEN)
+    if "properties" in result:
+        named = [name for key in ("anyOf", "oneOf") for part in result.get(key, []) for name in part["required"]]
+        missing = [name for name in (*result.get("required", []), *named) if name not in result["properties"]]
+        result["properties"] = {**result["properties"], **{name: dict(OPEN) for name in missing}}
+    return result

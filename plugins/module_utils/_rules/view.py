@@ -1,0 +1,55 @@
+"""What a rule may see of a cluster."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from .errors import BringupError, Reason
+from .objects import Kind, Object, Ref, dig
+
+
+class Query(NamedTuple):
+    """Objects of a kind. No namespace means all of them."""
+
+    kind: Kind
+    namespace: str = ""
+    selector: str = ""
+    name: str = ""
+
+
+class View(ABC):
+    """A read-only snapshot. Rules are functions of one, so a recorded trace can stand in for a cluster.
+
+    A wait watches exactly the queries that its rule has asked, which keeps a rule and its watches from drifting apart.
+    """
+
+    @abstractmethod
+    def read(self, query: Query) -> list[Object] | None:
+        """The objects, or None if the cluster does not serve their kind."""
+
+    def find(self, kind: Kind, namespace: str = "", selector: str = "", name: str = "") -> list[Object]:
+        return self.read(Query(kind, namespace, selector, name)) or []
+
+    def get(self, ref: Ref) -> Object | None:
+        return next(iter(self.find(ref.type, ref.namespace, name=ref.name)), None)
+
+    def peek(self, kind: Kind, namespace: str = "", selector: str = "", name: str = "") -> list[Object] | None:
+        """As `find`, for objects that only sharpen a diagnosis: None if we may not read them."""
+        try:
+            return self.find(kind, namespace, selector, name)
+        except BringupError as error:
+            if error.reason is not Reason.FORBIDDEN:
+                raise
+            return None
+
+
+def selector_of(workload: Object) -> str:
+    """A workload's pod selector, as a query takes it."""
+    selector = dig(workload, "spec", "selector", default={})
+    terms = [f"{key}={value}" for key, value in sorted(dig(selector, "matchLabels", default={}).items())]
+    for term in dig(selector, "matchExpressions", default=[]):
+        key, values = term["key"], ",".join(term.get("values") or [])
+        forms = {"In": f"{key} in ({values})", "NotIn": f"{key} notin ({values})", "Exists": key}
+        terms.append(forms.get(term["operator"], f"!{key}"))
+    return ",".join(terms)
