@@ -1,0 +1,30 @@
+"""YAML that Kubernetes reads back as the same values."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from .loader import require_yaml
+from .scalars import would_be_retyped
+
+
+def dump(value: Any) -> str:
+    require_yaml()
+    import yaml
+
+    return str(yaml.dump(value, Dumper=_dumper(), allow_unicode=True, width=120))
+
+
+@functools.cache
+def _dumper() -> Any:
+    import yaml
+
+    def text(dumper: Any, value: str) -> Any:
+        style = "|" if "\n" in value else '"' if would_be_retyped(value) else None
+        return dumper.represent_scalar("tag:yaml.org,2002:str", value, style)
+
+    base = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    dumper: Any = type("Dumper", (base,), {"ignore_aliases": lambda self, data: True})
+    dumper.add_representer(str, text)
+    return dumper

@@ -1,0 +1,134 @@
+"""From sources to the objects that they hold. Every document is accounted for."""
+
+from __future__ import annotations
+
+import base64
+import binascii
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from .._rules.errors import BringupError, Problems, Reason
+from .._rules.injected import cleaned
+from .._rules.kinds import SECRET
+from .._rules.objects import Object, Ref, dig
+from .._rules.prose import listing
+from . import kustomize
+from .loader import Allowance, Document, load_documents, refuse_depth
+from .sources import Source
+
+
+class Manifest(NamedTuple):
+    obj: Object
+    origin: str  # File and line, for messages.
+    encrypted: bool = False
+
+
+class Reading(NamedTuple):
+    manifests: list[Manifest]
+    warnings: list[str]
+
+
+def read(sources: Sequence[Source], allowance: Allowance) -> Reading:
+    problems, manifests = Problems(), []
+    listed: dict[str, list[str]] = {}
+    for source in sources:
+        with problems.catch():
+            for document in _documents(source, allowance):
+                if kustomize.is_kustomization_document(source, document.value):
+                    listed[source.name] = list(kustomize.listed_paths(source, document.value, sources))
+                else:
+                    origin = f"{source.name}, line {document.line}" if document.line else source.name
+                    manifests += [Manifest(obj, at, source.encrypted) for obj, at in _objects(document.value, origin)]
+        if allowance.left < 0:
+            break
+    problems.raise_any()
+    if not manifests:
+        names = listing((source.name for source in sources), 5)
+        raise BringupError(Reason.INVALID_MANIFEST, f"Found no Kubernetes object in {names}.")
+    return Reading(distinct(manifests), list(_unlisted(sources, listed)))
+
+
+def distinct(manifests: Sequence[Manifest]) -> list[Manifest]:
+    """An object may be given twice, but only with the same content."""
+    problems = Problems()
+    first: dict[tuple[str, ...], Manifest] = {}
+    for manifest in manifests:
+        ref = Ref.of(manifest.obj)
+        earlier = first.setdefault(ref.identity, manifest)
+        if earlier.obj != manifest.obj:
+            message = (
+                f"{ref} is given twice with different content: in {earlier.origin} and in {manifest.origin}. Keep one."
+            )
+            problems.add(BringupError(Reason.INVALID_MANIFEST, message))
+    problems.raise_any()
+    return list(first.values())
+
+
+def _documents(source: Source, allowance: Allowance) -> list[Document]:
+    if source.value is None:
+        return load_documents(source.data, source.name, allowance)
+    refuse_depth(source.value, source.name)
+    return [Document(source.value, 0)]
+
+
+def _objects(value: Any, origin: str) -> Iterator[tuple[Object, str]]:
+    if isinstance(value, dict) and str(value.get("kind")).endswith("List") and "items" in value:
+        # A list straight from the API names its items' kind only once.
+        kind = value["kind"].removesuffix("List")
+        shared = {"apiVersion": value.get("apiVersion"), "kind": kind} if kind else {}
+        items = value["items"] or []
+        value = [{**shared, **i} if isinstance(i, dict) else i for i in items] if isinstance(items, list) else items
+    if isinstance(value, list):
+        for number, item in enumerate(value, 1):
+            if item is not None:
+                yield from _objects(item, f"{origin}, item {number}")
+    elif value != {}:
+        if problem := _flaw(value):
+            raise BringupError(Reason.INVALID_MANIFEST, f"{origin}: {problem}.")
+        yield cleaned(value), origin
+
+
+def _flaw(value: Any) -> str | None:
+    if not isinstance(value, dict):
+        return "this is plain text, not a Kubernetes object"
+    for path in (("apiVersion",), ("kind",), ("metadata", "name")):
+        found = dig(value, *path)
+        if found in (None, ""):
+            return f"this is no Kubernetes object, since it has no {'.'.join(path)}"
+        if not isinstance(found, str):
+            return f"{'.'.join(path)} must be text; put it in quotes"
+    if not isinstance(dig(value, "metadata", "namespace", default=""), str):
+        return "metadata.namespace must be text; put it in quotes"
+    texts = [("metadata", "labels"), ("metadata", "annotations")]
+    for path in texts + ([("data",), ("stringData",)] if SECRET.matches(value) else []):
+        if problem := _flaw_in_texts(dig(value, *path, default={}), ".".join(path)):
+            return problem
+    return None
+
+
+def _flaw_in_texts(values: Any, field: str) -> str | None:
+    """Checked here because the server's complaint would quote the value."""
+    if not isinstance(values, dict):
+        return f"{field} must be a mapping"
+    for key, value in values.items():
+        if value is not None and not isinstance(value, str):
+            return f'the value of "{key}" in {field} must be text; put it in quotes'
+        if field == "data" and value:
+            try:
+                base64.b64decode(value.replace("\n", "").replace("\r", ""), validate=True)
+            except (binascii.Error, ValueError):
+                return f'the value of "{key}" in data is not base64; encode it, or move it to stringData'
+    return None
+
+
+def _unlisted(sources: Sequence[Source], listed: dict[str, list[str]]) -> Iterator[str]:
+    everything = [path for paths in listed.values() for path in paths]
+    for name in listed:
+        folder = os.path.dirname(os.path.normpath(name))
+        beside = [os.path.normpath(source.name) for source in sources if source.name not in listed]
+        extra = [
+            p for p in beside if kustomize.covers(folder, p) and not any(kustomize.covers(e, p) for e in everything)
+        ]
+        if extra:
+            yield f"{name} does not list {listing(extra, 5)}. Every file under `src` is applied all the same."
