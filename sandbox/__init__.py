@@ -1,0 +1,1 @@
+"""A throw-away Kubernetes cluster with real OLM, made of ordinary processes on loopback."""

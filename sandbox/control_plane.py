@@ -1,0 +1,128 @@
+"""etcd, the API server and the controller manager."""
+
+from __future__ import annotations
+
+import base64
+import json
+import secrets
+import time
+from pathlib import Path
+
+import yaml
+
+from . import pki
+from .api import Api
+from .home import Home, free_ports
+from .tools import program
+
+ADMIN = "admin"
+AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived", "ResponseStarted"],
+    "rules": [{"level": "Metadata", "users": [ADMIN]}],
+}
+
+
+def start(home: Home) -> None:
+    client_port, peer_port, api_port = free_ports(3)
+    etcd, peer = f"http://127.0.0.1:{client_port}", f"http://127.0.0.1:{peer_port}"
+    _write_credentials(home, f"https://127.0.0.1:{api_port}", etcd)
+    certificate, key = pki.issue(home.pki, "kubernetes")
+    signing_key = pki.issue(home.pki, "service-accounts")[1]
+    (home.path / "audit-policy.json").write_text(json.dumps(AUDIT_POLICY))
+    (home.path / "bin").mkdir()
+    (home.path / "bin" / "kubectl").symlink_to(program("kubectl"))
+
+    _start(
+        home,
+        "etcd",
+        data_dir=home.path / "etcd",
+        listen_client_urls=etcd,
+        advertise_client_urls=etcd,
+        listen_peer_urls=peer,
+        initial_advertise_peer_urls=peer,
+        initial_cluster=f"default={peer}",
+        unsafe_no_fsync="true",
+    )
+    _start(
+        home,
+        "kube-apiserver",
+        etcd_servers=etcd,
+        bind_address="127.0.0.1",
+        advertise_address="127.0.0.1",
+        secure_port=api_port,
+        endpoint_reconciler_type="none",
+        service_cluster_ip_range="10.96.0.0/16",
+        tls_cert_file=certificate,
+        tls_private_key_file=key,
+        client_ca_file=home.pki / "ca.crt",
+        token_auth_file=home.pki / "tokens.csv",
+        authorization_mode="RBAC",
+        enable_admission_plugins="OwnerReferencesPermissionEnforcement",
+        allow_privileged="true",
+        service_account_issuer="https://kubernetes.default.svc",
+        service_account_key_file=signing_key,
+        service_account_signing_key_file=signing_key,
+        audit_policy_file=home.path / "audit-policy.json",
+        audit_log_path=home.path / "audit.log",
+        audit_log_maxsize=0,
+    )
+    _await_api(home)
+    _start(
+        home,
+        "kube-controller-manager",
+        kubeconfig=home.system_kubeconfig,
+        secure_port=0,
+        leader_elect="false",
+        controllers="*,-node-lifecycle-controller,-pod-garbage-collector-controller",
+        service_account_private_key_file=signing_key,
+        root_ca_file=home.pki / "ca.crt",
+        flex_volume_plugin_dir=home.path / "volume-plugins",
+        kube_api_qps=200,
+        kube_api_burst=400,
+    )
+
+
+def await_controllers(home: Home) -> None:
+    api = Api(home)
+    home.await_ready("kube-controller-manager", lambda: api.ok("/api/v1/namespaces/default/serviceaccounts/default"))
+
+
+def restart_api(home: Home, down_for: float) -> None:
+    home.stop("kube-apiserver")
+    time.sleep(down_for)
+    home.restart("kube-apiserver")
+    _await_api(home)
+
+
+def _await_api(home: Home) -> None:
+    api = Api(home)
+    home.await_ready("kube-apiserver", lambda: api.ok("/readyz"))
+
+
+def _start(home: Home, name: str, **flags: object) -> None:
+    home.start(name, [program(name), *(f"--{flag.replace('_', '-')}={value}" for flag, value in flags.items())])
+
+
+def _write_credentials(home: Home, server: str, etcd: str) -> None:
+    admin, system = secrets.token_hex(16), secrets.token_hex(16)
+    (home.path / "sandbox.json").write_text(json.dumps({"server": server, "etcd": etcd, "system_token": system}))
+    pki.create_authority(home.pki)
+    (home.pki / "tokens.csv").write_text(f"{admin},{ADMIN},1,system:masters\n{system},sandbox,2,system:masters\n")
+    authority = base64.b64encode((home.pki / "ca.crt").read_bytes()).decode()
+    _write_kubeconfig(home.kubeconfig, server, authority, admin)
+    _write_kubeconfig(home.system_kubeconfig, server, authority, system)
+
+
+def _write_kubeconfig(path: Path, server: str, authority: str, token: str) -> None:
+    config = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "sandbox",
+        "clusters": [{"name": "sandbox", "cluster": {"server": server, "certificate-authority-data": authority}}],
+        "users": [{"name": "sandbox", "user": {"token": token}}],
+        "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": "sandbox"}}],
+    }
+    path.touch(mode=0o600)
+    path.write_text(yaml.safe_dump(config))

@@ -1,0 +1,160 @@
+"""Install the programs that the sandbox runs, once per machine. Uses the standard library alone."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from .errors import SandboxError
+
+KUBERNETES = ("etcd=3.4.16", "kubernetes-server=1.34.3", "kubernetes-client=1.34.3")
+GO = ("go-nocgo=1.26.3",)
+GO_MINIMUM = (1, 26, 3)
+OLM_SOURCE = Path(__file__).parent / "olm"
+OLM_MODULE = "github.com/operator-framework/operator-lifecycle-manager"
+HEARTBEAT_SECONDS = 30
+
+
+def cache() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "bringup-operators"
+    return Path(os.environ.get("BRINGUP_CACHE") or default)
+
+
+def program(name: str) -> Path:
+    """The path of a program that `make setup` has installed."""
+    for folder in (_conda_prefix(KUBERNETES), _olm_prefix()):
+        if (folder / ".complete").exists() and (folder / "bin" / name).exists():
+            return folder / "bin" / name
+    raise SandboxError(f"{name} is not installed yet. Run `make setup`.")
+
+
+def install() -> None:
+    conda_install(KUBERNETES)
+    once(_olm_prefix(), _build_olm)
+
+
+def conda_install(packages: Sequence[str]) -> Path:
+    """Install conda-forge packages into a prefix of their own, and return its bin folder."""
+
+    def create(prefix: Path) -> None:
+        command = [_conda(), "create", "--yes", "--quiet", "--prefix", str(prefix)]
+        command += ["--override-channels", "--channel", "conda-forge", *packages]
+        _run(f"Installing {', '.join(packages)} from conda-forge", command)
+
+    return once(_conda_prefix(packages), create)
+
+
+def pip_install(packages: Sequence[str], python: str = sys.executable) -> Path:
+    """Install Python packages into a virtual environment of their own, and return its bin folder."""
+
+    def create(prefix: Path) -> None:
+        _run("Creating a virtual environment", [python, "-m", "venv", str(prefix)])
+        _run(f"Installing {', '.join(packages)}", [str(prefix / "bin" / "pip"), "install", "--quiet", *packages])
+
+    return once(cache() / f"venv-{_digest(' '.join([os.path.realpath(python), *packages]).encode())}", create)
+
+
+def controller_gen() -> Path:
+    """The bin folder of controller-gen, at the version that the sandbox's Go module pins."""
+
+    def build(prefix: Path) -> None:
+        package = "sigs.k8s.io/controller-tools/cmd/controller-gen"
+        go("install", package, doing="Building controller-gen", GOBIN=str(prefix / "bin"))
+
+    return once(cache() / f"controller-gen-{_digest((OLM_SOURCE / 'go.mod').read_bytes())}", build)
+
+
+def go(*arguments: str, doing: str, **env: str) -> None:
+    """Run Go on the sandbox's module, with the same flags every time so that its cache is reused."""
+    _run(
+        doing,
+        [go_program(), "-C", str(OLM_SOURCE), *arguments],
+        CGO_ENABLED="0",
+        GOFLAGS="-trimpath -buildvcs=false",
+        **env,
+    )
+
+
+def _conda_prefix(packages: Sequence[str]) -> Path:
+    return cache() / f"conda-{_digest(' '.join(packages).encode())}"
+
+
+def _olm_prefix() -> Path:
+    inputs = b"".join((OLM_SOURCE / name).read_bytes() for name in ("go.mod", "go.sum", "main.go"))
+    return cache() / f"olm-{_digest(inputs)}"
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
+def once(prefix: Path, build: Callable[[Path], None]) -> Path:
+    """Fill `prefix` unless an earlier run has finished doing so, and return its bin folder."""
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with prefix.with_name(f"{prefix.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (prefix / ".complete").exists():
+            shutil.rmtree(prefix, ignore_errors=True)
+            build(prefix)
+            (prefix / ".complete").touch()
+    return prefix / "bin"
+
+
+def _conda() -> str:
+    for name in ("micromamba", "mamba", "conda"):
+        if found := shutil.which(name):
+            return found
+    raise SandboxError(
+        "The sandbox gets etcd and Kubernetes from conda-forge, and none of micromamba, mamba or conda is on PATH.\n"
+        "Install one (micromamba is a single file: https://mamba.readthedocs.io/en/latest/installation/"
+        "micromamba-installation.html) and run `make setup` again."
+    )
+
+
+def go_program() -> str:
+    """The machine's Go if it is new enough, and conda-forge's if not."""
+    if found := shutil.which("go"):
+        version = subprocess.run([found, "env", "GOVERSION"], capture_output=True, text=True, check=False, cwd="/")
+        numbers = version.stdout.removeprefix("go").partition(" ")[0].strip().split(".")
+        if tuple(int(part) for part in numbers if part.isdigit()) >= GO_MINIMUM:
+            return found
+    return str(conda_install(GO) / "go")
+
+
+def _build_olm(prefix: Path) -> None:
+    doing = "Building OLM from its Go modules (about 6 minutes on two cores, once per machine)"
+    programs = [f"{OLM_MODULE}/cmd/olm", f"{OLM_MODULE}/cmd/catalog", "."]
+    go("install", "-ldflags=-s -w", *programs, doing=doing, GOBIN=str(prefix / "bin"))
+
+
+def _run(doing: str, command: Sequence[str], **env: str) -> None:
+    print(f"{doing} ...", flush=True)
+    started = time.monotonic()
+    with subprocess.Popen(
+        command, env={**os.environ, **env}, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
+        while True:
+            try:
+                output = process.communicate(timeout=HEARTBEAT_SECONDS)[0]
+                break
+            except subprocess.TimeoutExpired:
+                print(f"  still at it after {time.monotonic() - started:.0f} s", flush=True)
+    if process.returncode:
+        raise SandboxError(f"`{' '.join(command)}` failed:\n{output[-4000:]}")
+
+
+if __name__ == "__main__":
+    try:
+        if sys.argv[1:] == ["vet"]:
+            go("vet", ".", doing="Running go vet")
+        else:
+            install()
+    except SandboxError as error:
+        sys.exit(str(error))
