@@ -1,0 +1,217 @@
+"""The Kubernetes API, in terms of our own types."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .._rules.errors import BringupError, Reason
+from .._rules.kinds import PACKAGE, POD
+from .._rules.objects import Kind, Object, Ref, dig
+from .._rules.ownership import EDITOR, MANAGER
+from .._rules.view import Query
+from .budget import Budget
+from .discovery import Discovery, Resource
+from .responses import ApiError
+from .transport import Request, Transport
+from .wire import Stream
+
+PAGE_SIZE = 500
+METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
+ACCESS_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+
+
+def unknown_kind(kind: Kind) -> BringupError:
+    return BringupError(
+        Reason.UNKNOWN_KIND,
+        f"The cluster does not serve {kind.kind} in {kind.api_version}. Check the spelling, or install its CRD first.",
+    )
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """A handle on a shared connection, with one caller's budget."""
+
+    transport: Transport
+    discovery: Discovery
+    budget: Budget
+
+    def within(self, budget: Budget) -> Cluster:
+        return replace(self, budget=budget)
+
+    def resource(self, kind: Kind) -> Resource | None:
+        return self.discovery.find(kind, self.budget)
+
+    def served_as(self, kind: Kind) -> Kind | None:
+        """`kind`, or the same kind in the version that the cluster serves instead."""
+        if self.resource(kind):
+            return kind
+        others = (Kind(version, kind.kind) for version in self.discovery.versions(self.budget))
+        return next((other for other in others if other.group == kind.group and self.resource(other)), None)
+
+    def namespaced_kinds(self) -> Iterator[Kind]:
+        seen = set()
+        for version in ("v1", *self.discovery.versions(self.budget)):
+            if version != PACKAGE.api_version:
+                for kind, plural, namespaced, verbs in self.discovery.resources(
+                    version, self.budget, hurried=True
+                ).values():
+                    if namespaced and {"list", "delete"} <= verbs and (kind.group, plural) not in seen:
+                        seen.add((kind.group, plural))
+                        yield kind
+
+    def version(self) -> str:
+        return str(self._json(Request("GET", "/version", "read the cluster's version"))["gitVersion"])
+
+    def get(self, ref: Ref) -> Object | None:
+        if not self.resource(ref.type):
+            return None
+        try:
+            return self._json(Request("GET", self._path(ref), f"read {ref}"))
+        except ApiError as error:
+            if error.is_absent or self._was_withdrawn(ref.type, error):
+                return None
+            raise
+
+    def pages(self, query: Query, *, metadata_only: bool = False, limit: int = PAGE_SIZE) -> Iterator[Object]:
+        """The server's list, page by page. There is no page at all for a kind that is not served."""
+        resource, token = self.resource(query.kind), None
+        while resource:
+            request = Request(
+                "GET",
+                resource.path(query.namespace),
+                f"list {resource.plural}"
+                + (f" in namespace {query.namespace}" if resource.namespaced and query.namespace else ""),
+                {**_selectors(query), "limit": limit, "continue": token},
+                accept=METADATA_ONLY if metadata_only else "application/json",
+                hurried=query.kind == PACKAGE,
+            )
+            try:
+                page = self._json(request)
+            except ApiError as error:
+                if self._was_withdrawn(query.kind, error):
+                    return
+                # A listing that outlived its snapshot goes on from the newest one.
+                token = dig(error.status, "metadata", "continue")
+                if error.code != 410 or not token:
+                    raise
+                continue
+            page["items"] = page.get("items") or []
+            for item in page["items"]:
+                item["apiVersion"], item["kind"] = query.kind
+            yield page
+            token = dig(page, "metadata", "continue")
+            if not token:
+                return
+
+    def each(self, query: Query, *, metadata_only: bool = False) -> Iterator[Object]:
+        for page in self.pages(query, metadata_only=metadata_only):
+            yield from page["items"]
+
+    def watch(self, query: Query, since: str, seconds: int) -> Stream | None:
+        options = {**_selectors(query), "watch": "true", "resourceVersion": since, "timeoutSeconds": seconds}
+        path = self._served(query.kind).path(query.namespace)
+        options["allowWatchBookmarks"] = "true"
+        request = Request("GET", path, f"watch {query.kind.kind}", options, stream_seconds=seconds + 3)
+        return self.transport.send(request, self.budget).stream
+
+    def apply(self, obj: Object, *, force: bool, dry_run: bool = False) -> Object:
+        ref = Ref.of(obj)
+        options = {**_write_options(MANAGER, dry_run), "force": force and "true"}
+        return self._json(
+            Request("PATCH", self._path(ref), f"apply {ref}", options, obj, "application/apply-patch+yaml")
+        )
+
+    def patch(
+        self,
+        ref: Ref,
+        patch: Object | list[Object],
+        *,
+        subresource: str = "",
+        dry_run: bool = False,
+        strict: bool = True,
+    ) -> Object:
+        """A mapping is a merge patch, and a list a JSON patch."""
+        kind = "application/merge-patch+json" if isinstance(patch, dict) else "application/json-patch+json"
+        path = self._path(ref, subresource)
+        options = {**_write_options(EDITOR, dry_run), **({} if strict else {"fieldValidation": "Ignore"})}
+        return self._json(Request("PATCH", path, f"patch {ref}", options, patch, kind))
+
+    def delete(self, obj: Object, *, dry_run: bool = False) -> None:
+        """Delete this very object, and never a later one of the same name."""
+        ref = Ref.of(obj)
+        options: Object = {"propagationPolicy": "Background", "preconditions": {"uid": obj["metadata"]["uid"]}}
+        if not self.resource(ref.type):
+            return
+        try:
+            self._json(
+                Request("DELETE", self._path(ref), f"delete {ref}", body={**options, "dryRun": ["All"] * dry_run})
+            )
+        except ApiError as error:
+            if not (error.is_absent or error.code == 409 or self._was_withdrawn(ref.type, error)):
+                raise
+
+    def require_permission(
+        self, verb: str, kind: Kind, namespace: str, *, subresource: str = "", name: str = ""
+    ) -> None:
+        plural = self._served(kind).plural
+        attributes = {
+            "verb": verb,
+            "group": kind.group,
+            "resource": plural,
+            "subresource": subresource,
+            "namespace": namespace,
+            "name": name,
+        }
+        review = {
+            "apiVersion": "authorization.k8s.io/v1",
+            "kind": "SelfSubjectAccessReview",
+            "spec": {"resourceAttributes": attributes},
+        }
+        if not self._json(Request("POST", ACCESS_REVIEWS, "review our permissions", body=review))["status"].get(
+            "allowed"
+        ):
+            resource = "/".join(filter(None, (plural, subresource)))
+            where = f' in the namespace "{namespace}"' if namespace else ""
+            raise BringupError(
+                Reason.FORBIDDEN,
+                f'This user cannot {verb} resource "{resource}" in API group "{kind.group}"{where}, which the task '
+                "needs. Grant that permission, or connect as a user who has it.",
+            )
+
+    def columns(self, kind: Kind) -> list[str]:
+        """The names of the columns that `kubectl get` would print."""
+        request = Request("GET", self._served(kind).path(), f"list {kind.kind}", {"limit": 1}, accept=TABLE)
+        return [column["name"] for column in self._json(request)["columnDefinitions"]]
+
+    def log_tail(self, pod: Ref, container: str, *, previous: bool, lines: int) -> str:
+        options = {"container": container, "previous": previous and "true", "tailLines": lines, "limitBytes": 4096}
+        path = self._served(POD).path(pod.namespace, pod.name, "log")
+        request = Request("GET", path, f"read the log of {pod}", options, accept="*/*", hurried=True)
+        return self.transport.send(request, self.budget).body.decode(errors="replace")
+
+    def _served(self, kind: Kind) -> Resource:
+        resource = self.resource(kind)
+        if resource is None:
+            raise unknown_kind(kind)
+        return resource
+
+    def _path(self, ref: Ref, subresource: str = "") -> str:
+        return self._served(ref.type).path(ref.namespace, ref.name, subresource)
+
+    def _was_withdrawn(self, kind: Kind, error: ApiError) -> bool:
+        return error.code == 404 and not self.discovery.find(kind, self.budget, fresh=True)
+
+    def _json(self, request: Request) -> Object:
+        return self.transport.json(request, self.budget)
+
+
+def _selectors(query: Query) -> dict[str, Any]:
+    name = query.name.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
+    return {"labelSelector": query.selector, "fieldSelector": name and f"metadata.name={name}"}
+
+
+def _write_options(manager: str, dry_run: bool) -> dict[str, Any]:
+    return {"fieldManager": manager, "fieldValidation": "Strict", "dryRun": dry_run and "All"}

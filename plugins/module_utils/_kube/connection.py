@@ -1,0 +1,171 @@
+"""Where to connect and as whom: the task's options laid over a kubeconfig, with kubectl's rules."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._rules.errors import BringupError, Reason
+from .._rules.objects import Object, dig, merged
+from .._rules.prose import listing
+
+POD_IDENTITY = "/var/run/secrets/kubernetes.io/serviceaccount"
+DEFAULT_KUBECONFIG = "~/.kube/config"
+PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+
+ParseYaml = Callable[[bytes, str], Any]
+
+
+@dataclass(frozen=True, repr=False)
+class Connection:
+    """The connection options, named as in kubernetes.core."""
+
+    kubeconfig: Sequence[str] | Object | None = None
+    context: str | None = None
+    host: str | None = None
+    api_key: str | None = None
+    validate_certs: bool | None = None
+    ca_cert: str | None = None
+    client_cert: str | None = None
+    client_key: str | None = None
+    proxy: str | None = None
+    no_proxy: str | None = None
+    proxy_headers: Mapping[str, str] | None = None
+    username: str | None = None
+    password: str | None = None
+    persist_config: bool | None = None
+    impersonate_user: str | None = None
+    impersonate_groups: Sequence[str] | None = None
+    launch_folder: str = ""  # Where the user ran Ansible, which starts a local module in the playbook's folder.
+
+    @property
+    def credential(self) -> Object:
+        """The credential among the options, in a kubeconfig's terms."""
+        user: Object = {}
+        if self.api_key:
+            user["token"] = self.api_key.strip().removeprefix("Bearer ")
+        elif self.username and self.password:
+            user.update(username=self.username, password=self.password)
+        if self.client_cert:
+            user.update({"client-certificate": self.client_cert, "client-key": self.client_key or self.client_cert})
+        return user
+
+
+@dataclass(frozen=True, repr=False)
+class Endpoint:
+    """A kubeconfig's `cluster` and `user`, with absolute paths."""
+
+    cluster: Object = field(default_factory=dict)
+    user: Object = field(default_factory=dict)
+    files: Sequence[str] = ()
+    context: str = ""
+
+
+def resolve(options: Connection, parse: ParseYaml) -> Endpoint:
+    loaded = _load(options, parse)
+    cluster = {
+        "server": options.host,
+        "certificate-authority": options.ca_cert,
+        "insecure-skip-tls-verify": None if options.validate_certs is None else not options.validate_certs,
+    }
+    cluster = {**loaded.cluster, **{key: value for key, value in cluster.items() if value not in (None, "")}}
+    if options.ca_cert:
+        cluster.pop("certificate-authority-data", None)
+    if not cluster.get("server"):
+        raise _unusable(f'The cluster of context "{loaded.context}" has no server. Add it, or set `host`.')
+    # A credential among the options replaces the loaded one whole, or a client certificate would win over a token.
+    acting_as = {key: value for key, value in loaded.user.items() if key.startswith("as")}
+    user = {**acting_as, **options.credential} if options.credential else dict(loaded.user)
+    for key, value in (("as", options.impersonate_user), ("as-groups", options.impersonate_groups)):
+        if value:
+            user[key] = value
+    return Endpoint(cluster, user, loaded.files, loaded.context)
+
+
+def _load(options: Connection, parse: ParseYaml) -> Endpoint:
+    if options.host and options.credential:
+        return Endpoint()
+    if isinstance(options.kubeconfig, dict):
+        return _select({"": options.kubeconfig}, options.context)
+    if options.kubeconfig:
+        paths = list(options.kubeconfig)
+    elif os.environ.get("KUBECONFIG"):
+        paths = [path for path in os.environ["KUBECONFIG"].split(os.pathsep) if path]
+    elif not options.context and os.environ.get("KUBERNETES_SERVICE_HOST") and os.path.exists(f"{POD_IDENTITY}/token"):
+        return _in_cluster()
+    elif options.host and not options.context and not os.path.exists(os.path.expanduser(DEFAULT_KUBECONFIG)):
+        return Endpoint()
+    else:
+        paths = [DEFAULT_KUBECONFIG]
+    files = [_located(os.path.expanduser(path), options.launch_folder) for path in paths]
+    configs = {file: _read(file, parse) for file in files if os.path.exists(file)}
+    if not configs:
+        raise _unusable(f"There is no kubeconfig at {listing(files)}. Set `kubeconfig`, or `host` and `api_key`.")
+    return _select(configs, options.context)
+
+
+def _located(path: str, launch_folder: str) -> str:
+    return os.path.abspath(path if os.path.exists(path) else os.path.join(launch_folder, path))
+
+
+def _read(file: str, parse: ParseYaml) -> Object:
+    try:
+        with open(file, "rb") as stream:
+            config = parse(stream.read(), file) or {}
+    except OSError as error:
+        raise _unusable(f"Cannot read the kubeconfig {file}: {error.strerror}.") from None
+    except BringupError as error:
+        raise _unusable(f"Cannot read the kubeconfig {error.message}") from None
+    if not isinstance(config, dict):
+        raise _unusable(f"{file} is no kubeconfig: it holds no mapping.")
+    return config
+
+
+def _select(configs: Mapping[str, Object], context: str | None) -> Endpoint:
+    """As in kubectl, the first file to define a name or a current context wins."""
+    where = listing(file or "the inline kubeconfig" for file in configs)
+
+    def entries(kind: str) -> dict[str, Object]:
+        found: dict[str, Object] = {}
+        for file, config in configs.items():
+            for entry in config.get(f"{kind}s") or []:
+                found.setdefault(
+                    str(dig(entry, "name")), _anchored(dig(entry, kind, default={}), os.path.dirname(file))
+                )
+        return found
+
+    def named(kind: str, name: object) -> Object:
+        known = entries(kind)
+        if str(name) not in known:
+            raise _unusable(f'There is no {kind} "{name}" in {where}. Its {kind}s are {listing(sorted(known))}.')
+        return known[str(name)]
+
+    name = context or next((c["current-context"] for c in configs.values() if c.get("current-context")), None)
+    if not name:
+        raise _unusable(
+            f"There is no current context in {where}. Set `context` to one of: {listing(entries('context'))}."
+        )
+    chosen = named("context", name)
+    user = named("user", chosen["user"]) if chosen.get("user") else {}
+    return Endpoint(named("cluster", chosen.get("cluster")), user, [file for file in configs if file], str(name))
+
+
+def _anchored(entry: Object, folder: str) -> Object:
+    """Paths in a kubeconfig are relative to its own folder."""
+    patch: Object = {key: os.path.join(folder, entry[key]) for key in PATH_FIELDS if entry.get(key)}
+    if os.sep in dig(entry, "exec", "command", default=""):
+        patch["exec"] = {"command": os.path.join(folder, entry["exec"]["command"])}
+    return dict(merged(entry, patch))
+
+
+def _in_cluster() -> Endpoint:
+    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    cluster = {"server": server, "certificate-authority": f"{POD_IDENTITY}/ca.crt"}
+    return Endpoint(cluster, {"tokenFile": f"{POD_IDENTITY}/token"})
+
+
+def _unusable(message: str) -> BringupError:
+    return BringupError(Reason.INVALID_KUBECONFIG, message)

@@ -1,0 +1,94 @@
+"""Which kinds a cluster serves. Asks only for the group in question, so that a dead aggregated API elsewhere is no matter."""
+
+from __future__ import annotations
+
+import threading
+from collections import defaultdict
+from typing import NamedTuple
+from urllib.parse import quote
+
+from .._rules.errors import BringupError, Reason, invalid
+from .._rules.kinds import PACKAGE
+from .._rules.objects import Kind, Object
+from .budget import Budget
+from .responses import ApiError
+from .transport import Request, Transport
+
+
+class Resource(NamedTuple):
+    kind: Kind
+    plural: str
+    namespaced: bool
+    verbs: frozenset[str]
+
+    def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
+        scope = ["namespaces", namespace] if self.namespaced and namespace else []
+        steps = filter(None, [*scope, self.plural, name, subresource])
+        return "/".join([_root(self.kind.api_version), *map(_segment, steps)])
+
+
+def _root(api_version: str) -> str:
+    group, _slash, version = api_version.rpartition("/")
+    return f"/apis/{_segment(group)}/{_segment(version)}" if group else f"/api/{_segment(version)}"
+
+
+def _segment(text: str) -> str:
+    # The server decodes a path before it splits it, so escaping would not keep these from addressing something else.
+    if text in (".", "..") or "/" in text or "%" in text:
+        raise invalid(f'"{text}" cannot be a name in Kubernetes: a name is not "." or "..", and has no "/" or "%".')
+    return quote(text, safe="")
+
+
+class Discovery:
+    """Remembers what is served. What is not served is asked about again, since a CRD may arrive at any time."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._known: dict[str, dict[str, Resource]] = {}
+        self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def find(self, kind: Kind, budget: Budget, *, fresh: bool = False) -> Resource | None:
+        with self._locks[kind.api_version]:
+            if fresh or kind.kind not in self._known.get(kind.api_version, {}):
+                self._known[kind.api_version] = self.resources(kind.api_version, budget)
+            return self._known[kind.api_version].get(kind.kind)
+
+    def resources(self, api_version: str, budget: Budget, *, hurried: bool = False) -> dict[str, Resource]:
+        hurried = hurried or api_version == PACKAGE.api_version
+        request = Request("GET", _root(api_version), f"look up the API {api_version}", hurried=hurried)
+        for _attempt in range(5):
+            try:
+                listed = self._transport.json(request, budget)
+            except ApiError as error:
+                if error.code != 404:
+                    raise
+                # Anything can answer 404. The index of groups must agree before we call an API absent.
+                if api_version != "v1" and api_version not in self.versions(budget):
+                    return {}
+                budget.pause(0.2)
+            else:
+                return {
+                    entry["kind"]: Resource(
+                        Kind(api_version, entry["kind"]),
+                        entry["name"],
+                        entry["namespaced"],
+                        frozenset(entry.get("verbs") or ()),
+                    )
+                    for entry in listed.get("resources") or []
+                    if "/" not in entry["name"]
+                }
+        if api_version == "v1":
+            raise self._transport.not_kubernetes()
+        raise BringupError(Reason.SERVER_ERROR, f"The cluster lists the API {api_version}, but answers 404 for it.")
+
+    def versions(self, budget: Budget) -> list[str]:
+        """Every group version outside the core group. Within a group, the preferred one is first."""
+        try:
+            groups: list[Object] = self._transport.json(Request("GET", "/apis", "list the API groups"), budget)[
+                "groups"
+            ]
+        except (ApiError, KeyError) as error:
+            if isinstance(error, ApiError) and error.status:
+                raise
+            raise self._transport.not_kubernetes() from None
+        return [version["groupVersion"] for group in groups for version in group["versions"]]

@@ -1,0 +1,82 @@
+"""What the API server's refusals mean."""
+
+from __future__ import annotations
+
+import json
+import re
+
+from .._rules.errors import BringupError, Reason
+from .._rules.objects import Object, dig
+from .._rules.ownership import Conflict
+from .._rules.prose import sentence
+from .._rules.redaction import Secrets
+from .wire import Reply
+
+# Server-side apply answers an unknown field or a wrong type with HTTP 500.
+BAD_INPUT = ("failed to create typed patch object", "field not declared in schema", "request is too large")
+WEBHOOK_DOWN = re.compile(r"failed calling webhook|conversion webhook for .* failed")
+NOT_PERMITTED = re.compile(r'cannot \w+ (resource|path) "|attempting to grant RBAC permissions')
+
+
+class ApiError(BringupError):
+    """An answer that is not a success."""
+
+    def __init__(self, reply: Reply, doing: str, secrets: Secrets, *, repeated: bool) -> None:
+        self.code = reply.status
+        self.status = _status(reply.body)
+        self.repeated = repeated  # An earlier attempt may have gone through with its reply lost.
+        self.said = secrets.scrub(self.status.get("message") or f"HTTP {reply.status}")
+        reason, advice = self._meaning()
+        super().__init__(reason, f"Cannot {doing}: {sentence(self.said)} {advice}".strip())
+
+    @property
+    def is_denial(self) -> bool:
+        return "denied the request" in self.said or "denied request" in self.said
+
+    @property
+    def is_absent(self) -> bool:
+        """Only the API server's own word counts. A proxy's 404 page says nothing about an object."""
+        return self.code == 404 and self.status.get("reason") == "NotFound" and bool(self.missing)
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether the same request could succeed once other objects exist or a webhook is up."""
+        lacks_prerequisite = self.code == 404 or (self.code == 403 and "not found" in self.said)
+        return not self.is_denial and (
+            lacks_prerequisite or self.code == 409 or self.reason is Reason.WEBHOOK_UNREACHABLE
+        )
+
+    @property
+    def missing(self) -> tuple[str, str] | None:
+        """The resource and name that a 404 is about, which need not be the object that was sent."""
+        details = self.status.get("details") or {}
+        return (details.get("kind", ""), details["name"]) if self.code == 404 and details.get("name") else None
+
+    @property
+    def conflicts(self) -> list[Conflict]:
+        return [
+            Conflict(next(iter(re.findall(r'"(.*?)"', cause.get("message", ""))), "unknown"), cause.get("field", ""))
+            for cause in dig(self.status, "details", "causes", default=[])
+            if cause.get("reason") == "FieldManagerConflict"
+        ]
+
+    def _meaning(self) -> tuple[Reason, str]:
+        if self.is_denial or any(mark in self.said for mark in BAD_INPUT):
+            return Reason.REJECTED, "Correct the object."
+        if WEBHOOK_DOWN.search(self.said):
+            return Reason.WEBHOOK_UNREACHABLE, "Check the pods behind that webhook."
+        if self.code == 403 and (NOT_PERMITTED.search(self.said) or not self.status):
+            return Reason.FORBIDDEN, "Grant that permission, or connect as a user who has it."
+        if self.code == 404:
+            return Reason.NOT_FOUND, ""
+        if self.code == 429 or self.code >= 500:
+            return Reason.SERVER_ERROR, "Check the API server's health, and run the task again."
+        return Reason.REJECTED, ""
+
+
+def _status(body: bytes) -> Object:
+    try:
+        status = json.loads(body)
+    except ValueError:
+        return {}
+    return status if dig(status, "kind") == "Status" else {}

@@ -1,0 +1,59 @@
+"""The TLS side of a kubeconfig."""
+
+from __future__ import annotations
+
+import base64
+import os
+import ssl
+import tempfile
+
+from .._rules.errors import BringupError, Reason
+from .._rules.objects import Object
+
+
+def context_for(cluster: Object, user: Object) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    # As kubectl does, trust an intermediate that is given as the authority.
+    context.verify_flags |= getattr(ssl, "VERIFY_X509_PARTIAL_CHAIN", 0)
+    if cluster.get("insecure-skip-tls-verify"):
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    elif authority := _pem(cluster, "certificate-authority"):
+        try:
+            context.load_verify_locations(cadata=authority.decode("ascii", "ignore"))
+        except (ssl.SSLError, ValueError):
+            raise _unusable("The certificate authority (`ca_cert`) holds no PEM certificate.") from None
+    else:
+        context.load_default_certs()
+    if certificate := _pem(user, "client-certificate"):
+        present(context, certificate, _pem(user, "client-key"))
+    return context
+
+
+def present(context: ssl.SSLContext, certificate: bytes, key: bytes) -> None:
+    """Use a client certificate. OpenSSL takes one only from a file, which is gone again before we return."""
+    with tempfile.NamedTemporaryFile(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as file:
+        file.write(certificate + b"\n" + key)
+        file.flush()
+        try:
+            context.load_cert_chain(file.name, password="")
+        except ssl.SSLError:
+            raise _unusable("The client certificate and key are not an unencrypted PEM pair that matches.") from None
+
+
+def _pem(entry: Object, name: str) -> bytes:
+    try:
+        if entry.get(f"{name}-data"):
+            return base64.b64decode(entry[f"{name}-data"])
+        if not entry.get(name):
+            return b""
+        with open(entry[name], "rb") as file:
+            return file.read()
+    except OSError as error:
+        path = "the PEM text given in place of a path" if "-----" in entry[name] else entry[name]
+        raise _unusable(f"Cannot read the {name.replace('-', ' ')} from {path}: {error.strerror}.") from None
+    except ValueError:
+        raise _unusable(f"The kubeconfig's {name}-data is not base64.") from None
+
+
+def _unusable(message: str) -> BringupError:
+    return BringupError(Reason.CERTIFICATE_ERROR, message)
