@@ -1,0 +1,159 @@
+"""Everything that a flow works with, besides its spec."""
+
+from __future__ import annotations
+
+import functools
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeVar
+
+from .._kube.budget import Budget
+from .._kube.cluster import Cluster
+from .._kube.connection import Connection, resolve
+from .._kube.discovery import Discovery
+from .._kube.feeds import Feeds, LiveView
+from .._kube.transport import Transport
+from .._kube.wire import Wire
+from .._manifests.loader import load_documents, require_yaml
+from .._rules.changes import Change, Outcome
+from .._rules.errors import BringupError, Problems, Reason
+from .._rules.kinds import NAMESPACE
+from .._rules.objects import Ref, dig
+from .._rules.olm.goals import Intent
+from .._rules.redaction import Secrets
+from .._rules.verdict import Action, Verdict
+from .._rules.view import View
+from .progress import Progress
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+CONCURRENCY = 8
+
+
+class Escort(NamedTuple):
+    """A rule that joins every wait, for something that must go on while a flow is busy with its later steps."""
+
+    judge: Callable[[View], Sequence[Verdict]]
+    act: Callable[[Action], None]
+
+
+@dataclass(frozen=True)
+class Context:
+    cluster: Cluster
+    progress: Progress
+    outcome: Outcome
+    secrets: Secrets
+    check_mode: bool
+    label: str = ""
+    after_changes: bool = False  # Check mode: an earlier item would have changed the cluster by now.
+    feeds: Feeds = field(default_factory=Feeds)
+    locks: defaultdict[str, threading.RLock] = field(default_factory=lambda: defaultdict(threading.RLock))
+    declared: Sequence[Intent] = ()  # All of the task's operators.
+    leaving: Collection[Ref] = ()  # The inventories of the deployments that the task removes.
+    escort: Escort | None = None
+
+    @property
+    def budget(self) -> Budget:
+        return self.cluster.budget
+
+    def say(self, message: str) -> None:
+        self.progress.say(self.label, message)
+
+    def record(self, change: Change) -> None:
+        self.outcome.record(change)
+        done = f"would be {change.action}" if self.check_mode else change.action
+        self.say(f"{change.ref} {done}.")
+
+    def cannot_verify(self, text: str) -> None:
+        """Check mode met a prerequisite that an earlier step could supply."""
+        self.outcome.unchecked(text)
+        self.outcome.warn(text)
+
+    def child(self, label: str, seconds: float, outcome: Outcome, *, after_changes: bool = False) -> Context:
+        """A stack item's context, with a deadline that starts now."""
+        budget = Budget(seconds, time.monotonic(), self.budget.cancel, functools.partial(self.progress.say, label))
+        return replace(
+            self, cluster=self.cluster.within(budget), outcome=outcome, label=label, after_changes=after_changes
+        )
+
+    @contextmanager
+    def view(self) -> Iterator[LiveView]:
+        view = LiveView(self.cluster, self.feeds)
+        try:
+            yield view
+        finally:
+            view.close()
+
+    def each(self, work: Callable[[T], R], items: Iterable[T], workers: int = CONCURRENCY) -> list[R]:
+        """`work` on every item, concurrently. All items get their turn, and all their errors are raised together."""
+        todo = list(enumerate(items))[::-1]
+        results: dict[int, R] = {}
+        errors: dict[int, Exception] = {}
+
+        def worker() -> None:
+            while not self.budget.cancel.is_set():
+                try:
+                    index, item = todo.pop()
+                except IndexError:
+                    return
+                try:
+                    results[index] = work(item)
+                except Exception as error:
+                    errors[index] = error
+                    if getattr(error, "reason", None) in (None, Reason.UNREACHABLE, Reason.UNAUTHORIZED):
+                        todo.clear()  # The rest would only fail the same way, slowly.
+
+        # Daemon threads, which an executor's are not: an interrupted task must not wait for requests in flight.
+        helpers = [threading.Thread(target=worker, daemon=True) for _ in range(min(workers, len(todo)) - 1)]
+        for helper in helpers:
+            helper.start()
+        worker()
+        for helper in helpers:
+            helper.join()
+        self.budget.check()
+        problems = Problems()
+        for _index, error in sorted(errors.items()):
+            if not isinstance(error, BringupError):
+                raise error
+            problems.add(error)
+        problems.raise_any()
+        return [results[index] for index in sorted(results)]
+
+
+@contextmanager
+def connected(
+    options: Connection, progress: Progress, outcome: Outcome, secrets: Secrets, *, seconds: float, check_mode: bool
+) -> Iterator[Context]:
+    """The context of a whole task. Leaving it calls off every thread and watch."""
+    require_yaml()
+    transport = Transport(Wire(options, resolve(options, _first_document), secrets), secrets)
+    budget = Budget(seconds, time.monotonic(), threading.Event(), functools.partial(progress.say, ""))
+    ctx = Context(Cluster(transport, Discovery(transport), budget), progress, outcome, secrets, check_mode)
+    threading.Thread(target=progress.beat_until, args=[budget.cancel], daemon=True).start()
+    try:
+        yield ctx
+    finally:
+        budget.cancel.set()
+        ctx.feeds.close()
+
+
+def cluster_uid(ctx: Context) -> str:
+    return str(dig(ctx.cluster.get(NAMESPACE.ref("kube-system")), "metadata", "uid", default=""))
+
+
+def require_cluster(ctx: Context, expected_uid: str) -> None:
+    if (actual := cluster_uid(ctx)) != expected_uid.strip().lower():
+        raise BringupError(
+            Reason.WRONG_CLUSTER,
+            f"{ctx.cluster.transport.server} is the cluster {actual} (the UID of its namespace kube-system), but "
+            f"`expect_cluster_uid` is {expected_uid}. Check the kubeconfig and the context.",
+        )
+
+
+def _first_document(data: bytes, name: str) -> Any:
+    return next((document.value for document in load_documents(data, name)), None)

@@ -1,0 +1,96 @@
+"""Planning and applying the CRDs of a set. crd_install and operator_deploy both go through here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..._rules.changes import Change
+from ..._rules.crd import storage
+from ..._rules.crd.names import claims, group_of, name_conflicts, served_kinds, storage_version
+from ..._rules.criteria import Readiness
+from ..._rules.errors import Problems
+from ..._rules.kinds import CRD
+from ..._rules.objects import Object, Ref, dig, is_deleting, merged, name_of
+from ..._rules.view import Query
+from ..apply import Step, apply, await_kind, commit, plan_over
+from ..awaiting import await_ready
+from ..context import Context
+from ..specs import CrdSafety
+from .migration import migrate
+from .upgrade import check_upgrade
+
+
+class Definition(NamedTuple):
+    step: Step
+    after_migration: Object | None = None  # The CRD as given, where `step` is only its form during a migration.
+
+
+def plan_definitions(
+    ctx: Context, crds: Sequence[Object], safety: CrdSafety, *, force_conflicts: bool
+) -> list[Definition]:
+    lives = ctx.each(lambda crd: ctx.cluster.get(Ref.of(crd)), crds)
+    _refuse_name_conflicts(ctx, crds, lives)
+    return ctx.each(lambda pair: _plan(ctx, *pair, safety, force_conflicts), zip(crds, lives))
+
+
+def _plan(ctx: Context, crd: Object, live: Object | None, safety: CrdSafety, force_conflicts: bool) -> Definition:
+    if live is None or is_deleting(live):
+        return Definition(plan_over(ctx, crd, live, force_conflicts=force_conflicts))
+    migrates = safety.migrate_stored_versions and storage.needs_migration(live, crd)
+    rescoped = crd["spec"].get("scope") not in (None, live["spec"]["scope"])
+    if rescoped or (storage.dropped_while_stored(live, crd) and not migrates):
+        check_upgrade(ctx, live, crd, safety)  # It says better than the server why this cannot be.
+    step = plan_over(
+        ctx, storage.during_migration(live, crd) if migrates else crd, live, force_conflicts=force_conflicts
+    )
+    if step.changes or migrates:
+        check_upgrade(ctx, live, crd, safety)
+    return Definition(step, crd if migrates else None)
+
+
+def _refuse_name_conflicts(ctx: Context, crds: Sequence[Object], lives: Sequence[Object | None]) -> None:
+    renamed = {
+        name_of(crd)
+        for crd, live in zip(crds, lives)
+        if claims(crd["spec"]["names"]) - claims(dig(live, "status", "acceptedNames", default={}))
+    }
+    if not renamed:
+        return
+    groups, own = {name.partition(".")[2] for name in renamed}, set(map(name_of, crds))
+    rivals = [
+        c for c in ctx.cluster.each(Query(CRD), metadata_only=True) if group_of(c) in groups and name_of(c) not in own
+    ]
+    others = filter(None, ctx.each(lambda rival: ctx.cluster.get(Ref.of(rival)), rivals))
+    problems = Problems()
+    for conflict in name_conflicts(sorted(crds, key=lambda crd: name_of(crd) in renamed), others):
+        problems.add(conflict)
+    problems.raise_any()
+
+
+def apply_definitions(ctx: Context, definitions: Sequence[Definition], *, await_served: bool) -> None:
+    applied = ctx.each(lambda definition: _apply(ctx, definition), definitions)
+    if not await_served:
+        return
+    await_ready(ctx, applied, Readiness())
+    if not ctx.check_mode:
+        # Discovery follows Established by a moment, and the next task's client goes by discovery.
+        changed = [crd for crd, definition in zip(applied, definitions) if definition.step.changes]
+        for kind in (kind for crd in changed for kind in served_kinds(crd)):
+            await_kind(ctx, kind.ref(""))
+
+
+def _apply(ctx: Context, definition: Definition) -> Object:
+    step, final = definition
+    if final is None:
+        return commit(ctx, step)
+    if ctx.check_mode:
+        result = {**step.outcome, "spec": merged(step.outcome["spec"], final["spec"])}
+        ctx.record(Change(step.ref, step.live, result))
+        ctx.outcome.facts.setdefault("migrated", []).append(
+            {"crd": step.ref.name, "version": storage_version(final), "objects": None}
+        )
+        return result
+    commit(ctx, step)
+    migrate(ctx, final)
+    return apply(ctx, final, force_conflicts=step.force_conflicts)

@@ -1,0 +1,96 @@
+"""Whether changing a CRD would hurt the objects that exist."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..._rules.crd import storage
+from ..._rules.crd.findings import Finding, Passage, definition_findings, passages, schema_findings
+from ..._rules.crd.impact import Impact
+from ..._rules.crd.names import kind_at, served_kinds, storage_version
+from ..._rules.errors import BringupError, Reason
+from ..._rules.objects import Object, dig, holds, name_of
+from ..._rules.prose import counted, listing
+from ..._rules.view import Query
+from ..context import Context
+from ..custom_resources import objects_of
+from ..specs import CrdSafety
+
+MOST_NAMED = 5
+
+
+def check_upgrade(ctx: Context, live: Object, desired: Object, safety: CrdSafety) -> None:
+    name = name_of(live)
+    findings, impact = list(definition_findings(live, desired)), Impact()
+    for passage in passages(live, desired):
+        if found := schema_findings(passage):
+            findings += [finding for finding in found if finding not in findings]
+            impact.include(_scan(ctx, live, passage))
+    _report(ctx, name, findings, impact)
+
+    if (dropped := storage.dropped_while_stored(live, desired)) and not safety.migrate_stored_versions:
+        raise BringupError(
+            Reason.STORED_VERSION_IN_USE,
+            f"CRD {name} drops version {listing(dropped)}, which is still in its status.storedVersions: objects may be "
+            f"stored in it and would become unreadable. Set `migrate_stored_versions: true` to rewrite them as "
+            f"{storage_version(desired)} first.",
+        )
+    if any(finding.type == "ScopeChanged" for finding in findings):
+        _refuse_new_scope(ctx, live, desired)
+    harm = list(impact.describe(harmful=True))
+    if harm and not safety.allow_data_loss:
+        advice = "Migrate those objects first, or set `allow_data_loss: true`."
+        raise BringupError(Reason.DATA_LOSS, f"With the new CRD {name}, {_some(harm)}. {advice}")
+    if remarks := [*harm, *impact.describe(harmful=False)]:
+        ctx.outcome.warn(f"With the new CRD {name}, {_some(remarks)}.")
+
+
+def _scan(ctx: Context, live: Object, passage: Passage) -> Impact:
+    impact = Impact()
+    kind, served = kind_at(live, passage.source), served_kinds(live)
+    if kind not in served:
+        if passage.source != storage_version(live) or not served:
+            return impact  # Nothing is stored in it, and nobody can write through it.
+        ctx.outcome.unchecked(
+            f"CRD {name_of(live)} does not serve its storage version, so its objects were read as {served[0].api_version}."
+        )
+        kind = served[0]
+    if holds(live, "Established"):
+        ctx.say(f"Checking the objects of {name_of(live)} against the new schema of {passage.target}.")
+        for obj in ctx.cluster.each(Query(kind)):
+            impact.add(obj, passage)
+    return impact
+
+
+def _report(ctx: Context, name: str, findings: Sequence[Finding], impact: Impact) -> None:
+    touched = {finding: impact.objects_touched(finding.field) if finding.field else 0 for finding in findings}
+    ctx.outcome.facts.setdefault("findings", []).extend(
+        {
+            "crd": name,
+            "type": f.type,
+            "version": f.version or None,
+            "field": f.field or None,
+            "msg": str(f),
+            "objects": count,
+        }
+        for f, count in touched.items()
+    )
+    if idle := [str(finding) for finding, count in touched.items() if not count and not finding.unchecked]:
+        ctx.outcome.warn(f"CRD {name} has changes that touch no live object, but may break its clients: {_some(idle)}.")
+    for rules in sorted({finding.unchecked for finding in findings} - {""}):
+        fields = listing(dict.fromkeys(f.field or "the root" for f in findings if f.unchecked == rules), MOST_NAMED)
+        ctx.cannot_verify(f"Live objects were not checked against the new {rules} of CRD {name}, on {fields}.")
+
+
+def _refuse_new_scope(ctx: Context, live: Object, desired: Object) -> None:
+    count = sum(1 for _obj in objects_of(ctx, live))
+    raise BringupError(
+        Reason.DATA_LOSS if count else Reason.REJECTED,
+        f"CRD {name_of(live)} changes its scope from {live['spec']['scope']} to {dig(desired, 'spec', 'scope')}, which "
+        f"takes deleting it with its {counted(count, 'object')}. Remove it with `state: absent`, then install it again.",
+    )
+
+
+def _some(remarks: Sequence[str]) -> str:
+    more = [f"and {len(remarks) - MOST_NAMED} more (see `findings`)"] if len(remarks) > MOST_NAMED else []
+    return "; ".join([*remarks[:MOST_NAMED], *more])

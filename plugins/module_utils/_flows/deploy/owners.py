@@ -1,0 +1,45 @@
+"""operator_deploy's `owners`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..._rules.criteria import Target
+from ..._rules.deploy.owners import controlled_by, refuse_impossible
+from ..._rules.errors import invalid
+from ..._rules.objects import Kind, Object, Ref
+from ..._rules.prose import listing
+from ..awaiting import await_matches
+from ..context import Context
+from ..edit import edit
+from ..specs import DeploySpec
+
+
+def check_owners(spec: DeploySpec, objects: Sequence[Object]) -> None:
+    for entry in spec.owners:
+        owned, owner = ([Ref.of(obj) for obj in objects if target.picks(obj)] for target in entry)
+        for ref in owned if len(owner) == 1 else ():
+            refuse_impossible(ref, owner[0])
+
+
+def set_owners(ctx: Context, spec: DeploySpec, objects: Sequence[Object]) -> None:
+    for entry in spec.owners:
+        owned, owners = (await_matches(ctx, _completed(target, objects), spec.namespace) for target in entry)
+        if len(owners) > 1:
+            raise invalid(f"The owner {entry.owner} must be one object, but it is {listing(map(Ref.of, owners))}.")
+        if not (owned and owners):
+            ctx.outcome.unchecked(f"{entry.owner} would come to own {entry.owned} once both exist.")
+            continue
+        for obj in owned:
+            edit(ctx, Ref.of(obj), functools.partial(controlled_by, owner=owners[0]))
+
+
+def _completed(target: Target, objects: Sequence[Object]) -> Target:
+    """A target among the manifests may leave out its API version and namespace."""
+    refs = {(ref.type, ref.namespace) for ref in map(Ref.of, filter(target.picks, objects))}
+    if len(refs) == 1:
+        kind, namespace = refs.pop()
+        return replace(target, kind=kind, namespace=namespace)
+    return replace(target, kind=Kind(target.kind.api_version or "v1", target.kind.kind))

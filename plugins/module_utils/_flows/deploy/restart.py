@@ -1,0 +1,64 @@
+"""operator_deploy with `state: restarted`."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..._rules.errors import BringupError, Problems, Reason
+from ..._rules.kinds import DEPLOYMENT
+from ..._rules.objects import Object, Ref, merged, name_of, nested
+from ..._rules.prose import listing
+from ..awaiting import await_ready
+from ..context import Context
+from ..edit import edit
+from ..object_sets import place_all
+from ..specs import DeploySpec
+from .status import deployments_of
+
+RESTARTED_AT = ("spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt")
+
+
+@dataclass(frozen=True)
+class Restart:
+    spec: DeploySpec
+    refs: Sequence[Ref]
+
+
+def check(spec: DeploySpec, ctx: Context) -> Restart:
+    with ctx.view() as view:
+        refs = deployments_of(spec, view)
+    refs = refs or [Ref.of(obj) for obj in place_all(ctx, spec.manifests, spec.namespace) if DEPLOYMENT.matches(obj)]
+    if not refs:
+        message = f"No Deployment of {spec.name} is on record in namespace {spec.namespace}. Deploy it first, or name them in `deployments`."
+        if not ctx.check_mode:
+            raise BringupError(Reason.NOT_FOUND, message)
+        ctx.cannot_verify(message)
+    return Restart(spec, refs)
+
+
+def run(job: Restart, ctx: Context) -> None:
+    """One Deployment's trouble keeps no other from being restarted."""
+    now = datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="milliseconds")
+    restarted: list[Object] = []
+
+    def restart(ref: Ref) -> None:
+        live = edit(ctx, ref, lambda live: merged(live, nested(RESTARTED_AT, now)))
+        if live:
+            restarted.append(live)
+            return
+        with ctx.view() as view:
+            others = listing(map(name_of, view.find(DEPLOYMENT, ref.namespace)))
+        message = f"{ref} does not exist, so it cannot be restarted. The Deployments there are {others}."
+        if not ctx.check_mode:
+            raise BringupError(Reason.NOT_FOUND, message)
+        ctx.cannot_verify(message)
+
+    problems = Problems()
+    with problems.catch():
+        ctx.each(restart, job.refs)
+    if job.spec.wait:
+        with problems.catch():
+            await_ready(ctx, restarted, job.spec.readiness, see_all_out=True)
+    problems.raise_any()

@@ -1,0 +1,99 @@
+"""Changes to part of an object, and its removal."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Sequence
+
+from .._kube.responses import ApiError
+from .._rules.changes import Change, content
+from .._rules.errors import Reason
+from .._rules.objects import Object, Ref, dig, is_deleting, merge_patch, merged
+from .._rules.prose import listing
+from .._rules.verdict import History, Verdict, ready, waiting
+from .._rules.view import View
+from .apply import past_webhooks
+from .awaiting import look_up
+from .context import Context
+from .wait import wait
+
+# Setting an owner of a brand-new kind is refused until the server's admission plugin has learnt the kind.
+NEW_KIND = "cannot find RESTMapping"
+
+
+def edit(ctx: Context, ref: Ref, change: Callable[[Object], Object], *, status: bool = False) -> Object | None:
+    """Patch the difference that `change` makes to the live object. None if there is no such object.
+
+    A partial apply would drop what the full one set, so this is a merge patch, guarded by the version that we read.
+    """
+    unsure: Object | None = None
+    while True:
+        live = ctx.cluster.get(ref)
+        if live is None:
+            return None
+        ctx.secrets.learn(live)
+        patch = merge_patch(live, change(live))
+        if not patch:
+            if unsure:
+                ctx.record(Change(ref, unsure, live))
+            return live
+        ctx.secrets.learn(merged(live, patch))
+        patch["metadata"] = {**patch.get("metadata", {}), "resourceVersion": live["metadata"]["resourceVersion"]}
+        try:
+            after = _send(ctx, live, patch, "status" if status else "")
+        except ApiError as error:
+            if error.is_absent:
+                return None
+            if not (error.code == 409 or NEW_KIND in error.said) or error.is_denial or ctx.budget.left <= 0:
+                raise
+            unsure = live if error.repeated else unsure
+            ctx.budget.pause(random.uniform(0, 0.1) if error.code == 409 else 0.5)
+            continue
+        if status or content(after) != content(live):
+            ctx.record(Change(ref, live, after))
+        return after
+
+
+def _send(ctx: Context, live: Object, patch: Object, subresource: str) -> Object:
+    ref = Ref.of(live)
+    if not ctx.check_mode:
+        return past_webhooks(ctx, lambda: ctx.cluster.patch(ref, patch, subresource=subresource))
+    try:
+        return ctx.cluster.patch(ref, patch, subresource=subresource, dry_run=True)
+    except ApiError as error:
+        if error.reason is not Reason.WEBHOOK_UNREACHABLE and NEW_KIND not in error.said:
+            raise
+        ctx.cannot_verify(f"The server could not check the change to {ref} yet. {error.message}")
+        return dict(merged(live, patch))
+
+
+def delete(ctx: Context, objects: Sequence[Object], *, await_gone: bool = True) -> None:
+    """Delete objects and wait out their finalizers, which we never strip."""
+
+    def delete_one(obj: Object) -> None:
+        if not is_deleting(obj):
+            past_webhooks(ctx, lambda: ctx.cluster.delete(obj, dry_run=ctx.check_mode))
+            ctx.record(Change(Ref.of(obj), obj, None))
+
+    ctx.each(delete_one, objects)
+    if await_gone and not ctx.check_mode:
+        wait_until_gone(ctx, objects)
+
+
+def wait_until_gone(ctx: Context, objects: Sequence[Object], patience: float | None = None) -> None:
+    """With `patience`, give up quietly after that many seconds."""
+    uids = {Ref.of(obj): obj["metadata"]["uid"] for obj in objects}
+
+    def judge(view: View, _history: History) -> list[Verdict]:
+        left = [obj for ref, obj in look_up(view, list(uids)).items() if obj and obj["metadata"]["uid"] == uids[ref]]
+        if patience is not None:
+            return [ready(Ref.of(obj), _lingering(obj), patience) for obj in left]
+        return [waiting(Ref.of(obj), _lingering(obj)) for obj in left]
+
+    wait(ctx, judge)
+
+
+def _lingering(obj: Object) -> str:
+    finalizers = dig(obj, "metadata", "finalizers")
+    cause = f", held by the finalizer {listing(finalizers)}; check the controller that owns it" if finalizers else ""
+    return f"{Ref.of(obj)} is still there{cause}."

@@ -1,0 +1,76 @@
+"""Namespaces that a task needs but does not list: created if missing, and purged only if we made them and they are empty."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from .._rules.errors import BringupError
+from .._rules.kinds import NAMESPACE
+from .._rules.namespaces import is_furniture
+from .._rules.objects import Object, Ref, is_deleting, merged, name_of, owners_of
+from .._rules.ownership import CREATED_FOR, is_ours
+from .._rules.prose import listing
+from .._rules.view import Query
+from .apply import Step, commit, plan_over
+from .context import Context
+from .edit import delete, edit, wait_until_gone
+
+COLLECTION_SECONDS = 20
+
+
+def plan_namespace(ctx: Context, name: str, owner: str) -> Step | None:
+    """The step that creates the namespace; None if it is there."""
+    ref = NAMESPACE.ref(name)
+    live = ctx.cluster.get(ref)
+    if (live and not is_deleting(live)) or (ctx.check_mode and ctx.outcome.latest(ref)):
+        return None
+    return plan_over(ctx, ref.new(metadata={"annotations": {CREATED_FOR: owner}}), live, force_conflicts=False)
+
+
+def ensure_namespace(
+    ctx: Context, name: str, owner: str, metadata: Mapping[str, Mapping[str, str]] | None = None
+) -> None:
+    """Labels and annotations are added to those that the namespace has; none is ever removed."""
+    patch = {"metadata": {field: dict(values) for field, values in (metadata or {}).items() if values}}
+    with ctx.locks[name]:
+        if step := plan_namespace(ctx, name, owner):
+            commit(
+                ctx,
+                plan_over(ctx, merged(step.desired, patch), step.live, force_conflicts=False)
+                if patch["metadata"]
+                else step,
+            )
+        elif patch["metadata"]:
+            edit(ctx, NAMESPACE.ref(name), lambda live: merged(live, patch))
+
+
+def purge_namespace(ctx: Context, namespace: Object) -> str:
+    """Delete the namespace if that loses nothing. Otherwise return why it stays."""
+    if not is_ours(namespace):
+        return "it existed before"
+    if not is_deleting(namespace):
+        try:
+            contents = _contents(ctx, name_of(namespace))
+        except BringupError as error:
+            ctx.budget.check()
+            return f"what it holds is unknown: {error.message}"
+        if contents:
+            return f"it holds {listing(map(Ref.of, contents), 5)}"
+    delete(ctx, [namespace])
+    return ""
+
+
+def _contents(ctx: Context, name: str) -> list[Object]:
+    def held() -> list[Object]:
+        queries = [Query(kind, name) for kind in ctx.cluster.namespaced_kinds() if kind.kind != "Event"]
+        lists = ctx.each(lambda query: list(ctx.cluster.each(query, metadata_only=True)), queries)
+        return [obj for objects in lists for obj in objects if not is_furniture(obj) and not is_deleting(obj)]
+
+    contents = held()
+    if ctx.check_mode:
+        return [obj for obj in contents if not owners_of(obj) and not ctx.outcome.latest(Ref.of(obj))]
+    if contents and all(map(owners_of, contents)):
+        # What the deleted objects owned is still on its way out.
+        wait_until_gone(ctx, contents, patience=COLLECTION_SECONDS)
+        return held()
+    return contents

@@ -1,0 +1,104 @@
+"""Carries out what the OLM rules ask for."""
+
+from __future__ import annotations
+
+import datetime
+
+from ..._rules.errors import BringupError, Reason
+from ..._rules.objects import Object, Ref, dig, holds, merged
+from ..._rules.olm import actions
+from ..._rules.olm.diagnosis import unpack_jobs
+from ..._rules.olm.goals import Goal
+from ..._rules.olm.scene import Scene, csvs_in, current_csv, is_generated, phase_of
+from ..._rules.verdict import Action
+from ..context import Context
+from ..edit import delete, edit
+
+NUDGED = "bringup.operators/nudged"
+
+
+def act(ctx: Context, goal: Goal, action: Action) -> None:
+    HANDLERS[action.verb](ctx, goal, action)
+
+
+def _approve(ctx: Context, _goal: Goal, action: Action) -> None:
+    plan = edit(ctx, action.target, lambda live: merged(live, {"spec": {"approved": True}}))
+    approved = ctx.outcome.facts.setdefault("approved", [])
+    approved += [csv for csv in (csvs_in(plan) if plan else []) if csv not in approved]
+
+
+def _nudge(ctx: Context, goal: Goal, _action: Action) -> None:
+    now = datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="milliseconds")
+    edit(ctx, goal.ref, lambda live: merged(live, {"metadata": {"annotations": {NUDGED: now}}}))
+
+
+def _probe(ctx: Context, goal: Goal, action: Action) -> None:
+    def with_probe(live: Object) -> Object:
+        others = [c for c in dig(live, "status", "conditions", default=[]) if c["type"] != "ResolutionFailed"]
+        probe = {"type": "ResolutionFailed", "status": "False", "reason": actions.PROBE_REASON}
+        return (
+            live if current_csv(live) != action.detail else merged(live, {"status": {"conditions": [*others, probe]}})
+        )
+
+    edit(ctx, goal.ref, with_probe, status=True)
+
+
+def _point_at(ctx: Context, goal: Goal, action: Action) -> None:
+    """Also deletes the pending plans that only this Subscription wanted, so that nobody approves one by hand."""
+    with ctx.view() as view:
+        scene = Scene(view, goal.namespace)
+        offers = {name: scene.offered(subscription) for name, subscription in scene.subscriptions.items()}
+        pending = scene.plans_for(offers.pop(goal.subscription, ""), approved=False)
+    delete(ctx, [plan for plan in pending if not set(csvs_in(plan)) & set(offers.values())], await_gone=False)
+    _reset_status(ctx, goal.ref, action.detail)
+
+
+def _reinstall(ctx: Context, goal: Goal, action: Action) -> None:
+    if action.detail:
+        edit(ctx, goal.ref, lambda live: merged(live, {"spec": {"startingCSV": action.detail}}))
+    _point_at(ctx, goal, Action(actions.POINT_AT, goal.ref))
+
+
+def _reset_status(ctx: Context, ref: Ref, csv: str) -> None:
+    def reset(live: Object) -> Object:
+        status: Object = {"currentCSV": csv or None, "installedCSV": csv or None, "state": None}
+        # OLM would restore a generated Subscription's reference from a plan that may be gone.
+        references = {} if is_generated(live) else {"installPlanRef": None, "installplan": None}
+        # The CRD requires `lastUpdated`, which a new Subscription does not have yet.
+        now = datetime.datetime.now(datetime.timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+        return dict(merged(live, {"status": {**status, **references, "lastUpdated": now}}))
+
+    edit(ctx, ref, reset, status=True)
+
+
+def _retry_plan(ctx: Context, _goal: Goal, action: Action) -> None:
+    def rerun(live: Object) -> Object:
+        return merged(live, {"status": {"phase": "Installing"}}) if phase_of(live) == "Failed" else live
+
+    edit(ctx, action.target, rerun, status=True)
+
+
+def _retry_unpack(ctx: Context, goal: Goal, action: Action) -> None:
+    with ctx.view() as view:
+        scene = Scene(view, goal.namespace)
+        subscription = scene.subscriptions.get(goal.subscription)
+        if subscription is None:
+            raise BringupError(Reason.NOT_FOUND, f"{goal.ref} was deleted while we repaired it. Run the task again.")
+        jobs = [job for job in unpack_jobs(goal, subscription, scene) if holds(job, "Failed")]
+        failed = [p for p in scene.plans_for(scene.offered(subscription), approved=True) if phase_of(p) == "Failed"]
+        installed = scene.installed(goal.package)
+    delete(ctx, jobs + failed)
+    if failed:
+        _reset_status(ctx, goal.ref, Ref.of(installed).name if installed else "")
+    _nudge(ctx, goal, action)
+
+
+HANDLERS = {
+    actions.APPROVE: _approve,
+    actions.NUDGE: _nudge,
+    actions.POINT_AT: _point_at,
+    actions.PROBE: _probe,
+    actions.REINSTALL: _reinstall,
+    actions.RETRY_PLAN: _retry_plan,
+    actions.RETRY_UNPACK: _retry_unpack,
+}

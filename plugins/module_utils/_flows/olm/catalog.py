@@ -1,0 +1,95 @@
+"""olm_catalog."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..._rules.errors import BringupError, Reason
+from ..._rules.kinds import CATALOG, NAMESPACE, PACKAGE, SUBSCRIPTION
+from ..._rules.objects import Ref, dig, holds, name_of
+from ..._rules.olm import catalogs
+from ..._rules.olm.diagnosis import catalog_of
+from ..._rules.pods import trouble
+from ..._rules.prose import counted, listing
+from ..._rules.verdict import History, State, Verdict, failed, ready, waiting
+from ..._rules.view import Query, View
+from ..apply import Step, commit, plan
+from ..context import Context
+from ..edit import delete
+from ..specs import CatalogSpec
+from ..wait import wait
+from .survey import NotYetError, require_olm
+
+LISTING_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Job:
+    spec: CatalogSpec
+    ref: Ref
+    step: Step | None = None
+
+
+def check(spec: CatalogSpec, ctx: Context) -> Job:
+    ref = CATALOG.ref(spec.name, spec.namespace or _global_namespace(ctx))
+    if spec.state == "absent":
+        return Job(spec, ref)
+    try:
+        require_olm(ctx)
+    except NotYetError as error:
+        ctx.cannot_verify(str(error))
+    step = plan(ctx, ref.new(spec=spec.settings), force_conflicts=spec.force_conflicts)
+    if step.obstacle and step.obstacle.reason is Reason.NOT_FOUND and not ctx.check_mode:
+        raise BringupError(Reason.NOT_FOUND, f"{step.obstacle.message} Correct `namespace`, or create it first.")
+    return Job(spec, ref, step)
+
+
+def run(job: Job, ctx: Context) -> None:
+    ctx.outcome.facts.update(namespace=job.ref.namespace, packages=[])
+    if job.step is None:
+        _remove(job, ctx)
+        return
+    commit(ctx, job.step)
+    if job.spec.wait and not (ctx.check_mode and job.step.changes):
+        wait(ctx, lambda view, history: [_verdict(job, ctx, view, history)])
+
+
+def _global_namespace(ctx: Context) -> str:
+    openshift, upstream = catalogs.GLOBAL_NAMESPACES
+    return openshift if ctx.cluster.get(NAMESPACE.ref(openshift)) else upstream
+
+
+def _verdict(job: Job, ctx: Context, view: View, _history: History) -> Verdict:
+    ref, catalog = job.ref, view.get(job.ref)
+    if catalog is None:
+        return waiting(ref, f"{ref} was deleted while we waited for it.")
+    verdict = catalogs.catalog_verdict(catalog, view, job.spec.failure_grace)
+    if verdict.state is not State.READY:
+        return verdict
+    # After a change of image, READY is at first still about the old pod.
+    pods = catalogs.serving_pods(catalog, view) if dig(catalog, "spec", "image") else None
+    if pods is not None and not any(holds(pod, "Ready") for pod in pods):
+        told = f"{ref} is starting its new pod"
+        return trouble(pods, told, job.spec.failure_grace) or waiting(ref, f"{told}.")
+    if down := catalogs.package_server_down(view, Query(PACKAGE, ref.namespace, name=ref.name)):
+        return down
+    packages = ctx.outcome.facts["packages"] = sorted(map(name_of, catalogs.packages_of(ref, view)))
+    if packages:
+        return ready(ref, f"{ref} is READY and lists {counted(len(packages), 'package')}.")
+    message = (
+        f"{ref} is READY, but lists no package. Check that the catalog is not empty, and the package server's log."
+    )
+    return failed(ref, Reason.CATALOG_UNAVAILABLE, message, LISTING_SECONDS)
+
+
+def _remove(job: Job, ctx: Context) -> None:
+    live = ctx.cluster.get(job.ref)
+    if live is None:
+        return
+    with ctx.view() as view:
+        users = [Ref.of(s) for s in view.peek(SUBSCRIPTION) or [] if catalog_of(s) == job.ref]
+    if users := [ref for ref in users if not ctx.outcome.latest(ref)]:
+        ctx.outcome.warn(
+            f"Without {job.ref}, OLM cannot resolve the namespace of {listing(users)}. The operators keep running."
+        )
+    delete(ctx, [live], await_gone=job.spec.wait)

@@ -1,0 +1,182 @@
+"""olm_operator with `state: present` or `latest`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..._rules.changes import Change
+from ..._rules.kinds import SUBSCRIPTION
+from ..._rules.objects import Object, annotations_of, holds, name_of
+from ..._rules.olm import actions, diagnosis, install
+from ..._rules.olm.csv import release_of
+from ..._rules.olm.follow_on import follow_on
+from ..._rules.olm.goals import Aim, Goal
+from ..._rules.olm.groups import Wish
+from ..._rules.olm.plans import pending_upgrade
+from ..._rules.olm.scene import Scene, is_manual
+from ..._rules.verdict import Action, History, Verdict
+from ..._rules.view import View
+from ..apply import apply
+from ..awaiting import await_others
+from ..context import Context, Escort
+from ..patches import run_patches
+from ..specs import OperatorSpec
+from ..wait import wait
+from .acts import act
+from .placement import place
+from .preflight import Guess, Install, check_alone, check_together
+from .resources import apply_resources, examples_in
+
+
+def check(spec: OperatorSpec, ctx: Context) -> Install | Guess:
+    with ctx.view() as view:
+        job = check_alone(spec, ctx, view)
+        return check_together([job], ctx, view)[0] if isinstance(job, Install) else job
+
+
+def run(job: Install | Guess, ctx: Context) -> None:
+    if isinstance(job, Guess):
+        _predict_blindly(job, ctx)
+        return
+    with ctx.locks[job.goal.namespace]:
+        subscribe(job, ctx)
+    finish(job, ctx)
+
+
+def subscribe(job: Install, ctx: Context) -> None:
+    """Call with the namespace's lock held."""
+    place(job.spec, job.wish, job.targets, job.fellows, ctx)
+    if job.rewrites:
+        apply(ctx, job.subscription, force_conflicts=job.spec.force_conflicts)
+    if job.moves or (job.goal.created and job.goal.repair):
+        with ctx.view() as view:
+            scene = Scene(view, job.goal.namespace)
+            installed = scene.installed(job.goal.package)
+            name = name_of(installed) if installed else ""
+            # OLM ignores a new channel while a plan is pending, and a new Subscription while its CSV is an orphan.
+            stuck = scene.plans_for(scene.offered(job.existing), approved=False) if job.existing else installed
+        if stuck:
+            act(ctx, job.goal, Action(actions.POINT_AT, job.goal.ref, name))
+
+
+def finish(job: Install, ctx: Context) -> None:
+    spec, goal = job.spec, replace(job.goal, touched=job.rewrites)
+    ctx.outcome.facts.update(csv=None, version=None, pending_upgrade=None, approved=[])
+    seen: list[Scene] = []
+
+    def judge(view: View, history: History) -> Sequence[Verdict]:
+        seen[:] = [scene := Scene(view, goal.namespace)]
+        verdicts = install.judge(goal, scene, history)
+        _note_facts(ctx, goal, scene)
+        return verdicts if spec.wait else _until_approved(job, verdicts, scene, history)
+
+    if ctx.check_mode:
+        _predict(job, goal, ctx)
+    if not (ctx.check_mode and ctx.outcome.changes):
+        wait(ctx, judge, functools.partial(act, ctx, goal))
+    with ctx.view() as view:
+        scene = seen[0] if seen else Scene(view, goal.namespace)
+        installed = scene.installed(goal.package)
+        _warn_of_blockers(ctx, goal, Scene(view, goal.namespace), scene)
+    if goal.allow_upgrades and not ctx.check_mode:
+        ctx = replace(
+            ctx,
+            escort=Escort(lambda view: follow_on(goal, Scene(view, goal.namespace)), functools.partial(act, ctx, goal)),
+        )
+    examples = annotations_of(installed) if installed and not ctx.check_mode else examples_in(goal, installed)
+    _afterwards(spec, goal.namespace, examples, ctx)
+
+
+def _afterwards(spec: OperatorSpec, namespace: str, examples: dict[str, str] | None, ctx: Context) -> None:
+    apply_resources(spec, namespace, examples, ctx)
+    run_patches(ctx, spec.afterwards.patches, namespace)
+    if spec.wait:
+        await_others(ctx, spec.afterwards.wait_for, namespace)
+
+
+def _until_approved(job: Install, verdicts: Sequence[Verdict], scene: Scene, history: History) -> Sequence[Verdict]:
+    """With `wait: false` we stay only for what would never happen without us: a first approval, and a CSV's examples."""
+    goal, installed = job.goal, scene.installed(job.goal.package)
+    subscription = scene.subscriptions.get(goal.subscription, job.subscription)
+    if not installed and any(resource.example for resource in job.spec.resources):
+        return verdicts
+    approved = any(action.verb == actions.APPROVE for action in history.taken) or scene.plans_for(
+        scene.offered(subscription), approved=True
+    )
+    due = not installed or install.wants_more(goal, subscription, installed, scene)
+    return (
+        verdicts
+        if scene.is_manual and due and not approved
+        else [verdict for verdict in verdicts if verdict.action and goal.repair]
+    )
+
+
+def _note_facts(ctx: Context, goal: Goal, scene: Scene) -> None:
+    installed, subscription = scene.installed(goal.package), scene.subscriptions.get(goal.subscription)
+    if installed and subscription:
+        csv, version = release_of(installed)
+        ctx.outcome.facts.update(csv=csv, version=version, pending_upgrade=pending_upgrade(scene, subscription))
+
+
+def _warn_of_blockers(ctx: Context, goal: Goal, fresh: Scene, seen: Scene) -> None:
+    """The operator runs as asked, but something would stop its next upgrade."""
+    subscription = seen.subscriptions.get(goal.subscription)
+    if subscription and holds(subscription, "ResolutionFailed"):
+        blocker = diagnosis.diagnose(goal, subscription, fresh, History())
+        if blocker and blocker.reason:
+            ctx.outcome.warn(f"{goal.package} cannot be upgraded at present. {blocker.message}")
+
+
+def _predict(job: Install, goal: Goal, ctx: Context) -> None:
+    """Rehearse the actions that are due now, and name the version that the run would end at."""
+    with ctx.view() as view:
+        scene = Scene(view, goal.namespace)
+        installed = scene.installed(goal.package)
+        due = not installed or install.wants_more(goal, job.existing or job.subscription, installed, scene)
+        _note_facts(ctx, goal, scene)
+        if job.existing and not job.moves:
+            for verdict in install.judge(goal, scene, History()):
+                if verdict.action and (due or verdict.action.verb != actions.NUDGE):
+                    act(ctx, goal, verdict.action)
+        manual = scene.is_manual or is_manual(job.subscription)
+    if due and goal.target and ctx.outcome.changes and not (installed and goal.aim is Aim.INSTALLED and manual):
+        ctx.outcome.facts.update(csv=goal.target.csv, version=goal.target.version, pending_upgrade=None)
+        if goal.target.csv not in ctx.outcome.facts["approved"]:
+            ctx.outcome.unchecked(
+                f"What else the plans up to {goal.target.csv} hold is known only once OLM has made them."
+            )
+
+
+def _predict_blindly(guess: Guess, ctx: Context) -> None:
+    spec = guess.spec
+    ctx.cannot_verify(f"The package, channel and install modes of {spec.name} could not be checked. {guess.cause}")
+    known = {
+        "channel": spec.channel,
+        "source": spec.source,
+        "sourceNamespace": spec.source_namespace,
+        "startingCSV": spec.starting_csv,
+    }
+    approval = spec.approval or ("Manual" if spec.is_pinned else "Automatic")
+    settings = {
+        "name": spec.name,
+        **{k: v for k, v in {**known, "config": spec.config}.items() if v},
+        "installPlanApproval": approval,
+    }
+    facts: Object = {
+        "csv": None,
+        "version": spec.version.removeprefix("v") or None,
+        "pending_upgrade": None,
+        "approved": [],
+    }
+    ctx.outcome.facts.update(
+        facts, namespace=spec.namespace or None, channel=spec.channel or None, source=spec.source or None
+    )
+    if spec.namespace:
+        wish = Wish(spec.name, spec.namespace, frozenset(), spec.target_namespaces, spec.csv_namespace)
+        place(spec, wish, wish.candidates[0], [spec.name], ctx)
+    ref = SUBSCRIPTION.ref(spec.subscription_name or spec.name, spec.namespace)
+    live = ctx.cluster.get(ref) if spec.namespace else None
+    ctx.record(Change(ref, live, {**live, "spec": {**live["spec"], **settings}} if live else ref.new(spec=settings)))
+    _afterwards(spec, spec.namespace or spec.name, None, ctx)

@@ -1,0 +1,282 @@
+"""olm_operator's checks: everything that can be known before the first write."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..._rules.errors import BringupError, Problems, Reason
+from ..._rules.kinds import INSTALL_PLAN, SUBSCRIPTION
+from ..._rules.objects import Object, dig, name_of
+from ..._rules.olm import diagnosis, groups, install, plans
+from ..._rules.olm.approval import advance, no_path
+from ..._rules.olm.csv import release_of
+from ..._rules.olm.goals import Aim, Goal, intents_in
+from ..._rules.olm.groups import Targets, Wish
+from ..._rules.olm.packages import Release, install_modes
+from ..._rules.olm.scene import Scene, is_generated, is_manual, package_in
+from ..._rules.prose import listing
+from ..._rules.verdict import History, State
+from ..._rules.view import View
+from ..apply import plan
+from ..context import Context
+from ..patches import check_patches
+from ..specs import OperatorSpec
+from ..wait import wait
+from . import placement
+from .resources import check_resources
+from .survey import NotYetError, Survey, survey
+
+
+@dataclass(frozen=True)
+class Install:
+    """What `run` is to do."""
+
+    spec: OperatorSpec
+    goal: Goal
+    subscription: Object
+    existing: Object | None
+    wish: Wish
+    targets: Targets = groups.ALL
+    fellows: Sequence[str] = ()
+
+    @property
+    def rewrites(self) -> bool:
+        return self.existing is None or self.existing["spec"] != self.subscription["spec"]
+
+    @property
+    def moves(self) -> bool:
+        """Whether an existing Subscription gets another channel or catalog."""
+        fields = ("channel", "source", "sourceNamespace")
+        return self.existing is not None and any(
+            self.existing["spec"].get(f) != self.subscription["spec"].get(f) for f in fields
+        )
+
+
+@dataclass(frozen=True)
+class Guess:
+    """Check mode's stand-in for an install whose OLM or catalog is not there yet."""
+
+    spec: OperatorSpec
+    cause: str
+
+
+def check_alone(spec: OperatorSpec, ctx: Context, view: View) -> Install | Guess:
+    try:
+        found = survey(spec, ctx, view)
+    except NotYetError as error:
+        return Guess(spec, str(error))
+    scene = Scene(view, found.namespace)
+    goal = _goal(found, scene, ctx)
+    job = Install(spec, goal, _subscription(found, goal, scene), found.existing, _wish(found, goal, scene))
+    ctx.outcome.facts.update(_facts(job))
+    for warning in _warnings(found, job, scene):
+        ctx.outcome.warn(warning)
+    problems = Problems()
+    for check in (_check_versions, _check_writes, _check_catalogs):
+        with problems.catch():
+            check(job, scene, ctx)
+    with problems.catch():
+        check_resources(spec, goal, scene)
+    with problems.catch():
+        check_patches(ctx, spec.afterwards.patches, found.namespace)
+    problems.raise_any()
+    return job
+
+
+def check_together(jobs: Sequence[Install], ctx: Context, view: View) -> list[Install]:
+    """For operators that go into one namespace at one time, and so share an OperatorGroup and a plan."""
+    namespace = jobs[0].goal.namespace
+    targets = placement.choose_targets([job.wish for job in jobs], view)
+    problems = Problems()
+    for job in jobs:
+        with problems.catch():
+            placement.check_placement(job.spec, namespace, targets, ctx, view)
+            if job.existing is None:
+                placement.refuse_second_install(job.goal.package, namespace, targets, view)
+    problems.raise_any()
+    return [replace(job, targets=targets, fellows=[job.goal.package for job in jobs]) for job in jobs]
+
+
+def _goal(found: Survey, scene: Scene, ctx: Context) -> Goal:
+    spec, existing, channel = found.spec, found.existing, found.channel
+    approval = spec.approval or dig(existing, "spec", "installPlanApproval", default="Automatic")
+    installed = scene.installed(spec.name)
+    aim, target = Aim.INSTALLED, channel.head if channel else None
+    if spec.is_pinned:
+        aim, target = Aim.PIN, _pin(found, installed)
+    elif spec.state == "latest" or (
+        approval == "Automatic" and (spec.starting_csv or _is_redirected(found, installed))
+    ):
+        aim = Aim.HEAD
+    return Goal(
+        package=spec.name,
+        namespace=found.namespace,
+        subscription=name_of(existing) if existing else spec.subscription_name or spec.name,
+        aim=aim,
+        target=target,
+        channel=channel,
+        channel_is_asked_for=bool(spec.channel),
+        declared=intents_in(found.namespace, ctx.declared),
+        allow_upgrades=spec.allow_upgrades,
+        repair=spec.repair,
+        grace=spec.readiness.grace,
+        csv_namespace=spec.csv_namespace,
+        old_config=dig(existing, "spec", "config", default={}),
+        generations={name: sub["metadata"]["generation"] for name, sub in scene.subscriptions.items()},
+        created=existing is None,
+    )
+
+
+def _is_redirected(found: Survey, installed: Object | None) -> bool:
+    """Whether this task sets an installed Automatic operator going again."""
+    spec = found.spec
+    asked = {"channel": spec.channel, "source": spec.source, "installPlanApproval": spec.approval}
+    return installed is not None and any(
+        value not in ("", dig(found.existing, "spec", field)) for field, value in asked.items()
+    )
+
+
+def _pin(found: Survey, installed: Object | None) -> Release | None:
+    spec, running = found.spec, installed and release_of(installed)
+    if not (found.offer and found.channel):
+        return running or None
+    # A catalog may have dropped the version that is running, and the pin must hold all the same.
+    asked = running and (running.csv == spec.starting_csv or running.version == spec.version.removeprefix("v"))
+    if (
+        running
+        and asked
+        and (found.channel.find(csv=running.csv) or not found.offer.holders(running.version, running.csv))
+    ):
+        return running
+    release = found.offer.release(found.channel, spec.version, "" if spec.version else spec.starting_csv)
+    if spec.starting_csv not in ("", release.csv):
+        message = f"`version` {spec.version} is the CSV {release.csv}, but `starting_csv` is {spec.starting_csv}. Give only one of them."
+        raise BringupError(Reason.INVALID_OPTIONS, message)
+    return release
+
+
+def _subscription(found: Survey, goal: Goal, scene: Scene) -> Object:
+    spec, offer = found.spec, found.offer
+    settings: Object = dict(found.existing["spec"]) if found.existing else {"installPlanApproval": "Automatic"}
+    settings["name"] = spec.name
+    if offer and found.channel:
+        settings.update(source=offer.catalog.name, sourceNamespace=offer.catalog.namespace)
+        if spec.channel or not found.existing:
+            settings["channel"] = found.channel.name
+    if spec.is_pinned or spec.approval:
+        settings["installPlanApproval"] = spec.approval or "Manual"
+    # It matters only while nothing is installed, so an upgrade need not rewrite it.
+    if not scene.installed(spec.name) and offer and found.channel:
+        if spec.is_pinned and goal.target:
+            settings["startingCSV"] = goal.target.csv
+        elif spec.starting_csv:
+            settings["startingCSV"] = offer.release(found.channel, "", spec.starting_csv).csv
+        elif found.channel.lacks(settings.get("startingCSV", found.channel.head.csv)):
+            del settings["startingCSV"]
+    if spec.config:
+        settings["config"] = spec.config
+    elif spec.config is not None and settings.get("config"):
+        del settings["config"]
+    return goal.ref.new(spec=settings)
+
+
+def _wish(found: Survey, goal: Goal, scene: Scene) -> Wish:
+    spec, channel, installed = found.spec, found.channel, scene.installed(found.spec.name)
+    wish = Wish(spec.name, found.namespace, frozenset(), spec.target_namespaces, spec.csv_namespace, not spec.namespace)
+    stays = goal.aim is Aim.INSTALLED or (installed and goal.target == release_of(installed))
+    if installed and (stays or not channel):
+        return replace(wish, modes=install_modes(installed["spec"]))
+    return replace(wish, modes=install_modes(channel.description)) if channel else wish
+
+
+def _facts(job: Install) -> Object:
+    settings = job.subscription["spec"]
+    return {
+        "namespace": job.goal.namespace,
+        "subscription": job.goal.subscription,
+        "channel": settings.get("channel") or (job.goal.channel and job.goal.channel.name),
+        "source": settings["source"],
+        "source_namespace": settings["sourceNamespace"],
+        "approval": settings.get("installPlanApproval", "Automatic"),
+    }
+
+
+def _warnings(found: Survey, job: Install, scene: Scene) -> list[str]:
+    spec, goal, installed = job.spec, job.goal, scene.installed(job.spec.name)
+    warnings: list[str] = []
+    if found.offer and found.channel:
+        csv = name_of(installed) if installed and goal.aim is Aim.INSTALLED else goal.target.csv if goal.target else ""
+        warnings += found.offer.deprecations(found.channel, csv)
+    if spec.subscription_name not in ("", goal.subscription):
+        warnings.append(
+            f"{goal.ref} already subscribes to {spec.name}, and is used instead of {spec.subscription_name}."
+        )
+    if is_manual(job.subscription) and not (job.existing and is_manual(job.existing)):
+        others = [package_in(s) for s in scene.subscriptions.values() if not is_manual(s) and not is_generated(s)]
+        others = [package for package in others if package != spec.name]
+        if others or goal.namespace in groups.GLOBAL_NAMESPACES:
+            warnings.append(
+                f"Manual approval for {spec.name} makes every plan in the shared namespace {goal.namespace} Manual, so "
+                f"{listing(others) if others else 'other operators there'} will no longer upgrade automatically. "
+                "A namespace of its own avoids that."
+            )
+    return warnings
+
+
+def _needs_plan(job: Install, scene: Scene) -> bool:
+    installed = scene.installed(job.goal.package)
+    return (
+        not installed or job.moves or install.wants_more(job.goal, job.existing or job.subscription, installed, scene)
+    )
+
+
+def _check_versions(job: Install, scene: Scene, _ctx: Context) -> None:
+    goal, installed, channel = job.goal, scene.installed(job.goal.package), job.goal.channel
+    if installed and not goal.repair and scene.is_orphan(name_of(installed)):
+        raise diagnosis.orphaned(goal, name_of(installed), scene, History()).error
+    if error := install.downgrade(goal, job.existing, scene):
+        raise error
+    if not _needs_plan(job, scene):
+        return
+    if (
+        installed
+        and channel
+        and channel.lacks(name_of(installed))
+        and not channel.precedes(release_of(installed), channel.head)
+    ):
+        raise BringupError(Reason.NO_UPGRADE_PATH, no_path(goal, installed))
+    if job.existing and scene.offered(job.existing) and not job.moves:
+        for verdict in advance(goal, job.existing, scene, History()):
+            if verdict.state is State.FAILED and not verdict.patience:
+                raise verdict.error
+    elif not installed:
+        # Whatever waits for approval here will be in our plan too. Subscribing first would leave that plan behind.
+        waiting = [
+            p for s in scene.subscriptions.values() for p in scene.plans_for(scene.offered(s), approved=False)[:1]
+        ]
+        entries = {entry.release: entry for pending in waiting for entry in plans.to_install(pending, scene)}
+        if effects := list(plans.unrequested(list(entries.values()), goal, scene)):
+            raise plans.shared_plan("The plan", effects, goal)
+
+
+def _check_writes(job: Install, scene: Scene, ctx: Context) -> None:
+    if job.rewrites:
+        plan(ctx, job.subscription, force_conflicts=job.spec.force_conflicts)
+    if _needs_plan(job, scene):
+        if is_manual(job.subscription) or scene.is_manual:
+            ctx.cluster.require_permission("patch", INSTALL_PLAN, scene.namespace)
+        if job.goal.created and scene.installed(job.goal.package):
+            ctx.cluster.require_permission("patch", SUBSCRIPTION, scene.namespace, subresource="status")
+        scene.view.find(INSTALL_PLAN, scene.namespace)
+
+
+def _check_catalogs(job: Install, scene: Scene, ctx: Context) -> None:
+    own = diagnosis.catalog_of(job.subscription)
+    if not _needs_plan(job, scene) or (job.existing and scene.offered(job.existing) and not job.moves):
+        return
+    blocked = diagnosis.blocking_catalog(scene, own)
+    if blocked and ctx.check_mode:
+        ctx.cannot_verify(blocked.message)
+    elif blocked:
+        wait(ctx, lambda view, _: list(filter(None, [diagnosis.blocking_catalog(Scene(view, scene.namespace), own)])))

@@ -1,0 +1,69 @@
+"""olm_operator's `resources`: the operator's own custom resources, each ready before the next."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..._rules.criteria import Readiness
+from ..._rules.errors import BringupError, Reason
+from ..._rules.injected import cleaned
+from ..._rules.objects import Object, Ref, annotations_of, merged, name_of
+from ..._rules.olm.csv import example, release_of
+from ..._rules.olm.goals import Aim, Goal
+from ..._rules.olm.scene import Scene
+from ..apply import apply, placed
+from ..awaiting import await_ready
+from ..context import Context
+from ..specs import OperatorSpec, Resource
+
+
+def examples_in(goal: Goal, installed: Object | None) -> Object | None:
+    """The annotations of the CSV that will be running, where they can be known."""
+    if installed and (goal.aim is Aim.INSTALLED or goal.target == release_of(installed)):
+        return annotations_of(installed)
+    if goal.channel and goal.target == goal.channel.head:
+        return dict(goal.channel.description.get("annotations") or {})
+    return None
+
+
+def check_resources(spec: OperatorSpec, goal: Goal, scene: Scene) -> None:
+    annotations = examples_in(goal, scene.installed(goal.package))
+    if annotations is not None or not any(resource.example for resource in spec.resources):
+        refs = [
+            (resource, [Ref.of(obj) for obj in _objects(resource, annotations or {}, spec.name)])
+            for resource in spec.resources
+        ]
+        spec.readiness.refuse_idle_rules([ref for _resource, some in refs for ref in some])
+        for resource, some in refs:
+            resource.readiness.refuse_idle_rules(some)
+
+
+def apply_resources(spec: OperatorSpec, namespace: str, annotations: Object | None, ctx: Context) -> None:
+    for resource in spec.resources:
+        if resource.example and annotations is None:
+            ctx.cannot_verify(f"The example {resource.example} is known only once {spec.name} is installed.")
+            continue
+        for obj in _objects(resource, annotations or {}, spec.name):
+            _apply(ctx, placed(ctx, obj, namespace), spec, spec.readiness.extended(resource.readiness))
+
+
+def _apply(ctx: Context, obj: Object, spec: OperatorSpec, rules: Readiness) -> None:
+    try:
+        live = apply(ctx, obj, force_conflicts=spec.force_conflicts)
+    except BringupError as error:
+        # The upgrade, or a resource before this one, may be what makes it acceptable.
+        if not (ctx.check_mode and ctx.outcome.changes and error.reason is Reason.REJECTED):
+            raise
+        ctx.cannot_verify(f"The cluster as it is now would refuse {obj['kind']} {name_of(obj)}. {error.message}")
+        return
+    if spec.wait:
+        await_ready(ctx, [live], rules)
+
+
+def _objects(resource: Resource, annotations: Object, package: str) -> Iterator[Object]:
+    for manifest in resource.manifests:
+        yield merged(manifest.obj, resource.patch)
+    if resource.example:
+        # An example's own namespace is usually a placeholder.
+        sample = merged(example(annotations, resource.example, package), {"metadata": {"namespace": None}})
+        yield cleaned(merged(merged({"metadata": {"name": resource.example.lower()}}, sample), resource.patch))

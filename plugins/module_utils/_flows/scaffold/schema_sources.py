@@ -1,0 +1,131 @@
+"""crd_scaffold's `schema_from`."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..._manifests.loader import Allowance, load_documents
+from ..._manifests.sources import URL, read_bytes
+from ..._rules.crd.names import versions_of
+from ..._rules.crd.pruning import schema_of
+from ..._rules.errors import BringupError, Reason
+from ..._rules.objects import Object, dig
+from ..._rules.prose import listing
+from ..._rules.scaffold import python_types, role_arguments, samples
+from ..._rules.scaffold.definition import Generated, Wanted
+from ..._rules.scaffold.json_schema import Converter
+
+RunControllerGen = Callable[[str], bytes]  # From a Go package's folder to its CRDs.
+SCHEMA_KEYWORDS = ("$schema", "$ref", "properties", "allOf", "type")
+
+
+def generate(source: str, wanted: Wanted, controller_gen: RunControllerGen) -> tuple[Generated, list[str]]:
+    """The schema, and remarks on what a CRD cannot express of it."""
+    text, _colon, member = (source, "", "") if os.path.exists(source) else source.rpartition(":")
+    path = Path(text or source)
+    if not path.exists():
+        raise BringupError(Reason.SOURCE_UNREADABLE, f"`schema_from`: there is no {path.absolute()}.")
+    if path.is_dir() and (specs := sorted(path.glob("meta/argument_specs.y*ml"))):
+        path = specs[0]
+    if path.suffix == ".go" or path.is_dir():
+        return _from_go(path if path.is_dir() else path.parent, wanted, controller_gen), []
+    schema = _from_python(path, member) if path.suffix.lower() == ".py" else _from_data(path, member, wanted)
+    converter = Converter(_fetch)
+    structural = converter.convert(schema, (str(path), schema), trail=[f"{path}#"])
+    if structural.get("type") != "object":
+        raise _unusable(f"{path} describes no object, and a resource's spec is one.")
+    return Generated(structural), list(dict.fromkeys(converter.remarks))
+
+
+def _from_python(path: Path, name: str) -> Object:
+    if not name:
+        raise _unusable(f"Name the class too: `schema_from: {path}:ClassName`.")
+    # Import it under its package's name, so that its relative imports work.
+    file = path.resolve()
+    root = next(folder for folder in file.parents if not (folder / "__init__.py").exists())
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, str(root))
+    try:
+        module = _import(file, root)
+        if not isinstance(getattr(module, name, None), type):
+            classes = [
+                key
+                for key, value in vars(module).items()
+                if isinstance(value, type) and value.__module__ == module.__name__
+            ]
+            raise _unusable(f"{path} has no class {name}. It has {listing(classes)}.")
+        return python_types.schema_for(getattr(module, name))
+    except BringupError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise _unusable(f"Cannot load {name} from {path}: {type(error).__name__}: {error}.") from None
+
+
+def _import(file: Path, root: Path) -> Any:
+    if file.parent != root:
+        return importlib.import_module(".".join(file.relative_to(root).with_suffix("").parts))
+    # Under a name of ours, since a file called types.py must not be taken for the standard library's.
+    spec: Any = importlib.util.spec_from_file_location("schema_from", file)
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _from_data(path: Path, member: str, wanted: Wanted) -> Object:
+    documents = _documents(str(path))
+    first = next(iter(documents), None)
+    if isinstance(entry_points := dig(first, "argument_specs"), dict):
+        name = member or ("main" if len(entry_points) != 1 else next(iter(entry_points)))
+        if name not in entry_points:
+            raise _unusable(
+                f"{path} has no entry point {name}. Choose one of {listing(entry_points)}, as in {path}:NAME."
+            )
+        return role_arguments.schema_for(entry_points[name] or {})
+    if kinds := [
+        document["kind"]
+        for document in documents
+        if isinstance(dig(document, "kind"), str) and "apiVersion" in document
+    ]:
+        if wanted.kind not in kinds:
+            raise _unusable(f"{path} holds {listing(sorted(set(kinds)))}, and no sample of {wanted.kind}.")
+        return samples.inferred(
+            [{"spec": {}, **document} for document in documents if dig(document, "kind") == wanted.kind]
+        )
+    if isinstance(first, dict) and any(keyword in first for keyword in SCHEMA_KEYWORDS):
+        return first
+    raise _unusable(
+        f"{path} is no JSON Schema, no role's argument_specs and no sample resource (that needs apiVersion and kind)."
+    )
+
+
+def _from_go(folder: Path, wanted: Wanted, controller_gen: RunControllerGen) -> Generated:
+    if not any(folder.rglob("*.go")):
+        raise _unusable(f"{folder} is neither a Go package nor a role with meta/argument_specs.yml.")
+    crds = [document.value for document in load_documents(controller_gen(str(folder)), "controller-gen's output")]
+    for crd in crds:
+        if wanted.is_defined_by(crd) and (version := versions_of(crd).get(wanted.version)):
+            return Generated(schema_of(version), crd["spec"], version)
+    found = listing(
+        f"{crd['spec']['names']['kind']} in {crd['spec']['group']}/{name}" for crd in crds for name in versions_of(crd)
+    )
+    raise _unusable(f"The Go package {folder} has no {wanted.kind} in {wanted.group}/{wanted.version}. It has {found}.")
+
+
+def _fetch(reference: str, beside: str) -> tuple[str, Any]:
+    if URL.match(reference):
+        raise _unusable(f"{beside} refers to {reference}. Download that schema, and refer to the file.")
+    path = os.path.normpath(os.path.join(os.path.dirname(beside), reference))
+    return path, next(iter(_documents(path)), None)
+
+
+def _documents(path: str) -> list[Any]:
+    return [document.value for document in load_documents(read_bytes(path, Allowance()), path)]
+
+
+def _unusable(message: str) -> BringupError:
+    return BringupError(Reason.INVALID_SCHEMA, message)
