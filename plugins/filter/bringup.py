@@ -1,0 +1,20 @@
+"""The filters behind the roles and playbooks. Each is documented in the YAML file of its name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ..plugin_utils import manifest_operator, report, stack_items
+
+
+class FilterModule:
+    def filters(self) -> dict[str, Callable[..., Any]]:
+        return {
+            "image_release": manifest_operator.image_release,
+            "olm_release": stack_items.olm_release,
+            "report_page": report.page,
+            "report_table": report.table,
+            "secret_manifests": manifest_operator.secret_manifests,
+            "stack_items": stack_items.stack_items,
+        }

@@ -1,0 +1,20 @@
+---
+DOCUMENTATION:
+  name: stack_items
+  short_description: One graph from lists of options
+  version_added: 1.0.0
+  author: The bringup.operators contributors (!UNKNOWN)
+  description: Makes the items of M(bringup.operators.operator_stack) as the playbooks do.
+  options:
+    _input:
+      description: Any of the lists C(catalogs), C(crds), C(operators) and C(items), and the mapping C(olm).
+      type: dict
+      required: true
+
+EXAMPLES: |
+  result: "{{ {'crds': ['crds/'], 'operators': ['ledger']} | bringup.operators.stack_items }}"
+
+RETURN:
+  _value:
+    description: The items.
+    type: list

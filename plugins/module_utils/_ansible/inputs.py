@@ -1,0 +1,121 @@
+"""From `src` and `definition` to manifests."""
+
+from __future__ import annotations
+
+import http.client
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.error import HTTPError
+from urllib.parse import urlsplit
+
+from .._manifests import reader, sources
+from .._manifests.loader import MAX_BYTES, Allowance
+from .._manifests.parcel import Parcel
+from .._manifests.reader import Manifest
+from .._manifests.sources import Source
+from .._rules.changes import Outcome
+from .._rules.crd.shape import as_v1
+from .._rules.errors import BringupError, Problems, Reason, invalid
+from .._rules.objects import Object, Ref
+from .._rules.redaction import Secrets
+
+FETCH_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Inputs:
+    parcel: Parcel
+    secrets: Secrets
+    outcome: Outcome
+    allowance: Allowance = field(default_factory=Allowance)
+
+    def manifests(self, params: Object, *, names_suffice: bool = False) -> list[Manifest]:
+        """Empty only if the options give no source at all. For a removal, `names_suffice`."""
+        if params["src"] is None and params["definition"] is None:
+            return []
+        problems, found = Problems(), []
+        for entry in sources.listed(params["src"]):
+            with problems.catch():
+                found += self._from_src(entry)
+        with problems.catch():
+            found += self._from_definition(params["definition"], names_suffice)
+        problems.raise_any()
+        if names_suffice and params["src"] is None and all(source.value == [] for source in found):
+            return []  # The clean-up of a run that created nothing.
+        reading = reader.read(found, self.allowance)
+        for warning in reading.warnings:
+            self.outcome.warn(warning)
+        manifests = []
+        for manifest in reading.manifests:
+            self.secrets.learn(manifest.obj, encrypted=manifest.encrypted)
+            with problems.catch(f"{manifest.origin}: "):
+                manifests.append(manifest if names_suffice else manifest._replace(obj=as_v1(manifest.obj)))
+        problems.raise_any()
+        return manifests
+
+    def _from_src(self, entry: Any) -> list[Source]:
+        if not isinstance(entry, str) or not entry.strip():
+            raise invalid(
+                "`src` must be a file, folder, glob or https URL, or a list of them. Objects go in `definition`."
+            )
+        if self.parcel.holds(entry):
+            return self.parcel.take(entry)
+        if sources.URL.match(entry):
+            return [self._fetch(entry)]
+        path, allowance = os.path.expanduser(entry), Allowance(self.allowance.left)
+        files = sources.files_at(path)
+        if not files:
+            raise sources.nothing_at(entry, [os.path.abspath(path)])
+        if template := next(filter(sources.is_template, files), None):
+            raise invalid(
+                f"{template} is a template, and templates are rendered on the controller. Leave `remote_src` out."
+            )
+        return [Source(file, sources.read_bytes(file, allowance)) for file in files]
+
+    def _from_definition(self, definition: Any, names_suffice: bool) -> list[Source]:
+        found = self.parcel.take(definition) if self.parcel.holds(definition) else sources.inline(definition)
+        if not names_suffice:
+            return found
+        return [s._replace(value=list(_named_objects(s.value))) if s.value is not None else s for s in found]
+
+    def _fetch(self, url: str) -> Source:
+        from ansible.module_utils.urls import open_url  # It takes 0.1 s to import, and few tasks need it.
+
+        parts = urlsplit(url)
+        self.secrets.add(parts.password)
+        # Both the user information and the query may hold a token.
+        name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        if parts.scheme.lower() != "https":
+            raise invalid(
+                f"`src` {name} is not https. Manifests run with your privileges, so they must not come over an open line."
+            )
+        try:
+            with open_url(
+                url,
+                timeout=FETCH_SECONDS,
+                force_basic_auth=bool(parts.username),
+                unredirected_headers=["Authorization"],
+            ) as response:
+                if not response.geturl().lower().startswith("https:"):
+                    raise invalid(f"`src` {name} redirects to an address that is not https.")
+                return Source(name, response.read(MAX_BYTES + 1))
+        except HTTPError as error:
+            cause = f"HTTP {error.code} {error.reason}"
+        except (OSError, http.client.HTTPException, ValueError) as error:
+            cause = self.secrets.scrub(str(getattr(error, "reason", None) or type(error).__name__))
+        raise BringupError(
+            Reason.SOURCE_UNREADABLE, f"Cannot fetch {name}: {cause}. Check the URL, or download the file."
+        )
+
+
+def _named_objects(value: Any) -> Iterator[Any]:
+    """A removal also takes entries of an earlier run's `changes`."""
+    for entry in value if isinstance(value, list) else [value]:
+        is_change = isinstance(entry, dict) and {"api_version", "kind", "name"} <= set(entry)
+        yield (
+            Ref(entry["api_version"], entry["kind"], entry.get("namespace") or "", entry["name"]).new()
+            if is_change
+            else entry
+        )

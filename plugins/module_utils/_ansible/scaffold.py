@@ -1,0 +1,78 @@
+"""Runs crd_scaffold as an Ansible task."""
+
+from __future__ import annotations
+
+import functools
+import os
+import tempfile
+
+from .._flows.scaffold.scaffold import Scaffold, scaffold
+from .._manifests.editor import as_text
+from .._rules.crd.names import storage_version, versions_of
+from .._rules.errors import BringupError, Reason
+from .._rules.objects import Object, name_of
+from .._rules.scaffold.definition import Wanted
+from .boundary import Module, finish
+from .options import CRD_SCAFFOLD
+
+
+def run_scaffold() -> None:
+    module = Module(CRD_SCAFFOLD)
+    params = module.params
+    result: Object = {"changed": False}
+
+    def work() -> None:
+        wanted = Wanted(
+            params["group"], params["kind"], params["version"], params["plural"] or "", params["scope"] or ""
+        )
+        done = scaffold(wanted, params["dest"], params["schema_from"] or "", functools.partial(_controller_gen, module))
+        if done.after != done.before and not module.check_mode:
+            _write(module, done)
+        for warning in (*done.remarks, *done.dropped):
+            module.warn(f"{done.path}: {warning}")
+        result.update(
+            changed=done.after != done.before, path=done.path, name=name_of(done.crd), dropped=list(done.dropped)
+        )
+        result.update(versions=list(versions_of(done.crd)), storage_version=storage_version(done.crd))
+        if module._diff and result["changed"]:
+            result["diff"] = {
+                "before_header": done.path,
+                "after_header": done.path,
+                "before": as_text(done.before),
+                "after": as_text(done.after),
+            }
+
+    finish(module, work, lambda: result)
+
+
+def _write(module: Module, done: Scaffold) -> None:
+    path = os.path.realpath(done.path)
+    try:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=os.path.dirname(path), prefix=".crd-", delete=False) as file:
+            module.add_cleanup_file(file.name)
+            file.write(done.after)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise BringupError(Reason.WRITE_FAILED, f"Cannot write {done.path}: {error.strerror}.") from None
+    module.atomic_move(file.name, path)
+
+
+def _controller_gen(module: Module, folder: str) -> bytes:
+    program = module.get_bin_path("controller-gen", opt_dirs=[os.path.expanduser("~/go/bin")])
+    if not program:
+        raise BringupError(
+            Reason.MISSING_LIBRARY,
+            f"{folder} is a Go package, and controller-gen is not on PATH. Install it with "
+            "`go install sigs.k8s.io/controller-tools/cmd/controller-gen@latest`.",
+        )
+    status, output, errors = module.run_command(
+        [program, "crd", "paths=./...", "output:crd:stdout"], cwd=folder, encoding=None
+    )
+    if status:
+        raise BringupError(
+            Reason.INVALID_SCHEMA,
+            f"controller-gen failed on {folder}: {errors.decode(errors='replace').strip()[:2000]}",
+        )
+    return bytes(output)

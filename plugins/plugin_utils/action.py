@@ -1,0 +1,81 @@
+"""The action behind every cluster module. It packs the task's files and relays progress; the logic is in the module."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from ansible import constants
+from ansible.module_utils.parsing.convert_bool import boolean
+from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
+
+from ..module_utils._ansible.options import WITH_SOURCES, Options
+from ..module_utils._manifests import parcel, sources
+from ..module_utils._manifests.parcel import Parcel
+from ..module_utils._rules.errors import BringupError
+from .files import Files, plain_data
+from .relay import relayed
+
+
+class ClusterAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types.
+    module = ""
+    _supports_async = True
+
+    def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        task_vars = task_vars or {}
+        result: dict[str, Any] = super().run(tmp, task_vars)
+        is_local = self._connection.transport.rpartition(".")[2] == "local"
+        is_async = bool(self._task.async_val) and not self._connection.has_native_async
+        packed = Parcel(launch_folder=os.getcwd() if is_local else "")
+        args = _ticketed(self._task.args, WITH_SOURCES.get(self.module, {}), Files(self, task_vars), packed)
+        with contextlib.ExitStack() as stack:
+            # Display knows nothing of no_log.
+            if is_local and not is_async and not self._task.no_log:
+                host = task_vars.get("inventory_hostname", "")
+                packed.progress_file = stack.enter_context(
+                    relayed(lambda line: Display().display(f"[{host}] {_printable(line)}"), constants.DEFAULT_LOCAL_TMP)
+                )
+            args[parcel.OPTION] = packed.pack()
+            name = f"bringup.operators.{self.module}"
+            result.update(
+                self._execute_module(module_name=name, module_args=args, task_vars=task_vars, wrap_async=is_async)
+            )
+        if not is_async:
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+        return result
+
+
+def _ticketed(args: Mapping[str, Any], options: Options, files: Files, packed: Parcel) -> dict[str, Any]:
+    """`args` with each `src` and `definition` that `options` declares, at any depth, moved into the parcel."""
+    result = dict(args)
+    for name, value in args.items():
+        if value is None or name not in options:
+            continue
+        if name == "definition":
+            result[name] = packed.put(sources.inline(plain_data(value)))
+        elif name == "src" and not boolean(args.get("remote_src") or False, strict=False):
+            result[name] = [_ticket(entry, files, packed) for entry in sources.listed(plain_data(value))]
+        elif inner := options[name].get("options"):
+            entries = [
+                _ticketed(e, inner, files, packed) if isinstance(e, Mapping) else e for e in sources.listed(value)
+            ]
+            result[name] = entries if isinstance(value, list) else entries[0]
+    return result
+
+
+def _ticket(entry: Any, files: Files, packed: Parcel) -> Any:
+    """URLs are fetched by the module, and it is the module that says what is wrong with a bad entry."""
+    if not isinstance(entry, str) or not entry.strip() or sources.URL.match(entry):
+        return entry
+    try:
+        return packed.put(files.read(entry))
+    except BringupError as error:
+        return packed.put(error)
+
+
+def _printable(line: str) -> str:
+    """Text from a cluster must not steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in line)

@@ -1,0 +1,99 @@
+"""Finds, decrypts and templates a task's `src` on the controller, as `copy` and `template` do."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ansible.errors import AnsibleError
+
+from ..module_utils._manifests import sources
+from ..module_utils._manifests.loader import Allowance
+from ..module_utils._manifests.sources import Source
+from ..module_utils._rules.errors import BringupError, Reason
+
+COLLECTION = Path(__file__).resolve().parents[2]
+
+
+class Files:
+    def __init__(self, action: Any, task_vars: Mapping[str, Any]) -> None:
+        self._action, self._task_vars = action, task_vars
+        self._allowance = Allowance()
+
+    def read(self, src: str) -> list[Source]:
+        places = self._places(os.path.expanduser(src))
+        files = next(filter(None, map(sources.files_at, places)), None)
+        if not files:
+            raise sources.nothing_at(src, places)
+        return [self._read(file) for file in files]
+
+    def _places(self, src: str) -> list[str]:
+        """Our own roles and playbooks hold none of the user's files; where Ansible was started stands in for them."""
+        folders = [*self._action._task.get_search_path(), self._action._loader.get_basedir()]
+        ours = (COLLECTION / "roles", COLLECTION / "playbooks")
+        theirs = [folder for folder in folders if not any(Path(folder).resolve().is_relative_to(own) for own in ours)]
+        below = ("templates", "files", "") if sources.is_template(src) else ("files", "", "templates")
+        places = (os.path.join(folder, name, src) for folder in (*theirs, os.getcwd()) for name in below)
+        return list(dict.fromkeys(map(os.path.normpath, places)))
+
+    def _read(self, path: str) -> Source:
+        loader = self._action._loader
+        try:
+            plain = loader.get_real_file(path, decrypt=True)
+        except AnsibleError as error:
+            raise _unreadable(f"Cannot read {path}", error) from None
+        try:
+            encrypted = os.path.realpath(plain) != os.path.realpath(path)
+            data = (
+                self._render(path, encrypted)
+                if sources.is_template(path)
+                else sources.read_bytes(plain, self._allowance)
+            )
+            return Source(path, data, encrypted=encrypted)
+        finally:
+            loader.cleanup_tmp_file(plain)
+
+    def _render(self, path: str, encrypted: bool) -> bytes:
+        action = self._action
+        lookup = action._shared_loader_obj.lookup_loader.get(
+            "ansible.builtin.template", loader=action._loader, templar=action._templar
+        )
+        try:
+            (rendered,) = lookup.run([os.path.abspath(path)], variables=self._task_vars)
+        except Exception as error:
+            if encrypted:
+                raise BringupError(
+                    Reason.SOURCE_UNREADABLE, f"Cannot render {path} ({type(error).__name__})."
+                ) from None
+            raise _unreadable(f"Cannot render {path}", error) from None
+        # Ansible makes a value of a template whose output looks like one.
+        text = (
+            rendered
+            if isinstance(rendered, str)
+            else ""
+            if rendered is None
+            else json.dumps(plain_data(rendered), ensure_ascii=False)
+        )
+        return text.encode(errors="surrogateescape")
+
+
+def plain_data(value: Any) -> Any:
+    """Ansible's values as JSON's: dates and inline Vault values become text."""
+    if isinstance(value, Mapping):
+        return {key if isinstance(key, (int, float)) else str(key): plain_data(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple, set)):
+        return [plain_data(item) for item in value]
+    if value is None or isinstance(value, (str, bool, int, float)):
+        return value
+    return value.isoformat().replace("+00:00", "Z") if hasattr(value, "isoformat") else str(value)
+
+
+def _unreadable(doing: str, error: Exception) -> BringupError:
+    # Older releases of Ansible go on to quote the whole template.
+    cause = str(getattr(error, "message", None) or error).partition("String: ")[0].strip().splitlines()
+    return BringupError(
+        Reason.SOURCE_UNREADABLE, f"{doing}: {cause[0].rstrip('. ') if cause else type(error).__name__}."
+    )

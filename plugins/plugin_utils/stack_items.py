@@ -1,0 +1,86 @@
+"""From the playbooks' variables to the items of one stack."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ansible.errors import AnsibleFilterError
+
+from ..module_utils._rules.graph import with_implied
+from ..module_utils._rules.objects import Object
+
+RELEASES = "https://github.com/operator-framework/operator-lifecycle-manager/releases/download"
+OLM_SETTINGS = ("version", "src", "catalog", "wait", "wait_timeout")
+# Each list's module, and the option that a bare string in it stands for.
+LISTS = {"catalogs": ("olm_catalog", "name"), "crds": ("crd_install", "src"), "operators": ("olm_operator", "name")}
+
+
+def olm_release(settings: Mapping[str, Any]) -> Object:
+    """operator_deploy's options for OLM itself."""
+    if not isinstance(settings, Mapping) or set(settings) - set(OLM_SETTINGS):
+        raise AnsibleFilterError(f"The settings for OLM are a mapping of {', '.join(OLM_SETTINGS)}.")
+    version, src = settings.get("version"), settings.get("src")
+    if bool(version) == bool(src):
+        raise AnsibleFilterError("To install OLM, give exactly one of a release's `version` and a local `src`.")
+    if version and not isinstance(version, str):
+        raise AnsibleFilterError(
+            f'OLM\'s version is the number {version}. Give all three parts in quotes, like "0.46.0".'
+        )
+    return {
+        "name": "olm",
+        "namespace": "olm",
+        "src": src or [f"{RELEASES}/v{str(version).removeprefix('v')}/{file}" for file in ("crds.yaml", "olm.yaml")],
+        "exclude": []
+        if str(settings.get("catalog", True)).lower() in ("true", "yes", "1")
+        else [{"kind": "CatalogSource"}],
+        "prune": True,
+        **{option: settings[option] for option in ("wait", "wait_timeout") if option in settings},
+    }
+
+
+def stack_items(lists: Mapping[str, Any]) -> list[Object]:
+    """OLM comes before catalogs and operators, and the `crds` before operators and further items."""
+    groups = {name: list(_items(name, lists.get(name))) for name in (*LISTS, "items")}
+    _tell_apart(groups)
+    olm = [{"name": "olm", "operator_deploy": olm_release(lists["olm"])}] if lists.get("olm") else []
+    items = [*olm, *(item for group in groups.values() for item in group)]
+    on_olm = [
+        item for item in items if "olm_catalog" in item or "olm_operator" in item or "operator_condition_env" in item
+    ]
+    implied = [(item["name"], "olm") for item in on_olm if olm]
+    implied += [
+        (item["name"], crds["name"]) for item in (*groups["operators"], *groups["items"]) for crds in groups["crds"]
+    ]
+    needs = with_implied({item["name"]: item.get("needs") or [] for item in items}, implied)
+    return [{**item, "needs": needs[item["name"]]} for item in items]
+
+
+def _items(name: str, entries: Any) -> Iterator[Object]:
+    if entries is not None and (isinstance(entries, str) or not isinstance(entries, Sequence)):
+        raise AnsibleFilterError(f"The {name} must be a list: start each entry with a dash.")
+    for number, entry in enumerate(entries or [], 1):
+        if not isinstance(entry, Mapping) and not (isinstance(entry, str) and name in LISTS):
+            raise AnsibleFilterError(f"Entry {number} of the {name} must be a mapping of options.")
+        options = {LISTS[name][1]: entry} if isinstance(entry, str) else dict(entry)
+        needs = options.pop("needs", None) or []
+        needs = [needs] if isinstance(needs, str) else list(needs)
+        if name == "items":
+            yield {**options, "name": str(options.get("name") or f"item-{number}"), "needs": needs}
+        else:
+            label = options.pop("name", "crds") if name == "crds" else options.get("name", name)
+            yield {"name": str(label), "needs": needs, LISTS[name][0]: options}
+
+
+def _tell_apart(groups: Mapping[str, Sequence[Object]]) -> None:
+    """An entry is named by its `name`. Where that is taken, a catalog gets a prefix, and the others a suffix."""
+    counts = Counter(item["name"] for group in groups.values() for item in group)
+    for item in groups["catalogs"]:
+        if counts[item["name"]] > 1:
+            counts[item["name"]] -= 1
+            item["name"] = f"catalog-{item['name']}"
+    for name in ("crds", "operators"):
+        for number, item in enumerate(groups[name], 1):
+            if counts[item["name"]] > 1:
+                item["name"] = f"{item['name']}-{item.get('olm_operator', {}).get('namespace') or number}"
