@@ -1,0 +1,72 @@
+PYTHON ?= python3
+WORKERS ?= 3
+BIN := .venv/bin
+DEMO := .demo
+SANDBOX := $(BIN)/python -m sandbox
+PLAY := KUBECONFIG=$(CURDIR)/$(DEMO)/kubeconfig $(BIN)/ansible-playbook -e @examples/demo/cluster.yml
+
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: setup demo demo-down test lint unit integration soak bench docs build
+
+## Install the Python tools into .venv, and the sandbox's programs into the user's cache.
+setup: .venv/.complete
+	@$(BIN)/python -m sandbox.tools
+
+.venv/.complete: requirements-dev.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo 'The tools need Python 3.11 or later. Install one, and run make with PYTHON=/path/to/python3.'; exit 1; }
+	@echo 'Installing Ansible and the development tools into .venv (about a minute) ...'
+	@$(PYTHON) -m venv .venv || { echo 'Python cannot make a virtual environment. On Debian, install python3-venv.'; exit 1; }
+	@$(BIN)/pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+	@touch $@
+
+## Start a cluster, bring it up, and show that a second run changes nothing.
+demo: setup
+	@$(SANDBOX) down --dir $(DEMO) >/dev/null
+	@echo 'Starting etcd, Kubernetes and OLM ...'
+	@$(SANDBOX) up --dir $(DEMO)
+	@$(SANDBOX) samples --dir $(DEMO)
+	$(PLAY) bringup.operators.cluster_up -e bringup_report_path=$(DEMO)/report.html
+	@echo 'Once more, to show that nothing changes:'
+	$(PLAY) bringup.operators.cluster_up
+	@printf '%s\n' 'The cluster is still running. To look around:' \
+		'  export KUBECONFIG=$(CURDIR)/$(DEMO)/kubeconfig' \
+		'  $(DEMO)/bin/kubectl get crds,subscriptions,deployments -A' \
+		'  $(BIN)/ansible-playbook -e @examples/demo/cluster.yml bringup.operators.cluster_status' \
+		'The report of the first run is $(DEMO)/report.html. `make demo-down` stops the cluster.'
+
+demo-down: .venv/.complete
+	@$(SANDBOX) down --dir $(DEMO)
+
+## All checks and tests. Those that read published CRDs and bundles skip unless CORPUS names their folder.
+test: lint unit integration
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/ansible-lint
+	$(BIN)/python -m sandbox.tools vet
+
+unit: .venv/.complete
+	$(BIN)/pytest tests/unit
+
+integration: setup
+	$(BIN)/pytest tests/integration -n $(WORKERS) --dist loadgroup
+
+## The long version of the kill-and-rerun test.
+soak: setup
+	$(BIN)/pytest tests/integration -m soak
+
+## Measure whole playbook runs beside the peers. Needs CORPUS.
+bench: setup
+	$(BIN)/python -m benchmarks
+
+## Regenerate docs/reference from the modules' and roles' own documentation.
+docs: .venv/.complete
+	$(BIN)/python -m scripts.reference
+
+build: .venv/.complete
+	$(BIN)/ansible-galaxy collection build --force --output-path dist

@@ -1,0 +1,3 @@
+---
+crds_sets: "{{ bringup_crds | default([]) }}"
+crds_state: present

@@ -1,0 +1,14 @@
+---
+- name: Run the graph, and report on it even if it fails
+  block:
+    - name: Run the graph
+      bringup.operators.operator_stack:
+        items: "{{ stack_items }}"
+        state: "{{ stack_state }}"
+        parallelism: "{{ stack_parallelism }}"
+      register: stack_result
+
+  always:
+    - name: Report
+      when: stack_result.report is defined
+      ansible.builtin.import_tasks: report.yml
