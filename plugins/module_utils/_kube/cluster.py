@@ -146,9 +146,9 @@ class Cluster:
         if not self.resource(ref.type):
             return
         try:
-            self._json(
-                Request("DELETE", self._path(ref), f"delete {ref}", body={**options, "dryRun": ["All"] * dry_run})
-            )
+            # The server goes by the body, and its audit log shows only the query.
+            query, body = {"dryRun": dry_run and "All"}, {**options, "dryRun": ["All"] * dry_run}
+            self._json(Request("DELETE", self._path(ref), f"delete {ref}", query, body))
         except ApiError as error:
             if not (error.is_absent or error.code == 409 or self._was_withdrawn(ref.type, error)):
                 raise

@@ -1,0 +1,90 @@
+---
+# The least that each module needs, as ClusterRoles to bind to its user. docs/awx.md says what comes on top.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bringup-olm-operator-info
+rules:
+  - apiGroups: [operators.coreos.com]
+    resources: [subscriptions, clusterserviceversions, installplans, operatorgroups, catalogsources]
+    verbs: [list]
+  - {apiGroups: [packages.operators.coreos.com], resources: [packagemanifests], verbs: [list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bringup-olm-operator
+rules:
+  - apiGroups: [operators.coreos.com]
+    resources: [subscriptions, operatorgroups]
+    verbs: [get, list, watch, create, patch, delete]
+  - {apiGroups: [operators.coreos.com], resources: [installplans], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [operators.coreos.com], resources: [subscriptions/status, installplans/status], verbs: [patch]}
+  - {apiGroups: [operators.coreos.com], resources: [clusterserviceversions], verbs: [list, watch, delete]}
+  - {apiGroups: [operators.coreos.com], resources: [catalogsources], verbs: [list, watch]}
+  - {apiGroups: [packages.operators.coreos.com], resources: [packagemanifests], verbs: [list]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, create, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bringup-olm-catalog
+rules:
+  - {apiGroups: [operators.coreos.com], resources: [catalogsources], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [packages.operators.coreos.com], resources: [packagemanifests], verbs: [list]}
+  - {apiGroups: [""], resources: [namespaces], resourceNames: [openshift-marketplace], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bringup-crd-install
+rules:
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, list, watch, create, patch, delete]
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions/status], verbs: [patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bringup-operator-deploy
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, create, patch]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, create, patch, delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bringup-operator-deploy-info
+rules:
+  - {apiGroups: [""], resources: [configmaps, pods], verbs: [list]}
+  - {apiGroups: [apps], resources: [deployments, replicasets], verbs: [list]}
+  - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+  - {apiGroups: [config.openshift.io], resources: [clusterversions], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bringup-operator-condition-env
+rules:
+  # One can grant only what one has, hence `update`.
+  - apiGroups: [operators.coreos.com]
+    resources: [operatorconditions]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - {apiGroups: [operators.coreos.com], resources: [clusterserviceversions], verbs: [get]}
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    verbs: [get, list, watch, create, patch, delete]
+  - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, patch]}
+---
+# Optional for every module. Without it, a pod that cannot start ends in a time-out, and not in its cause.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bringup-diagnosis
+rules:
+  - {apiGroups: [""], resources: [pods, events], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  - {apiGroups: [apps], resources: [deployments, replicasets], verbs: [list, watch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}

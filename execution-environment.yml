@@ -1,0 +1,19 @@
+---
+# An execution environment with this collection. Run `make build`, then `ansible-builder build --tag bringup-ee`.
+# It is optional: the stock AWX environment has all that the collection needs.
+version: 3
+images:
+  base_image:
+    name: python:3.12-slim
+dependencies:
+  ansible_core:
+    package_pip: ansible-core
+  ansible_runner:
+    package_pip: ansible-runner
+  galaxy:
+    collections:
+      - name: collection/bringup-operators-1.0.0.tar.gz
+        type: file
+additional_build_files:
+  - src: dist/bringup-operators-1.0.0.tar.gz
+    dest: collection

@@ -1,0 +1,4 @@
+---
+# The settings are in .config/molecule/config.yml.
+scenario:
+  name: kind

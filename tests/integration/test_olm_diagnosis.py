@@ -1,0 +1,184 @@
+"""olm_operator: a named cause for every stall, and what `repair` does about it."""
+
+import time
+
+import pytest
+
+from sandbox import catalogs, samples
+from sandbox.home import free_ports
+from tests.support.cluster import eventually
+from tests.support.objects import NUMBER, catalog_source, crd, fields, obj, operator_group, subscription
+from tests.support.runner import task
+
+
+def dead_address():
+    return f"127.0.0.1:{free_ports(1)[0]}"
+
+
+def test_own_catalog_down_or_missing(shop, cluster):
+    shop.offer("1.0.0", "1.1.0")
+    shop.operator(version="1.0.0").ok()
+    cluster.home.stop(f"catalog-server-{shop.name}")
+    cluster.apply(catalog_source(shop.name, dead_address()))
+    eventually(lambda: not cluster.run("olm_operator_info", name=shop.package).packages)
+    shop.operator(version="1.1.0").failed_with("CatalogUnavailable", f"olm/{shop.name}")
+    assert "could not be checked" in shop.operator(version="1.0.0").ok().warned
+    assert (shop.info()["health"], shop.info()["reason"]) == ("blocked", "CatalogUnavailable")
+
+    cluster.delete("catalogsource", shop.name, "olm")
+    shop.operator(version="1.1.0").failed_with("CatalogNotFound", shop.name)
+    assert shop.info()["reason"] == "CatalogNotFound"
+
+
+def test_an_unrelated_catalog_blocks_and_its_removal_is_noticed(shop, cluster):
+    shop.offer()
+    cluster.apply(catalog_source(f"{shop.name}-dead", dead_address()))
+    cluster.namespace(shop.namespace)
+    cluster.apply(operator_group("g", shop.namespace), subscription(shop.package, shop.namespace, shop.name))
+    with cluster.no_writes():
+        shop.operator().failed_with("BlockedByCatalog", f"olm/{shop.name}-dead")
+    assert shop.info()["reason"] == "BlockedByCatalog"
+    cluster.delete("catalogsource", f"{shop.name}-dead", "olm")
+    assert shop.operator().ok().version == "1.0.0"
+
+
+def test_a_catalog_that_is_still_starting_fails_nothing(shop, cluster):
+    cluster.apply(catalog_source(shop.name, dead_address()))
+    running = shop.start()
+    time.sleep(8)
+    shop.offer()
+    result = running.result().ok()
+    assert "TRANSIENT_FAILURE" in result.said
+
+
+def test_a_broken_neighbour_is_named_and_its_removal_is_noticed(shop, cluster):
+    shop.offer()
+    cluster.namespace(shop.namespace)
+    cluster.apply(operator_group("g", shop.namespace), subscription("no-such-package", shop.namespace, shop.name, "broken"))
+    shop.operator().failed_with("BlockedByNeighbour", "Subscription broken", "no-such-package")
+    cluster.delete("subscription", "broken", shop.namespace)
+    assert shop.operator().ok().version == "1.0.0"
+
+
+def test_a_missing_dependency_is_named(shop, cluster, tmp_path):
+    shop.offer(requires={"nowhere": ">=2.0.0"})
+    play = cluster.play(tmp_path, [task("olm_operator", **shop.options())])
+    assert ("created", "Subscription", shop.package) in play.results[0].failed_with("MissingDependency", "nowhere", ">=2.0.0").done
+    assert "Traceback" not in play.output
+    assert shop.info()["reason"] == "MissingDependency"
+
+
+def test_an_orphaned_csv_is_adopted_without_reinstalling(shop, cluster, tmp_path):
+    shop.offer("1.0.0", "1.1.0")
+    shop.operator(version="1.0.0").ok()
+    uid = shop.get("csv", shop.csv("1.0.0"))["metadata"]["uid"]
+    cluster.delete("subscription", shop.package, shop.namespace)
+    with cluster.no_writes():
+        shop.operator(version="1.0.0").failed_with("OrphanedCSV", shop.csv("1.0.0"), "`repair: true`")
+        assert shop.info()["reason"] == "OrphanedCSV"
+        assert shop.operator(version="1.0.0", repair=True, check=True).ok().changed
+    repaired = cluster.play(tmp_path, [task("olm_operator", **shop.options(version="1.0.0", repair=True))]).ok().results[0]
+    assert shop.get("csv", shop.csv("1.0.0"))["metadata"]["uid"] == uid
+    assert repaired.pending_upgrade["version"] == "1.1.0"
+
+
+@pytest.mark.parametrize(("options", "version"), [({"version": "1.0.0"}, "1.0.0"), ({}, "1.1.0")], ids=["pinned", "automatic"])
+def test_a_deleted_csv_is_restored(shop, cluster, options, version):
+    shop.offer("1.0.0", "1.1.0")
+    shop.operator(**options).ok()
+    cluster.delete("csv", shop.csv(version), shop.namespace)
+    with cluster.no_writes():
+        shop.operator(**options).failed_with("CSVDeleted", shop.csv(version), "`repair: true`")
+    shop.operator(repair=True, **options).ok()
+    assert shop.running() == {shop.csv(version): "Succeeded"}
+
+
+def test_a_failed_plan_is_named_and_retried(shop, cluster):
+    strict = {"version": "1.1.0", "spec_schema": fields(size={**NUMBER, "minimum": 5})}
+    shop.offer("1.0.0", strict)
+    shop.operator(version="1.0.0", resources=[{"example": "Widget"}]).ok()
+    shop.operator(version="1.1.0").failed_with("InstallPlanFailed", "too restrictive", "`repair: true`")
+    cluster.patch(f"widgets.{shop.package}.example.com", "example", {"spec": {"size": 9}}, shop.namespace)
+    assert shop.operator(version="1.1.0", repair=True).ok().version == "1.1.0"
+
+
+def test_a_plan_that_waits_for_a_kind_heals_when_it_arrives(shop, cluster):
+    monitors = crd("monitoring.coreos.com", "ServiceMonitor")
+    cluster.kubectl("delete", "crd", monitors["metadata"]["name"], "--ignore-not-found")
+    shop.offer(objects=[obj("monitoring.coreos.com/v1", "ServiceMonitor", "metrics", spec={})])
+    running = shop.start()
+    eventually(lambda: any("retrying" in p.get("status", {}).get("message", "") for p in cluster.all("installplans", shop.namespace)))
+    cluster.apply(monitors)
+    assert "ServiceMonitor" in running.result().ok().said
+
+
+def test_a_failed_unpack_names_the_image_and_is_retried(shop, cluster):
+    image = f"example.com/{shop.package}-missing-bundle:1"
+    shop.offer(bundle_image=image)
+    timeout = {"operatorframework.io/bundle-unpack-timeout": "12s"}
+    shop.operator(operator_group_annotations=timeout, failure_grace=2).failed_with("BundleUnpackFailed", image, "cannot pull")
+    eventually(lambda: "BundleUnpackFailed" in str(shop.get("subscription")["status"]["conditions"]))
+    shop.operator().failed_with("BundleUnpackFailed", image, "DeadlineExceeded", "`repair: true`")
+
+    def jobs():
+        return {job["metadata"]["uid"] for job in cluster.all("jobs", "olm") if image in str(job)}
+
+    failed = jobs()
+    # No bundle can be unpacked here, so the second Job fails as well.
+    retried = shop.operator(repair=True, failure_grace=2).failed_with("BundleUnpackFailed", image)
+    assert ("deleted", "Job") in {change[:2] for change in retried.done}
+    assert jobs()
+    assert not jobs() & failed
+
+
+def test_an_upgrade_held_by_upgradeable_false_is_released_by_overrides(shop, cluster, tmp_path):
+    shop.offer("1.0.0", "1.1.0")
+    shop.operator(version="1.0.0").ok()
+    held = {"type": "Upgradeable", "status": "False", "reason": "Busy", "message": "a backup runs", "lastTransitionTime": "2026-01-01T00:00:00Z"}
+    cluster.patch("operatorcondition", shop.csv("1.0.0"), {"spec": {"conditions": [held]}}, shop.namespace)
+    eventually(lambda: shop.get("operatorcondition", shop.csv("1.0.0")).get("status"))
+    shop.operator(version="1.1.0").failed_with("NotUpgradeable", "a backup runs", "overrides")
+
+    release = task("operator_condition_env", name=shop.csv("1.0.0"), namespace=shop.namespace, overrides=[{"status": True}])
+    cluster.play(tmp_path, [release, task("olm_operator", **shop.options(version="1.1.0"))]).ok()
+    assert shop.running() == {shop.csv("1.1.0"): "Succeeded"}
+
+
+def test_missing_permissions_name_verb_and_resource(shop, cluster):
+    shop.offer()
+    cluster.namespace(shop.namespace)
+    cluster.apply(operator_group("g", shop.namespace))
+    reader = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}
+    subscriber = {"apiGroups": ["operators.coreos.com"], "resources": ["subscriptions"], "verbs": ["create", "patch"]}
+    shop.operator(**cluster.account(f"{shop.name}-a", shop.namespace, [reader])).failed_with("Forbidden", 'patch resource "subscriptions"')
+    pinner = cluster.account(f"{shop.name}-b", shop.namespace, [reader, subscriber])
+    assert shop.operator(version="1.0.0", **pinner).failed_with("Forbidden", 'patch resource "installplans"').changes == []
+
+
+def test_a_plan_that_olm_may_not_carry_out_names_the_permission(shop, cluster):
+    shop.offer()
+    cluster.namespace(shop.namespace)
+    group = operator_group("g", shop.namespace)
+    cluster.apply(obj("v1", "ServiceAccount", "weak", shop.namespace), {**group, "spec": {"serviceAccountName": "weak"}})
+    token = {"annotations": {"kubernetes.io/service-account.name": "weak"}}
+    cluster.apply(obj("v1", "Secret", "weak", shop.namespace, token, type="kubernetes.io/service-account-token"))
+    shop.operator().failed_with("Forbidden", "cannot create resource", "weak")
+
+
+@pytest.mark.parametrize(("image", "reason"), [("example.com/missing:1", "ImagePullFailed"), ("example.com/crash:1", "ContainerFailing")])
+def test_a_failing_pod_shows_at_once_and_fails_after_the_grace(shop, image, reason):
+    shop.offer(image=image)
+    result = shop.operator(failure_grace=6).failed_with(reason, image, f"pod {shop.namespace}/{shop.package}-")
+    shown = next(line["elapsed"] for line in result.timeline if image in line["msg"])
+    assert result.elapsed - shown >= 5.9
+    assert (shop.info()["health"], shop.info()["reason"]) == ("failed", reason)
+
+
+def test_a_dead_package_server_is_not_a_missing_package(new_cluster, tmp_path):
+    cluster = new_cluster()
+    samples.generate([{"package": "sample", "versions": [{"version": "1.0.0"}]}], tmp_path)
+    catalogs.publish(cluster.home, "own", tmp_path)
+    cluster.home.stop("package-server")
+    with cluster.no_writes():
+        cluster.run("olm_operator", name="sample").failed_with("PackageServerUnavailable")
+    assert cluster.run("crd_install", definition=crd("unaffected.example.com")).ok().changed

@@ -1,0 +1,78 @@
+"""olm_operator with `state: absent`."""
+
+import time
+
+from tests.support.cluster import eventually
+from tests.support.objects import config_map, operator_group, subscription
+from tests.support.runner import task
+
+
+def kept(result):
+    return {(entry["kind"], entry["name"]) for entry in result.leftovers}
+
+
+def test_absent_keeps_the_data_and_a_later_purge_still_finds_it(shop, cluster, tmp_path):
+    shop.offer()
+    widgets = f"widgets.{shop.package}.example.com"
+    shop.operator(resources=[{"example": "Widget"}]).ok()
+    with cluster.no_writes():
+        predicted = shop.operator(state="absent", check=True).ok()
+        purge_predicted = shop.operator(state="absent", purge=True, check=True).ok()
+    removed = cluster.play(tmp_path, [task("olm_operator", name=shop.package, state="absent")]).ok().results[0]
+
+    assert {kind for _, kind, _ in removed.done} == {"Subscription", "ClusterServiceVersion", "OperatorGroup"}
+    assert predicted.done == removed.done
+    assert kept(removed) == {("CustomResourceDefinition", widgets), ("Widget", "example"), ("Namespace", shop.namespace)}
+    assert shop.get(widgets, "example")
+    with cluster.no_writes():
+        assert not shop.operator(state="absent").ok().changed
+
+    purged = cluster.run("olm_operator", name=shop.package, state="absent", purge=True).ok()
+    assert purged.leftovers == []
+    assert removed.done | purged.done == purge_predicted.done
+    assert (cluster.get("crd", widgets), cluster.get("namespace", shop.namespace)) == (None, None)
+
+
+def test_purge_waits_for_finalizers_while_the_operator_runs_and_keeps_a_namespace_in_use(shop, cluster):
+    shop.offer()
+    widgets = f"widgets.{shop.package}.example.com"
+    shop.operator(resources=[{"example": "Widget", "patch": {"metadata": {"finalizers": ["example.com/drain"]}}}]).ok()
+    cluster.apply(config_map("someone-elses", shop.namespace))
+    shop.operator(state="absent", purge=True, wait_timeout=3).failed_with("Timeout", "example.com/drain")
+    assert shop.running() == {shop.csv("1.0.0"): "Succeeded"}
+    assert shop.get(widgets, "example")["metadata"]["finalizers"] == ["example.com/drain"]
+
+    cluster.patch(widgets, "example", {"metadata": {"finalizers": None}}, shop.namespace)
+    (leftover,) = shop.operator(state="absent", purge=True).ok().leftovers
+    assert (leftover["kind"], "someone-elses" in leftover["why"]) == ("Namespace", True)
+
+
+def test_purge_keeps_what_another_install_needs(shop, cluster):
+    shop.offer()
+    widgets, second = f"widgets.{shop.package}.example.com", f"{shop.name}-b"
+    for namespace in (shop.namespace, second):
+        shop.operator(namespace=namespace, resources=[{"example": "Widget"}]).ok()
+    cluster.run("olm_operator", name=shop.package, state="absent").failed_with("SubscriptionConflict", "`namespace`")
+    assert kept(shop.operator(state="absent", purge=True).ok()) == {("CustomResourceDefinition", widgets)}
+    assert [widget["metadata"]["namespace"] for widget in cluster.all(widgets)] == [second]
+
+
+def test_a_pending_install_is_removed_and_a_group_that_was_there_stays(shop, cluster):
+    shop.offer()
+    cluster.namespace(shop.namespace)
+    pending = subscription(shop.package, shop.namespace, shop.name, installPlanApproval="Manual")
+    cluster.apply(operator_group("theirs", shop.namespace), pending)
+    eventually(lambda: cluster.all("installplans", shop.namespace))
+    removed = shop.operator(state="absent", purge=True).ok()
+    assert kept(removed) == {("OperatorGroup", "theirs"), ("Namespace", shop.namespace)}
+    eventually(lambda: not cluster.all("installplans,subscriptions", shop.namespace))
+
+
+def test_removal_during_the_install_leaves_no_csv_and_a_reinstall_works(shop):
+    shop.offer()
+    shop.operator(wait=False).ok()
+    eventually(shop.running)
+    shop.operator(state="absent").ok()
+    time.sleep(3)
+    assert shop.running() == {}
+    assert shop.operator().ok().version == "1.0.0"

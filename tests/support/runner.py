@@ -1,0 +1,141 @@
+"""Runs the collection: through ansible-playbook as a user does, or one module by itself, which is five times quicker."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import yaml
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = Path(sys.executable).parent
+COLLECTIONS = ROOT / "playbooks" / "collections"
+LONGEST = 420
+
+
+def environment(**more):
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("K8S_AUTH_", "KUBE", "ANSIBLE_"))}
+    return {
+        **inherited,
+        "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+        "ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS),
+        "ANSIBLE_CONFIG": str(ROOT / "tests" / "support" / "ansible.cfg"),
+        **{key: str(value) for key, value in more.items()},
+    }
+
+
+class Result(dict):
+    """A module's result, whose keys read as attributes."""
+
+    __getattr__ = dict.__getitem__
+
+    @property
+    def warned(self):
+        return "\n".join(w if isinstance(w, str) else w["event"]["msg"] for w in self.get("warnings", []))
+
+    @property
+    def said(self):
+        return "\n".join(line["msg"] for line in self["timeline"])
+
+    @property
+    def done(self):
+        return {(change["action"], change["kind"], change["name"]) for change in self["changes"]}
+
+    def row(self, name):
+        return Result(next(row for row in self["report"] if row["name"] == name))
+
+    def ok(self):
+        assert not self.get("failed"), explain(self)
+        return self
+
+    def failed_with(self, reason, *words):
+        assert (self.get("failed"), self.get("reason")) == (True, reason), explain(self)
+        for word in words:
+            assert word in self["msg"]
+        return self
+
+
+def explain(result):
+    lines = "".join(f"\n  {line['elapsed']:6} {line.get('item', '')} {line['msg']}" for line in result.get("timeline", []))
+    return f"{result.get('reason')}: {result.get('msg')}{lines}"
+
+
+class Process:
+    """A module that runs in the background."""
+
+    def __init__(self, module, args, env, check=False, diff=False):
+        wrapped = {"ANSIBLE_MODULE_ARGS": {**args, "_ansible_check_mode": check, "_ansible_diff": diff}}
+        self._output = tempfile.TemporaryFile()  # noqa: SIM115
+        with tempfile.TemporaryFile() as given:
+            given.write(json.dumps(wrapped, default=str).encode())
+            given.seek(0)
+            command = [sys.executable, "-m", f"plugins.modules.{module}"]
+            self.process = subprocess.Popen(command, stdin=given, stdout=self._output, stderr=self._output, cwd=ROOT, env=env)
+
+    def result(self):
+        try:
+            self.process.wait(LONGEST)
+        finally:
+            self.process.kill()
+        with self._output:
+            self._output.seek(0)
+            output = self._output.read().decode()
+        assert output.lstrip().startswith("{"), output
+        return Result(json.loads(output))
+
+
+def run_module(module, check=False, diff=False, env=None, **args):
+    return Process(module, args, environment(**(env or {})), check, diff).result()
+
+
+class Play:
+    """A finished ansible-playbook run."""
+
+    def __init__(self, process, log):
+        self.code, self.output = process.returncode, process.stdout
+        self.tasks = [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
+        self.results = [Result(task["result"]) for task in self.tasks]
+
+    def ok(self):
+        assert self.code == 0, self.output
+        return self
+
+    @property
+    def changed(self):
+        return any(result.get("changed") for result in self.results)
+
+    def stack(self, host="localhost"):
+        return next(Result(t["result"]) for t in self.tasks if t["host"] == host and "report" in t["result"])
+
+
+def run_playbook(playbook, folder, *flags, env=None, programs=BIN):
+    log = Path(folder) / "results.jsonl"
+    log.unlink(missing_ok=True)
+    process = subprocess.run(
+        [programs / "ansible-playbook", playbook, *map(str, flags)],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        cwd=folder,
+        env=environment(RESULTS_LOG=log, **(env or {})),
+        timeout=LONGEST,
+        check=False,
+    )
+    return Play(process, log)
+
+
+def write_yaml(path, *documents):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(yaml.safe_dump_all(json.loads(json.dumps(documents, default=str)), sort_keys=False))
+    return path
+
+
+def write_playbook(folder, tasks, **play):
+    return write_yaml(folder / "play.yml", [{"hosts": "localhost", "gather_facts": False, **play, "tasks": tasks}])
+
+
+def task(module, **args):
+    return {f"bringup.operators.{module}": args}

@@ -1,0 +1,198 @@
+"""Small servers on loopback: a fault proxy, a CONNECT proxy, a webhook and a file server."""
+
+import base64
+import contextlib
+import functools
+import http.client
+import http.server
+import json
+import re
+import select
+import socket
+import ssl
+import threading
+from urllib.parse import urlsplit
+
+from sandbox import pki
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def log_message(self, *args):
+        pass
+
+    def body(self):
+        return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+
+    def reply(self, code, content, headers=()):
+        data = content if isinstance(content, bytes) else json.dumps(content).encode()
+        self.send_response(code)
+        for name, value in {"Content-Type": "application/json", "Content-Length": len(data), **dict(headers)}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(data)
+
+    def start_stream(self):
+        self.send_response(200)
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+
+    def chunk(self, data):
+        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+
+
+@contextlib.contextmanager
+def serving(handler, authority=None, port=0):
+    """With `authority`, a sandbox's pki folder, the server speaks TLS."""
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", port), handler)
+    server.handle_error = lambda *args: None  # Clients hang up on purpose here.
+    if authority:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(*pki.issue(authority, "test-server"))
+        server.socket = context.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
+    server.url = f"{'https' if authority else 'http'}://127.0.0.1:{server.server_port}"
+    threading.Thread(target=functools.partial(server.serve_forever, 0.05), daemon=True).start()
+    try:
+        yield server
+    finally:
+        server.shutdown()
+        server.server_close()
+
+
+class FaultProxy:
+    """Passes requests on to an API server, but for those that a fault is planted for."""
+
+    def __init__(self, cluster):
+        self._cluster, self._faults, self._lock = cluster, [], threading.Lock()
+        self.hits, self.seen, self.closed = 0, [], threading.Event()
+
+    def plant(self, pattern, fault, times=1, after=0):
+        """`pattern` is matched against "METHOD path". `fault` gets the proxy and the request's handler."""
+        self._faults.append({"pattern": pattern, "fault": fault, "times": times, "after": after})
+
+    @contextlib.contextmanager
+    def running(self):
+        proxy = self
+
+        class Proxy(Handler):
+            def handle_any(self):
+                self.data = self.body()
+                (proxy._fault_for(self) or FaultProxy.forward)(proxy, self)
+
+            do_GET = do_POST = do_PATCH = do_DELETE = handle_any
+
+        with serving(Proxy, self._cluster.home.pki) as server:
+            self.url = server.url
+            try:
+                yield self
+            finally:
+                self.closed.set()
+
+    def _fault_for(self, request):
+        with self._lock:
+            self.seen.append((f"{request.command} {request.path}", request.headers.get("Authorization")))
+            for planted in self._faults:
+                if planted["times"] and re.search(planted["pattern"], f"{request.command} {request.path}"):
+                    planted["after"] -= 1
+                    if planted["after"] < 0:
+                        planted["times"] -= 1
+                        self.hits += 1
+                        return planted["fault"]
+        return None
+
+    def upstream(self, request):
+        context = ssl.create_default_context(cafile=self._cluster.ca)
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        connection = http.client.HTTPSConnection(urlsplit(self._cluster.server).netloc, context=context)
+        connection.request(request.command, request.path, request.data, dict(request.headers))
+        return connection.getresponse()
+
+    def forward(self, request):
+        with self.upstream(request) as response:
+            if "watch=true" not in request.path or response.status != 200:
+                request.reply(response.status, response.read())
+                return
+            request.start_stream()
+            for line in response:
+                request.chunk(line)
+            request.chunk(b"")
+
+
+def status(code, headers=()):
+    body = {"kind": "Status", "code": code, "message": f"planted {code}"}
+    return lambda proxy, request: request.reply(code, body, headers)
+
+
+def error_page(code):
+    return lambda proxy, request: request.reply(code, b"<html>Sorry</html>", {"Content-Type": "text/html"})
+
+
+def lose_reply(proxy, request):
+    proxy.upstream(request).read()
+    request.close_connection = True
+
+
+def cut_watch(proxy, request):
+    request.start_stream()
+    request.chunk(b'{"type": "MODIF')
+    request.close_connection = True
+
+
+def expire_watch(proxy, request):
+    request.start_stream()
+    request.chunk(b'{"type": "ERROR", "object": {"kind": "Status", "code": 410, "reason": "Expired"}}\n')
+    request.chunk(b"")
+
+
+def silent_watch(proxy, request):
+    request.start_stream()
+    proxy.closed.wait(120)
+
+
+@contextlib.contextmanager
+def connect_proxy(cluster):
+    """Tunnels to the cluster's API server, whatever name is asked for. `tunnels` lists each request's credentials."""
+
+    class Tunnel(Handler):
+        def do_CONNECT(self):
+            self.server.tunnels.append(self.headers.get("Proxy-Authorization"))
+            with socket.create_connection(("127.0.0.1", urlsplit(cluster.server).port)) as upstream:
+                self.send_response(200)
+                self.end_headers()
+                peers = {self.connection: upstream, upstream: self.connection}
+                while (readable := select.select(list(peers), [], [], 30)[0]) and (data := readable[0].recv(65536)):
+                    peers[readable[0]].sendall(data)
+            self.close_connection = True
+
+    with serving(Tunnel) as server:
+        server.tunnels = []
+        yield server
+
+
+@contextlib.contextmanager
+def admission_webhook(cluster, allow, port=0):
+    class Webhook(Handler):
+        def do_POST(self):
+            review = json.loads(self.body())
+            self.server.calls += 1
+            verdict = {"allowed": allow(review["request"]["object"]), "status": {"message": "the size is not to my taste"}}
+            self.reply(200, {**review, "request": None, "response": {"uid": review["request"]["uid"], **verdict}})
+
+    with serving(Webhook, cluster.home.pki, port) as server:
+        server.calls = 0
+        yield server
+
+
+def ca_bundle(cluster):
+    return base64.b64encode(cluster.ca.read_bytes()).decode()
+
+
+def file_server(cluster, files):
+    class Files(Handler):
+        def do_GET(self):
+            self.server.credentials = self.headers.get("Authorization")
+            path = urlsplit(self.path).path
+            self.reply(*((200, files[path]) if path in files else (404, b"")))
+
+    return serving(Files, cluster.home.pki)

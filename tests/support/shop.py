@@ -1,0 +1,54 @@
+"""One test's own catalog, packages and namespace on a shared OLM."""
+
+from .cluster import eventually
+
+
+class Shop:
+    def __init__(self, cluster, name, folder):
+        self.cluster, self.name, self.folder = cluster, name, folder
+        self.namespace = name
+        self.package = f"{name}-op"
+
+    def describe(self, *versions, package=None, **shared):
+        listed = [{"version": each} if isinstance(each, str) else each for each in versions or ["1.0.0"]]
+        return {"package": package or self.package, "versions": listed, **shared}
+
+    def offer(self, *versions, also=(), **shared):
+        self.cluster.publish(self.name, [self.describe(*versions, **shared), *also], self.folder)
+        return self
+
+    def options(self, **args):
+        return {"name": self.package, "namespace": self.namespace, "wait_timeout": 200, **args}
+
+    def start(self, **args):
+        return self.cluster.start("olm_operator", **self.options(**args))
+
+    def operator(self, **args):
+        return self.start(**args).result()
+
+    def info(self):
+        (found,) = self.cluster.run("olm_operator_info", name=self.package, namespace=self.namespace).ok().operators
+        return found
+
+    def csv(self, version, package=None):
+        return f"{package or self.package}.v{version}"
+
+    def running(self):
+        return self.cluster.csvs(self.namespace)
+
+    def await_running(self, version, package=None):
+        eventually(lambda: self.running().get(self.csv(version, package)) == "Succeeded")
+
+    def get(self, kind, name=None):
+        return self.cluster.get(kind, name or self.package, self.namespace)
+
+    def close(self):
+        """Leftovers would slow OLM down for later tests, and a dead catalog would block them."""
+        for kind in ("subscriptions", "csv", "catalogsources"):
+            for found in self.cluster.all(kind, None, "-l", "!olm.copiedFrom"):
+                names = found["metadata"]
+                if names["name"].startswith(self.name) or names["namespace"].startswith(self.name):
+                    self.cluster.kubectl("delete", kind, names["name"], "-n", names["namespace"], "--wait=false", "--ignore-not-found")
+        for process in self.cluster.home.running():
+            if process.startswith(f"catalog-server-{self.name}"):
+                self.cluster.home.stop(process)

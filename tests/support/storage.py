@@ -1,0 +1,26 @@
+"""Many custom resources, and what etcd really holds of them."""
+
+import json
+import subprocess
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+from sandbox.tools import program
+
+from .objects import obj
+
+
+def create_widgets(cluster, group, count, spec):
+    def create(number):
+        widget = obj(f"{group}/v1", "Widget", f"w{number:03}", spec=spec(number))
+        cluster.api.send("POST", f"/apis/{group}/v1/namespaces/default/widgets", widget)
+
+    # The server holds each create back for two seconds while a CRD is new.
+    with ThreadPoolExecutor(40) as pool:
+        list(pool.map(create, range(count)))
+
+
+def stored_versions(cluster, group):
+    command = [program("etcdctl"), "--endpoints", cluster.home.settings["etcd"], "get", "--prefix", "--print-value-only"]
+    values = subprocess.run([*command, f"/registry/{group}/"], capture_output=True, text=True, check=True).stdout
+    return Counter(json.loads(line)["apiVersion"] for line in values.splitlines() if line)
