@@ -57,7 +57,8 @@ def page(result: Row, title: str = "") -> str:
 <h1>Bring-up of {_text(title)}</h1>
 <p>{_text(result.get("server"))}<br>{_text(_summary(result))}</p>{failure}
 <h2>Items</h2>
-<table><tr><th>Item</th><th>Status</th><th>Version</th><th>Reason</th><th>Note</th></tr>{"".join(map(_item, rows))}</table>
+<table><tr><th>Item</th><th>Status</th><th>Version</th><th>Reason</th><th>Note</th></tr>
+{"".join(map(_item, rows))}</table>
 <h2>Graph</h2><p>Each item needs those to its left. The thick line is the critical path.</p>
 <div class="scroll">{_graph(rows, result.get("critical_path") or [])}</div>
 <h2>Timeline</h2><table>{"".join(_bars(rows))}</table>

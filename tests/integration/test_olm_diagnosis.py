@@ -54,7 +54,9 @@ def test_a_catalog_that_is_still_starting_fails_nothing(shop, cluster):
 def test_a_broken_neighbour_is_named_and_its_removal_is_noticed(shop, cluster):
     shop.offer()
     cluster.namespace(shop.namespace)
-    cluster.apply(operator_group("g", shop.namespace), subscription("no-such-package", shop.namespace, shop.name, "broken"))
+    cluster.apply(
+        operator_group("g", shop.namespace), subscription("no-such-package", shop.namespace, shop.name, "broken")
+    )
     shop.operator().failed_with("BlockedByNeighbour", "Subscription broken", "no-such-package")
     cluster.delete("subscription", "broken", shop.namespace)
     assert shop.operator().ok().version == "1.0.0"
@@ -63,7 +65,9 @@ def test_a_broken_neighbour_is_named_and_its_removal_is_noticed(shop, cluster):
 def test_a_missing_dependency_is_named(shop, cluster, tmp_path):
     shop.offer(requires={"nowhere": ">=2.0.0"})
     play = cluster.play(tmp_path, [task("olm_operator", **shop.options())])
-    assert ("created", "Subscription", shop.package) in play.results[0].failed_with("MissingDependency", "nowhere", ">=2.0.0").done
+    assert ("created", "Subscription", shop.package) in play.results[0].failed_with(
+        "MissingDependency", "nowhere", ">=2.0.0"
+    ).done
     assert "Traceback" not in play.output
     assert shop.info()["reason"] == "MissingDependency"
 
@@ -77,12 +81,16 @@ def test_an_orphaned_csv_is_adopted_without_reinstalling(shop, cluster, tmp_path
         shop.operator(version="1.0.0").failed_with("OrphanedCSV", shop.csv("1.0.0"), "`repair: true`")
         assert shop.info()["reason"] == "OrphanedCSV"
         assert shop.operator(version="1.0.0", repair=True, check=True).ok().changed
-    repaired = cluster.play(tmp_path, [task("olm_operator", **shop.options(version="1.0.0", repair=True))]).ok().results[0]
+    repaired = (
+        cluster.play(tmp_path, [task("olm_operator", **shop.options(version="1.0.0", repair=True))]).ok().results[0]
+    )
     assert shop.get("csv", shop.csv("1.0.0"))["metadata"]["uid"] == uid
     assert repaired.pending_upgrade["version"] == "1.1.0"
 
 
-@pytest.mark.parametrize(("options", "version"), [({"version": "1.0.0"}, "1.0.0"), ({}, "1.1.0")], ids=["pinned", "automatic"])
+@pytest.mark.parametrize(
+    ("options", "version"), [({"version": "1.0.0"}, "1.0.0"), ({}, "1.1.0")], ids=["pinned", "automatic"]
+)
 def test_a_deleted_csv_is_restored(shop, cluster, options, version):
     shop.offer("1.0.0", "1.1.0")
     shop.operator(**options).ok()
@@ -107,7 +115,11 @@ def test_a_plan_that_waits_for_a_kind_heals_when_it_arrives(shop, cluster):
     cluster.kubectl("delete", "crd", monitors["metadata"]["name"], "--ignore-not-found")
     shop.offer(objects=[obj("monitoring.coreos.com/v1", "ServiceMonitor", "metrics", spec={})])
     running = shop.start()
-    eventually(lambda: any("retrying" in p.get("status", {}).get("message", "") for p in cluster.all("installplans", shop.namespace)))
+    eventually(
+        lambda: any(
+            "retrying" in p.get("status", {}).get("message", "") for p in cluster.all("installplans", shop.namespace)
+        )
+    )
     cluster.apply(monitors)
     assert "ServiceMonitor" in running.result().ok().said
 
@@ -116,7 +128,9 @@ def test_a_failed_unpack_names_the_image_and_is_retried(shop, cluster):
     image = f"example.com/{shop.package}-missing-bundle:1"
     shop.offer(bundle_image=image)
     timeout = {"operatorframework.io/bundle-unpack-timeout": "12s"}
-    shop.operator(operator_group_annotations=timeout, failure_grace=2).failed_with("BundleUnpackFailed", image, "cannot pull")
+    shop.operator(operator_group_annotations=timeout, failure_grace=2).failed_with(
+        "BundleUnpackFailed", image, "cannot pull"
+    )
     eventually(lambda: "BundleUnpackFailed" in str(shop.get("subscription")["status"]["conditions"]))
     shop.operator().failed_with("BundleUnpackFailed", image, "DeadlineExceeded", "`repair: true`")
 
@@ -134,12 +148,20 @@ def test_a_failed_unpack_names_the_image_and_is_retried(shop, cluster):
 def test_an_upgrade_held_by_upgradeable_false_is_released_by_overrides(shop, cluster, tmp_path):
     shop.offer("1.0.0", "1.1.0")
     shop.operator(version="1.0.0").ok()
-    held = {"type": "Upgradeable", "status": "False", "reason": "Busy", "message": "a backup runs", "lastTransitionTime": "2026-01-01T00:00:00Z"}
+    held = {
+        "type": "Upgradeable",
+        "status": "False",
+        "reason": "Busy",
+        "message": "a backup runs",
+        "lastTransitionTime": "2026-01-01T00:00:00Z",
+    }
     cluster.patch("operatorcondition", shop.csv("1.0.0"), {"spec": {"conditions": [held]}}, shop.namespace)
     eventually(lambda: shop.get("operatorcondition", shop.csv("1.0.0")).get("status"))
     shop.operator(version="1.1.0").failed_with("NotUpgradeable", "a backup runs", "overrides")
 
-    release = task("operator_condition_env", name=shop.csv("1.0.0"), namespace=shop.namespace, overrides=[{"status": True}])
+    release = task(
+        "operator_condition_env", name=shop.csv("1.0.0"), namespace=shop.namespace, overrides=[{"status": True}]
+    )
     cluster.play(tmp_path, [release, task("olm_operator", **shop.options(version="1.1.0"))]).ok()
     assert shop.running() == {shop.csv("1.1.0"): "Succeeded"}
 
@@ -150,22 +172,30 @@ def test_missing_permissions_name_verb_and_resource(shop, cluster):
     cluster.apply(operator_group("g", shop.namespace))
     reader = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}
     subscriber = {"apiGroups": ["operators.coreos.com"], "resources": ["subscriptions"], "verbs": ["create", "patch"]}
-    shop.operator(**cluster.account(f"{shop.name}-a", shop.namespace, [reader])).failed_with("Forbidden", 'patch resource "subscriptions"')
+    shop.operator(**cluster.account(f"{shop.name}-a", shop.namespace, [reader])).failed_with(
+        "Forbidden", 'patch resource "subscriptions"'
+    )
     pinner = cluster.account(f"{shop.name}-b", shop.namespace, [reader, subscriber])
-    assert shop.operator(version="1.0.0", **pinner).failed_with("Forbidden", 'patch resource "installplans"').changes == []
+    assert (
+        shop.operator(version="1.0.0", **pinner).failed_with("Forbidden", 'patch resource "installplans"').changes == []
+    )
 
 
 def test_a_plan_that_olm_may_not_carry_out_names_the_permission(shop, cluster):
     shop.offer()
     cluster.namespace(shop.namespace)
     group = operator_group("g", shop.namespace)
-    cluster.apply(obj("v1", "ServiceAccount", "weak", shop.namespace), {**group, "spec": {"serviceAccountName": "weak"}})
+    cluster.apply(
+        obj("v1", "ServiceAccount", "weak", shop.namespace), {**group, "spec": {"serviceAccountName": "weak"}}
+    )
     token = {"annotations": {"kubernetes.io/service-account.name": "weak"}}
     cluster.apply(obj("v1", "Secret", "weak", shop.namespace, token, type="kubernetes.io/service-account-token"))
     shop.operator().failed_with("Forbidden", "cannot create resource", "weak")
 
 
-@pytest.mark.parametrize(("image", "reason"), [("example.com/missing:1", "ImagePullFailed"), ("example.com/crash:1", "ContainerFailing")])
+@pytest.mark.parametrize(
+    ("image", "reason"), [("example.com/missing:1", "ImagePullFailed"), ("example.com/crash:1", "ContainerFailing")]
+)
 def test_a_failing_pod_shows_at_once_and_fails_after_the_grace(shop, image, reason):
     shop.offer(image=image)
     result = shop.operator(failure_grace=6).failed_with(reason, image, f"pod {shop.namespace}/{shop.package}-")

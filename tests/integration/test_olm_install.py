@@ -69,13 +69,18 @@ def test_all_options_land_on_the_cluster_and_are_kept_when_left_out(shop, cluste
 def test_what_another_tool_installed_is_adopted(shop, cluster):
     shop.offer()
     cluster.namespace(shop.namespace)
-    cluster.apply(operator_group("theirs", shop.namespace), subscription(shop.package, shop.namespace, shop.name, "other"))
+    cluster.apply(
+        operator_group("theirs", shop.namespace), subscription(shop.package, shop.namespace, shop.name, "other")
+    )
     with cluster.no_writes():
         result = shop.operator(operator_group="ours").ok()
     assert (result.changed, result.subscription, result.csv) == (False, "other", shop.csv("1.0.0"))
     assert "theirs is used instead of ours" in result.warned
 
-    cluster.apply(subscription(shop.package, shop.namespace, shop.name, "other", installPlanApproval="Automatic"), manager="argocd")
+    cluster.apply(
+        subscription(shop.package, shop.namespace, shop.name, "other", installPlanApproval="Automatic"),
+        manager="argocd",
+    )
     with cluster.no_writes():
         shop.operator(approval="Manual").failed_with("FieldConflict", "argocd", ".spec.installPlanApproval")
     assert shop.operator(approval="Manual", force_conflicts=True).ok().approval == "Manual"
@@ -135,7 +140,9 @@ def test_the_copy_of_a_global_install_is_not_taken_for_a_second_one(shop, cluste
     with cluster.no_writes():
         shop.operator().failed_with("AlreadyInstalled", "namespace: operators")
 
-    cluster.apply(operator_group("g", shop.namespace, [shop.namespace]), subscription(shop.package, shop.namespace, shop.name))
+    cluster.apply(
+        operator_group("g", shop.namespace, [shop.namespace]), subscription(shop.package, shop.namespace, shop.name)
+    )
     shop.operator().failed_with("AlreadyInstalled", "operators")
 
 

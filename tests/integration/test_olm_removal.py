@@ -22,7 +22,11 @@ def test_absent_keeps_the_data_and_a_later_purge_still_finds_it(shop, cluster, t
 
     assert {kind for _, kind, _ in removed.done} == {"Subscription", "ClusterServiceVersion", "OperatorGroup"}
     assert predicted.done == removed.done
-    assert kept(removed) == {("CustomResourceDefinition", widgets), ("Widget", "example"), ("Namespace", shop.namespace)}
+    assert kept(removed) == {
+        ("CustomResourceDefinition", widgets),
+        ("Widget", "example"),
+        ("Namespace", shop.namespace),
+    }
     assert shop.get(widgets, "example")
     with cluster.no_writes():
         assert not shop.operator(state="absent").ok().changed

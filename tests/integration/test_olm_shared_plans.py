@@ -42,7 +42,9 @@ def test_a_pin_warns_that_it_makes_a_shared_namespace_manual(shop):
 def test_follow_on_plans_are_approved_also_when_the_operator_is_quicker(shop, cluster):
     first, second = f"{shop.name}-child1", f"{shop.name}-child2"
     shop.offer(also=[shop.describe(package=first), shop.describe(package=second)])
-    running = shop.start(version="1.0.0", allow_upgrades=[f"{shop.name}-child*"], wait_for=[{"kind": "ConfigMap", "name": "done"}])
+    running = shop.start(
+        version="1.0.0", allow_upgrades=[f"{shop.name}-child*"], wait_for=[{"kind": "ConfigMap", "name": "done"}]
+    )
 
     # What the operator would do: subscribe two children, and approve the second one's plan itself.
     shop.await_running("1.0.0")

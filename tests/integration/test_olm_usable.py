@@ -12,7 +12,11 @@ from tests.support.servers import admission_webhook, ca_bundle
 def test_config_is_awaited_until_the_deployment_has_rolled_out_with_it(shop, cluster):
     shop.offer(pod_delay=3)
     shop.operator().ok()
-    config = {"env": [{"name": "MODE", "value": "fast"}], "resources": {"limits": {"cpu": "0.5"}}, "nodeSelector": {"a": "b"}}
+    config = {
+        "env": [{"name": "MODE", "value": "fast"}],
+        "resources": {"limits": {"cpu": "0.5"}},
+        "nodeSelector": {"a": "b"},
+    }
     for wanted, carried in ((config, True), ({}, False)):
         shop.operator(config=wanted).ok()
         deployment = shop.get("deployment")
@@ -26,7 +30,9 @@ def test_config_is_awaited_until_the_deployment_has_rolled_out_with_it(shop, clu
 def test_resources_come_in_order_then_patches_then_operands(shop, cluster, group, tmp_path):
     shop.offer()
     widgets = f"widgets.{shop.package}.example.com"
-    cluster.apply(crd(group, "Console", scope="Cluster"), obj(f"{group}/v1", "Console", "cluster", spec={"plugins": ["old"]}))
+    cluster.apply(
+        crd(group, "Console", scope="Cluster"), obj(f"{group}/v1", "Console", "cluster", spec={"plugins": ["old"]})
+    )
     write_yaml(tmp_path / "files" / "late.yml", obj(f"{group}/v1", "Late", "late", spec={}))
     options = shop.options(
         resources=[
@@ -34,8 +40,17 @@ def test_resources_come_in_order_then_patches_then_operands(shop, cluster, group
             {"src": tmp_path / "files" / "late.yml"},
         ],
         patches=[
-            {"api_version": f"{group}/v1", "kind": "Console", "name": "cluster", "append": {"spec.plugins": ["old", "new"]}},
-            {"kind": "Node", "selector": {"kubernetes.io/os": "linux"}, "patch": {"metadata": {"labels": {group: "yes"}}}},
+            {
+                "api_version": f"{group}/v1",
+                "kind": "Console",
+                "name": "cluster",
+                "append": {"spec.plugins": ["old", "new"]},
+            },
+            {
+                "kind": "Node",
+                "selector": {"kubernetes.io/os": "linux"},
+                "patch": {"metadata": {"labels": {group: "yes"}}},
+            },
         ],
         wait_for=[{"kind": "ConfigMap", "name": "operand", "ready": {"field": "data.state", "equals": "up"}}],
     )
@@ -55,8 +70,15 @@ def test_resources_come_in_order_then_patches_then_operands(shop, cluster, group
     with cluster.no_writes():
         assert not cluster.play(tmp_path, [task("olm_operator", **options)]).ok().changed
 
-    cluster.set_status(widgets, "example", {"conditions": [{"type": "Degraded", "status": "True", "message": "no disk"}]}, shop.namespace)
-    shop.operator(resources=[{"example": "Widget", "patch": {"spec": {"size": 3}}}], failed_when=[{"condition": "Degraded"}]).failed_with("ResourceFailed", "no disk")
+    cluster.set_status(
+        widgets,
+        "example",
+        {"conditions": [{"type": "Degraded", "status": "True", "message": "no disk"}]},
+        shop.namespace,
+    )
+    shop.operator(
+        resources=[{"example": "Widget", "patch": {"spec": {"size": 3}}}], failed_when=[{"condition": "Degraded"}]
+    ).failed_with("ResourceFailed", "no disk")
 
 
 def test_an_unreachable_webhook_is_retried_and_its_denial_is_not(shop, cluster):
@@ -70,5 +92,7 @@ def test_an_unreachable_webhook_is_retried_and_its_denial_is_not(shop, cluster):
     with admission_webhook(cluster, lambda widget: widget["spec"]["size"] < 5, port) as webhook:
         assert "failed calling webhook" in running.result().ok().said
         webhook.calls = 0
-        shop.operator(resources=[{"example": "Widget", "patch": {"spec": {"size": 9}}}]).failed_with("Rejected", "not to my taste")
+        shop.operator(resources=[{"example": "Widget", "patch": {"spec": {"size": 9}}}]).failed_with(
+            "Rejected", "not to my taste"
+        )
         assert webhook.calls == 1

@@ -64,13 +64,21 @@ class Cluster:
         return json.loads(self.kubectl("get", kind, name, "-n", namespace, *flags) or "null")
 
     def all(self, kind, namespace=None, *flags):
-        return json.loads(self.kubectl("get", kind, *(["-n", namespace] if namespace else ["-A"]), "-o", "json", *flags))["items"]
+        return json.loads(
+            self.kubectl("get", kind, *(["-n", namespace] if namespace else ["-A"]), "-o", "json", *flags)
+        )["items"]
 
     def names(self, kind, namespace=None, *flags):
         return sorted(found["metadata"]["name"] for found in self.all(kind, namespace, *flags))
 
     def apply(self, *objects, manager="kubectl", namespace=None):
-        flags = ["--server-side", "--force-conflicts", "--field-manager", manager, *(["-n", namespace] if namespace else [])]
+        flags = [
+            "--server-side",
+            "--force-conflicts",
+            "--field-manager",
+            manager,
+            *(["-n", namespace] if namespace else []),
+        ]
         for each in objects:
             self.kubectl("apply", *flags, "-f", "-", given=each)
             if each["kind"] == "CustomResourceDefinition":
@@ -79,7 +87,12 @@ class Cluster:
     def await_served(self, crd):
         spec = crd["spec"]
         for version in spec["versions"]:
-            eventually(lambda v=version: f'"{spec["names"]["plural"]}"' in self.kubectl("get", "--raw", f"/apis/{spec['group']}/{v['name']}", check=False))
+            eventually(
+                lambda v=version: (
+                    f'"{spec["names"]["plural"]}"'
+                    in self.kubectl("get", "--raw", f"/apis/{spec['group']}/{v['name']}", check=False)
+                )
+            )
 
     def patch(self, kind, name, patch, namespace="default", *flags):
         self.kubectl("patch", kind, name, "-n", namespace, "--type=merge", "-p", json.dumps(patch), *flags)
@@ -113,7 +126,11 @@ class Cluster:
                 obj("rbac.authorization.k8s.io/v1", kind, name, where, rules=list(granted)),
                 obj("rbac.authorization.k8s.io/v1", f"{kind}Binding", name, where, roleRef=role, subjects=subjects),
             )
-        return {"host": self.server, "ca_cert": self.ca, "api_key": self.kubectl("create", "token", name, "-n", namespace).strip()}
+        return {
+            "host": self.server,
+            "ca_cert": self.ca,
+            "api_key": self.kubectl("create", "token", name, "-n", namespace).strip(),
+        }
 
     @contextlib.contextmanager
     def requests(self):
@@ -136,4 +153,8 @@ class Cluster:
 
 def writes(requests):
     """A delete that is only rehearsed says so in its query too."""
-    return [e for e in requests if e["verb"] in WRITES and "dryRun=All" not in e["requestURI"] and "accessreviews" not in e["requestURI"]]
+    return [
+        e
+        for e in requests
+        if e["verb"] in WRITES and "dryRun=All" not in e["requestURI"] and "accessreviews" not in e["requestURI"]
+    ]

@@ -32,7 +32,9 @@ def secret(name, namespace=None, **data):
     return obj("v1", "Secret", name, namespace, stringData=data)
 
 
-def workload(name, image="example.com/app:1.0", kind="Deployment", namespace=None, labels=None, delay=None, pod=None, **container):
+def workload(
+    name, image="example.com/app:1.0", kind="Deployment", namespace=None, labels=None, delay=None, pod=None, **container
+):
     annotations = {"annotations": {"sandbox.bringup.operators/delay": str(delay)}} if delay else {}
     template = {
         "metadata": {"labels": {"app": name}, **annotations},

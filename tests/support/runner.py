@@ -1,4 +1,4 @@
-"""Runs the collection: through ansible-playbook as a user does, or one module by itself, which is five times quicker."""
+"""Runs the collection: through ansible-playbook as a user does, or one module by itself, which is quicker."""
 
 import json
 import os
@@ -58,7 +58,9 @@ class Result(dict):
 
 
 def explain(result):
-    lines = "".join(f"\n  {line['elapsed']:6} {line.get('item', '')} {line['msg']}" for line in result.get("timeline", []))
+    lines = "".join(
+        f"\n  {line['elapsed']:6} {line.get('item', '')} {line['msg']}" for line in result.get("timeline", [])
+    )
     return f"{result.get('reason')}: {result.get('msg')}{lines}"
 
 
@@ -72,7 +74,9 @@ class Process:
             given.write(json.dumps(wrapped, default=str).encode())
             given.seek(0)
             command = [sys.executable, "-m", f"plugins.modules.{module}"]
-            self.process = subprocess.Popen(command, stdin=given, stdout=self._output, stderr=self._output, cwd=ROOT, env=env)
+            self.process = subprocess.Popen(
+                command, stdin=given, stdout=self._output, stderr=self._output, cwd=ROOT, env=env
+            )
 
     def result(self):
         try:

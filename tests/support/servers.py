@@ -176,7 +176,10 @@ def admission_webhook(cluster, allow, port=0):
         def do_POST(self):
             review = json.loads(self.body())
             self.server.calls += 1
-            verdict = {"allowed": allow(review["request"]["object"]), "status": {"message": "the size is not to my taste"}}
+            verdict = {
+                "allowed": allow(review["request"]["object"]),
+                "status": {"message": "the size is not to my taste"},
+            }
             self.reply(200, {**review, "request": None, "response": {"uid": review["request"]["uid"], **verdict}})
 
     with serving(Webhook, cluster.home.pki, port) as server:

@@ -48,7 +48,9 @@ class Shop:
             for found in self.cluster.all(kind, None, "-l", "!olm.copiedFrom"):
                 names = found["metadata"]
                 if names["name"].startswith(self.name) or names["namespace"].startswith(self.name):
-                    self.cluster.kubectl("delete", kind, names["name"], "-n", names["namespace"], "--wait=false", "--ignore-not-found")
+                    self.cluster.kubectl(
+                        "delete", kind, names["name"], "-n", names["namespace"], "--wait=false", "--ignore-not-found"
+                    )
         for process in self.cluster.home.running():
             if process.startswith(f"catalog-server-{self.name}"):
                 self.cluster.home.stop(process)

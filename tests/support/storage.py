@@ -21,6 +21,13 @@ def create_widgets(cluster, group, count, spec):
 
 
 def stored_versions(cluster, group):
-    command = [program("etcdctl"), "--endpoints", cluster.home.settings["etcd"], "get", "--prefix", "--print-value-only"]
+    command = [
+        program("etcdctl"),
+        "--endpoints",
+        cluster.home.settings["etcd"],
+        "get",
+        "--prefix",
+        "--print-value-only",
+    ]
     values = subprocess.run([*command, f"/registry/{group}/"], capture_output=True, text=True, check=True).stdout
     return Counter(json.loads(line)["apiVersion"] for line in values.splitlines() if line)

@@ -19,7 +19,7 @@ from .._rules.changes import Outcome
 from .._rules.crd.shape import as_v1
 from .._rules.errors import BringupError, Problems, Reason, invalid
 from .._rules.objects import Object, Ref
-from .._rules.redaction import Secrets
+from .._rules.redaction import Secrets, flagged_sensitive
 
 FETCH_SECONDS = 30
 
@@ -51,7 +51,8 @@ class Inputs:
         for manifest in reading.manifests:
             self.secrets.learn(manifest.obj, encrypted=manifest.encrypted)
             with problems.catch(f"{manifest.origin}: "):
-                manifests.append(manifest if names_suffice else manifest._replace(obj=as_v1(manifest.obj)))
+                obj = manifest.obj if names_suffice else as_v1(manifest.obj)
+                manifests.append(manifest._replace(obj=flagged_sensitive(obj) if manifest.encrypted else obj))
         problems.raise_any()
         return manifests
 
@@ -89,7 +90,8 @@ class Inputs:
         name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
         if parts.scheme.lower() != "https":
             raise invalid(
-                f"`src` {name} is not https. Manifests run with your privileges, so they must not come over an open line."
+                f"`src` {name} is not https. Manifests run with your privileges, so they must not "
+                "come over an open line."
             )
         try:
             with open_url(

@@ -111,7 +111,8 @@ def olm_operator(params: Object, inputs: Inputs) -> OperatorSpec:
         )
     if spec.is_pinned and spec.state == "latest":
         raise invalid(
-            f"`{'version' if spec.version else 'starting_csv'}` is a pin, and `state: latest` would move past it. Remove one of the two."
+            f"`{'version' if spec.version else 'starting_csv'}` is a pin, and `state: latest` would move past it. "
+            "Remove one of the two."
         )
     _learn_patches(spec.afterwards.patches, inputs)
     return spec

@@ -51,7 +51,8 @@ def quoted(value: Any, option: str) -> str:
         return "" if value is None else str(value).strip()
     if isinstance(value, (int, float)) and not isinstance(value, bool):
         raise invalid(
-            f'`{option}` is the number {value}, but must be text: YAML reads 1.10 as 1.1. Put it in quotes, like "1.10".'
+            f"`{option}` is the number {value}, but must be text: YAML reads 1.10 as 1.1. "
+            'Put it in quotes, like "1.10".'
         )
     raise invalid(f"`{option}` must be text.")
 

@@ -87,6 +87,8 @@ def plan_over(ctx: Context, desired: Object, live: Object | None, *, force_confl
             return replace(step, result=None)
         if exact.leftovers(sent, live):
             step = _plan_replacement(step, sent, live)
+    elif live and ownership.is_applied_already(sent, live):
+        return replace(step, result=None)
     try:
         step = _rehearse(ctx, step, sent)
     except ApiError as error:

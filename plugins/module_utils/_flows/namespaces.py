@@ -1,4 +1,4 @@
-"""Namespaces that a task needs but does not list: created if missing, and purged only if we made them and they are empty."""
+"""Namespaces that a task needs but does not list: created if missing, and purged only if ours and empty."""
 
 from __future__ import annotations
 

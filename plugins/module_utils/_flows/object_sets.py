@@ -87,7 +87,10 @@ def _plan(
             raise BringupError(obstacle.reason, f"Cannot apply {ref}. {obstacle.message}{hint}")
     lacks_namespace = isinstance(obstacle, ApiError) and obstacle.missing == ("namespaces", ref.namespace)
     if lacks_namespace and ref.namespace not in namespaces and not ctx.check_mode:
-        message = f"Cannot apply {ref}: the namespace {ref.namespace} does not exist. Add it to the manifests, or create it first."
+        message = (
+            f"Cannot apply {ref}: the namespace {ref.namespace} does not exist. "
+            "Add it to the manifests, or create it first."
+        )
         raise BringupError(Reason.NOT_FOUND, message)
     return step
 

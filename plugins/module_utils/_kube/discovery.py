@@ -1,4 +1,4 @@
-"""Which kinds a cluster serves. Asks only for the group in question, so that a dead aggregated API elsewhere is no matter."""
+"""Which kinds a cluster serves. Asks only for the group in question, so a dead API elsewhere is no matter."""
 
 from __future__ import annotations
 

@@ -153,7 +153,7 @@ class Feeds:
 
 
 class LiveView(View):
-    """Lists each query when a rule first asks it. Watches start only at `pause`, so a run with nothing to wait for has none."""
+    """Lists each query when a rule first asks it. Watches start at `pause`, so an unchanged run opens none."""
 
     def __init__(self, cluster: Cluster, feeds: Feeds) -> None:
         self._cluster, self._feeds = cluster, feeds

@@ -1,4 +1,4 @@
-"""Rewrites one document of a YAML file. Its comments, quoting and one-line lists stay with the fields that they were on.
+"""Rewrites one document of a YAML file. Comments, quoting and one-line lists stay with their fields.
 
 Remarks are tied to paths and not to positions, so they follow a field that moves, as a schema does from v1beta1 to v1.
 """

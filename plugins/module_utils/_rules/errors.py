@@ -143,7 +143,10 @@ def unexpected(error: BaseException) -> BringupError:
     """Says where, but not the exception's own text, which could quote a secret."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
     where = f"{frame.filename.rpartition('module_utils/')[2]}, line {frame.lineno}"
-    message = f"Unexpected {type(error).__name__} in {where}. Check the input's shape; if it is valid, please report this as a bug."
+    message = (
+        f"Unexpected {type(error).__name__} in {where}. Check the input's shape; if it is valid, please "
+        "report this as a bug."
+    )
     return BringupError(Reason.INTERNAL_ERROR, message)
 
 

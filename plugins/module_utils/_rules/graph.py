@@ -57,7 +57,7 @@ def inverted(graph: Graph) -> dict[str, list[str]]:
 
 
 def critical_path(graph: Graph, ended: Mapping[str, float]) -> list[str]:
-    """The chain that decided how long the run took: the last item to end, the need that it waited for longest, and so on."""
+    """The chain that decided how long the run took: the last item to end, its need that ended last, and so on."""
     path: list[str] = []
     candidates = list(ended)
     while candidates:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .errors import BringupError, Reason
 from .objects import Object, Path, Ref, annotations_of, dig, dotted, labels_of, merged
@@ -37,6 +37,20 @@ def made_for(obj: Object) -> str:
 def fields_held(obj: Object, manager: str = MANAGER) -> Object:
     entries = dig(obj, "metadata", "managedFields", default=[])
     return next((dict(e.get("fieldsV1") or {}) for e in entries if e.get("manager") == manager), {})
+
+
+def is_applied_already(sent: Object, live: Object) -> bool:
+    """True where we hold just the fields of `sent`, with just its values. No server, and no webhook, need be asked."""
+    metadata = {key: value for key, value in sent["metadata"].items() if key not in ("name", "namespace")}
+    fields = {key: value for key, value in sent.items() if key not in ("apiVersion", "kind", "metadata")}
+    return _holds({**fields, **({"metadata": metadata} if metadata else {})}, live, fields_held(live))
+
+
+def _holds(sent: Any, live: Any, held: Object) -> bool:
+    below = {key.removeprefix("f:"): value for key, value in held.items() if key.startswith("f:")}
+    if not below or not isinstance(sent, dict):
+        return bool(sent == live)
+    return sent.keys() == below.keys() and all(_holds(value, dig(live, key), below[key]) for key, value in sent.items())
 
 
 def conflicts_at(live: Object, paths: Iterable[Path]) -> Iterator[Conflict]:

@@ -12,11 +12,12 @@ from typing import Any
 
 from .changes import Change, content
 from .kinds import SECRET
-from .objects import Object, Ref, dig, without
+from .objects import Object, Ref, annotations_of, dig, merged, without
 
 HIDDEN = "(hidden)"
 HIDDEN_CHANGED = "(hidden, changed)"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+SENSITIVE = "bringup.operators/sensitive"
 SHORTEST = 6  # Blanking shorter values out of a message would garble it and protect little.
 URL_PASSWORD = re.compile(r"(?<=://)[^/\s]+(?=@)")
 SECRET_NAME = re.compile(r"passw|passphrase|token$|secret$|credential|(api|access|private|secret)_?key", re.IGNORECASE)
@@ -24,6 +25,11 @@ SECRET_NAME = re.compile(r"passw|passphrase|token$|secret$|credential|(api|acces
 
 def without_userinfo(text: str) -> str:
     return URL_PASSWORD.sub(HIDDEN, text)
+
+
+def flagged_sensitive(obj: Object) -> Object:
+    """For an object from a Vault file, so that a later task, which has no such file, hides it too."""
+    return obj if SECRET.matches(obj) else merged(obj, {"metadata": {"annotations": {SENSITIVE: "true"}}})
 
 
 class Secrets:
@@ -65,7 +71,8 @@ class Secrets:
         """A change's before and after, fit for a diff. A hidden value still shows whether it changed."""
         before, after = (obj and _tidy(obj) for obj in (change.before, change.after))
         ref = change.ref
-        closed = ref.type == SECRET or (ref.kind, ref.name) in self._objects
+        flagged = any(SENSITIVE in annotations_of(obj) for obj in (before, after) if obj)
+        closed = flagged or ref.type == SECRET or (ref.kind, ref.name) in self._objects
         return before and _mask_object(before, None, closed), after and _mask_object(after, before, closed)
 
 

@@ -1,4 +1,4 @@
-"""Rewrites a CRD's objects in its new storage version. Each step can be repeated, so a killed run is finished by the next."""
+"""Rewrites a CRD's objects in its new storage version. Each step can be repeated after a kill."""
 
 from __future__ import annotations
 

@@ -52,7 +52,8 @@ def _scan(ctx: Context, live: Object, passage: Passage) -> Impact:
         if passage.source != storage_version(live) or not served:
             return impact  # Nothing is stored in it, and nobody can write through it.
         ctx.outcome.unchecked(
-            f"CRD {name_of(live)} does not serve its storage version, so its objects were read as {served[0].api_version}."
+            f"CRD {name_of(live)} does not serve its storage version, so its objects were read as "
+            f"{served[0].api_version}."
         )
         kind = served[0]
     if holds(live, "Established"):
@@ -87,7 +88,8 @@ def _refuse_new_scope(ctx: Context, live: Object, desired: Object) -> None:
     raise BringupError(
         Reason.DATA_LOSS if count else Reason.REJECTED,
         f"CRD {name_of(live)} changes its scope from {live['spec']['scope']} to {dig(desired, 'spec', 'scope')}, which "
-        f"takes deleting it with its {counted(count, 'object')}. Remove it with `state: absent`, then install it again.",
+        f"takes deleting it with its {counted(count, 'object')}. "
+        "Remove it with `state: absent`, then install it again.",
     )
 
 

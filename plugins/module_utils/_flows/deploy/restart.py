@@ -31,7 +31,10 @@ def check(spec: DeploySpec, ctx: Context) -> Restart:
         refs = deployments_of(spec, view)
     refs = refs or [Ref.of(obj) for obj in place_all(ctx, spec.manifests, spec.namespace) if DEPLOYMENT.matches(obj)]
     if not refs:
-        message = f"No Deployment of {spec.name} is on record in namespace {spec.namespace}. Deploy it first, or name them in `deployments`."
+        message = (
+            f"No Deployment of {spec.name} is on record in namespace {spec.namespace}. "
+            "Deploy it first, or name them in `deployments`."
+        )
         if not ctx.check_mode:
             raise BringupError(Reason.NOT_FOUND, message)
         ctx.cannot_verify(message)

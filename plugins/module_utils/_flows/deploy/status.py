@@ -51,7 +51,7 @@ def version_verdict(obj: Object, view: View, version: str, container: str) -> Ve
 
 
 def run_info(spec: DeploySpec, ctx: Context) -> None:
-    ctx.outcome.facts.update(kubernetes_version=ctx.cluster.version().removeprefix("v"), **_identity(ctx))
+    ctx.outcome.facts.update(_identity(ctx), kubernetes_version=ctx.cluster.version().removeprefix("v"))
     with ctx.view() as view:
         asked = bool(spec.name or spec.deployments or spec.namespace)
         rows = [_row(ref, spec, view) for ref in deployments_of(spec, view)] if asked else []

@@ -97,7 +97,7 @@ def _afterwards(spec: OperatorSpec, namespace: str, examples: dict[str, str] | N
 
 
 def _until_approved(job: Install, verdicts: Sequence[Verdict], scene: Scene, history: History) -> Sequence[Verdict]:
-    """With `wait: false` we stay only for what would never happen without us: a first approval, and a CSV's examples."""
+    """With `wait: false` we stay only for what cannot happen without us: an approval, and a CSV's examples."""
     goal, installed = job.goal, scene.installed(job.goal.package)
     subscription = scene.subscriptions.get(goal.subscription, job.subscription)
     if not installed and any(resource.example for resource in job.spec.resources):

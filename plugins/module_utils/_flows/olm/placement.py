@@ -32,7 +32,10 @@ def check_placement(spec: OperatorSpec, namespace: str, targets: Targets, ctx: C
         plan(ctx, _new_group(spec, namespace, targets))
     switched_off = dig(spec.csv_namespace and view.peek(OLM_CONFIG), 0, "spec", "features", "disableCopiedCSVs")
     if switched_off and not targets and spec.csv_namespace not in (namespace, "openshift"):
-        message = f"The CSV would never be copied to {spec.csv_namespace}: the OLMConfig has disableCopiedCSVs. Leave `csv_namespace` out."
+        message = (
+            f"The CSV would never be copied to {spec.csv_namespace}: the OLMConfig has disableCopiedCSVs. "
+            "Leave `csv_namespace` out."
+        )
         raise BringupError(Reason.CSV_NAMESPACE_EXCLUDED, message)
 
 
@@ -45,7 +48,8 @@ def refuse_second_install(package: str, namespace: str, targets: Targets, view: 
             if groups.overlap(targets, namespace, theirs, elsewhere):
                 raise BringupError(
                     Reason.ALREADY_INSTALLED,
-                    f"{package} is already installed by {Ref.of(other)} and watches {groups.describe(theirs)}. A second "
+                    f"{package} is already installed by {Ref.of(other)} and watches {groups.describe(theirs)}. "
+                    "A second "
                     f"install for {groups.describe(targets)} would overlap it. Set `namespace: {elsewhere}` to manage "
                     "that one, or remove it first.",
                 )

@@ -151,7 +151,10 @@ def _pin(found: Survey, installed: Object | None) -> Release | None:
         return running
     release = found.offer.release(found.channel, spec.version, "" if spec.version else spec.starting_csv)
     if spec.starting_csv not in ("", release.csv):
-        message = f"`version` {spec.version} is the CSV {release.csv}, but `starting_csv` is {spec.starting_csv}. Give only one of them."
+        message = (
+            f"`version` {spec.version} is the CSV {release.csv}, but `starting_csv` is {spec.starting_csv}. "
+            "Give only one of them."
+        )
         raise BringupError(Reason.INVALID_OPTIONS, message)
     return release
 

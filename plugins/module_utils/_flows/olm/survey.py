@@ -37,7 +37,8 @@ def require_olm(ctx: Context) -> None:
     if not ctx.cluster.resource(SUBSCRIPTION):
         message = (
             f"OLM is not installed on {ctx.cluster.transport.server}: it does not serve {SUBSCRIPTION.api_version}. "
-            "Install it with the role bringup.operators.olm, or use operator_deploy for an operator that ships as manifests."
+            "Install it with the role bringup.operators.olm, or use operator_deploy for an operator that "
+            "ships as manifests."
         )
         raise NotYetError(message) if ctx.check_mode else BringupError(Reason.OLM_NOT_INSTALLED, message)
 

@@ -105,7 +105,10 @@ def _flaws(spec: StackSpec, order: Graph, runs: Mapping[str, Run]) -> Iterator[B
             yield BringupError(Reason.INVALID_GRAPH, f'{count} items are named "{name}". Give each its own name.')
     for name, dependants in graphs.inverted(order).items():
         if dependants and name in runs and not runs[name].spec.wait and spec.state == "present":
-            message = f"{name} has `wait: false`, but {listing(dependants)} must wait until it is ready. Remove one or the other."
+            message = (
+                f"{name} has `wait: false`, but {listing(dependants)} must wait until it is ready. "
+                "Remove one or the other."
+            )
             yield BringupError(Reason.INVALID_GRAPH, message)
 
 

@@ -48,8 +48,8 @@ class Impact:
     def describe(self, *, harmful: bool) -> Iterator[str]:
         for effect, tally in sorted(self.effects.items()):
             if harmful != bool(effect.excuse):
-                more = ", ..." if tally.count > EXAMPLES else ""
-                objects = f"{counted(tally.count, 'object')} ({', '.join(tally.examples) + more if more else listing(tally.examples)})"
+                names = listing([*tally.examples, *["others"] * (tally.count > EXAMPLES)])
+                objects = f"{counted(tally.count, 'object')} ({names})"
                 if effect.rule:
                     yield f"{objects} would be invalid, since {effect.field} {effect.rule}"
                 else:

@@ -39,7 +39,10 @@ def to_v1(crd: Object) -> Object:
     try:
         versions = [_version(version, spec) for version in listed]
     except _UnconvertibleError as error:
-        message = f"CRD {name_of(crd)} cannot be converted from v1beta1 to v1: {error}. Rewrite that part, or get a v1 release of it."
+        message = (
+            f"CRD {name_of(crd)} cannot be converted from v1beta1 to v1: {error}. "
+            "Rewrite that part, or get a v1 release of it."
+        )
         raise BringupError(Reason.NOT_CONVERTIBLE, message) from None
     converted = {"scope": "Namespaced", **{k: v for k, v in spec.items() if k not in MOVED}, "versions": versions}
     if dig(spec, "conversion", "strategy") == "Webhook":

@@ -1,4 +1,4 @@
-"""Whether a value fits a structural schema. CEL rules and formats are beyond this; findings.py says so where they change."""
+"""Whether a value fits a structural schema. CEL rules and formats are beyond this, and findings.py says so."""
 
 from __future__ import annotations
 

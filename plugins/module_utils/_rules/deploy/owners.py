@@ -21,7 +21,8 @@ def refuse_impossible(owned: Ref, owner: Ref) -> None:
     if owner.namespace not in ("", owned.namespace):
         raise BringupError(
             Reason.OWNER_CONFLICT,
-            f"{owner} cannot own {owned}: the garbage collector would not find an owner in another namespace, and would "
+            f"{owner} cannot own {owned}: the garbage collector would not find an owner in another "
+            "namespace, and would "
             "delete the object. Choose a cluster-scoped owner, or one in the same namespace.",
         )
 
@@ -34,6 +35,9 @@ def controlled_by(owned: Object, owner: Object) -> Object:
         return owned
     others = [r for r in references if (r["kind"], r["name"]) != (wanted["kind"], wanted["name"])]
     if rival := next((reference for reference in others if reference.get("controller")), None):
-        message = f"{Ref.of(owned)} is already controlled by {rival['kind']} {rival['name']}, and can have one controller only. Remove that reference first."
+        message = (
+            f"{Ref.of(owned)} is already controlled by {rival['kind']} {rival['name']}, and can have one controller "
+            "only. Remove that reference first."
+        )
         raise BringupError(Reason.OWNER_CONFLICT, message)
     return dict(merged(owned, {"metadata": {"ownerReferences": [*others, wanted]}}))

@@ -122,7 +122,10 @@ def why_no_offer(view: View, package: str, namespace: str, source: str, source_n
 def _serving(catalog: Object, view: View, listed: Sequence[Offer]) -> Verdict:
     ref, verdict = Ref.of(catalog), catalog_verdict(catalog, view)
     if verdict.state is State.READY and not any(offer.catalog == ref for offer in listed):
-        message = f"{ref} is READY, but lists no package. Check that it is not empty, and is global or in the operator's namespace."
+        message = (
+            f"{ref} is READY, but lists no package. Check that it is not empty, and is global or in the "
+            "operator's namespace."
+        )
         return failed(ref, Reason.PACKAGE_NOT_FOUND, message, DOWN_SECONDS)
     return verdict
 

@@ -133,7 +133,8 @@ def example(annotations: Object, kind: str, owner: str) -> Object:
     if found is None:
         raise BringupError(
             Reason.INVALID_OPTIONS,
-            f'{owner} has no example of the kind "{kind}". It has {listing(sorted({str(e.get("kind")) for e in examples}))}. '
+            f'{owner} has no example of the kind "{kind}". It has '
+            f"{listing(sorted({str(e.get('kind')) for e in examples}))}. "
             "Set `example` to one of them, or give the resource as `definition`.",
         )
     return found

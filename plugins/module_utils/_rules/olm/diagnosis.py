@@ -25,7 +25,8 @@ from .scene import Scene
 EXCLUDE_GLOBAL = "olm.operatorframework.io/exclude-global-namespace-resolution"
 ORPHAN = re.compile(r"clusterserviceversion (\S+) exists and is not referenced by a subscription")
 DEPENDENCY = re.compile(
-    r"bundle (\S+) requires an operator (with package: [^,]+|providing an API with group: [^,]+, version: [^,]+, kind: [^,]+)"
+    r"bundle (\S+) requires an operator (with package: [^,]+|providing an API with group: [^,]+, version: "
+    r"[^,]+, kind: [^,]+)"
 )
 # What OLM could not find, the Subscription's field that asked for it, and what that is called when it is our own.
 UNKNOWN_NAMES = (
@@ -98,7 +99,10 @@ def blocking_catalog(scene: Scene, own: Ref) -> Verdict | None:
     ]
     if not verdicts or (verdict := worst(verdicts)).state is State.READY:
         return None
-    message = f"OLM resolves nothing in namespace {scene.namespace} while any catalog is down, even an unrelated one. {verdict.message}"
+    message = (
+        f"OLM resolves nothing in namespace {scene.namespace} while any catalog is down, even an unrelated one. "
+        f"{verdict.message}"
+    )
     return replace(verdict, message=message, reason=verdict.reason and Reason.BLOCKED_BY_CATALOG)
 
 
@@ -187,7 +191,10 @@ def unpack_jobs(goal: Goal, subscription: Object, scene: Scene) -> list[Object]:
 
 def unpack_failed(goal: Goal, jobs: list[Object], cause: str, history: History) -> Verdict:
     images = f" {listing(map(_bundle_image, jobs))}" if jobs else ""
-    message = f"OLM could not unpack the bundle image{images} for {goal.ref}: {sentence(cause)} Check the pull secret and any mirror."
+    message = (
+        f"OLM could not unpack the bundle image{images} for {goal.ref}: {sentence(cause)} Check the pull "
+        "secret and any mirror."
+    )
     failure = failed(goal.ref, Reason.BUNDLE_UNPACK_FAILED, message, PERSISTS_SECONDS)
     retry = Action(actions.RETRY_UNPACK, goal.ref)
     return actions.repairable(failure, retry, "delete the failed Job and unpack again", history, repair=goal.repair)

@@ -83,7 +83,8 @@ def _named(wanted: Wanted, existing: Object | None, generated: Object) -> Object
     plural = dig(spec, "names", "plural")
     if plural and wanted.plural not in ("", plural):
         raise invalid(
-            f"The file calls these {plural}, and another plural would be another CRD. Leave `plural` out, or choose a new `dest`."
+            f"The file calls these {plural}, and another plural would be another CRD. "
+            "Leave `plural` out, or choose a new `dest`."
         )
     defaults = {
         **names_for(wanted.kind),

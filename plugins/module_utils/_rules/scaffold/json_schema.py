@@ -82,7 +82,8 @@ class Converter:
             return {"type": parts[0]["type"], "enum": [value for part in parts for value in part["enum"]], **nullable}
         if types not in ({"integer", "string"}, {"integer", "number"}):
             self.remarks.append(
-                f"{field or 'The root'} has alternatives (`{keyword}`) that a CRD cannot tell apart, so it is left open."
+                f"{field or 'The root'} has alternatives (`{keyword}`) that a CRD cannot tell apart, "
+                "so it is left open."
             )
         return {**_typed(types), **nullable}
 

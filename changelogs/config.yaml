@@ -1,0 +1,5 @@
+---
+title: bringup.operators
+changes_file: changelog.yaml
+changes_format: combined
+notesdir: fragments

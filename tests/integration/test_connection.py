@@ -1,0 +1,175 @@
+"""Every way to connect, and what each wrong one says."""
+
+import base64
+import copy
+import json
+import sys
+
+import pytest
+
+from sandbox import pki
+from sandbox.home import free_ports
+from tests.support.objects import workload
+from tests.support.runner import run_module, task, write_yaml
+from tests.support.servers import Handler, connect_proxy, serving
+
+PLUGIN = """
+import datetime, json, os, pathlib, sys
+calls = pathlib.Path(os.environ["CALLS"])
+calls.write_text(calls.read_text() + "x" if calls.exists() else "x")
+if len(calls.read_text()) > int(os.environ["GOOD_CALLS"]):
+    sys.exit("the login has lapsed")
+expiry = datetime.datetime.now(datetime.timezone.utc) + datetime.timedelta(seconds=int(os.environ["LIFE"]))
+status = {**json.loads(os.environ["STATUS"]), "expirationTimestamp": expiry.strftime("%Y-%m-%dT%H:%M:%SZ")}
+print(json.dumps({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": status}))
+"""
+
+
+def look(env=None, **connection):
+    return run_module(
+        "operator_deploy_info", namespace="kube-public", env={"HOME": "/nonexistent", **(env or {})}, **connection
+    )
+
+
+def config(cluster, user=None, **server):
+    edited = copy.deepcopy(cluster.config)
+    edited["clusters"][0]["cluster"].update({key.replace("_", "-"): value for key, value in server.items()})
+    edited["users"][0]["user"] = edited["users"][0]["user"] if user is None else user
+    return edited
+
+
+def plugin(folder, status, good_calls=99, life=3600):
+    variables = {"CALLS": folder / "calls", "GOOD_CALLS": good_calls, "LIFE": life, "STATUS": json.dumps(status)}
+    env = [{"name": key, "value": str(value)} for key, value in variables.items()]
+    return {
+        "exec": {
+            "apiVersion": "client.authentication.k8s.io/v1",
+            "command": sys.executable,
+            "args": ["-c", PLUGIN],
+            "env": env,
+        }
+    }
+
+
+def test_every_kind_of_credential_connects(cluster, tmp_path):
+    certificate, key = pki.issue(cluster.home.pki, "someone", "system:masters")
+    inline = {
+        f"client-{n}-data": base64.b64encode(p.read_bytes()).decode()
+        for n, p in (("certificate", certificate), ("key", key))
+    }
+    (tmp_path / "token").write_text(cluster.token + "\n")
+    relative = write_yaml(tmp_path / "relative", config(cluster, {"tokenFile": "token"}))
+    halves = [
+        write_yaml(tmp_path / k, {k: cluster.config[k] for k in keys})
+        for k, keys in (("a", ["users"]), ("b", ["clusters", "contexts"]))
+    ]
+    direct = {"host": cluster.server, "ca_cert": cluster.ca}
+    awx = {
+        "K8S_AUTH_HOST": cluster.server,
+        "K8S_AUTH_API_KEY": cluster.token,
+        "K8S_AUTH_VERIFY_SSL": "False",
+        "K8S_AUTH_SSL_CA_CERT": "",
+    }
+    for connection in (
+        {"kubeconfig": cluster.config},
+        {"kubeconfig": cluster.home.kubeconfig.read_text()},
+        {"kubeconfig": relative},
+        {"kubeconfig": halves, "context": "sandbox"},
+        {"kubeconfig": config(cluster, inline)},
+        {"kubeconfig": config(cluster, plugin(tmp_path, {"token": cluster.token}))},
+        {
+            "kubeconfig": config(
+                cluster,
+                plugin(tmp_path, {"clientCertificateData": certificate.read_text(), "clientKeyData": key.read_text()}),
+            )
+        },
+        {"kubeconfig": config(cluster, {"auth-provider": {"name": "gcp", "config": {"access-token": cluster.token}}})},
+        {"kubeconfig": config(cluster, {"token": "wrong"}), "api_key": cluster.token},
+        {**direct, "api_key": cluster.token},
+        {"host": cluster.server, "ssl_ca_cert": cluster.ca, "cert_file": certificate, "key_file": key},
+        {"env": awx},
+        {"env": {"KUBECONFIG": f"/no/such/file:{cluster.home.kubeconfig}", "KUBERNETES_SERVICE_HOST": "127.0.0.1"}},
+    ):
+        result = look(**connection).ok()
+        assert (result.server, len(result.cluster_uid)) == (cluster.server, 36), connection
+    assert (tmp_path / "calls").read_text() == "xx", "a plugin runs once for each task"
+
+
+def test_each_wrong_connection_says_which_part_is_wrong(cluster, tmp_path):
+    pki.create_authority(tmp_path / "other")
+    right = {"host": cluster.server, "ca_cert": cluster.ca, "api_key": cluster.token}
+
+    class Website(Handler):
+        def do_GET(self):
+            self.reply(404, b"<html>Not here</html>")
+
+    with serving(Website) as website:
+        for connection, reason, words in (
+            ({**right, "host": f"https://127.0.0.1:{free_ports(1)[0]}"}, "Unreachable", "refused"),
+            ({**right, "host": website.url}, "Unreachable", "not as a Kubernetes API server"),
+            ({**right, "host": "https://"}, "Unreachable", "no URL"),
+            ({**right, "ca_cert": tmp_path / "other" / "ca.crt"}, "CertificateError", "not trusted"),
+            ({**right, "ca_cert": tmp_path / "none"}, "CertificateError", "No such file"),
+            ({**right, "api_key": "wrong-token"}, "Unauthorized", "the token"),
+            ({**right, "impersonate_user": "nobody", "impersonate_groups": ["a", "b"]}, "Forbidden", 'User "nobody"'),
+            ({**right, "expect_cluster_uid": "1234"}, "WrongCluster", "1234"),
+            (
+                {"kubeconfig": config(cluster, tls_server_name="other.example.com")},
+                "CertificateError",
+                "other.example.com",
+            ),
+            ({"kubeconfig": cluster.config, "context": "prod"}, "InvalidKubeconfig", "Its contexts are sandbox"),
+            ({}, "InvalidKubeconfig", "no kubeconfig"),
+        ):
+            look(**connection).failed_with(reason, words)
+
+
+def test_proxies_and_tls_server_name(cluster):
+    # Only the proxy knows the way to this name, and it leads to the sandbox.
+    hidden = {"server": "https://api.invalid:6443", "tls_server_name": "kubernetes"}
+    with connect_proxy(cluster) as proxy:
+        with_password = proxy.url.replace("//", "//me:p%40ss@")
+        for connection, credentials in (
+            ({"kubeconfig": config(cluster, proxy_url=with_password, **hidden)}, "Basic bWU6cEBzcw=="),
+            ({"kubeconfig": config(cluster, **hidden), "env": {"HTTPS_PROXY": proxy.url, "NO_PROXY": "other"}}, None),
+            (
+                {
+                    "kubeconfig": cluster.config,
+                    "proxy": proxy.url,
+                    "no_proxy": "",
+                    "proxy_headers": {"proxy_basic_auth": "me:p@ss"},
+                },
+                "Basic bWU6cEBzcw==",
+            ),
+        ):
+            proxy.tunnels.clear()
+            look(**connection).ok()
+            assert set(proxy.tunnels) == {credentials}
+        proxy.tunnels.clear()
+        look(kubeconfig=cluster.config, proxy=proxy.url, no_proxy="127.0.0.0/8").ok()
+        look(kubeconfig=cluster.config, proxy=proxy.url, env={"NO_PROXY": "a.example.com,127.0.0.1"}).ok()
+        assert proxy.tunnels == []
+
+
+@pytest.mark.parametrize("good_calls", [99, 1, 0], ids=["renewed", "fails mid-wait", "fails at once"])
+def test_a_plugins_token_that_expires_mid_wait_is_renewed_and_never_left_out(
+    deploy, cluster, proxy, tmp_path, good_calls
+):
+    user = plugin(tmp_path, {"token": cluster.token}, good_calls, life=6)
+    result = deploy(workload("app", delay=13), kubeconfig=config(cluster, user, server=proxy.url))
+    if good_calls == 99:
+        assert result.ok().changed
+        assert len((tmp_path / "calls").read_text()) > 1
+    else:
+        result.failed_with("CredentialPluginFailed", "the login has lapsed")
+    assert {header for _, header in proxy.seen} <= {f"Bearer {cluster.token}"}
+
+
+def test_module_defaults_and_the_plays_environment_reach_the_module(cluster, tmp_path):
+    nowhere = {"KUBECONFIG": "/nonexistent"}
+    defaults = {"group/bringup.operators.all": {"kubeconfig": str(cluster.home.kubeconfig)}}
+    for play in ({"module_defaults": defaults}, {"environment": {"K8S_AUTH_KUBECONFIG": str(cluster.home.kubeconfig)}}):
+        assert (
+            cluster.play(tmp_path, [task("olm_operator_info")], env=nowhere, **play).ok().results[0].server
+            == cluster.server
+        )

@@ -1,0 +1,56 @@
+"""Each module works for a service account that has only its role from examples/rbac.yml."""
+
+import pytest
+import yaml
+
+from sandbox import catalogs, samples
+from tests.support.objects import crd, version, workload
+from tests.support.runner import ROOT
+
+ROLES = {
+    role["metadata"]["name"]: role["rules"] for role in yaml.safe_load_all((ROOT / "examples/rbac.yml").read_text())
+}
+
+
+@pytest.fixture
+def limited(cluster, name):
+    def run(module, extra=(), /, **args):
+        rules = [*ROLES[f"bringup-{module.replace('_', '-')}"], *extra]
+        return cluster.run(
+            module, **cluster.account(f"{name}-{module.replace('_', '-')}", "default", [], rules), **args
+        )
+
+    return run
+
+
+def test_olm_modules(limited, shop, cluster, tmp_path):
+    samples.generate([shop.describe("1.0.0", "1.1.0")], tmp_path / "bundles")
+    limited(
+        "olm_catalog", name=shop.name, address=catalogs.serve(cluster.home, shop.name, tmp_path / "bundles")[0]
+    ).ok()
+    for pin in ("1.0.0", "1.1.0"):
+        assert limited("olm_operator", **shop.options(version=pin)).ok().version == pin
+    assert limited("olm_operator_info", name=shop.package).ok().operators[0]["healthy"]
+    assert len(limited("olm_operator", **shop.options(state="absent")).ok().changes) == 3
+    assert limited("olm_catalog", name=shop.name, state="absent").ok().changed
+
+
+def test_crd_install(limited, group):
+    own_objects = [{"apiGroups": [group], "resources": ["widgets"], "verbs": ["list", "patch"]}]
+    assert limited("crd_install", definition=crd(group)).ok().changed
+    second = crd(group, versions=[version("v2")])
+    assert limited("crd_install", own_objects, definition=second, migrate_stored_versions=True).ok().migrated
+    assert limited("crd_install", own_objects, definition=second, state="absent").ok().changed
+
+
+def test_manifest_operator_modules(limited, name):
+    where = {"name": name, "namespace": name}
+    limited("operator_deploy", definition=workload("app", labels={"version": "1.0"}), **where).ok()
+    assert limited("operator_deploy_info", version="1.0", **where).ok().version_matches
+    condition = {"service_accounts": ["app"], "deployments": ["app"], "require_csv_owner": False, **where}
+    assert limited("operator_condition_env", **condition).ok().changed
+    assert limited("operator_condition_env", state="absent", **condition).ok().changed
+    assert limited("operator_deploy", state="restarted", **where).ok().changed
+    broken = {"definition": workload("app", "example.com/crash"), "failure_grace": 1, **where}
+    limited("operator_deploy", ROLES["bringup-diagnosis"], **broken).failed_with("ContainerFailing", "simulated crash")
+    assert limited("operator_deploy", state="absent", **where).ok().changed

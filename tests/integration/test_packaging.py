@@ -1,0 +1,236 @@
+"""The collection as users get it: built, installed elsewhere, and run on the oldest and the newest that we support."""
+
+import getpass
+import json
+import os
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+
+from sandbox import tools
+from sandbox.home import free_ports, listening
+from tests.support import runner
+from tests.support.objects import crd, secret, workload
+from tests.support.runner import BIN, ROOT, task, write_yaml
+
+pytestmark = pytest.mark.xdist_group("packaging")
+
+STACKS = {
+    "oldest": ("python=3.9", ("ansible-core==2.15.13", "kubernetes==29.0.0", "urllib3==1.26.20")),
+    "newest": ("python=3.13", ("ansible-core==2.22.0", "kubernetes==37.0.3")),
+}
+LINTERS = ("galaxy-importer==0.4.44", "antsibull-docs==2.28.0")
+
+
+def call(*command, cwd=ROOT, **env):
+    variables = runner.environment(**env)
+    done = subprocess.run(
+        list(map(str, command)),
+        cwd=cwd,
+        env=variables,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def tarball(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("build")
+    call(BIN / "ansible-galaxy", "collection", "build", "--output-path", folder)
+    return next(folder.glob("*.tar.gz"))
+
+
+def install(source, folder):
+    call(
+        BIN / "ansible-galaxy",
+        "collection",
+        "install",
+        source,
+        "-p",
+        folder,
+        cwd=folder.parent,
+        ANSIBLE_COLLECTIONS_PATH=folder,
+    )
+    return folder
+
+
+@pytest.fixture(scope="module")
+def installed(tarball):
+    return install(tarball, tarball.parent / "collections")
+
+
+def smoke(shop, collections, folder, programs=BIN, flags=(), **env):
+    """cluster_up with a file, a template, a pin and a report; then once more, to no effect."""
+    cluster, name = shop.cluster, shop.name
+    shop.offer()
+    write_yaml(folder / "crds" / "widget.yml", crd(f"{name}.example.com"))
+    write_yaml(folder / "app.yml.j2", workload("app", "example.com/app:{{ tag }}"), secret("s", a="b"))
+    variables = {
+        "tag": "1.10",
+        "bringup_crds": ["crds"],
+        "bringup_operators": [shop.options(version="1.0.0")],
+        "bringup_items": [
+            {"name": "app", "operator_deploy": {"name": "app", "namespace": name + "-app", "src": "app.yml.j2"}}
+        ],
+        "bringup_report_path": "report.html",
+    }
+    words = ["bringup.operators.cluster_up", folder, "-e", json.dumps(variables), "--diff", *flags]
+    first, second = (
+        cluster.playbook(*words, env={"ANSIBLE_COLLECTIONS_PATH": collections, **env}, programs=programs).ok()
+        for _ in range(2)
+    )
+    assert (first.changed, second.changed) == (True, False)
+    assert "DEPRECATION" not in first.output
+    assert shop.running() == {shop.csv("1.0.0"): "Succeeded"}
+    assert "example.com/app:1.10" in str(cluster.get("deployment", "app", name + "-app"))
+    assert shop.package in (folder / "report.html").read_text()
+    return first
+
+
+def test_the_tarball_holds_only_the_collection(tarball):
+    with tarfile.open(tarball) as archive:
+        names = archive.getnames()
+    assert {name.split("/")[0] for name in names} == {
+        *("COPYING", "FILES.json", "MANIFEST.json", "README.md", "requirements.txt", "execution-environment.yml"),
+        *("changelogs", "docs", "examples", "meta", "playbooks", "plugins", "roles"),
+    }
+    assert [name for name in names if "__pycache__" in name or "ansible_collections" in name] == []
+
+
+@pytest.mark.parametrize("stack", STACKS)
+def test_the_tarball_runs_on_the_supported_versions(installed, shop, tmp_path, stack):
+    python, packages = STACKS[stack]
+    programs = tools.pip_install(packages, str(tools.conda_install([python]) / "python3"))
+    # Through a credential plugin, since that is what the `kubernetes` package is needed for.
+    credential = {
+        "apiVersion": "client.authentication.k8s.io/v1",
+        "kind": "ExecCredential",
+        "status": {"token": shop.cluster.token},
+    }
+    user = {
+        "exec": {
+            "apiVersion": credential["apiVersion"],
+            "command": "echo",
+            "args": [json.dumps(credential)],
+            "provideClusterInfo": True,
+        }
+    }
+    kubeconfig = write_yaml(
+        tmp_path / "kubeconfig", {**shop.cluster.config, "users": [{"name": "sandbox", "user": user}]}
+    )
+    assert (
+        "Subscription"
+        in smoke(shop, installed, tmp_path, programs, KUBECONFIG=kubeconfig).output.partition("changed: [")[0]
+    )
+
+    (tmp_path / "models.py").write_text("import dataclasses\n@dataclasses.dataclass\nclass Spec:\n    size: int\n")
+    scaffolds = [
+        task("crd_scaffold", group="a.example.com", kind="App", dest="out", **more)
+        for more in ({}, {"schema_from": "models.py:Spec"})
+    ]
+    runner.run_playbook(
+        runner.write_playbook(tmp_path, scaffolds),
+        tmp_path,
+        env={"ANSIBLE_COLLECTIONS_PATH": installed},
+        programs=programs,
+    ).ok()
+    assert "size:" in (tmp_path / "out" / "a_v1alpha1_app_crd.yaml").read_text()
+
+
+def test_it_installs_from_a_git_url(shop, tmp_path):
+    repository = tmp_path / "repository"
+    for name in call("git", "ls-files", "--cached", "--others", "--exclude-standard").splitlines():
+        if os.path.lexists(ROOT / name):
+            (repository / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(ROOT / name, repository / name, follow_symlinks=False)
+    for words in (
+        ["init"],
+        ["add", "."],
+        ["-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "Test"],
+    ):
+        call("git", *words, cwd=repository)
+    assert smoke(shop, install(f"git+file://{repository}", tmp_path / "collections"), tmp_path).changed
+
+
+def test_it_runs_over_ssh_with_src_on_the_controller(installed, shop, tmp_path):
+    openssh, (port,), home = tools.conda_install(["openssh=10.5p1"]), free_ports(1), shop.cluster.home
+    for key in ("host", "user"):
+        call(openssh / "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / key)
+    settings = {
+        "ListenAddress": f"127.0.0.1:{port}",
+        "HostKey": tmp_path / "host",
+        "AuthorizedKeysFile": tmp_path / "user.pub",
+        "StrictModes": "no",
+        "PidFile": "none",
+        "PasswordAuthentication": "no",
+        "Subsystem": "sftp internal-sftp",
+    }
+    (tmp_path / "sshd_config").write_text("".join(f"{key} {value}\n" for key, value in settings.items()))
+    (tmp_path / "known_hosts").write_text(f"[127.0.0.1]:{port} {(tmp_path / 'host.pub').read_text()}")
+    bastion = {
+        "ansible_host": "127.0.0.1",
+        "ansible_port": port,
+        "ansible_user": getpass.getuser(),
+        "ansible_ssh_private_key_file": tmp_path / "user",
+        "ansible_ssh_args": f"-F /dev/null -o UserKnownHostsFile={tmp_path / 'known_hosts'}",
+        "ansible_python_interpreter": BIN / "python",
+        "ansible_remote_tmp": tmp_path / "remote",
+        "bringup_connection": {"kubeconfig": home.kubeconfig},
+    }
+    inventory = write_yaml(tmp_path / "inventory.yml", {"clusters": {"hosts": {"bastion": bastion}}})
+    home.start("sshd", [openssh / "sshd", "-D", "-e", "-f", tmp_path / "sshd_config"])
+    try:
+        home.await_ready("sshd", lambda: listening(port))
+        play = smoke(
+            shop, installed, tmp_path, flags=["-i", inventory], PATH=f"{openssh}{os.pathsep}{os.environ['PATH']}"
+        )
+    finally:
+        home.stop("sshd")
+    assert "has Succeeded" in play.stack("bastion").said
+    assert "Accepted publickey" in (home.path / "logs" / "sshd.log").read_text()
+
+
+def test_galaxy_importer_and_antsibull_docs_accept_it(tarball, installed, tmp_path):
+    programs = tools.pip_install(LINTERS)
+    env = {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", "ANSIBLE_COLLECTIONS_PATH": installed}
+    call(
+        programs / "antsibull-docs",
+        "lint-collection-docs",
+        "--plugin-docs",
+        installed / "ansible_collections/bringup/operators",
+        cwd=tmp_path,
+        **env,
+    )
+    (tmp_path / "importer.cfg").write_text("[galaxy-importer]\nOFFLINE_ANSIBLE_LINT = True\n")
+    output = call(
+        programs / "python",
+        "-m",
+        "galaxy_importer.main",
+        tarball,
+        cwd=tmp_path,
+        GALAXY_IMPORTER_CONFIG=tmp_path / "importer.cfg",
+        **env,
+    )
+    assert "Importer processing completed successfully" in output
+    assert [line for line in output.splitlines() if line.startswith(("ERROR", "WARNING"))] == []
+
+
+def test_ansible_builder_accepts_the_execution_environment(tarball, tmp_path):
+    shutil.copytree(tarball.parent, tmp_path / "dist", ignore=shutil.ignore_patterns("collections"))
+    shutil.copy(ROOT / "execution-environment.yml", tmp_path)
+    call(BIN / "ansible-builder", "create", cwd=tmp_path)
+    assert (tmp_path / "context" / "_build" / "collection" / tarball.name).exists()
+
+
+def test_the_workflow_passes_actionlint():
+    assert (
+        call(tools.conda_install(["actionlint=1.7.12"]) / "actionlint", *(ROOT / ".github" / "workflows").glob("*.yml"))
+        == ""
+    )

@@ -1,0 +1,249 @@
+"""The roles and playbooks."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import ansible_runner
+import yaml
+
+from sandbox import catalogs, samples
+from tests.support import runner
+from tests.support.objects import crd, obj, workload
+from tests.support.runner import ROOT, write_yaml
+
+HOSTILE = "<script>alert(1)</script> {{ 7 * 191 }}"
+
+
+def test_up_status_and_down_from_one_variables_file(shop, cluster, name, group, tmp_path):
+    samples.generate([shop.describe("1.0.0", "1.1.0")], tmp_path / "bundles")
+    write_yaml(tmp_path / "crds" / "widget.yml", crd(group))
+    app = {
+        "name": "app",
+        "namespace": f"{name}-app",
+        "definition": [workload("app"), obj(f"{group}/v1", "Widget", "w")],
+    }
+    variables = {
+        "bringup_catalogs": [{"name": name, "address": catalogs.serve(cluster.home, name, tmp_path / "bundles")[0]}],
+        "bringup_crds": [{"src": "crds"}],
+        "bringup_operators": [shop.options(version="1.0.0")],
+        "bringup_items": [{"name": "app", "operator_deploy": app}],
+        "bringup_report_path": "out/report.html",
+    }
+    write_yaml(tmp_path / "cluster.yml", variables)
+
+    def run(playbook, *flags):
+        relative = {"KUBECONFIG": os.path.relpath(cluster.home.kubeconfig, tmp_path)}
+        return cluster.playbook(
+            f"bringup.operators.{playbook}", tmp_path, "-e", "@cluster.yml", *flags, env=relative
+        ).ok()
+
+    with cluster.no_writes():
+        assert run("cluster_up", "--check", "--diff").changed
+    up = run("cluster_up")
+    assert {row["name"]: row["needs"] for row in up.stack().report} == {
+        name: [],
+        "crds": [],
+        shop.package: ["crds", name],
+        "app": ["crds"],
+    }
+    assert "ITEM" in up.output
+    assert shop.package in (tmp_path / "out" / "report.html").read_text()
+    with cluster.no_writes():
+        assert not run("cluster_up").changed
+
+    cluster.kubectl("set", "image", "deployment/app", "app=example.com/drifted", "-n", f"{name}-app")
+    with cluster.no_writes():
+        status = run("cluster_status")
+    assert not status.changed
+    assert (status.stack().row("app").status, status.stack().row(shop.package).pending_upgrade["version"]) == (
+        "changed",
+        "1.1.0",
+    )
+
+    assert run("cluster_down").changed
+    assert (shop.running(), cluster.get("crd", f"widgets.{group}"), cluster.get("catalogsource", name, "olm")) == (
+        {},
+        None,
+        None,
+    )
+    with cluster.no_writes():
+        assert not run("cluster_down").changed
+
+
+def test_a_failure_is_reported_with_the_clusters_text_as_text(cluster, name, group, tmp_path):
+    widget = obj(
+        f"{group}/v1",
+        "Widget",
+        "w",
+        name,
+        status={"conditions": [{"type": "Broken", "status": "True", "message": HOSTILE}]},
+    )
+    cluster.namespace(name)
+    cluster.apply(crd(group), widget)
+    awaited = {"api_version": f"{group}/v1", "kind": "Widget", "name": "w", "failed_when": {"condition": "Broken"}}
+    variables = {
+        "bringup_items": [{"name": "<b>", "operator_deploy": {"name": name, "namespace": name, "wait_for": [awaited]}}],
+        "bringup_report_path": "r.html",
+    }
+    play = cluster.playbook(
+        "bringup.operators.cluster_up", tmp_path, "-e", json.dumps(variables), env={"ANSIBLE_SHOW_CUSTOM_STATS": 1}
+    )
+    page = (tmp_path / "r.html").read_text()
+    assert play.code == 2
+    assert "&lt;script&gt;" in page
+    assert "<script" not in page
+    assert "<b>" not in page
+    assert HOSTILE in play.output.partition("CUSTOM STATS")[2]
+    assert "1337" not in page
+    assert "set" in cluster.playbook("bringup.operators.cluster_up", tmp_path).results[0].msg
+
+
+def test_many_clusters_are_many_hosts_and_a_broken_one_stops_no_other(cluster, new_cluster, group, tmp_path):
+    broken = new_cluster(olm=False)
+    uid = cluster.get("namespace", "kube-system")["metadata"]["uid"]
+    inventory = yaml.safe_load((ROOT / "examples/clusters/inventory.yml").read_text())
+    kubeconfig = {key: [] for key in ("clusters", "users", "contexts")}
+    for context, each in (("staging", broken), ("production", cluster)):
+        kubeconfig["clusters"].append({**each.config["clusters"][0], "name": context})
+        kubeconfig["users"].append({**each.config["users"][0], "name": context})
+        kubeconfig["contexts"].append({"name": context, "context": {"cluster": context, "user": context}})
+    inventory["clusters"]["hosts"]["mixed-up"] = {
+        "bringup_connection": {"context": "staging", "expect_cluster_uid": uid}
+    }
+    variables = {
+        "bringup_crds": [{"definition": crd(group)}],
+        "production_uid": uid,
+        "bringup_report_path": "report.html",
+    }
+    flags = ["-i", write_yaml(tmp_path / "inventory.yml", inventory), "-e", json.dumps(variables)]
+    env = {"KUBECONFIG": write_yaml(tmp_path / "kubeconfig", kubeconfig)}
+
+    with broken.no_writes():
+        guarded = runner.run_playbook("bringup.operators.cluster_up", tmp_path, *flags, "--limit", "mixed-up", env=env)
+    assert "WrongCluster" in guarded.output
+    broken.home.stop("kube-apiserver")
+    play = runner.run_playbook(
+        "bringup.operators.cluster_up", tmp_path, *flags, "--limit", "staging,production", env=env
+    )
+    play.stack("staging").failed_with("Unreachable", broken.server)
+    assert play.stack("production").ok().changed
+    assert sorted(page.name for page in tmp_path.glob("*.html")) == ["report-production.html", "report-staging.html"]
+
+
+def test_the_olm_role_installs_upgrades_and_leaves_openshift_alone(corpus, new_cluster, tmp_path):
+    cluster = new_cluster(olm=False)
+    release = corpus / "olm" / "quickstart-0.18.3"
+
+    def install(*flags, **variables):
+        role = {
+            "include_role": {"name": "bringup.operators.olm"},
+            "vars": {"olm_src": release, "olm_wait": False, **variables},
+        }
+        return cluster.play(tmp_path, [role], *flags).ok()
+
+    with cluster.no_writes():
+        assert install("--check").changed
+        variables = {"bringup_olm": {"src": str(release)}, "bringup_operators": ["etcd"]}
+        predicted = (
+            cluster.playbook("bringup.operators.cluster_up", tmp_path, "--check", "-e", json.dumps(variables))
+            .ok()
+            .stack()
+        )
+    assert [(row["name"], row["needs"], row["status"]) for row in predicted.report] == [
+        ("olm", [], "changed"),
+        ("etcd", ["olm"], "changed"),
+    ]
+    install()
+    assert cluster.names("deployments,catalogsources,csv", "olm") == [
+        "catalog-operator",
+        "olm-operator",
+        "operatorhubio-catalog",
+        "packageserver",
+    ]
+    with cluster.no_writes():
+        assert not install().changed
+
+    newer = shutil.copytree(release, tmp_path / "newer", copy_function=shutil.copyfile)
+    (newer / "olm.yaml").write_text(
+        (release / "olm.yaml").read_text().replace("operator-framework/olm@", "operator-framework/olm:newer@")
+    )
+    done = install(olm_src=newer, olm_catalog=False).results[-1].done
+    assert done >= {("updated", "Deployment", "olm-operator"), ("deleted", "CatalogSource", "operatorhubio-catalog")}
+
+    cluster.run("crd_install", src=corpus / "openshift").ok()
+    with cluster.no_writes():
+        assert not install().changed
+
+
+def test_awx_runs_the_checkout_as_a_project_with_a_bearer_token_credential(shop, cluster, tmp_path):
+    shop.offer()
+    (template,) = yaml.safe_load((ROOT / "examples/awx/job_template.yml").read_text())["job_templates"]
+    answers = {"package": shop.package, "package_namespace": shop.namespace}
+    assert set(answers) < {question["variable"] for question in template["related"]["survey_spec"]["spec"]}
+    credential = {
+        "K8S_AUTH_HOST": cluster.server,
+        "K8S_AUTH_API_KEY": cluster.token,
+        "K8S_AUTH_VERIFY_SSL": "True",
+        "K8S_AUTH_SSL_CA_CERT": str(cluster.ca),
+    }
+    running_when_told = []
+
+    def on_event(event):
+        if "Subscription" in event.get("stdout", "") and "created" in event["stdout"] and event["event"] == "verbose":
+            running_when_told.append(shop.running())
+        return True
+
+    job = ansible_runner.run(
+        private_data_dir=str(tmp_path),
+        project_dir=str(ROOT),
+        playbook=template["playbook"],
+        extravars={**yaml.safe_load(template["extra_vars"]), **answers},
+        # AWX sets the collections path itself, so the checkout must be found without its ansible.cfg.
+        envvars={
+            **credential,
+            "PATH": runner.environment()["PATH"],
+            "ANSIBLE_COLLECTIONS_PATH": str(tmp_path),
+            "KUBECONFIG": "",
+        },
+        event_handler=on_event,
+        quiet=True,
+    )
+    assert job.status == "successful", job.stdout.read()
+    assert len(running_when_told) == 1
+    assert "Succeeded" not in running_when_told[0].values(), "the event came while the task was running"
+    (stats,) = (event for event in job.events if event["event"] == "playbook_on_stats")
+    (row,) = stats["event_data"]["artifact_data"]["bringup_report"]["localhost"]
+    assert (row["name"], row["status"], row["version"]) == (shop.package, "changed", "1.0.0")
+
+
+def molecule(scenario, folder, **env):
+    variables = runner.environment(MOLECULE_EPHEMERAL_DIRECTORY=folder, ANSIBLE_HOME=folder / "home", **env)
+    del variables["ANSIBLE_CONFIG"]
+    command = [runner.BIN / "molecule", "test", "--scenario-name", scenario]
+    return subprocess.run(
+        command,
+        cwd=ROOT,
+        env=variables,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
+
+
+def test_molecule_default(tmp_path):
+    done = molecule("default", tmp_path)
+    assert done.returncode == 0, done.stdout
+    assert "All assertions passed" in done.stdout
+
+
+def test_molecule_kind_says_at_once_that_it_needs_a_container_engine(tmp_path):
+    (tmp_path / "bin").mkdir()
+    for engine in ("docker", "podman"):
+        (tmp_path / "bin" / engine).symlink_to(shutil.which("false"))
+    done = molecule("kind", tmp_path / "scratch", PATH=f"{tmp_path / 'bin'}{os.pathsep}{runner.environment()['PATH']}")
+    assert done.returncode != 0
+    assert "needs a running Docker or Podman" in done.stdout

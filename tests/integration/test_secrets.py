@@ -1,0 +1,147 @@
+"""A marker is planted wherever a secret can be, and must come out nowhere."""
+
+import base64
+import copy
+import subprocess
+
+import yaml
+
+from sandbox import catalogs, samples
+from tests.support import runner
+from tests.support.objects import config_map, crd, obj, secret, workload
+from tests.support.runner import task, write_yaml
+from tests.support.servers import file_server
+
+MARKER = "xq7-planted-marker-9zk"
+
+
+def forms(text):
+    """The text, and what it turns into inside any longer base64 string."""
+    return [text, *(base64.b64encode(b"." * shift + text.encode()).decode()[4:-4] for shift in range(3))]
+
+
+def vaulted(path, *objects):
+    write_yaml(path, *objects)
+    command = [runner.BIN / "ansible-vault", "encrypt", "--vault-password-file", path.with_name("password"), path]
+    subprocess.run(command, check=True, stdin=subprocess.DEVNULL, capture_output=True, env=runner.environment())
+    return path
+
+
+def test_no_module_shows_a_secret(shop, cluster, name, group, tmp_path):
+    given, scratch = tmp_path / "given", tmp_path / "scratch"
+    (scratch / "tmp").mkdir(parents=True)
+    given.mkdir()
+    (given / "password").write_text("open sesame")
+    samples.generate([shop.describe()], tmp_path / "bundles")
+    address, _ = catalogs.serve(cluster.home, name, tmp_path / "bundles")
+    kubeconfig = copy.deepcopy(cluster.config)
+    kubeconfig["users"].append({"name": "unused", "user": {"token": MARKER}})
+    cluster.namespace(name)
+    cluster.kubectl("apply", "-f", "-", given=secret("adopted", name, a=MARKER))
+    where = {"name": name, "namespace": name}
+    encoded = base64.b64encode(MARKER.encode()).decode()
+    with_password = [
+        {"name": "HTTPS_PROXY", "value": f"http://me:{MARKER}@proxy.example.com"},
+        {"name": "DB_PASSWORD", "value": MARKER},
+    ]
+
+    with file_server(cluster, {"/s.yaml": yaml.safe_dump(secret("fetched", a=MARKER)).encode()}) as server:
+        url = server.url.replace("//", f"//me:{MARKER}@")
+        good = [
+            task(
+                "operator_deploy",
+                definition=[
+                    secret("s", same=MARKER, rotated=MARKER),
+                    workload("app", envFrom=[{"secretRef": {"name": "s"}}]),
+                ],
+                **where,
+            ),
+            task(
+                "operator_deploy",
+                definition=[secret("s", same=MARKER, rotated=f"{MARKER}-2"), secret("adopted", a=f"{MARKER}-2")],
+                **where,
+            ),
+            task(
+                "operator_deploy",
+                src=[vaulted(given / "vault.yml", config_map("from-vault", a=MARKER)), f"{url}/s.yaml?token={MARKER}"],
+                **where,
+            ),
+            task(
+                "operator_deploy",
+                patches=[{"kind": "Secret", "name": "s", "patch": {"stringData": {"patched": MARKER}}}],
+                **where,
+            ),
+            task("operator_deploy_info", **where),
+            task("operator_condition_env", deployments=["app"], require_csv_owner=False, **where),
+            task("crd_install", definition=[crd(group), obj("v1", "Secret", "beside", name, data={"a": encoded})]),
+            task("olm_catalog", name=name, address=address),
+            task(
+                "olm_operator",
+                config={"env": with_password},
+                resources=[{"definition": secret("resource", a=MARKER)}],
+                **shop.options(),
+            ),
+            task("olm_operator_info"),
+            task("operator_deploy", state="absent", **where),
+        ]
+        bad = [
+            task("operator_deploy", definition=obj("v1", "Secret", "s", data={"a": MARKER}), **where),
+            task("operator_deploy", definition=obj("v1", "Secret", "s", stringData={"a": [MARKER]}), **where),
+            task("operator_deploy", definition=obj("v1", "Secret", "s", stringdata={"a": MARKER}), **where),
+            task(
+                "operator_deploy",
+                definition=obj("v1", "Secret", "s", stringData={"a": MARKER}, immutable=MARKER),
+                **where,
+            ),
+            task(
+                "operator_deploy",
+                definition=obj(
+                    "v1", "Secret", "s", type="kubernetes.io/dockerconfigjson", stringData={".dockerconfigjson": MARKER}
+                ),
+                **where,
+            ),
+            task("operator_deploy", definition=f"kind: Secret\nstringData: {{a: {MARKER}: [}}", **where),
+            task(
+                "operator_deploy", src=vaulted(given / "rejected.yml", workload("app", imagePullPolicy=MARKER)), **where
+            ),
+            task("operator_deploy", src=f"{url}/gone.yaml", **where),
+            task("operator_deploy", definition=secret("s", a=MARKER), no_such_option=True, **where),
+            task("olm_operator_info", host=cluster.server, validate_certs=False, api_key=MARKER),
+            task("olm_operator_info", proxy=f"http://me:{MARKER}@127.0.0.1:1", no_proxy=""),
+        ]
+        items = [
+            {"name": f"item-{n}", "operator_deploy": each["bringup.operators.operator_deploy"]}
+            for n, each in enumerate([good[0], *bad[:9]])
+        ]
+        stack = {
+            "include_role": {"name": "bringup.operators.stack"},
+            "vars": {"stack_items": items, "stack_report_path": scratch / "report.html"},
+        }
+        play = cluster.play(
+            given,
+            [*good, *({**each, "ignore_errors": True} for each in bad), stack],
+            "--diff",
+            "-vvv",
+            f"--vault-password-file={given / 'password'}",
+            env={
+                "SSL_CERT_FILE": cluster.ca,
+                "TMPDIR": scratch / "tmp",
+                "ANSIBLE_LOCAL_TEMP": scratch / "local",
+                "ANSIBLE_REMOTE_TEMP": scratch / "remote",
+                "ANSIBLE_LOG_PATH": scratch / "log",
+            },
+            module_defaults={"group/bringup.operators.all": {"kubeconfig": kubeconfig}},
+        )
+
+    for result in play.results[: len(good)]:
+        result.ok()
+    assert all(result.failed for result in play.results[len(good) : len(good) + len(bad)])
+    assert "+  rotated: (hidden, changed)" in play.output
+    assert "   same: (hidden)" in play.output
+    assert play.results[0].server == cluster.server, "hiding a secret must not blank out what is none"
+    assert play.results[0].changes[-1]["api_version"] == "apps/v1"
+    left = {path: path.read_text() for path in scratch.rglob("*") if path.is_file()}
+    assert scratch / "report.html" in left
+    for place, text in {"the output": play.output, "the results": str(play.tasks), **left}.items():
+        for form in (*forms(MARKER), *forms(cluster.token)):
+            assert form not in text, f"{place}: {text[max(0, text.find(form) - 300) :][:600]}"

@@ -1,0 +1,90 @@
+"""`src` and `definition`, through the action plugin."""
+
+import json
+
+import yaml
+
+from tests.support.objects import config_map
+from tests.support.runner import task, write_yaml
+from tests.support.servers import file_server
+
+
+def deploying(name, **args):
+    return {**task("operator_deploy", name=name, namespace=name, **args), "ignore_errors": True}
+
+
+def test_every_form_of_input_arrives(cluster, name, tmp_path):
+    def text(label):
+        return yaml.safe_dump(config_map(label, word="größe"), allow_unicode=True)
+
+    folder = tmp_path / "files" / "set [1]"
+    (folder / "nested").mkdir(parents=True)
+    (folder / "bom.YAML").write_text(
+        "# only a comment\r\n---\r\n" + text("bom").replace("\n", "\r\n") + "---\r\n", "utf-8-sig"
+    )
+    (folder / "nested" / "wide.yml").write_text(text("wide"), "utf-16")
+    (folder / "list.json").write_text(
+        json.dumps({"apiVersion": "v1", "kind": "List", "items": [config_map("json", word="größe")]})
+    )
+    (folder / "README.md").write_text("# Not: a: manifest")
+    write_yaml(folder / "kustomization.yaml", {"resources": ["bom.YAML", "nested", "list.json"]})
+    (tmp_path / "glob-1.yml").write_text(text("glob"))
+    (tmp_path / "remote.yml").write_text(text("remote"))
+    write_yaml(tmp_path / "roles" / "own" / "tasks" / "main.yml", [deploying(name, src="in-role.yml")])
+    write_yaml(tmp_path / "roles" / "own" / "files" / "in-role.yml", config_map("role", word="größe"))
+
+    with file_server(cluster, {"/release.yaml": text("url").encode()}) as server:
+        tasks = [
+            deploying(
+                name,
+                src=["set [1]", "glob-*.yml", f"{server.url}/release.yaml"],
+                definition=[text("text"), config_map("mapping", word="größe")],
+            ),
+            {**deploying(name, src=tmp_path / "remote.yml", remote_src=True), "async": 60, "poll": 1},
+            {"import_role": {"name": "own"}},
+        ]
+        play = cluster.play(tmp_path, tasks, env={"SSL_CERT_FILE": cluster.ca}).ok()
+    for result in play.results:
+        result.ok()
+    found = {each["metadata"]["name"] for each in cluster.all("configmaps", name) if each["data"] == {"word": "größe"}}
+    assert found == {"bom", "wide", "json", "glob", "url", "text", "mapping", "remote", "role"}
+    assert "WARNING" not in play.output
+
+
+def test_bad_input_is_named_with_its_file_and_line(cluster, name, tmp_path):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "broken.yml").write_text("apiVersion: v1\nkind: ConfigMap\nmetadata:\n\tname: tab\n")
+    (tmp_path / "undefined.yml.j2").write_text("name: {{ not_defined }}")
+    write_yaml(tmp_path / "overlay" / "kustomization.yaml", {"resources": ["../base"], "namePrefix": "x-"})
+    write_yaml(tmp_path / "twice.yml", config_map("c", a="1"), config_map("c", name, a="2"))
+    with file_server(cluster, {}) as server:
+        cases = [
+            ("nowhere", "SourceUnreadable", "files/nowhere"),
+            ("empty", "SourceUnreadable", "holds no"),
+            ("broken.yml", "InvalidManifest", "broken.yml, line 4"),
+            ("undefined.yml.j2", "SourceUnreadable", "not_defined"),
+            ("overlay", "InvalidManifest", "kubectl kustomize"),
+            ("twice.yml", "InvalidManifest", "twice.yml, line 8"),
+            (f"{server.url}/gone.yaml", "SourceUnreadable", "HTTP 404"),
+            ("http://127.0.0.1:1/plain.yaml", "InvalidOptions", "not https"),
+        ]
+        play = cluster.play(
+            tmp_path, [deploying(name, src=src) for src, _, _ in cases], env={"SSL_CERT_FILE": cluster.ca}
+        )
+    for result, (_, reason, words) in zip(play.results, cases, strict=True):
+        result.failed_with(reason, words)
+    assert cluster.get("namespace", name) is None
+
+
+def test_no_log_silences_progress_and_names_cannot_escape_a_path_or_selector(cluster, deploy, name, tmp_path):
+    assert (
+        "created"
+        not in cluster.play(tmp_path, [{**deploying(name, definition=config_map("c")), "no_log": True}]).ok().output
+    )
+    with cluster.no_writes():
+        deploy(config_map("../secrets/x")).failed_with("InvalidOptions", "cannot be a name")
+        deploy(config_map("c?dryRun=None&force=true")).failed_with("Rejected", "c?dryRun=None&force=true")
+        deploy(wait_for=[{"kind": "ConfigMap", "name": f"c,metadata.namespace={name}"}], wait_timeout=1).failed_with(
+            "Timeout"
+        )
+        deploy(wait_for=[{"kind": "ConfigMap", "selector": {"a": "b,c"}}]).failed_with("InvalidOptions", "no label")

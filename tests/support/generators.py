@@ -1,0 +1,51 @@
+"""Random input for the property tests."""
+
+from .objects import fields, obj
+
+PRESERVE = "x-kubernetes-preserve-unknown-fields"
+
+
+def random_schema(rng, depth):
+    kind = rng.choice(
+        ["fields", "fields", "map", "list", "open", "embedded", "anything"] if depth else ["open", "anything", "empty"]
+    )
+    keep = {PRESERVE: True} if rng.random() < 0.3 else {}
+    if kind in ("fields", "embedded"):
+        below = {key: random_schema(rng, depth - 1) for key in rng.sample("abc", rng.randint(1, 3))}
+        return {**fields(**below), **keep, **({"x-kubernetes-embedded-resource": True} if kind == "embedded" else {})}
+    if kind == "map":
+        return {"type": "object", "additionalProperties": rng.choice([True, random_schema(rng, depth - 1)])}
+    if kind == "list":
+        return {"type": "array", "items": random_schema(rng, depth - 1), **keep}
+    return {"open": {"type": "object", PRESERVE: True}, "anything": {PRESERVE: True}, "empty": {"type": "object"}}[kind]
+
+
+def random_value(rng, schema, depth=5):
+    kind = schema.get("type") or rng.choice(["object", "array", "text"] if depth > 0 else ["text"])
+    if kind == "array":
+        return [random_value(rng, schema.get("items", {}), depth - 1) for _ in range(rng.randint(0, 2))]
+    if kind == "text":
+        return "x"
+    rest = schema.get("additionalProperties")
+    keys = rng.sample(["a", "b", "c", "d", "spec"], rng.randint(1, 4))
+    value = {
+        k: random_value(rng, schema.get("properties", {}).get(k, rest if isinstance(rest, dict) else {}), depth - 1)
+        for k in keys
+    }
+    return {**value, **obj("v1", "Thing", "inner")} if schema.get("x-kubernetes-embedded-resource") else value
+
+
+def random_yaml(rng, depth=3):
+    if depth and rng.random() < 0.6:
+        items = [random_yaml(rng, depth - 1) for _ in range(rng.randint(0, 4))]
+        return items if rng.random() < 0.4 else {random_text(rng): item for item in items}
+    return rng.choice([random_text(rng), random_text(rng), rng.randint(-9, 9), 0.5, True, None])
+
+
+def random_text(rng):
+    return "".join(
+        rng.choices(
+            ["y", "n", "0", "8", "9", "e", "o", "x", ".", ":", "=", "<<", "-", " ", "\n", "#", "é", "_"],
+            k=rng.randint(0, 4),
+        )
+    )

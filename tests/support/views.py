@@ -1,0 +1,34 @@
+"""A cluster that is just a list of objects, and recorded OLM traces played back into one."""
+
+import json
+
+from plugins.module_utils._rules.criteria import selects
+from plugins.module_utils._rules.objects import Ref, labels_of
+from plugins.module_utils._rules.view import View
+
+
+class Snapshot(View):
+    def __init__(self, *objects):
+        self.objects = {Ref.of(each).identity: each for each in objects}
+
+    def read(self, query):
+        return [
+            each
+            for (group, kind, namespace, name), each in self.objects.items()
+            if (group, kind) == (query.kind.group, query.kind.kind)
+            and (query.namespace in ("", namespace) or not namespace)
+            and query.name in ("", name)
+            and selects(query.selector, labels_of(each))
+        ]
+
+
+def replay(path):
+    """The time and the cluster after each event of a trace."""
+    snapshot = Snapshot()
+    for event in map(json.loads, path.read_text().splitlines()):
+        each = event["object"]
+        if "metadata" in each:
+            snapshot.objects[Ref.of(each).identity] = each
+            if event["event"] == "DELETED":
+                del snapshot.objects[Ref.of(each).identity]
+        yield event["t"], snapshot

@@ -1,0 +1,53 @@
+import pytest
+from ansible.errors import AnsibleFilterError
+
+from plugins.plugin_utils.manifest_operator import image_release
+from plugins.plugin_utils.stack_items import olm_release, stack_items
+
+
+@pytest.mark.parametrize(
+    ("image", "version", "expected"),
+    [
+        ("host:5000/op", "", ("host:5000/op", "latest")),
+        ("host:5000/op:v1", "", ("host:5000/op:v1", "v1")),
+        ("host:5000/op:v1@sha256:ab", "", ("host:5000/op:v1@sha256:ab", "v1")),
+        ("host:5000/op:v1@sha256:ab", "v2", ("host:5000/op:v2", "v2")),
+        ("op", "v2", ("op:v2", "v2")),
+    ],
+)
+def test_the_version_comes_from_the_tag_or_replaces_it(image, version, expected):
+    assert tuple(image_release(image, version).values()) == expected
+
+
+def test_lists_become_one_graph_with_distinct_names():
+    lists = {
+        "olm": {"version": "v0.46.0"},
+        "catalogs": [{"name": "etcd", "image": "i"}],
+        "crds": ["a/", {"src": "b/", "needs": "late"}],
+        "operators": [{"name": "etcd", "namespace": "x"}, {"name": "etcd", "namespace": "y"}],
+        "items": [{"name": "late", "operator_deploy": {}}],
+    }
+    assert {item["name"]: item["needs"] for item in stack_items(lists)} == {
+        "olm": [],
+        "catalog-etcd": ["olm"],
+        "crds-1": [],
+        "crds-2": ["late"],
+        "etcd-x": ["olm", "crds-1", "crds-2"],
+        "etcd-y": ["olm", "crds-1", "crds-2"],
+        "late": ["crds-1"],
+    }
+    assert olm_release(lists["olm"])["src"][1].endswith("/releases/download/v0.46.0/olm.yaml")
+
+
+@pytest.mark.parametrize(
+    ("lists", "words"),
+    [
+        ({"crds": "a/"}, "must be a list"),
+        ({"items": ["a"]}, "Entry 1"),
+        ({"olm": {"version": 0.46}}, "quotes"),
+        ({"olm": {"verison": "1"}}, "mapping of"),
+    ],
+)
+def test_mistakes_in_the_variables_are_named(lists, words):
+    with pytest.raises(AnsibleFilterError, match=words):
+        stack_items(lists)

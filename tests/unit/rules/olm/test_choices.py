@@ -1,0 +1,111 @@
+import pytest
+
+from plugins.module_utils._rules.errors import BringupError, Reason
+from plugins.module_utils._rules.olm.conditions import VARIABLE, with_variable
+from plugins.module_utils._rules.olm.config import pending_fields
+from plugins.module_utils._rules.olm.groups import Wish, choose_targets
+from plugins.module_utils._rules.olm.packages import Channel, Offer, Release
+from plugins.module_utils._rules.olm.versions import sort_key
+from tests.support.objects import operator_group, workload
+
+OWN, SINGLE, MULTI, ALL = "OwnNamespace", "SingleNamespace", "MultiNamespace", "AllNamespaces"
+
+
+def wish(*modes, targets=None, **more):
+    return Wish("op", "ns", frozenset(modes), None if targets is None else frozenset(targets), **more)
+
+
+def group(*targets, ours=False):
+    return operator_group(
+        "g", "ns", list(targets), metadata={"labels": {"bringup.operators/created": "true"} if ours else {}}
+    )
+
+
+@pytest.mark.parametrize(
+    ("wishes", "groups", "users", "outcome"),
+    [
+        ([wish(OWN, ALL)], [], [], {"ns"}),
+        ([wish(OWN, ALL, prefers_all=True)], [], [], set()),
+        ([wish(OWN, ALL, csv_namespace="x")], [], [], set()),
+        ([wish(OWN, SINGLE, csv_namespace="x")], [], [], {"x"}),
+        ([wish(OWN, ALL), wish(ALL)], [], [], set()),
+        ([wish(OWN, ALL)], [group()], ["other"], set()),
+        ([wish(ALL)], [group("ns", ours=True)], [], set()),
+        ([wish(OWN, ALL, targets=[])], [group("ns")], [], set()),
+        ([wish(ALL)], [group("ns")], [], Reason.UNSUPPORTED_INSTALL_MODE),
+        ([wish(ALL)], [group("ns", ours=True)], ["other"], Reason.UNSUPPORTED_INSTALL_MODE),
+        ([wish(MULTI, targets=["ns", "x"])], [], [], Reason.UNSUPPORTED_INSTALL_MODE),
+        ([wish(SINGLE)], [], [], Reason.UNSUPPORTED_INSTALL_MODE),
+        ([wish(OWN), wish(ALL)], [], [], Reason.OPERATOR_GROUP_CONFLICT),
+        ([wish(OWN, ALL, csv_namespace="x")], [group("ns")], ["other"], Reason.CSV_NAMESPACE_EXCLUDED),
+        ([wish(OWN)], [group("ns"), group("ns")], [], Reason.TOO_MANY_OPERATOR_GROUPS),
+    ],
+)
+def test_the_operator_group(wishes, groups, users, outcome):
+    try:
+        chosen = choose_targets(wishes, groups, users)
+    except BringupError as error:
+        chosen = error.reason
+    assert chosen == outcome
+
+
+def test_version_order():
+    ordered = [
+        "0.9.0",
+        "0.9.2-rc.2",
+        "0.9.2-rc.10",
+        "0.9.2",
+        "0.9.2+1",
+        "0.9.2+10",
+        "0.10.0",
+        "4.20.0-202601271911",
+        "4.20.0-202602010000",
+    ]
+    assert sorted(set(ordered), key=sort_key) == ordered
+
+
+def test_an_olm_that_lists_only_the_head_can_still_be_pinned():
+    channel = Channel.of(
+        {"name": "stable", "currentCSV": "etcdoperator.v0.9.4", "currentCSVDesc": {"version": "0.9.4"}}
+    )
+    assert Offer("etcd", None, "stable", {"stable": channel}).release(channel, "v0.9.2", "") == Release(
+        "etcdoperator.v0.9.2", "0.9.2"
+    )
+
+
+A, B, RIGHT = {"name": "A", "value": "1"}, {"name": "B", "value": "2"}, {"name": VARIABLE, "value": "csv"}
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ([RIGHT, B], [RIGHT, B]),
+        ([], [RIGHT]),
+        ([A], [A, RIGHT]),
+        ([A, {"name": VARIABLE, "valueFrom": {}}, B], [A, RIGHT, B]),
+    ],
+    ids=["right", "empty", "appended", "corrected in place"],
+)
+def test_the_conditions_variable(before, after):
+    assert with_variable(workload("a", env=before), "csv") == workload("a", env=after)
+
+
+@pytest.mark.parametrize(
+    ("container", "config", "old", "pending"),
+    [
+        ({"env": [A, B]}, {"env": [B]}, {}, []),
+        ({"env": [A]}, {"env": [B]}, {}, ["env"]),
+        ({"env": [A, B]}, {"env": [A]}, {"env": [A, B]}, ["env"]),
+        ({"env": [A]}, {}, {"env": [A]}, []),
+        (
+            {"resources": {"limits": {"cpu": "500m", "memory": "1Gi"}}},
+            {"resources": {"limits": {"cpu": 0.5, "memory": "1024Mi"}}},
+            {},
+            [],
+        ),
+        ({}, {"env": [{"name": "HTTP_PROXY", "value": ""}], "nodeSelector": {"a": "b"}}, {}, ["nodeSelector"]),
+    ],
+)
+def test_whether_a_deployment_carries_the_config(container, config, old, pending):
+    csv = {"spec": {"install": {"spec": {"deployments": [{"name": "a", "spec": workload("a", env=[A])["spec"]}]}}}}
+    assert pending_fields(workload("a", **container), csv, config, old) == pending

@@ -1,0 +1,67 @@
+"""The rules against recordings of real OLM, for timings that a test cannot wait for or cannot cause."""
+
+import pytest
+
+from plugins.module_utils._rules.errors import Reason
+from plugins.module_utils._rules.kinds import SUBSCRIPTION
+from plugins.module_utils._rules.olm import install
+from plugins.module_utils._rules.olm.goals import Goal
+from plugins.module_utils._rules.olm.scene import Scene
+from plugins.module_utils._rules.verdict import History, State
+from tests.support.objects import catalog_source
+from tests.support.views import replay
+
+
+def failures(corpus, trace):
+    """The reasons that would end a wait on any Subscription of the trace."""
+    path = corpus.parent / "olm-traces" / f"{trace}.jsonl"
+    if not path.exists():
+        pytest.skip("needs recordings of OLM in the folder olm-traces beside CORPUS")
+    histories, held, found = {}, {}, set()
+    for now, view in replay(path):
+        for uid, verdicts in held.items():  # What was so until this event.
+            found |= {
+                verdict.reason for verdict in histories[uid].weigh(verdicts, now) if verdict.state is State.FAILED
+            }
+        held = {}
+        for each in view.find(SUBSCRIPTION):
+            names, source = each["metadata"], each["spec"]["source"]
+            # A recording holds only the objects that changed during it.
+            ready = {
+                **catalog_source(source, None, each["spec"]["sourceNamespace"]),
+                "status": {"connectionState": {"lastObservedState": "READY"}},
+            }
+            view.objects.setdefault(
+                ("operators.coreos.com", "CatalogSource", each["spec"]["sourceNamespace"], source), ready
+            )
+            uid = names["namespace"], names["name"]
+            goal, history = Goal(each["spec"]["name"], *uid), histories.setdefault(uid, History())
+            held[uid] = install.judge(goal, Scene(view, goal.namespace), history)
+            history.weigh(held[uid], now)
+    assert histories
+    return found
+
+
+@pytest.mark.parametrize(
+    "trace",
+    [
+        "01-own-namespace", "02-automatic-from-old", "02-manual-hop-by-hop", "02-slow-rollout-stalls-next-hop",
+        "04-dependency-automatic", "04-package-dependencies-manual", "11-cause-fixed-in-retry-window", "12-config-env",
+        "17-deprecated", "18-stale-after-edit", "18-ten-in-one-namespace",
+    ],
+)  # fmt: skip
+def test_states_that_heal_fail_no_run(corpus, trace):
+    assert failures(corpus, trace) == set()
+
+
+@pytest.mark.parametrize(
+    ("trace", "reason"),
+    [
+        ("07-two-operatorgroups", Reason.TOO_MANY_OPERATOR_GROUPS),
+        ("08-csv-deleted-subscription-kept", Reason.CSV_DELETED),
+        ("11-unknown-kind", Reason.INSTALL_PLAN_FAILED),
+        ("16-bundle-unpack-timeout", Reason.BUNDLE_UNPACK_FAILED),
+    ],
+)
+def test_states_that_do_not_heal_are_named(corpus, trace, reason):
+    assert reason in failures(corpus, trace)
