@@ -1,5 +1,5 @@
 PYTHON ?= python3
-WORKERS ?= 3
+WORKERS ?= 4
 BIN := .venv/bin
 DEMO := .demo
 SANDBOX := $(BIN)/python -m sandbox
@@ -58,7 +58,7 @@ integration: setup
 
 ## The long version of the kill-and-rerun test.
 soak: setup
-	$(BIN)/pytest tests/integration -m soak
+	$(BIN)/pytest tests/integration -m soak -n $(WORKERS)
 
 ## Measure whole playbook runs beside the peers. Needs CORPUS.
 bench: setup

@@ -22,11 +22,22 @@ def pages() -> dict[str, str]:
     modules = {path.stem: _module(path.stem) for path in sorted((ROOT / "plugins" / "modules").glob("*.py"))}
     roles = {f"role-{path.name}": _role(path) for path in sorted((ROOT / "roles").iterdir())}
     fragment = _fragment(CONNECTION)
-    shared = _page("Connection options", "Every module but `crd_scaffold` takes these.", *_text(fragment["notes"]), _options(fragment["options"]))
+    shared = _page(
+        "Connection options",
+        "Every module but `crd_scaffold` takes these.",
+        *_text(fragment["notes"]),
+        _options(fragment["options"]),
+    )
     index = "\n".join(f"| [{name}]({name}.md) | {summary} |" for name, (summary, _) in {**modules, **roles}.items())
-    index = f"| Page | For |\n|---|---|\n{index}\n| [connection](connection.md) | The options that the cluster modules share |"
+    index = (
+        f"| Page | For |\n|---|---|\n{index}\n| [connection](connection.md) | The options that the "
+        "cluster modules share |"
+    )
     found = {name: page for name, (_, page) in {**modules, **roles}.items()}
-    return {f"{name}.md": page for name, page in {**found, "connection": shared, "README": _page("Reference", index)}.items()}
+    return {
+        f"{name}.md": page
+        for name, page in {**found, "connection": shared, "README": _page("Reference", index)}.items()
+    }
 
 
 def _module(name: str) -> tuple[str, str]:
@@ -73,16 +84,22 @@ def _rows(options: Doc, prefix: str) -> Iterator[str]:
     for name, option in options.items():
         if name.startswith("_"):
             continue
-        kind = " or ".join(f"`{choice}`" for choice in option.get("choices", [])) or option["type"].replace("raw", "any")
+        kind = " or ".join(f"`{choice}`" for choice in option.get("choices", [])) or option["type"].replace(
+            "raw", "any"
+        )
         default = f"`{yaml.safe_dump(option['default']).splitlines()[0]}`" if "default" in option else ""
+        default = "required" if option.get("required") else default
         aliases = "".join(f" Alias: `{alias}`." for alias in option.get("aliases", []))
-        yield f"| `{prefix}{name}` | {kind} | {'required' if option.get('required') else default} | {_cell(option['description'])}{aliases} |"
+        yield f"| `{prefix}{name}` | {kind} | {default} | {_cell(option['description'])}{aliases} |"
         yield from _rows(option.get("suboptions") or option.get("options") or {}, f"{prefix}{name}.")
 
 
 def _text(description: str | list[str]) -> list[str]:
     """Paragraphs, with Ansible's markup as Markdown."""
-    return [re.sub(r"\b(?:[COVM]|RV)\((.*?)\)", r"`\1`", each) for each in ([description] if isinstance(description, str) else description)]
+    return [
+        re.sub(r"\b(?:[COVM]|RV)\((.*?)\)", r"`\1`", each)
+        for each in ([description] if isinstance(description, str) else description)
+    ]
 
 
 def _cell(description: str | list[str]) -> str:

@@ -84,7 +84,9 @@ deployments:
   type: list
   elements: str
 skipped:
-  description: The Deployments that were left alone, each with C(name) and C(cause).
+  description:
+    - The Deployments that were left alone, each with C(name) and C(cause). Each is also a warning.
+    - While this is not empty, Ansible shows the task as skipped and notifies no handler, even if C(changed) is true.
   returned: success
   type: list
   elements: dict

@@ -1,8 +1,10 @@
 """The collection as users get it: built, installed elsewhere, and run on the oldest and the newest that we support."""
 
+import copy
 import getpass
 import json
 import os
+import pwd
 import shutil
 import subprocess
 import tarfile
@@ -130,17 +132,16 @@ def test_the_tarball_runs_on_the_supported_versions(installed, shop, tmp_path, s
         in smoke(shop, installed, tmp_path, programs, KUBECONFIG=kubeconfig).output.partition("changed: [")[0]
     )
 
+    misnamed = copy.deepcopy(shop.cluster.config)
+    misnamed["clusters"][0]["cluster"]["tls-server-name"] = "other.example.com"
     (tmp_path / "models.py").write_text("import dataclasses\n@dataclasses.dataclass\nclass Spec:\n    size: int\n")
     scaffolds = [
         task("crd_scaffold", group="a.example.com", kind="App", dest="out", **more)
         for more in ({}, {"schema_from": "models.py:Spec"})
     ]
-    runner.run_playbook(
-        runner.write_playbook(tmp_path, scaffolds),
-        tmp_path,
-        env={"ANSIBLE_COLLECTIONS_PATH": installed},
-        programs=programs,
-    ).ok()
+    playbook = runner.write_playbook(tmp_path, [*scaffolds, task("olm_operator_info", kubeconfig=misnamed)])
+    play = runner.run_playbook(playbook, tmp_path, env={"ANSIBLE_COLLECTIONS_PATH": installed}, programs=programs)
+    play.results[2].failed_with("CertificateError", "other.example.com")
     assert "size:" in (tmp_path / "out" / "a_v1alpha1_app_crd.yaml").read_text()
 
 
@@ -160,6 +161,8 @@ def test_it_installs_from_a_git_url(shop, tmp_path):
 
 
 def test_it_runs_over_ssh_with_src_on_the_controller(installed, shop, tmp_path):
+    if os.geteuid() == 0 and "sshd" not in {user.pw_name for user in pwd.getpwall()}:
+        pytest.skip("as root, sshd needs a system user called sshd: `useradd --system sshd`")
     openssh, (port,), home = tools.conda_install(["openssh=10.5p1"]), free_ports(1), shop.cluster.home
     for key in ("host", "user"):
         call(openssh / "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / key)

@@ -2,6 +2,7 @@
 
 import base64
 import copy
+import json
 import subprocess
 
 import yaml
@@ -117,9 +118,19 @@ def test_no_module_shows_a_secret(shop, cluster, name, group, tmp_path):
             "include_role": {"name": "bringup.operators.stack"},
             "vars": {"stack_items": items, "stack_report_path": scratch / "report.html"},
         }
-        play = cluster.play(
+        defaults = {"group/bringup.operators.all": {"kubeconfig": kubeconfig}}
+        tasks = [*good, *({**each, "ignore_errors": True} for each in bad), stack]
+        # Ansible quotes a playbook's own lines in an error, so the secrets are variables, as they are for users.
+        variables = {"marker": MARKER, "encoded": encoded, "token": cluster.token}
+        written = json.dumps(
+            [{"hosts": "localhost", "gather_facts": False, "module_defaults": defaults, "tasks": tasks}], default=str
+        )
+        for variable, value in variables.items():
+            written = written.replace(value, f"{{{{ {variable} }}}}")
+        play = cluster.playbook(
+            write_yaml(given / "play.yml", json.loads(written)),
             given,
-            [*good, *({**each, "ignore_errors": True} for each in bad), stack],
+            f"--extra-vars=@{vaulted(given / 'variables.yml', variables)}",
             "--diff",
             "-vvv",
             f"--vault-password-file={given / 'password'}",
@@ -130,7 +141,6 @@ def test_no_module_shows_a_secret(shop, cluster, name, group, tmp_path):
                 "ANSIBLE_REMOTE_TEMP": scratch / "remote",
                 "ANSIBLE_LOG_PATH": scratch / "log",
             },
-            module_defaults={"group/bringup.operators.all": {"kubeconfig": kubeconfig}},
         )
 
     for result in play.results[: len(good)]:

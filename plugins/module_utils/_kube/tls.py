@@ -15,8 +15,10 @@ def context_for(cluster: Object, user: Object) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     # As kubectl does, trust an intermediate that is given as the authority.
     context.verify_flags |= getattr(ssl, "VERIFY_X509_PARTIAL_CHAIN", 0)
+    # urllib3 then matches the name itself. Release 1.26 cannot leave that to OpenSSL for an IP address.
+    context.check_hostname = False
     if cluster.get("insecure-skip-tls-verify"):
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        context.verify_mode = ssl.CERT_NONE
     elif authority := _pem(cluster, "certificate-authority"):
         try:
             context.load_verify_locations(cadata=authority.decode("ascii", "ignore"))

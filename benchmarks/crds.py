@@ -1,0 +1,107 @@
+"""crd_install beside kubernetes.core and kubectl, and how it grows with its input."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from plugins.module_utils._manifests.sources import files_at
+from sandbox.api import Api, Object
+from sandbox.tools import program
+
+from .rig import Command, Rig, Target, at_least, at_most
+
+RELEASES = (
+    "cert-manager/v1.21.1",
+    "cloudnative-pg",
+    "gateway-api-standard/v1.2.1",
+    "istio",
+    "keda",
+    "prometheus-operator/v0.93.0",
+)
+FIRST, AGAIN, TENFOLD = "53 CRDs, first install", "53 CRDs, unchanged", "530 CRDs, first install"
+CHECKS = {2_000: "upgrade check, 2,000 objects", 20_000: "upgrade check, 20,000 objects"}
+
+
+def _text(rig: Rig) -> str:
+    return "\n---\n".join(
+        Path(file).read_text() for release in RELEASES for file in files_at(str(rig.corpus / "crds" / release))
+    )
+
+
+def install(rig: Rig) -> Iterator[Target]:
+    folders = [rig.corpus / "crds" / release for release in RELEASES]
+    # kubernetes.core gets one file, so that one task does it all. It cannot read a bare `=`.
+    joined = rig.folder / "crds.yaml"
+    joined.write_text(re.sub(r"(?m)^(\s*- )=$", r'\1"="', _text(rig)))
+    applying = {"src": joined, "apply": True, "server_side_apply": {"field_manager": "bench"}}
+    waiting = {"wait": True, "wait_sleep": 1, "wait_condition": {"type": "Established"}}
+    kubectl = program("kubectl")
+    contenders: dict[str, list[Command]] = {
+        "ours": [rig.ours("crd_install", src=folders)],
+        "kubernetes.core": [rig.playbook({"kubernetes.core.k8s": {**applying, **waiting}, "no_log": True}, peer=True)],
+        "kubectl": [
+            [kubectl, "apply", "--server-side", "-f", joined],
+            [kubectl, "wait", "--for=condition=Established", "crds", "--all"],
+        ],
+    }
+    for _round in range(rig.rounds):
+        for name, commands in contenders.items():
+            with rig.sandbox(olm=False) as home:
+                rig.measure(FIRST, name, home, *commands)
+                rig.measure(AGAIN, name, home, *commands)
+    yield at_least(FIRST, "kubernetes.core / ours", rig.seconds(FIRST, "kubernetes.core") / rig.seconds(FIRST), 3)
+    yield at_least(FIRST, "kubectl / ours", rig.seconds(FIRST, "kubectl") / rig.seconds(FIRST), 1)
+    yield at_least(AGAIN, "kubernetes.core / ours", rig.seconds(AGAIN, "kubernetes.core") / rig.seconds(AGAIN), 5)
+    yield at_most(AGAIN, "writes", rig.median(AGAIN, "ours").writes, 0)
+
+
+def tenfold(rig: Rig) -> Iterator[Target]:
+    """Ten copies of the set, each in API groups of its own. Compared with the run of `install`."""
+    text, folder = _text(rig), rig.folder / "tenfold"
+    folder.mkdir()
+    for copy in range(10):
+        renamed = re.sub(r"(?m)^(  group: |  name: [a-z0-9]+\.)", rf"\1c{copy}.", text)
+        (folder / f"{copy}.yaml").write_text(renamed)
+    for _round in range(rig.rounds):
+        with rig.sandbox(olm=False) as home:
+            rig.measure(TENFOLD, "ours", home, rig.ours("crd_install", src=folder, wait_timeout=900))
+    if (FIRST, "ours") in rig.samples:
+        yield at_most(TENFOLD, "time / that of 53", rig.seconds(TENFOLD) / rig.seconds(FIRST), 10)
+
+
+def upgrade_check(rig: Rig) -> Iterator[Target]:
+    def widgets(*names: str) -> list[Object]:
+        spec = {"type": "object", "properties": {name: {"type": "string"} for name in names}}
+        return [
+            {
+                "group": "bench.example.com",
+                "kind": "Widget",
+                "versions": ["v1"],
+                "schema": {"properties": {"spec": spec}},
+            }
+        ]
+
+    with rig.sandbox(olm=False) as home:
+        rig.run(home, rig.ours("crd_install", crds=widgets("text", "unused")))
+        api, created = Api(home), 0
+
+        def create(number: int) -> None:
+            widget = {"apiVersion": "bench.example.com/v1", "kind": "Widget", "metadata": {"name": f"w{number}"}}
+            api.send(
+                "POST",
+                "/apis/bench.example.com/v1/namespaces/default/widgets",
+                {**widget, "spec": {"text": "x" * 2000}},
+            )
+
+        for count, work in CHECKS.items():
+            with ThreadPoolExecutor(8) as pool:
+                list(pool.map(create, range(created, count)))
+            created = count
+            for _round in range(rig.rounds):
+                rig.measure(work, "ours", home, [*rig.ours("crd_install", crds=widgets("text")), "--check"])
+    small, large = CHECKS.values()
+    yield at_most(large, "time / that of 2,000", rig.seconds(large) / rig.seconds(small), 10)
+    yield at_most(large, "MiB", rig.median(large, "ours").mebibytes, 200)
