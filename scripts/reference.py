@@ -40,13 +40,18 @@ def pages() -> dict[str, str]:
     }
 
 
+def documented_options(module: str) -> Doc:
+    doc = yaml.safe_load(importlib.import_module(f"plugins.modules.{module}").DOCUMENTATION)
+    parts = [doc, *map(_fragment, doc.get("extends_documentation_fragment", []))]
+    return {name: option for part in parts for name, option in part["options"].items()}
+
+
 def _module(name: str) -> tuple[str, str]:
     module = importlib.import_module(f"plugins.modules.{name}")
     doc = yaml.safe_load(module.DOCUMENTATION)
     fragments = doc.get("extends_documentation_fragment", [])
-    options = dict(doc["options"])
-    for fragment in (fragment for fragment in fragments if fragment != CONNECTION):
-        options.update(_fragment(fragment)["options"])
+    shared = _fragment(CONNECTION)["options"]
+    options = {key: option for key, option in documented_options(name).items() if key not in shared}
     returns = "\n".join(
         f"| `{key}` | {value['type']} | {_text(value['returned'])[0]} | {_cell(value['description'])} |"
         for key, value in yaml.safe_load(module.RETURN).items()

@@ -7,6 +7,7 @@ import os
 import pwd
 import shutil
 import subprocess
+import sys
 import tarfile
 
 import pytest
@@ -161,8 +162,8 @@ def test_it_installs_from_a_git_url(shop, tmp_path):
 
 
 def test_it_runs_over_ssh_with_src_on_the_controller(installed, shop, tmp_path):
-    if os.geteuid() == 0 and "sshd" not in {user.pw_name for user in pwd.getpwall()}:
-        pytest.skip("as root, sshd needs a system user called sshd: `useradd --system sshd`")
+    if os.geteuid() == 0 and not ("sshd" in {user.pw_name for user in pwd.getpwall()} and os.path.isdir("/var/empty")):
+        pytest.skip("as root, sshd needs the user sshd and the folder /var/empty; .ci/run makes them")
     openssh, (port,), home = tools.conda_install(["openssh=10.5p1"]), free_ports(1), shop.cluster.home
     for key in ("host", "user"):
         call(openssh / "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / key)
@@ -237,3 +238,20 @@ def test_the_workflow_passes_actionlint():
         call(tools.conda_install(["actionlint=1.7.12"]) / "actionlint", *(ROOT / ".github" / "workflows").glob("*.yml"))
         == ""
     )
+
+
+def test_the_sanity_checks_that_run_offline_pass(tarball, tmp_path):
+    """Each of the others downloads a bootstrap script for an environment of its own."""
+    online = [
+        "ansible-doc",
+        "changelog",
+        "import",
+        "pep8",
+        "pylint",
+        "runtime-metadata",
+        "validate-modules",
+        "yamllint",
+    ]
+    folder = install(tarball, tmp_path / "collections") / "ansible_collections/bringup/operators"
+    flags = ["--python", "{}.{}".format(*sys.version_info), *(f"--skip-test={name}" for name in online)]
+    assert call(BIN / "ansible-test", "sanity", *flags, cwd=folder).count("Running sanity test") == 16

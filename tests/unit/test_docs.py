@@ -1,5 +1,8 @@
 import re
 
+import pytest
+
+from plugins.module_utils._ansible import options
 from plugins.module_utils._rules.errors import Reason
 from scripts import reference
 from tests.support.runner import ROOT
@@ -35,3 +38,20 @@ def test_links_lead_somewhere():
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in (page.parent / path).read_text().lower(), (
             f"{page}: {anchor}"
         )
+
+
+def essentials(spec):
+    keys = ("type", "elements", "required", "default", "choices", "aliases")
+    return {
+        name: (
+            {key: option.get(key) for key in keys},
+            essentials(option.get("options") or option.get("suboptions") or {}),
+        )
+        for name, option in spec.items()
+    }
+
+
+@pytest.mark.parametrize("module", sorted(path.stem for path in (ROOT / "plugins" / "modules").glob("*.py")))
+def test_a_module_documents_just_the_options_that_it_takes(module):
+    taken = {**({} if module == "crd_scaffold" else options.TASK), **getattr(options, module.upper())}
+    assert essentials(reference.documented_options(module)) == essentials(taken)
