@@ -4,8 +4,10 @@
 version: 3
 images:
   base_image:
-    name: python:3.12-slim
+    name: fedora:42
 dependencies:
+  python_interpreter:
+    package_system: python3
   ansible_core:
     package_pip: ansible-core
   ansible_runner:

@@ -67,7 +67,7 @@ def load_documents(data: bytes, name: str, allowance: Allowance | None = None) -
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = ", ".join(filter(None, (error.context, error.problem)))
-        raise _malformed(name, line, f"this is not valid YAML: {problem}") from None
+        raise _malformed(name, line, f"this is not valid YAML: {problem}{_invisible(data, line)}") from None
     except yaml.reader.ReaderError as error:
         line = data[: error.position].count(b"\n") + 1
         raise _malformed(name, line, f"this is not text that YAML allows ({error.reason}); save it as UTF-8") from None
@@ -93,7 +93,7 @@ def _load_json(data: bytes, name: str) -> list[Document]:
         return result
 
     try:
-        value = json.loads(data if data.strip() else b"null", object_pairs_hook=mapping)
+        value = json.loads(data if data.strip() else b"null", object_pairs_hook=mapping, parse_float=resolve)
     except json.JSONDecodeError as error:
         raise _malformed(name, error.lineno, f"this is not valid JSON: {error.msg}") from None
     except UnicodeDecodeError as error:
@@ -102,6 +102,13 @@ def _load_json(data: bytes, name: str) -> list[Document]:
         raise _too_deep(name) from None
     refuse_depth(value, name)
     return [] if value is None else [Document(value, 1)]
+
+
+def _invisible(data: bytes, line: int) -> str:
+    """A hint at what looks like a space in an editor, on or just before the line at which the parser gave up."""
+    near = b"".join(data.split(b"\n", line)[max(line - 2, 0) : line])
+    found = [name for name, mark in (("a tab", b"\t"), ("a no-break space", b"\xc2\xa0")) if mark in near]
+    return f"; there is {found[0]} here, where YAML takes only spaces" if found else ""
 
 
 def _malformed(name: str, line: int, problem: str) -> BringupError:

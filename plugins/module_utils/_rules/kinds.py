@@ -17,7 +17,6 @@ DAEMON_SET = Kind("apps/v1", "DaemonSet")
 DEPLOYMENT = Kind("apps/v1", "Deployment")
 REPLICA_SET = Kind("apps/v1", "ReplicaSet")
 STATEFUL_SET = Kind("apps/v1", "StatefulSet")
-CRON_JOB = Kind("batch/v1", "CronJob")
 JOB = Kind("batch/v1", "Job")
 
 CLUSTER_ROLE = Kind("rbac.authorization.k8s.io/v1", "ClusterRole")

@@ -20,7 +20,9 @@ LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 SENSITIVE = "bringup.operators/sensitive"
 SHORTEST = 6  # Blanking shorter values out of a message would garble it and protect little.
 URL_PASSWORD = re.compile(r"(?<=://)[^/\s]+(?=@)")
-SECRET_NAME = re.compile(r"passw|passphrase|token$|secret$|credential|(api|access|private|secret)_?key", re.IGNORECASE)
+SECRET_NAME = re.compile(
+    r"passw|passphrase|token$|secret$|credentials?$|(api|access|private|secret)_?key", re.IGNORECASE
+)
 
 
 def without_userinfo(text: str) -> str:

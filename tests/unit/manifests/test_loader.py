@@ -26,6 +26,10 @@ def test_scalars_mean_what_they_mean_to_kubernetes(written, value):
     assert repr(load(f"key: {written}")) == repr([{"key": value}])
 
 
+def test_a_whole_number_with_a_point_is_whole_in_json_too():
+    assert repr(load("[12.0, 0.5]", "f.json")) == repr(load("[12.0, 0.5]")) == "[[12, 0.5]]"
+
+
 def test_keys_are_text_and_merges_do_not_override():
     assert load("a: &a {x: 1, z: 1}\nb: {z: 2, <<: *a}\n8080: p") == [
         {"a": {"x": 1, "z": 1}, "b": {"z": 2, "x": 1}, "8080": "p"}
@@ -53,6 +57,8 @@ def test_empty_documents_are_skipped_and_the_others_know_their_line():
     [
         ("a: 1\nb: 2\na: 3", 'line 3: the key "a" is given twice'),
         ("a: [1,\nb: }", "line 2: this is not valid YAML"),
+        ("a:\n\tb: 1", "a tab"),
+        ("a:\u00a01\nb: 2", "a no-break space"),
         ("a: {{ variable }}", "*.j2"),
         ("a: !vault abc", "encrypt the whole file"),
         ("a: !!python/object:os.system x", "tag"),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +10,7 @@ from ..._rules.kinds import DEPLOYMENT
 from ..._rules.objects import Object, Ref, merged, name_of, nested
 from ..._rules.prose import listing
 from ..awaiting import await_ready
+from ..clock import timestamp
 from ..context import Context
 from ..edit import edit
 from ..object_sets import place_all
@@ -43,7 +43,7 @@ def check(spec: DeploySpec, ctx: Context) -> Restart:
 
 def run(job: Restart, ctx: Context) -> None:
     """One Deployment's trouble keeps no other from being restarted."""
-    now = datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="milliseconds")
+    now = timestamp("milliseconds")
     restarted: list[Object] = []
 
     def restart(ref: Ref) -> None:

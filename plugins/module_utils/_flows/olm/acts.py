@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
-
 from ..._rules.errors import BringupError, Reason
 from ..._rules.objects import Object, Ref, dig, holds, merged
 from ..._rules.olm import actions
@@ -11,6 +9,7 @@ from ..._rules.olm.diagnosis import unpack_jobs
 from ..._rules.olm.goals import Goal
 from ..._rules.olm.scene import Scene, csvs_in, current_csv, is_generated, phase_of
 from ..._rules.verdict import Action
+from ..clock import timestamp
 from ..context import Context
 from ..edit import delete, edit
 
@@ -28,7 +27,7 @@ def _approve(ctx: Context, _goal: Goal, action: Action) -> None:
 
 
 def _nudge(ctx: Context, goal: Goal, _action: Action) -> None:
-    now = datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="milliseconds")
+    now = timestamp("milliseconds")
     edit(ctx, goal.ref, lambda live: merged(live, {"metadata": {"annotations": {NUDGED: now}}}))
 
 
@@ -65,7 +64,7 @@ def _reset_status(ctx: Context, ref: Ref, csv: str) -> None:
         # OLM would restore a generated Subscription's reference from a plan that may be gone.
         references = {} if is_generated(live) else {"installPlanRef": None, "installplan": None}
         # The CRD requires `lastUpdated`, which a new Subscription does not have yet.
-        now = datetime.datetime.now(datetime.timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+        now = timestamp()
         return dict(merged(live, {"status": {**status, **references, "lastUpdated": now}}))
 
     edit(ctx, ref, reset, status=True)

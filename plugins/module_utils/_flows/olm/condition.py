@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +17,7 @@ from ..._rules.ownership import is_ours
 from ..._rules.prose import listing
 from ..apply import Step, apply, commit, plan
 from ..awaiting import await_ready
+from ..clock import timestamp
 from ..context import Context
 from ..edit import delete, edit
 from ..specs import ConditionSpec
@@ -114,7 +114,7 @@ def _settings(job: Job, live: Object | None) -> Object:
         if others or _noted(live):
             annotations[conditions.OTHER_DEPLOYMENTS] = others or None
     if spec.overrides is not None:
-        now = datetime.datetime.now(datetime.timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+        now = timestamp()
         settings["overrides"] = (
             conditions.stamped(spec.overrides, dig(live, "spec", "overrides", default=[]), now) or None
         )

@@ -77,9 +77,11 @@ def finish(job: Install, ctx: Context) -> None:
     if not (ctx.check_mode and ctx.outcome.changes):
         wait(ctx, judge, functools.partial(act, ctx, goal))
     with ctx.view() as view:
+        # What the wait saw last saves an unchanged run from reading it all again.
         scene = seen[0] if seen else Scene(view, goal.namespace)
-        installed = scene.installed(goal.package)
-        _warn_of_blockers(ctx, goal, Scene(view, goal.namespace), scene)
+        installed, subscription = scene.installed(goal.package), scene.subscriptions.get(goal.subscription)
+        if subscription and holds(subscription, "ResolutionFailed"):
+            _warn_of_blocker(ctx, goal, subscription, Scene(view, goal.namespace))
     if goal.allow_upgrades and not ctx.check_mode:
         ctx = replace(
             ctx,
@@ -120,13 +122,11 @@ def _note_facts(ctx: Context, goal: Goal, scene: Scene) -> None:
         ctx.outcome.facts.update(csv=csv, version=version, pending_upgrade=pending_upgrade(scene, subscription))
 
 
-def _warn_of_blockers(ctx: Context, goal: Goal, fresh: Scene, seen: Scene) -> None:
+def _warn_of_blocker(ctx: Context, goal: Goal, subscription: Object, scene: Scene) -> None:
     """The operator runs as asked, but something would stop its next upgrade."""
-    subscription = seen.subscriptions.get(goal.subscription)
-    if subscription and holds(subscription, "ResolutionFailed"):
-        blocker = diagnosis.diagnose(goal, subscription, fresh, History())
-        if blocker and blocker.reason:
-            ctx.outcome.warn(f"{goal.package} cannot be upgraded at present. {blocker.message}")
+    blocker = diagnosis.diagnose(goal, subscription, scene, History())
+    if blocker and blocker.reason:
+        ctx.outcome.warn(f"{goal.package} cannot be upgraded at present. {blocker.message}")
 
 
 def _predict(job: Install, goal: Goal, ctx: Context) -> None:

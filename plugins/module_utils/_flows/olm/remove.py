@@ -102,10 +102,11 @@ def _dependants(package: str, scene: Scene) -> list[Object]:
 
 
 def _await_calm(package: str, namespace: str, ctx: Context) -> bool:
-    """Let dependants that are leaving go first, and a running plan finish. True if there was such a plan."""
-    plans: set[str] = set()
+    """Let dependants that are leaving go first, and a running plan finish. True if OLM was still at work."""
+    at_work = False
 
     def judge(view: View, _history: History) -> list[Verdict]:
+        nonlocal at_work
         scene = Scene(view, namespace)
         subscription = scene.subscription_to(package)
         if not subscription and not scene.csvs_of(package):
@@ -116,7 +117,7 @@ def _await_calm(package: str, namespace: str, ctx: Context) -> bool:
             for p in scene.plans
             if names & set(csvs_in(p)) and is_approved(p) and phase_of(p) not in ("Complete", "Failed")
         ]
-        plans.update(map(name_of, running) if names else ["one that OLM may be making"])
+        at_work = at_work or bool(running) or not names  # With no CSV named yet, a plan may be on its way.
         return [
             *(
                 ready(Ref.of(plan), f"Letting {Ref.of(plan)} finish, or it would bring the CSV back.", PLAN_SECONDS)
@@ -129,7 +130,7 @@ def _await_calm(package: str, namespace: str, ctx: Context) -> bool:
         ]
 
     wait(ctx, judge)
-    return bool(plans)
+    return at_work
 
 
 def _remove_comebacks(package: str, namespace: str, ctx: Context) -> None:

@@ -24,14 +24,15 @@ class Intent:
     follows_head: bool = False
     absent: bool = False
 
-    def permits(self, release: Release, *, first_install: bool) -> bool:
+    def permits(self, release: Release, *, otherwise: bool) -> bool:
+        """A pin or a removal has the last word. Without either, the caller's `otherwise` may let it through."""
         if self.absent:
             return False
         if self.version:
             return release.version == plain(self.version) or sort_key(release.version) < sort_key(plain(self.version))
         if self.csv:
             return release.csv == self.csv
-        return self.follows_head or first_install
+        return self.follows_head or otherwise
 
 
 def intents_in(namespace: str, intents: Sequence[Intent]) -> dict[str, Intent]:

@@ -67,8 +67,9 @@ def unrequested(entries: Sequence[Entry], goal: Goal, scene: Scene) -> Iterator[
     for entry in (entry for entry in entries if entry.package != goal.package):
         installed, subscription = scene.installed(entry.package), scene.subscription_to(entry.package)
         if entry.package in goal.declared:
-            # What the task says about an operator outranks any glob.
-            if goal.declared[entry.package].permits(entry.release, first_install=not installed):
+            if goal.declared[entry.package].permits(
+                entry.release, otherwise=not installed or goal.allows(entry.package)
+            ):
                 continue
         elif goal.allows(entry.package) or (
             not installed

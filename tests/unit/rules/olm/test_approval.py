@@ -107,6 +107,8 @@ UPGRADE = ("them", "1.0.0", "1.1.0", True)
             {"declared": {"them": Intent("them", version="1.0.0")}, "allow_upgrades": ["*"]},
             Reason.SHARED_PLAN,
         ),
+        ([UPGRADE], {"declared": {"them": Intent("them")}}, Reason.SHARED_PLAN),
+        ([UPGRADE], {"declared": {"them": Intent("them")}, "allow_upgrades": ["*"]}, "approve"),
         ([("them", None, None, True)], {"declared": {"them": Intent("them", version="1.0.0")}}, "progressing"),
     ],
 )
