@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from .errors import Reason
 from .objects import Object, Ref, condition, dig, is_deleting
@@ -15,6 +16,14 @@ START_FAILURES = ("CrashLoopBackOff", "CreateContainerConfigError", "CreateConta
 
 def is_current(pod: Object) -> bool:
     return not is_deleting(pod) and dig(pod, "status", "phase") not in ("Succeeded", "Failed")
+
+
+def seconds_to_start(pod: Object) -> float:
+    moments = pod["metadata"].get("creationTimestamp"), condition(pod, "Ready").get("lastTransitionTime")
+    if not all(moments):
+        return 0
+    created, started = (datetime.strptime(str(moment), "%Y-%m-%dT%H:%M:%SZ") for moment in moments)
+    return max((started - created).total_seconds(), 0)
 
 
 def container_statuses(pod: Object) -> list[Object]:

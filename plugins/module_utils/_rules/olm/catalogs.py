@@ -17,7 +17,7 @@ from .packages import Offer
 GLOBAL_NAMESPACES = ("openshift-marketplace", "olm")
 # With no pod to look at, a catalog that is starting and one that is down differ only in how long they last.
 DOWN_SECONDS = 22
-RECONNECT_SECONDS = 150  # gRPC waits up to two minutes between attempts on a pod that took long to start.
+LONGEST_BACKOFF = 120
 LISTING_SECONDS = 2
 
 
@@ -36,7 +36,8 @@ def catalog_verdict(catalog: Object, view: View, grace: float = DOWN_SECONDS) ->
             return replace(trouble, subject=str(ref), reason=trouble.reason and Reason.CATALOG_UNAVAILABLE)
         if serving and not any(holds(pod, "Ready") for pod in serving):
             return waiting(ref, f"{told}: its pod {name_of(serving[0])} is starting.")
-        patience = RECONNECT_SECONDS if serving else DOWN_SECONDS
+        # The longer a pod took to start, the further gRPC has backed off before it tries again.
+        patience += min(max(map(pods.seconds_to_start, serving), default=0), LONGEST_BACKOFF)
     if state is None and not dig(catalog, "status", "reason"):
         return waiting(ref, f"{told}.")
     cause = dig(catalog, "status", "message") or f"nothing answers at {address or connection.get('address')}"
