@@ -46,9 +46,15 @@ def test_published_v1beta1_crds_are_converted_and_keep_unknown_fields(corpus, ne
     result = cluster.run("crd_install", src=corpus / "crds-v1beta1").ok()
     assert established(cluster) == set(result.crds)
     assert len(result.crds) == 14
-    spec = {"replicas": 1, "unheardOf": {"a": 1}, "containers": [{"name": "c", "alsoNew": True}]}
-    cluster.apply(obj("monitoring.coreos.com/v1", "Prometheus", "p", spec=spec))
-    assert cluster.get("prometheus", "p")["spec"] == spec
+    spec = {"secretName": "s", "unheardOf": {"a": 1}, "issuerRef": {"name": "i", "alsoNew": True}}
+    cluster.apply(obj("certmanager.k8s.io/v1alpha1", "Certificate", "c", spec=spec))
+    assert cluster.get("certificate", "c")["spec"] == spec
+    # Prometheus's CRDs have `preserveUnknownFields: false`, and go on pruning.
+    path = "/apis/monitoring.coreos.com/v1/namespaces/default/prometheuses"
+    pruned = cluster.api.send(
+        "POST", path, obj("monitoring.coreos.com/v1", "Prometheus", "p", spec={"replicas": 1, "unheardOf": 1})
+    )
+    assert pruned["spec"] == {"replicas": 1}
     with cluster.no_writes():
         assert not cluster.run("crd_install", src=corpus / "crds-v1beta1").ok().changed
 
