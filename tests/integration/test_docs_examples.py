@@ -10,13 +10,14 @@ from tests.support.runner import ROOT, write_yaml
 
 # These come first, since they pin greeter and the others take it as they find it.
 FIRST = ["README.md", "docs/pinning-and-upgrades.md"]
+LAST = "docs/reference/olm_operator.md"  # It removes greeter.
 # No index image can run on the sandbox.
 CHECK_MODE_ONLY = ["docs/reference/olm_catalog.md"]
 
 
 def blocks():
     others = sorted(str(path.relative_to(ROOT)) for path in (ROOT / "docs").rglob("*.md"))
-    for page in dict.fromkeys([*FIRST, *others]):
+    for page in sorted(dict.fromkeys([*FIRST, *others]), key=lambda page: page == LAST):
         for text in re.findall(r"(?ms)^```yaml\n(.*?)^```", (ROOT / page).read_text()):
             yield page, yaml.safe_load(text)
 

@@ -14,7 +14,7 @@ from .csv import COPIED, MAY_HEAL_SECONDS, PERSISTS_SECONDS, csv_verdict, deploy
 from .diagnosis import orphaned, unpack_failed, unpack_jobs
 from .follow_on import follow_on
 from .goals import Aim, Goal
-from .scene import Scene, csvs_named, current_csv, is_manual, phase_of
+from .scene import Scene, csvs_in, csvs_named, current_csv, is_approved, is_manual, phase_of
 
 NEXT_PLAN_SECONDS = 20
 CHILDREN_SECONDS = 10
@@ -39,7 +39,8 @@ def judge(goal: Goal, scene: Scene, history: History) -> list[Verdict]:
     if not all_ready(verdicts):
         return verdicts
     if not scene.offered(subscription) and current_csv(subscription) != name_of(installed):
-        return [waiting(goal.ref, f"{goal.ref} does not name {name_of(installed)} yet.")]
+        point = Action(actions.POINT_AT, goal.ref, name_of(installed))
+        return [waiting(goal.ref, f"{goal.ref} does not name {name_of(installed)} yet.", point, MAY_HEAL_SECONDS)]
     if error := downgrade(goal, subscription, scene):
         return [failed(goal.ref, error.reason, error.message)]
     if wants_more(goal, subscription, installed, scene):
@@ -110,8 +111,7 @@ def _lost_csv(goal: Goal, subscription: Object, scene: Scene, history: History) 
     """OLM takes a CSV for installed that is not here."""
     name = dig(subscription, "status", "installedCSV") or current_csv(subscription)
     done = [plan for plan in scene.plans_for(name, approved=True) if phase_of(plan) == "Complete"]
-    replanned = scene.plans_for(name, approved=False) and not dig(subscription, "status", "installedCSV")
-    if not (dig(subscription, "status", "installedCSV") or done) or replanned:
+    if not (dig(subscription, "status", "installedCSV") or done) or _is_starting_over(subscription, name, scene):
         return None
     ref = CSV.ref(name, goal.namespace)
     if copy := next(filter(None, (scene.view.get(CSV.ref(n, goal.namespace)) for n in csvs_named(subscription))), None):
@@ -133,6 +133,15 @@ def _lost_csv(goal: Goal, subscription: Object, scene: Scene, history: History) 
         PERSISTS_SECONDS,
     )
     return actions.repairable(failure, reinstall, "install it again", history, repair=goal.repair)
+
+
+def _is_starting_over(subscription: Object, lost: str, scene: Scene) -> bool:
+    """By the plan, since OLM writes a status whole and may put back the `installedCSV` that a repair cleared."""
+    offered = scene.offered(subscription)
+    newest = next((plan for plan in scene.plans if offered in csvs_in(plan)), None)
+    return (
+        newest is not None and not is_approved(newest) and offered in (lost, dig(subscription, "spec", "startingCSV"))
+    )
 
 
 def _health(goal: Goal, subscription: Object, installed: Object, scene: Scene) -> Verdict:

@@ -131,3 +131,10 @@ def test_no_approval_ever_passes_a_pin(seed):
             else Reason.VERSION_SKIPPED
         )
         assert decision(namespace(("us", installed, offered, True)), pin) == expected
+
+
+@pytest.mark.parametrize(("offered", "expected"), [("1.1.0", "approve"), ("1.2.0", Reason.CSV_DELETED)])
+def test_a_deleted_csvs_own_plan_is_approved_even_if_olm_has_put_the_old_status_back(offered, expected):
+    scene = namespace(("us", None, offered, True))
+    scene.subscriptions["us"]["status"]["installedCSV"] = "us.v1.1.0"
+    assert decision(scene, "1.1.0") == expected
