@@ -5,10 +5,11 @@ from __future__ import annotations
 import argparse
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from . import crds, operators
-from .rig import Rig
+from .rig import Rig, Target
 
 SCENARIOS = {
     scenario.__name__: scenario
@@ -35,7 +36,15 @@ def main() -> None:
         parser.error("set CORPUS to the folder of published CRDs (see docs/architecture.md)")
     with tempfile.TemporaryDirectory() as folder:
         rig = Rig(Path(folder), Path(os.environ["CORPUS"]).resolve(), args.rounds)
-        targets = [target for name in args.scenarios or SCENARIOS for target in SCENARIOS[name](rig)]
+        targets: list[Target] = []
+        try:
+            for name in args.scenarios or SCENARIOS:
+                targets += SCENARIOS[name](rig)
+        finally:
+            _print_tables(rig, targets)  # Half an hour's figures are worth having even if the last scenario fails.
+
+
+def _print_tables(rig: Rig, targets: Sequence[Target]) -> None:
     print("| Work | Tool | Seconds | Requests | Writes | Peak MiB |\n|---|---|--:|--:|--:|--:|")
     for work, contender in sorted(rig.samples, key=lambda key: [work for work, _ in rig.samples].index(key[0])):
         seconds, requests, writes, memory = rig.median(work, contender)

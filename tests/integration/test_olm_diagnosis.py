@@ -94,7 +94,14 @@ def test_an_orphaned_csv_is_adopted_without_reinstalling(shop, cluster, tmp_path
 def test_a_deleted_csv_is_restored(shop, cluster, options, version):
     shop.offer("1.0.0", "1.1.0")
     shop.operator(**options).ok()
-    cluster.delete("csv", shop.csv(version), shop.namespace)
+
+    def stays_deleted():
+        """Just after an install, OLM may run the plan's steps once more."""
+        cluster.kubectl("delete", "csv", shop.csv(version), "-n", shop.namespace, "--ignore-not-found")
+        time.sleep(5)
+        return not shop.running()
+
+    eventually(stays_deleted)
     with cluster.no_writes():
         shop.operator(**options).failed_with("CSVDeleted", shop.csv(version), "`repair: true`")
     shop.operator(repair=True, **options).ok()

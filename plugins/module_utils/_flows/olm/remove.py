@@ -27,7 +27,7 @@ from ..wait import wait
 from .survey import find_subscription
 
 PLAN_SECONDS = 20
-COMEBACK_SECONDS = 2
+COMEBACK_SECONDS = 3
 LISTED_RESOURCES = 20
 
 
@@ -64,7 +64,8 @@ def run(job: Removal, ctx: Context) -> None:
     ctx.outcome.facts.update(namespace=namespace or None, csv=None, version=None, pending_upgrade=None, leftovers=[])
     if not namespace:
         return
-    in_flight = not ctx.check_mode and _await_calm(spec.name, namespace, ctx)
+    if not ctx.check_mode:
+        _await_calm(spec.name, namespace, ctx)
     with ctx.view() as view:
         scene = Scene(view, namespace)
         subscription, csvs = scene.subscription_to(spec.name), scene.csvs_of(spec.name)
@@ -73,7 +74,7 @@ def run(job: Removal, ctx: Context) -> None:
     # The Subscription first, or OLM may act on it again. The CSV can be found without it.
     delete(ctx, [subscription] if subscription else [])
     delete(ctx, csvs, await_gone=spec.wait or spec.purge)
-    if in_flight:
+    if subscription and not ctx.check_mode:
         _remove_comebacks(spec.name, namespace, ctx)
     delete(ctx, doomed, await_gone=spec.wait)
     with ctx.locks[namespace]:
@@ -101,12 +102,10 @@ def _dependants(package: str, scene: Scene) -> list[Object]:
     return removal.dependants(scene.csvs_of(package), scene.csvs.values())
 
 
-def _await_calm(package: str, namespace: str, ctx: Context) -> bool:
-    """Let dependants that are leaving go first, and a running plan finish. True if OLM was still at work."""
-    at_work = False
+def _await_calm(package: str, namespace: str, ctx: Context) -> None:
+    """Let dependants that are leaving go first, and a running plan finish."""
 
     def judge(view: View, _history: History) -> list[Verdict]:
-        nonlocal at_work
         scene = Scene(view, namespace)
         subscription = scene.subscription_to(package)
         if not subscription and not scene.csvs_of(package):
@@ -117,7 +116,6 @@ def _await_calm(package: str, namespace: str, ctx: Context) -> bool:
             for p in scene.plans
             if names & set(csvs_in(p)) and is_approved(p) and phase_of(p) not in ("Complete", "Failed")
         ]
-        at_work = at_work or bool(running) or not names  # With no CSV named yet, a plan may be on its way.
         return [
             *(
                 ready(Ref.of(plan), f"Letting {Ref.of(plan)} finish, or it would bring the CSV back.", PLAN_SECONDS)
@@ -130,10 +128,10 @@ def _await_calm(package: str, namespace: str, ctx: Context) -> bool:
         ]
 
     wait(ctx, judge)
-    return at_work
 
 
 def _remove_comebacks(package: str, namespace: str, ctx: Context) -> None:
+    """OLM can create the CSV again from a plan that it is still working on, even one that reads Complete."""
     back: list[Object] = []
 
     def judge(view: View, _history: History) -> list[Verdict]:
