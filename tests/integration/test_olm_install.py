@@ -29,9 +29,11 @@ def test_published_operators_install_given_only_their_name(corpus, new_cluster, 
 
     assert [(r.namespace, r.csv) for r in first.results] == list(REAL.values())
     assert [(r.csv, r.done) for r in predicted.results] == [(r.csv, r.done) for r in first.results]
-    for namespace, csv in REAL.values():
-        assert cluster.csvs(namespace)[csv] == "Succeeded"
-    assert cluster.csvs("operators")["authorino-operator.v0.13.0"] == "Succeeded"
+    installed = [*REAL.values(), ("operators", "authorino-operator.v0.13.0")]
+    for namespace, csv in installed:
+        assert "Succeeded" in [step["phase"] for step in cluster.get("csv", csv, namespace)["status"]["conditions"]]
+    # OLM may run a finished plan once more, and then briefly reinstalls an operator that has a conversion webhook.
+    eventually(lambda: all(cluster.csvs(namespace)[csv] == "Succeeded" for namespace, csv in installed))
     with cluster.no_writes():
         assert not cluster.play(tmp_path, tasks).ok().changed
 
