@@ -177,13 +177,14 @@ problems:
   elements: dict
 """
 
-from ..module_utils._ansible import options, specs
+from ..module_utils._ansible import options
+from ..module_utils._ansible.specs.crd import crd_install
 from ..module_utils._ansible.task import in_two_phases, run_task
 from ..module_utils._flows.crd import install
 
 
 def main() -> None:
-    run_task(options.CRD_INSTALL, specs.crd_install, in_two_phases(install.check, install.run))
+    run_task(options.CRD_INSTALL, crd_install, in_two_phases(install.check, install.run))
 
 
 if __name__ == "__main__":

@@ -118,13 +118,14 @@ problems:
   elements: dict
 """
 
-from ..module_utils._ansible import options, specs
+from ..module_utils._ansible import options
+from ..module_utils._ansible.specs.olm import olm_catalog
 from ..module_utils._ansible.task import in_two_phases, run_task
 from ..module_utils._flows.olm import catalog
 
 
 def main() -> None:
-    run_task(options.OLM_CATALOG, specs.olm_catalog, in_two_phases(catalog.check, catalog.run))
+    run_task(options.OLM_CATALOG, olm_catalog, in_two_phases(catalog.check, catalog.run))
 
 
 if __name__ == "__main__":

@@ -241,13 +241,14 @@ problems:
   elements: dict
 """
 
-from ..module_utils._ansible import options, specs
+from ..module_utils._ansible import options
+from ..module_utils._ansible.specs.olm import olm_operator
 from ..module_utils._ansible.task import in_two_phases, run_task
 from ..module_utils._flows.olm import operators
 
 
 def main() -> None:
-    run_task(options.OLM_OPERATOR, specs.olm_operator, in_two_phases(operators.check, operators.run))
+    run_task(options.OLM_OPERATOR, olm_operator, in_two_phases(operators.check, operators.run))
 
 
 if __name__ == "__main__":

@@ -71,13 +71,14 @@ reason:
   type: str
 """
 
-from ..module_utils._ansible import options, specs
+from ..module_utils._ansible import options
+from ..module_utils._ansible.specs.olm import olm_operator_info
 from ..module_utils._ansible.task import run_task
 from ..module_utils._flows.olm import info
 
 
 def main() -> None:
-    run_task(options.OLM_OPERATOR_INFO, specs.olm_operator_info, info.run)
+    run_task(options.OLM_OPERATOR_INFO, olm_operator_info, info.run)
 
 
 if __name__ == "__main__":

@@ -125,15 +125,14 @@ problems:
   elements: dict
 """
 
-from ..module_utils._ansible import options, specs
+from ..module_utils._ansible import options
+from ..module_utils._ansible.specs.olm import operator_condition_env
 from ..module_utils._ansible.task import in_two_phases, run_task
 from ..module_utils._flows.olm import condition
 
 
 def main() -> None:
-    run_task(
-        options.OPERATOR_CONDITION_ENV, specs.operator_condition_env, in_two_phases(condition.check, condition.run)
-    )
+    run_task(options.OPERATOR_CONDITION_ENV, operator_condition_env, in_two_phases(condition.check, condition.run))
 
 
 if __name__ == "__main__":

@@ -235,13 +235,14 @@ problems:
   elements: dict
 """
 
-from ..module_utils._ansible import options, specs
+from ..module_utils._ansible import options
+from ..module_utils._ansible.specs.deploy import operator_deploy
 from ..module_utils._ansible.task import in_two_phases, run_task
 from ..module_utils._flows.deploy import operators
 
 
 def main() -> None:
-    run_task(options.OPERATOR_DEPLOY, specs.operator_deploy, in_two_phases(operators.check, operators.run))
+    run_task(options.OPERATOR_DEPLOY, operator_deploy, in_two_phases(operators.check, operators.run))
 
 
 if __name__ == "__main__":

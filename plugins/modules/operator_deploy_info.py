@@ -105,13 +105,14 @@ reason:
   type: str
 """
 
-from ..module_utils._ansible import options, specs
+from ..module_utils._ansible import options
+from ..module_utils._ansible.specs.deploy import operator_deploy_info
 from ..module_utils._ansible.task import run_task
 from ..module_utils._flows.deploy import status
 
 
 def main() -> None:
-    run_task(options.OPERATOR_DEPLOY_INFO, specs.operator_deploy_info, status.run_info)
+    run_task(options.OPERATOR_DEPLOY_INFO, operator_deploy_info, status.run_info)
 
 
 if __name__ == "__main__":

@@ -107,13 +107,14 @@ problems:
   elements: dict
 """
 
-from ..module_utils._ansible import options, specs
+from ..module_utils._ansible import options
+from ..module_utils._ansible.specs.stack import operator_stack
 from ..module_utils._ansible.task import run_task
 from ..module_utils._flows.stack import stack
 
 
 def main() -> None:
-    run_task(options.OPERATOR_STACK, specs.operator_stack, stack.run)
+    run_task(options.OPERATOR_STACK, operator_stack, stack.run)
 
 
 if __name__ == "__main__":

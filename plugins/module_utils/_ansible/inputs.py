@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import http.client
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.error import HTTPError
@@ -17,7 +17,9 @@ from .._manifests.reader import Manifest
 from .._manifests.sources import Source
 from .._rules.changes import Outcome
 from .._rules.crd.shape import as_v1
+from .._rules.criteria import Patch
 from .._rules.errors import BringupError, Problems, Reason, invalid
+from .._rules.kinds import SECRET
 from .._rules.objects import Object, Ref
 from .._rules.redaction import Secrets, flagged_sensitive
 
@@ -55,6 +57,12 @@ class Inputs:
                 manifests.append(manifest._replace(obj=flagged_sensitive(obj) if manifest.encrypted else obj))
         problems.raise_any()
         return manifests
+
+    def learn_patches(self, patches: Iterable[Patch]) -> None:
+        """What a patch puts into a Secret is as secret as a manifest's values."""
+        for patch in patches:
+            if patch.target.kind == SECRET:
+                self.secrets.learn(SECRET.ref(patch.target.name).new(**patch.merge))
 
     def _from_src(self, entry: Any) -> list[Source]:
         if not isinstance(entry, str) or not entry.strip():

@@ -37,12 +37,16 @@ def validated(given: Any, options: Options, what: str) -> Object:
 
 
 def common(params: Object) -> Object:
-    for name in ("wait_timeout", "failure_grace"):
-        if params.get(name, 0) < 0:
-            raise invalid(f"`{name}` is in seconds, and cannot be negative.")
-    return {
-        name: params[name] for name in ("state", "wait", "wait_timeout", "force_conflicts", "purge") if name in params
-    }
+    for key in ("wait_timeout", "failure_grace"):
+        if params.get(key, 0) < 0:
+            raise invalid(f"`{key}` is in seconds, and cannot be negative.")
+    return {key: params[key] for key in ("state", "wait", "wait_timeout", "force_conflicts", "purge") if key in params}
+
+
+def name(params: Object) -> str:
+    if not params["name"].strip():
+        raise invalid("`name` is empty.")
+    return str(params["name"].strip())
 
 
 def quoted(value: Any, option: str) -> str:
@@ -59,14 +63,13 @@ def quoted(value: Any, option: str) -> str:
 
 def strings(mapping: Object | None, option: str) -> dict[str, str]:
     """Labels and annotations are text, however YAML typed them."""
-    return {
-        str(key): str(value).lower()
-        if isinstance(value, bool)
-        else value
-        if isinstance(value, str)
-        else quoted(value, f"{option}.{key}")
-        for key, value in (mapping or {}).items()
-    }
+
+    def text(key: object, value: Any) -> str:
+        if isinstance(value, bool):
+            return str(value).lower()
+        return value if isinstance(value, str) else quoted(value, f"{option}.{key}")
+
+    return {str(key): text(key, value) for key, value in (mapping or {}).items()}
 
 
 def namespace_name(value: str | None, option: str) -> str:

@@ -9,20 +9,14 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from .._kube.budget import Budget
 from .._kube.cluster import Cluster
-from .._kube.connection import Connection, resolve
-from .._kube.discovery import Discovery
 from .._kube.feeds import Feeds, LiveView
-from .._kube.transport import Transport
-from .._kube.wire import Wire
-from .._manifests.loader import load_documents, require_yaml
 from .._rules.changes import Change, Outcome
 from .._rules.errors import BringupError, Problems, Reason
-from .._rules.kinds import NAMESPACE
-from .._rules.objects import Ref, dig
+from .._rules.objects import Ref
 from .._rules.olm.goals import Intent
 from .._rules.redaction import Secrets
 from .._rules.verdict import Action, Verdict
@@ -123,37 +117,3 @@ class Context:
             problems.add(error)
         problems.raise_any()
         return [results[index] for index in sorted(results)]
-
-
-@contextmanager
-def connected(
-    options: Connection, progress: Progress, outcome: Outcome, secrets: Secrets, *, seconds: float, check_mode: bool
-) -> Iterator[Context]:
-    """The context of a whole task. Leaving it calls off every thread and watch."""
-    require_yaml()
-    transport = Transport(Wire(options, resolve(options, _first_document), secrets), secrets)
-    budget = Budget(seconds, time.monotonic(), threading.Event(), functools.partial(progress.say, ""))
-    ctx = Context(Cluster(transport, Discovery(transport), budget), progress, outcome, secrets, check_mode)
-    threading.Thread(target=progress.beat_until, args=[budget.cancel], daemon=True).start()
-    try:
-        yield ctx
-    finally:
-        budget.cancel.set()
-        ctx.feeds.close()
-
-
-def cluster_uid(ctx: Context) -> str:
-    return str(dig(ctx.cluster.get(NAMESPACE.ref("kube-system")), "metadata", "uid", default=""))
-
-
-def require_cluster(ctx: Context, expected_uid: str) -> None:
-    if (actual := cluster_uid(ctx)) != expected_uid.strip().lower():
-        raise BringupError(
-            Reason.WRONG_CLUSTER,
-            f"{ctx.cluster.transport.server} is the cluster {actual} (the UID of its namespace kube-system), but "
-            f"`expect_cluster_uid` is {expected_uid}. Check the kubeconfig and the context.",
-        )
-
-
-def _first_document(data: bytes, name: str) -> Any:
-    return next((document.value for document in load_documents(data, name)), None)

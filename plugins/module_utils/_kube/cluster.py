@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .._rules.errors import BringupError, Reason
-from .._rules.kinds import PACKAGE, POD
+from .._rules.kinds import NAMESPACE, PACKAGE, POD
 from .._rules.objects import Kind, Object, Ref, dig
 from .._rules.ownership import EDITOR, MANAGER
 from .._rules.view import Query
@@ -64,6 +64,10 @@ class Cluster:
 
     def version(self) -> str:
         return str(self._json(Request("GET", "/version", "read the cluster's version"))["gitVersion"])
+
+    def uid(self) -> str:
+        """A cluster has no UID of its own. That of kube-system lasts as long as the cluster does."""
+        return str(dig(self.get(NAMESPACE.ref("kube-system")), "metadata", "uid", default=""))
 
     def get(self, ref: Ref) -> Object | None:
         if not self.resource(ref.type):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..._kube.cluster import Cluster
 from ..._rules import pods, workloads
 from ..._rules.criteria import Readiness
 from ..._rules.deploy import inventory
@@ -15,7 +16,7 @@ from ..._rules.prose import listing
 from ..._rules.readiness import verdict_on
 from ..._rules.verdict import State, Verdict, failed, waiting
 from ..._rules.view import View
-from ..context import Context, cluster_uid
+from ..context import Context
 from ..specs import DeploySpec
 
 OLD_POD_SECONDS = 20
@@ -71,9 +72,9 @@ def _identity(ctx: Context) -> Object:
         "openshift_version": None,
         "cluster_uid": None,
     }
-    for fact, read in (("openshift_version", _openshift_version), ("cluster_uid", cluster_uid)):
+    for fact, read in (("openshift_version", _openshift_version), ("cluster_uid", Cluster.uid)):
         try:
-            found[fact] = read(ctx)
+            found[fact] = read(ctx.cluster)
         except BringupError as error:
             if error.reason is not Reason.FORBIDDEN:
                 raise
@@ -81,9 +82,9 @@ def _identity(ctx: Context) -> Object:
     return found
 
 
-def _openshift_version(ctx: Context) -> str | None:
+def _openshift_version(cluster: Cluster) -> str | None:
     """The last one that was fully rolled out; during the first install, the one on its way."""
-    status = dig(ctx.cluster.get(CLUSTER_VERSION.ref("version")), "status", default={})
+    status = dig(cluster.get(CLUSTER_VERSION.ref("version")), "status", default={})
     completed = [entry["version"] for entry in status.get("history") or [] if entry.get("state") == "Completed"]
     return str(completed[0]) if completed else dig(status, "desired", "version") or None
 

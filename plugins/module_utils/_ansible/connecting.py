@@ -1,0 +1,75 @@
+"""From a task's connection options to the context in which its flow runs."""
+
+from __future__ import annotations
+
+import functools
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from .._flows.context import Context
+from .._flows.progress import Progress
+from .._kube.budget import Budget
+from .._kube.cluster import Cluster
+from .._kube.connection import Connection, resolve
+from .._kube.discovery import Discovery
+from .._kube.transport import Transport
+from .._kube.wire import Wire
+from .._manifests.loader import load_documents, require_yaml
+from .._rules.changes import Outcome
+from .._rules.errors import BringupError, Reason, invalid
+from .._rules.objects import Object
+from .._rules.redaction import Secrets
+from .options import CONNECTION
+
+
+def connection_from(params: Object, launch_folder: str) -> Connection:
+    settings = {**{name: params[name] for name in CONNECTION}, "kubeconfig": _kubeconfig(params["kubeconfig"])}
+    return Connection(**settings, launch_folder=launch_folder)
+
+
+@contextmanager
+def connected(
+    options: Connection, progress: Progress, outcome: Outcome, secrets: Secrets, *, seconds: float, check_mode: bool
+) -> Iterator[Context]:
+    """The context of a whole task. Leaving it calls off every thread and watch."""
+    require_yaml()
+    transport = Transport(Wire(options, resolve(options, _first_document), secrets), secrets)
+    budget = Budget(seconds, time.monotonic(), threading.Event(), functools.partial(progress.say, ""))
+    ctx = Context(Cluster(transport, Discovery(transport), budget), progress, outcome, secrets, check_mode)
+    threading.Thread(target=progress.beat_until, args=[budget.cancel], daemon=True).start()
+    try:
+        yield ctx
+    finally:
+        budget.cancel.set()
+        ctx.feeds.close()
+
+
+def require_cluster(cluster: Cluster, expected_uid: str) -> None:
+    if (actual := cluster.uid()) != expected_uid.strip().lower():
+        raise BringupError(
+            Reason.WRONG_CLUSTER,
+            f"{cluster.transport.server} is the cluster {actual} (the UID of its namespace kube-system), but "
+            f"`expect_cluster_uid` is {expected_uid}. Check the kubeconfig and the context.",
+        )
+
+
+def _kubeconfig(given: Any) -> list[str] | Object | None:
+    if isinstance(given, str) and ("\n" in given.strip() or given.lstrip().startswith("{")):
+        given = _first_document(given.encode(), "the inline kubeconfig")
+        if not isinstance(given, dict):
+            raise invalid("`kubeconfig` holds several lines, but they are no kubeconfig.")
+    if isinstance(given, str):
+        return [path for path in given.strip().split(os.pathsep) if path]
+    if isinstance(given, list) and all(isinstance(path, str) for path in given):
+        return given
+    if given is None or isinstance(given, dict):
+        return given
+    raise invalid("`kubeconfig` must be a path, a list of paths, or the kubeconfig itself.")
+
+
+def _first_document(data: bytes, name: str) -> Any:
+    return next((document.value for document in load_documents(data, name)), None)

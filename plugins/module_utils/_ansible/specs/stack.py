@@ -1,0 +1,44 @@
+"""From operator_stack's options to its spec, which holds a spec for each item."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ..._flows.specs import Item, Spec, StackSpec
+from ..._rules.errors import BringupError, invalid, unexpected
+from ..._rules.objects import Object
+from ..._rules.prose import listing
+from .. import options, values
+from ..inputs import Inputs
+from .crd import crd_install
+from .deploy import operator_deploy
+from .olm import olm_catalog, olm_operator, operator_condition_env
+
+BUILDERS: dict[str, Callable[[Object, Inputs], Spec]] = {
+    builder.__name__: builder
+    for builder in (olm_catalog, crd_install, olm_operator, operator_deploy, operator_condition_env)
+}
+
+
+def operator_stack(params: Object, inputs: Inputs) -> StackSpec:
+    if params["parallelism"] < 1:
+        raise invalid("`parallelism` must be at least 1.")
+    items = [_item(given, number, params, inputs) for number, given in enumerate(params["items"], 1)]
+    return StackSpec(state=params["state"], items=items, parallelism=params["parallelism"])
+
+
+def _item(given: Object, number: int, stack: Object, inputs: Inputs) -> Item:
+    name, module = str(given.get("name") or f"item {number}"), ""
+    needs: list[str] = []
+    try:
+        item = values.validated(given, options.ITEM, "An item")
+        needs, modules = item["needs"] or [], [module for module in BUILDERS if item[module] is not None]
+        if len(modules) != 1:
+            raise invalid(f"An item needs exactly one of {listing(BUILDERS)}.")
+        module = modules[0]
+        defaults = {} if stack["wait_timeout"] is None else {"wait_timeout": stack["wait_timeout"]}
+        forced = {"state": "absent"} if stack["state"] == "absent" else {}
+        params = values.validated({**defaults, **item[module], **forced}, options.STACKABLE[module], module)
+        return Item(name, needs, module, BUILDERS[module](params, inputs))
+    except Exception as error:
+        return Item(name, needs, module, error if isinstance(error, BringupError) else unexpected(error))
