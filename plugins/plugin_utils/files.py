@@ -69,14 +69,10 @@ class Files:
                     Reason.SOURCE_UNREADABLE, f"Cannot render {path} ({type(error).__name__})."
                 ) from None
             raise _unreadable(f"Cannot render {path}", error) from None
+        if rendered is None:
+            return b""
         # Ansible makes a value of a template whose output looks like one.
-        text = (
-            rendered
-            if isinstance(rendered, str)
-            else ""
-            if rendered is None
-            else json.dumps(plain_data(rendered), ensure_ascii=False)
-        )
+        text = rendered if isinstance(rendered, str) else json.dumps(plain_data(rendered), ensure_ascii=False)
         return text.encode(errors="surrogateescape")
 
 

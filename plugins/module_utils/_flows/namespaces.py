@@ -34,12 +34,9 @@ def ensure_namespace(
     patch = {"metadata": {field: dict(values) for field, values in (metadata or {}).items() if values}}
     with ctx.locks[name]:
         if step := plan_namespace(ctx, name, owner):
-            commit(
-                ctx,
-                plan_over(ctx, merged(step.desired, patch), step.live, force_conflicts=False)
-                if patch["metadata"]
-                else step,
-            )
+            if patch["metadata"]:
+                step = plan_over(ctx, merged(step.desired, patch), step.live, force_conflicts=False)
+            commit(ctx, step)
         elif patch["metadata"]:
             edit(ctx, NAMESPACE.ref(name), lambda live: merged(live, patch))
 

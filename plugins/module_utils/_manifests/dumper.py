@@ -6,7 +6,7 @@ import functools
 from typing import Any
 
 from .loader import require_yaml
-from .scalars import would_be_retyped
+from .scalars import style_for
 
 
 def dump(value: Any) -> str:
@@ -21,8 +21,7 @@ def _dumper() -> Any:
     import yaml
 
     def text(dumper: Any, value: str) -> Any:
-        style = "|" if "\n" in value else '"' if would_be_retyped(value) else None
-        return dumper.represent_scalar("tag:yaml.org,2002:str", value, style)
+        return dumper.represent_scalar("tag:yaml.org,2002:str", value, style_for(value))
 
     base = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
     dumper: Any = type("Dumper", (base,), {"ignore_aliases": lambda self, data: True})

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .loader import require_yaml
-from .scalars import resolve, would_be_retyped
+from .scalars import resolve, style_for
 
 with contextlib.suppress(ImportError):  # The loader, which runs first, says so.
     import yaml
@@ -178,9 +178,7 @@ def _scalar(value: Any, old: Any) -> Any:
     was = old if isinstance(old, yaml.ScalarNode) else None
     if isinstance(value, str):
         kept = was.style if was and was.value == value else None
-        return yaml.ScalarNode(
-            f"{TAG}str", value, style=kept or ("|" if "\n" in value else '"' if would_be_retyped(value) else None)
-        )
+        return yaml.ScalarNode(f"{TAG}str", value, style=kept or style_for(value))
     same = was and not was.style and repr(resolve(was.value)) == repr(value) and was.value
     text = was.value if was and same else json.dumps(value)
     # With the tag that PyYAML expects of this text, it writes the text bare.

@@ -38,7 +38,14 @@ def resolve(text: str) -> Scalar:
     return text
 
 
-def would_be_retyped(text: str) -> bool:
+def style_for(text: str) -> str | None:
+    """The YAML style in which `text` is read back as the same text. None leaves the choice to the writer."""
+    if "\n" in text:
+        return "|"
+    return '"' if _would_be_retyped(text) else None
+
+
+def _would_be_retyped(text: str) -> bool:
     try:
         return not isinstance(resolve(text), str)
     except ValueError:

@@ -78,7 +78,9 @@ def is_template(path: str) -> bool:
 
 
 def listed(value: Any) -> list[Any]:
-    return [] if value is None else value if isinstance(value, list) else [value]
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def inline(definition: Any) -> list[Source]:

@@ -149,8 +149,8 @@ def terms(selector: str) -> Iterator[tuple[str, list[str], bool]]:
         if not match:
             raise invalid(f'"{selector}" is no label selector. Write it like app=web,tier in (a,b), or as a mapping.')
         absent, key, sign, value, word, values = match.groups()
-        choices = [value] if sign else [choice.strip() for choice in values.split(",")] if word else []
-        yield key, choices, bool(absent) or sign == "!=" or word == "notin"
+        among = [choice.strip() for choice in values.split(",")] if word else []
+        yield key, [value] if sign else among, bool(absent) or sign == "!=" or word == "notin"
         position = match.end()
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 
 def listing(items: Iterable[object], limit: int = 12) -> str:
-    """ "a, b and c", cut short after `limit` items."""
+    """Such as "a, b and c", cut short after `limit` items."""
     words = [str(item) for item in items]
     if len(words) > limit:
         words[limit:] = [f"{len(words) - limit} more"]

@@ -51,13 +51,13 @@ def _plan(ctx: Context, crd: Object, live: Object | None, safety: CrdSafety, for
 
 def _refuse_name_conflicts(ctx: Context, crds: Sequence[Object], lives: Sequence[Object | None]) -> None:
     renamed = {
-        name_of(crd)
+        name_of(crd): group_of(crd)
         for crd, live in zip(crds, lives)
         if claims(crd["spec"]["names"]) - claims(dig(live, "status", "acceptedNames", default={}))
     }
     if not renamed:
         return
-    groups, own = {name.partition(".")[2] for name in renamed}, set(map(name_of, crds))
+    groups, own = set(renamed.values()), set(map(name_of, crds))
     rivals = [
         c for c in ctx.cluster.each(Query(CRD), metadata_only=True) if group_of(c) in groups and name_of(c) not in own
     ]

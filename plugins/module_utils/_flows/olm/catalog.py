@@ -11,7 +11,7 @@ from ..._rules.olm import catalogs
 from ..._rules.olm.diagnosis import catalog_of
 from ..._rules.pods import trouble
 from ..._rules.prose import counted, listing
-from ..._rules.verdict import History, State, Verdict, failed, ready, waiting
+from ..._rules.verdict import State, Verdict, failed, ready, waiting
 from ..._rules.view import Query, View
 from ..apply import Step, commit, plan
 from ..context import Context
@@ -51,7 +51,7 @@ def run(job: Job, ctx: Context) -> None:
         return
     commit(ctx, job.step)
     if job.spec.wait and not (ctx.check_mode and job.step.changes):
-        wait(ctx, lambda view, history: [_verdict(job, ctx, view, history)])
+        wait(ctx, lambda view, _: [_verdict(job, ctx, view)])
 
 
 def _global_namespace(ctx: Context) -> str:
@@ -59,7 +59,7 @@ def _global_namespace(ctx: Context) -> str:
     return openshift if ctx.cluster.get(NAMESPACE.ref(openshift)) else upstream
 
 
-def _verdict(job: Job, ctx: Context, view: View, _history: History) -> Verdict:
+def _verdict(job: Job, ctx: Context, view: View) -> Verdict:
     ref, catalog = job.ref, view.get(job.ref)
     if catalog is None:
         return waiting(ref, f"{ref} was deleted while we waited for it.")

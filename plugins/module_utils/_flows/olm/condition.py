@@ -42,17 +42,10 @@ def check(spec: ConditionSpec, ctx: Context) -> Job:
     csv = ctx.cluster.get(CSV.ref(spec.name, spec.namespace))
     # OLM resets the lists of a condition that it made for a CSV of its own.
     managed = bool(live and csv and conditions.csv_owner(live) == spec.name and COPIED not in labels_of(csv))
-    listed = dig(live, "spec", "deployments", default=[]) + _noted(live)
-    names = list(
-        dict.fromkeys(
-            [*(spec.deployments or []), *listed]
-            if spec.state == "absent"
-            else listed
-            if spec.deployments is None
-            else spec.deployments
-        )
-    )
-    job = Job(spec, live, managed, [obj for name in names if (obj := _eligible(name, spec, live, ctx))])
+    names = list(spec.deployments or [])
+    if spec.deployments is None or spec.state == "absent":
+        names += dig(live, "spec", "deployments", default=[]) + _noted(live)
+    job = Job(spec, live, managed, [obj for name in dict.fromkeys(names) if (obj := _eligible(name, spec, live, ctx))])
     if spec.state == "absent":
         return job
     step = plan(ctx, _desired(job), force_conflicts=spec.force_conflicts) if not live else None

@@ -49,9 +49,8 @@ def refuse_second_install(package: str, namespace: str, targets: Targets, view: 
                 raise BringupError(
                     Reason.ALREADY_INSTALLED,
                     f"{package} is already installed by {Ref.of(other)} and watches {groups.describe(theirs)}. "
-                    "A second "
-                    f"install for {groups.describe(targets)} would overlap it. Set `namespace: {elsewhere}` to manage "
-                    "that one, or remove it first.",
+                    f"A second install for {groups.describe(targets)} would overlap it. Set `namespace: {elsewhere}` "
+                    "to manage that one, or remove it first.",
                 )
 
 

@@ -114,8 +114,8 @@ def _warnings(found: Survey, job: Install, scene: Scene) -> list[str]:
     spec, goal, installed = job.spec, job.goal, scene.installed(job.spec.name)
     warnings: list[str] = []
     if found.offer and found.channel:
-        csv = name_of(installed) if installed and goal.aim is Aim.INSTALLED else goal.target.csv if goal.target else ""
-        warnings += found.offer.deprecations(found.channel, csv)
+        final = release_of(installed) if installed and goal.aim is Aim.INSTALLED else goal.target
+        warnings += found.offer.deprecations(found.channel, final.csv if final else "")
     if spec.subscription_name not in ("", goal.subscription):
         warnings.append(
             f"{goal.ref} already subscribes to {spec.name}, and is used instead of {spec.subscription_name}."
@@ -123,7 +123,7 @@ def _warnings(found: Survey, job: Install, scene: Scene) -> list[str]:
     if is_manual(job.subscription) and not (job.existing and is_manual(job.existing)):
         others = [package_in(s) for s in scene.subscriptions.values() if not is_manual(s) and not is_generated(s)]
         others = [package for package in others if package != spec.name]
-        if others or goal.namespace in groups.GLOBAL_NAMESPACES:
+        if others or goal.namespace in groups.SHARED_NAMESPACES:
             warnings.append(
                 f"Manual approval for {spec.name} makes every plan in the shared namespace {goal.namespace} Manual, so "
                 f"{listing(others) if others else 'other operators there'} will no longer upgrade automatically. "

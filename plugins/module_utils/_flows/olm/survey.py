@@ -122,7 +122,7 @@ def _default_namespace(spec: OperatorSpec, channel: Channel, view: View) -> str:
     if channel.suggested_namespace:
         return channel.suggested_namespace
     if "AllNamespaces" in install_modes(channel.description) and not spec.target_namespaces:
-        for name in groups.GLOBAL_NAMESPACES:
+        for name in groups.SHARED_NAMESPACES:
             if view.get(NAMESPACE.ref(name)):
                 return name
     return spec.name.replace(".", "-")

@@ -67,7 +67,9 @@ class Run:
     def status(self) -> str:
         if self.error:
             return "skipped" if self.error.reason is Reason.NEED_FAILED else "failed"
-        return "skipped" if self.ended is None else "changed" if self.outcome.changes else "ok"
+        if self.ended is None:
+            return "skipped"
+        return "changed" if self.outcome.changes else "ok"
 
     @property
     def summary(self) -> str:
@@ -84,7 +86,8 @@ class Run:
 
 def row(item: Item, needs: list[str], run: Run | None) -> Object:
     """The item's line in `report`. An item whose options are bad has no run."""
-    error = item.spec if isinstance(item.spec, BringupError) else run.error if run else None
+    refusal = item.spec if isinstance(item.spec, BringupError) else None
+    error = run.error if run else refusal
     facts = run.outcome.facts if run else {}
     started, ended = (run.started, run.ended) if run else (None, None)
     return {

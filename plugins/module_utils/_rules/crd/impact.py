@@ -101,6 +101,6 @@ def _generalised(path: Path, schema: Object) -> str:
     text = ""
     for step in path:
         is_key = isinstance(schema.get("additionalProperties"), dict) and step not in (schema.get("properties") or {})
-        text += "[*]" if isinstance(step, int) else ".*" if is_key else f".{step}"
+        text += "[*]" if isinstance(step, int) else f".{'*' if is_key else step}"
         schema = schema_at(schema, (step,))
     return text.lstrip(".")

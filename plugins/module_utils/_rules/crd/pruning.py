@@ -22,7 +22,7 @@ def field_schema(schema: Object, key: str) -> Object | None:
     properties, additional = schema.get("properties") or {}, schema.get("additionalProperties")
     if key in properties:
         return properties[key] or {}
-    return additional if isinstance(additional, dict) else None if additional is None else {}
+    return {} if isinstance(additional, bool) else additional
 
 
 def schema_at(schema: Object, path: Path) -> Object:

@@ -37,9 +37,7 @@ class Violation(NamedTuple):
 def violations(value: Any, schema: Object, path: Path = ()) -> Iterator[Violation]:
     if value is None and (schema.get("nullable") or not schema.get("type")):
         return
-    allowed = (
-        ["integer", "string"] if schema.get(INT_OR_STRING) else [schema["type"]] if schema.get("type") in TYPES else []
-    )
+    allowed = ["integer", "string"] if schema.get(INT_OR_STRING) else [t for t in TYPES if t == schema.get("type")]
     if allowed and not any(TYPES[name](value) for name in allowed):
         yield Violation(path, f"must be of type {' or '.join(allowed)}")
         return

@@ -21,9 +21,8 @@ def refuse_impossible(owned: Ref, owner: Ref) -> None:
     if owner.namespace not in ("", owned.namespace):
         raise BringupError(
             Reason.OWNER_CONFLICT,
-            f"{owner} cannot own {owned}: the garbage collector would not find an owner in another "
-            "namespace, and would "
-            "delete the object. Choose a cluster-scoped owner, or one in the same namespace.",
+            f"{owner} cannot own {owned}: the garbage collector would not find an owner in another namespace, "
+            "and would delete the object. Choose a cluster-scoped owner, or one in the same namespace.",
         )
 
 

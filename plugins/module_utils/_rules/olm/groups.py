@@ -10,7 +10,7 @@ from ..objects import Object, Ref, dig, name_of
 from ..ownership import is_ours
 from ..prose import listing
 
-GLOBAL_NAMESPACES = ("openshift-operators", "operators")
+SHARED_NAMESPACES = ("openshift-operators", "operators")
 ALL: frozenset[str] = frozenset()
 
 Targets = frozenset[str]  # Empty means all namespaces.
@@ -122,7 +122,7 @@ def _refuse_retargeting(group: Object, wishes: Sequence[Wish], users: Collection
     ref = Ref.of(group)
     if users:
         cause, advice = f"it is used by {listing(sorted(users))}", "Choose another `namespace`."
-    elif ref.namespace in GLOBAL_NAMESPACES and not is_ours(group):
+    elif ref.namespace in SHARED_NAMESPACES and not is_ours(group):
         cause, advice = "it is the cluster's global one", "Choose another `namespace`."
     elif not is_ours(group) and all(wish.targets is None for wish in wishes):
         cause, advice = "someone else made it", "Set `target_namespaces` to change it, or choose another `namespace`."

@@ -28,11 +28,8 @@ def judge(goal: Goal, scene: Scene, history: History) -> list[Verdict]:
     if running := _running_plan(goal, subscription, scene, history):
         return [running, *([_health(goal, subscription, installed, scene)] if installed and not running.reason else [])]
     if installed is None:
-        return (
-            [lost]
-            if (lost := _lost_csv(goal, subscription, scene, history))
-            else advance(goal, subscription, scene, history)
-        )
+        lost = _lost_csv(goal, subscription, scene, history)
+        return [lost] if lost else advance(goal, subscription, scene, history)
     if scene.is_orphan(name_of(installed)):
         return [orphaned(goal, name_of(installed), scene, history)]
     verdicts = [_health(goal, subscription, installed, scene)]
@@ -120,10 +117,7 @@ def _lost_csv(goal: Goal, subscription: Object, scene: Scene, history: History) 
             f"serves this one too. Set `namespace` to that, and delete {goal.ref}."
         )
         return failed(ref, Reason.ALREADY_INSTALLED, message, PERSISTS_SECONDS)
-    # A Manual operator comes back as it was; the pin, if higher, is then reached hop by hop.
-    lower = goal.aim is Aim.PIN and goal.target and (goal.created or not goal.channel or goal.channel.lacks(name))
-    start = goal.target.csv if lower and goal.target else name if is_manual(subscription) and not goal.created else ""
-    reinstall = Action(actions.REINSTALL, goal.ref, start)
+    reinstall = Action(actions.REINSTALL, goal.ref, _restart_from(goal, subscription, name))
     if goal.created:
         return waiting(goal.ref, f"{goal.ref} has inherited the status of an earlier Subscription.", reinstall, 5)
     failure = failed(
@@ -133,6 +127,13 @@ def _lost_csv(goal: Goal, subscription: Object, scene: Scene, history: History) 
         PERSISTS_SECONDS,
     )
     return actions.repairable(failure, reinstall, "install it again", history, repair=goal.repair)
+
+
+def _restart_from(goal: Goal, subscription: Object, lost: str) -> str:
+    """A Manual operator comes back as it was, where it can; a higher pin is then reached hop by hop."""
+    if goal.aim is Aim.PIN and goal.target and (goal.created or not goal.channel or goal.channel.lacks(lost)):
+        return goal.target.csv
+    return lost if is_manual(subscription) and not goal.created else ""
 
 
 def _is_starting_over(subscription: Object, lost: str, scene: Scene) -> bool:
@@ -149,12 +150,9 @@ def _health(goal: Goal, subscription: Object, installed: Object, scene: Scene) -
     config = dig(subscription, "spec", "config", default={})
     for deployment in deployments_of(installed, scene.view) if config or goal.old_config else ():
         # Before OLM has acted on a new config, the CSV still says Succeeded, or the old pod still fails.
-        if (fields := pending_fields(deployment, installed, config, goal.old_config)) and phase_of(
-            installed
-        ) != "Pending":
-            lag = waiting(
-                Ref.of(deployment), f"{Ref.of(deployment)} does not carry the Subscription's {listing(fields)} yet."
-            )
+        ref, fields = Ref.of(deployment), pending_fields(deployment, installed, config, goal.old_config)
+        if fields and phase_of(installed) != "Pending":
+            lag = waiting(ref, f"{ref} does not carry the Subscription's {listing(fields)} yet.")
             return verdict if verdict.reason and not verdict.evidence else lag
     old = [name_of(csv) for csv in scene.csvs_of(goal.package) if csv is not installed]
     if old and verdict.state is State.READY:

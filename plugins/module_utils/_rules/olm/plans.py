@@ -102,9 +102,8 @@ def overshoot(entry: Entry, goal: Goal, installed: Object | None) -> BringupErro
     start = f"from {release_of(installed).version}" if installed else "first"
     return BringupError(
         Reason.VERSION_SKIPPED,
-        f"{goal.package} cannot reach {pin.version}: OLM goes {start} straight to "
-        f"{hop.version or hop.csv}, because the "
-        f"channel skips the versions between. Nothing was approved. The versions that can be reached are "
+        f"{goal.package} cannot reach {pin.version}: OLM goes {start} straight to {hop.version or hop.csv}, because "
+        "the channel skips the versions between. Nothing was approved. The versions that can be reached are "
         f"{listing([hop.version or hop.csv, *later])}: set `version` to one of them.",
     )
 

@@ -73,8 +73,9 @@ class Scene:
         return next((s for s in self.subscriptions.values() if package_in(s) == package), None)
 
     def package_of(self, csv: str) -> str:
-        subscriber = next((s for s in self.subscriptions.values() if csv in csvs_named(s)), None)
-        return package_in(subscriber) if subscriber else package_of(self.csvs[csv]) if csv in self.csvs else ""
+        if subscriber := next((s for s in self.subscriptions.values() if csv in csvs_named(s)), None):
+            return package_in(subscriber)
+        return package_of(self.csvs[csv]) if csv in self.csvs else ""
 
     def csvs_of(self, package: str) -> list[Object]:
         return [csv for name, csv in self.csvs.items() if self.package_of(name) == package]

@@ -169,9 +169,8 @@ def _closed(schema: Object) -> Object:
     """With all that a structural schema must have."""
     if schema.get(INT_OR_STRING):
         return {key: value for key, value in schema.items() if key != "type"}
-    implied = (
-        "object" if {"properties", "additionalProperties"} & set(schema) else "array" if "items" in schema else None
-    )
+    hints = {"properties": "object", "additionalProperties": "object", "items": "array"}
+    implied = next((kind for key, kind in hints.items() if key in schema), None)
     kind = schema.get("type", implied)
     result = {**({"type": kind} if kind else {}), **schema}
     if kind == "array":

@@ -45,12 +45,13 @@ def _untitled(schema: Any, *, names: bool = False) -> Any:
         return list(map(_untitled, schema))
     if not isinstance(schema, dict):
         return schema
+    if names:
+        return {name: _untitled(value) for name, value in schema.items()}
+    literals, holders_of_names = ("default", "examples"), ("properties", "$defs", "definitions")
     return {
-        key: value
-        if not names and key in ("default", "examples")
-        else _untitled(value, names=not names and key in ("properties", "$defs", "definitions"))
+        key: value if key in literals else _untitled(value, names=key in holders_of_names)
         for key, value in schema.items()
-        if names or key != "title"
+        if key != "title"
     }
 
 
@@ -108,8 +109,6 @@ def _plain(value: Any) -> Any:
         return {str(key): _plain(item) for key, item in value.items() if item is not None}
     if isinstance(value, (list, tuple, frozenset)):
         return [_plain(item) for item in (sorted(value) if isinstance(value, frozenset) else value)]
-    return (
-        value
-        if value is None or isinstance(value, (str, bool, int, float))
-        else getattr(value, "isoformat", value.__str__)()
-    )
+    if value is None or isinstance(value, (str, bool, int, float)):
+        return value
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)
