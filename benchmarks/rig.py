@@ -16,10 +16,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sandbox import cluster, tools
+from sandbox.audit import Audit, writes
 from sandbox.home import REPOSITORY, Home
 
 PEER = ("ansible==12.3.0", "kubernetes==37.0.3")
-WRITES = ("create", "update", "patch", "delete")
 
 Command = Sequence[object]
 
@@ -64,20 +64,12 @@ class Rig:
         return self.playbook({f"bringup.operators.{module}": args})
 
     def measure(self, work: str, contender: str, home: Home, *commands: Command) -> None:
-        log = home.path / "audit.log"
-        offset, started = log.stat().st_size, time.monotonic()
+        audit, started = Audit(home), time.monotonic()
         peak = max([self.run(home, command) for command in commands])
         seconds = time.monotonic() - started
         time.sleep(0.5)  # The audit log lags a little.
-        with log.open("rb") as file:
-            file.seek(offset)
-            events = [json.loads(line) for line in file]
-        writes = [
-            e
-            for e in events
-            if e["verb"] in WRITES and not any(w in e["requestURI"] for w in ("dryRun=All", "accessreviews"))
-        ]
-        sample = Sample(seconds, len(events), len(writes), peak)
+        requests = audit.requests()
+        sample = Sample(seconds, len(requests), len(writes(requests)), peak)
         self.samples.setdefault((work, contender), []).append(sample)
         print(f"{work}: {contender}: {seconds:.2f} s", file=sys.stderr, flush=True)
 

@@ -5,7 +5,8 @@ import json
 import pytest
 import yaml
 
-from tests.support.cluster import eventually, writes
+from sandbox.audit import writes
+from tests.support.cluster import eventually
 from tests.support.objects import NUMBER, config_map, crd, fields, job, obj, secret, version, webhooks, workload
 from tests.support.runner import task, write_yaml
 

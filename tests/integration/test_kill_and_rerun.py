@@ -1,13 +1,12 @@
 """A run that is killed at any point is finished by the next. `make soak` tries thirty seeded points."""
 
-import json
 import random
 import time
 
 import pytest
 
 from sandbox import catalogs, samples
-from tests.support.cluster import writes
+from sandbox.audit import Audit, writes
 from tests.support.objects import crd, obj, secret, version, workload
 from tests.support.storage import create_widgets, stored_versions
 
@@ -17,13 +16,10 @@ SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(1, 11
 def kill_midway(cluster, module, args, seed, most_writes, linger=True):
     """Kill the module a random moment after a random one of its writes."""
     rng = random.Random(f"{module} {seed}")
-    wanted, seen = rng.randint(1, most_writes), b""
-    with (cluster.home.path / "audit.log").open("rb") as log:
-        log.seek(0, 2)
-        process = cluster.start(module, **args).process
-        while process.poll() is None and len(writes(map(json.loads, seen.split(b"\n")[:-1]))) < wanted:
-            seen += log.read()
-            time.sleep(0.002)
+    wanted, audit = rng.randint(1, most_writes), Audit(cluster.home)
+    process = cluster.start(module, **args).process
+    while process.poll() is None and len(writes(audit.requests())) < wanted:
+        time.sleep(0.002)
     time.sleep(rng.choice([0, 0, 0.02, 0.5]) * linger)
     process.kill()
     assert process.wait() == -9, f"the run ended before its write number {wanted}"

@@ -6,7 +6,6 @@ import json
 import os
 import pwd
 import shutil
-import subprocess
 import sys
 import tarfile
 
@@ -16,7 +15,7 @@ from sandbox import tools
 from sandbox.home import free_ports, listening
 from tests.support import runner
 from tests.support.objects import crd, secret, workload
-from tests.support.runner import BIN, ROOT, task, write_yaml
+from tests.support.runner import BIN, ROOT, call, task, write_yaml
 
 pytestmark = pytest.mark.xdist_group("packaging")
 
@@ -25,22 +24,6 @@ STACKS = {
     "newest": ("python=3.13", ("ansible-core==2.22.0", "kubernetes==37.0.3")),
 }
 LINTERS = ("galaxy-importer==0.4.44", "antsibull-docs==2.28.0")
-
-
-def call(*command, cwd=ROOT, **env):
-    variables = runner.environment(**env)
-    done = subprocess.run(
-        list(map(str, command)),
-        cwd=cwd,
-        env=variables,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        check=False,
-    )
-    assert done.returncode == 0, done.stdout
-    return done.stdout
 
 
 @pytest.fixture(scope="module")

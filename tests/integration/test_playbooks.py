@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 
 import ansible_runner
 import yaml
@@ -221,17 +220,7 @@ def test_awx_runs_the_checkout_as_a_project_with_a_bearer_token_credential(shop,
 def molecule(scenario, folder, **env):
     variables = runner.environment(MOLECULE_EPHEMERAL_DIRECTORY=folder, ANSIBLE_HOME=folder / "home", **env)
     del variables["ANSIBLE_CONFIG"]
-    command = [runner.BIN / "molecule", "test", "--scenario-name", scenario]
-    return subprocess.run(
-        command,
-        cwd=ROOT,
-        env=variables,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        check=False,
-    )
+    return runner.run([runner.BIN / "molecule", "test", "--scenario-name", scenario], ROOT, variables, seconds=None)
 
 
 def test_molecule_default(tmp_path):

@@ -3,7 +3,6 @@
 import base64
 import copy
 import json
-import subprocess
 
 import yaml
 
@@ -24,7 +23,7 @@ def forms(text):
 def vaulted(path, *objects):
     write_yaml(path, *objects)
     command = [runner.BIN / "ansible-vault", "encrypt", "--vault-password-file", path.with_name("password"), path]
-    subprocess.run(command, check=True, stdin=subprocess.DEVNULL, capture_output=True, env=runner.environment())
+    runner.call(*command)
     return path
 
 

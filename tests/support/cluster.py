@@ -10,12 +10,11 @@ import yaml
 from sandbox import catalogs, samples
 from sandbox import cluster as lifecycle
 from sandbox.api import Api
+from sandbox.audit import Audit, writes
 from sandbox.home import Home
 
 from . import runner
 from .objects import obj
-
-WRITES = ("create", "update", "patch", "delete", "deletecollection")
 
 
 def eventually(look, seconds=120):
@@ -135,13 +134,10 @@ class Cluster:
     @contextlib.contextmanager
     def requests(self):
         """Afterwards, the list holds the administrator's requests, from the API server's audit log."""
-        log, seen = self.home.path / "audit.log", []
-        start = log.stat().st_size
+        audit, seen = Audit(self.home), []
         yield seen
-        time.sleep(0.1)  # The server logs a request after it has answered.
-        with log.open("rb") as file:
-            file.seek(start)
-            seen += map(json.loads, file)
+        time.sleep(0.1)
+        seen += audit.requests()
 
     @contextlib.contextmanager
     def no_writes(self):
@@ -149,12 +145,3 @@ class Cluster:
             yield
         assert seen, "the audit log shows no request at all"
         assert [f"{e['verb']} {e['requestURI']}" for e in writes(seen)] == []
-
-
-def writes(requests):
-    """A delete that is only rehearsed says so in its query too."""
-    return [
-        e
-        for e in requests
-        if e["verb"] in WRITES and "dryRun=All" not in e["requestURI"] and "accessreviews" not in e["requestURI"]
-    ]

@@ -26,6 +26,19 @@ def environment(**more):
     }
 
 
+def run(command, cwd, env, seconds=LONGEST):
+    """The finished process, with all that it printed in `stdout`."""
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.run(list(map(str, command)), cwd=cwd, env=env, text=True, timeout=seconds, check=False, **streams)
+
+
+def call(*command, cwd=ROOT, **env):
+    """The output of a command that must succeed."""
+    done = run(command, cwd, environment(**env), seconds=None)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
 class Result(dict):
     """A module's result, whose keys read as attributes."""
 
@@ -117,18 +130,8 @@ class Play:
 def run_playbook(playbook, folder, *flags, env=None, programs=BIN):
     log = Path(folder) / "results.jsonl"
     log.unlink(missing_ok=True)
-    process = subprocess.run(
-        [programs / "ansible-playbook", playbook, *map(str, flags)],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        cwd=folder,
-        env=environment(RESULTS_LOG=log, **(env or {})),
-        timeout=LONGEST,
-        check=False,
-    )
-    return Play(process, log)
+    command = [programs / "ansible-playbook", playbook, *flags]
+    return Play(run(command, folder, environment(RESULTS_LOG=log, **(env or {}))), log)
 
 
 def write_yaml(path, *documents):
