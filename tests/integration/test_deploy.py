@@ -309,3 +309,10 @@ def test_owner_reference_is_retried_until_the_server_knows_the_new_kind(deploy, 
     owners = [{"owned": {"kind": "Secret", "name": "s"}, "owner": {"kind": "Widget", "name": "w"}}]
     deploy(crd(group), obj(f"{group}/v1", "Widget", "w"), secret("s", a="b"), owners=owners, **account).ok()
     assert json.dumps(cluster.get("secret", "s", name)["metadata"]["ownerReferences"]).count("Widget") == 1
+
+
+def test_the_heartbeat_repeats_what_is_still_awaited_and_not_what_has_become_ready(deploy):
+    result = deploy(workload("never", delay=600), workload("soon", delay=1), wait_timeout=30).failed_with("Timeout")
+    beats = [line for line in result.said.splitlines() if line.startswith("Still at it")]
+    assert beats
+    assert all("/never" in line for line in beats)

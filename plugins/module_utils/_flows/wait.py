@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from .._rules.errors import BringupError, Problems, Reason
-from .._rules.verdict import Action, History, State, Verdict, all_ready
+from .._rules.verdict import Action, History, State, Verdict, all_ready, worst
 from .._rules.view import View
 from .context import Context
 from .explain import explained
@@ -77,11 +77,16 @@ def wait(
 def _report(ctx: Context, verdicts: Sequence[Verdict], said: dict[str, str]) -> None:
     """Say what is new. What was ready from the start is not worth a line."""
     for verdict in verdicts:
-        if said.get(verdict.subject) != verdict.message and (
-            verdict.state is not State.READY or verdict.subject in said
-        ):
+        is_news = verdict.state is not State.READY or verdict.subject in said
+        if is_news and said.get(verdict.subject) != verdict.message:
             said[verdict.subject] = verdict.message
-            ctx.say(ctx.secrets.scrub(verdict.message) if verdict.evidence else verdict.message)
+            ctx.say(_line(ctx, verdict))
+    if not all_ready(verdicts):
+        ctx.progress.dwell_on(ctx.label, _line(ctx, worst(verdicts)))
+
+
+def _line(ctx: Context, verdict: Verdict) -> str:
+    return ctx.secrets.scrub(verdict.message) if verdict.evidence else verdict.message
 
 
 def _noted(ctx: Context, verdicts: Sequence[Verdict]) -> Sequence[Verdict]:
