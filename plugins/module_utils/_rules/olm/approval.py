@@ -17,6 +17,7 @@ from .scene import Scene, package_in, phase_of
 
 NUDGE_SECONDS = 3
 PROBE_SECONDS = 8
+BUSY_SECONDS = 60  # OLM has heard of a Subscription that we wrote. A nudge would only lengthen its queue.
 
 
 def advance(goal: Goal, subscription: Object, scene: Scene, history: History) -> list[Verdict]:
@@ -83,7 +84,7 @@ def _without_plan(goal: Goal, subscription: Object, scene: Scene, history: Histo
     if holds(subscription, "ResolutionFailed"):
         return [waiting(goal.ref, told, nudge, 1)]
     if not installed:
-        return [waiting(goal.ref, told, nudge, NUDGE_SECONDS if not goal.touched else 20)]
+        return [waiting(goal.ref, told, nudge, BUSY_SECONDS if goal.touched else NUDGE_SECONDS)]
     probe = Action(actions.PROBE, goal.ref, name_of(installed))
     if not history.taken[probe]:
         return [waiting(goal.ref, told, probe, PROBE_SECONDS)]
