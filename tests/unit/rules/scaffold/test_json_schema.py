@@ -1,0 +1,23 @@
+import pytest
+
+from plugins.module_utils._rules.scaffold.json_schema import OPEN, Converter
+
+TEXT = {"type": "string"}
+
+
+@pytest.mark.parametrize(
+    ("given", "structural"),
+    [
+        ({}, OPEN),
+        ({"type": "object"}, {"type": "object", **OPEN}),
+        ({"type": "array"}, {"type": "array", "items": OPEN}),
+        ({"items": TEXT}, {"type": "array", "items": TEXT}),
+        ({"additionalProperties": TEXT}, {"type": "object", "additionalProperties": TEXT}),
+        (
+            {"properties": {"a": TEXT}, "required": ["b"]},
+            {"type": "object", "properties": {"a": TEXT, "b": OPEN}, "required": ["b"]},
+        ),
+    ],
+)
+def test_what_a_schema_leaves_unsaid_is_filled_in_without_dropping_any_field(given, structural):
+    assert Converter(fetch=None).convert(given, ("schema.json", given)) == structural
