@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -46,6 +47,14 @@ class ClusterAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types
         if not is_async:
             self._remove_tmp_path(self._connection._shell.tmpdir)
         return result
+
+    def _configure_module(self, *args: Any, **kwargs: Any) -> Any:
+        """Ansible parses every file that the module imports. Collecting garbage meanwhile only slows that down."""
+        gc.disable()
+        try:
+            return super()._configure_module(*args, **kwargs)
+        finally:
+            gc.enable()
 
 
 def _ticketed(args: Mapping[str, Any], options: Options, files: Files, packed: Parcel) -> dict[str, Any]:
