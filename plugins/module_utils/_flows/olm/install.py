@@ -6,16 +6,12 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..._rules.changes import Change
-from ..._rules.kinds import SUBSCRIPTION
 from ..._rules.objects import Object, annotations_of, holds, name_of
 from ..._rules.olm import actions, diagnosis, install
-from ..._rules.olm.csv import release_of
 from ..._rules.olm.follow_on import follow_on
-from ..._rules.olm.goals import Aim, Goal
-from ..._rules.olm.groups import Wish
-from ..._rules.olm.plans import pending_upgrade
-from ..._rules.olm.scene import Scene, is_manual
+from ..._rules.olm.goals import Goal
+from ..._rules.olm.plans import standing
+from ..._rules.olm.scene import Scene
 from ..._rules.verdict import Action, History, Verdict
 from ..._rules.view import View
 from ..apply import apply
@@ -26,6 +22,7 @@ from ..specs import OperatorSpec
 from ..wait import wait
 from .acts import act
 from .placement import place
+from .prediction import predict, predict_blindly
 from .preflight import Guess, Install, check_alone, check_together
 from .resources import apply_resources, examples_in
 
@@ -38,7 +35,8 @@ def check(spec: OperatorSpec, ctx: Context) -> Install | Guess:
 
 def run(job: Install | Guess, ctx: Context) -> None:
     if isinstance(job, Guess):
-        _predict_blindly(job, ctx)
+        predict_blindly(job, ctx)
+        _afterwards(job.spec, job.spec.namespace or job.spec.name, None, ctx)
         return
     with ctx.locks[job.goal.namespace]:
         subscribe(job, ctx)
@@ -69,11 +67,11 @@ def finish(job: Install, ctx: Context) -> None:
     def judge(view: View, history: History) -> Sequence[Verdict]:
         seen[:] = [scene := Scene(view, goal.namespace)]
         verdicts = install.judge(goal, scene, history)
-        _note_facts(ctx, goal, scene)
+        ctx.outcome.facts.update(standing(scene, goal))
         return verdicts if spec.wait else _until_approved(job, verdicts, scene, history)
 
     if ctx.check_mode:
-        _predict(job, goal, ctx)
+        predict(job, goal, ctx)
     if not (ctx.check_mode and ctx.outcome.changes):
         wait(ctx, judge, functools.partial(act, ctx, goal))
     with ctx.view() as view:
@@ -115,68 +113,8 @@ def _until_approved(job: Install, verdicts: Sequence[Verdict], scene: Scene, his
     )
 
 
-def _note_facts(ctx: Context, goal: Goal, scene: Scene) -> None:
-    installed, subscription = scene.installed(goal.package), scene.subscriptions.get(goal.subscription)
-    if installed and subscription:
-        csv, version = release_of(installed)
-        ctx.outcome.facts.update(csv=csv, version=version, pending_upgrade=pending_upgrade(scene, subscription))
-
-
 def _warn_of_blocker(ctx: Context, goal: Goal, subscription: Object, scene: Scene) -> None:
     """The operator runs as asked, but something would stop its next upgrade."""
     blocker = diagnosis.diagnose(goal, subscription, scene, History())
     if blocker and blocker.reason:
         ctx.outcome.warn(f"{goal.package} cannot be upgraded at present. {blocker.message}")
-
-
-def _predict(job: Install, goal: Goal, ctx: Context) -> None:
-    """Rehearse the actions that are due now, and name the version that the run would end at."""
-    with ctx.view() as view:
-        scene = Scene(view, goal.namespace)
-        installed = scene.installed(goal.package)
-        due = not installed or install.wants_more(goal, job.existing or job.subscription, installed, scene)
-        _note_facts(ctx, goal, scene)
-        if job.existing and not job.moves:
-            for verdict in install.judge(goal, scene, History()):
-                if verdict.action and (due or verdict.action.verb != actions.NUDGE):
-                    act(ctx, goal, verdict.action)
-        manual = scene.is_manual or is_manual(job.subscription)
-    if due and goal.target and ctx.outcome.changes and not (installed and goal.aim is Aim.INSTALLED and manual):
-        ctx.outcome.facts.update(csv=goal.target.csv, version=goal.target.version, pending_upgrade=None)
-        if goal.target.csv not in ctx.outcome.facts["approved"]:
-            ctx.outcome.unchecked(
-                f"What else the plans up to {goal.target.csv} hold is known only once OLM has made them."
-            )
-
-
-def _predict_blindly(guess: Guess, ctx: Context) -> None:
-    spec = guess.spec
-    ctx.cannot_verify(f"The package, channel and install modes of {spec.name} could not be checked. {guess.cause}")
-    known = {
-        "channel": spec.channel,
-        "source": spec.source,
-        "sourceNamespace": spec.source_namespace,
-        "startingCSV": spec.starting_csv,
-    }
-    approval = spec.approval or ("Manual" if spec.is_pinned else "Automatic")
-    settings = {
-        "name": spec.name,
-        **{k: v for k, v in {**known, "config": spec.config}.items() if v},
-        "installPlanApproval": approval,
-    }
-    facts: Object = {
-        "csv": None,
-        "version": spec.version.removeprefix("v") or None,
-        "pending_upgrade": None,
-        "approved": [],
-    }
-    ctx.outcome.facts.update(
-        facts, namespace=spec.namespace or None, channel=spec.channel or None, source=spec.source or None
-    )
-    if spec.namespace:
-        wish = Wish(spec.name, spec.namespace, frozenset(), spec.target_namespaces, spec.csv_namespace)
-        place(spec, wish, wish.candidates[0], [spec.name], ctx)
-    ref = SUBSCRIPTION.ref(spec.subscription_name or spec.name, spec.namespace)
-    live = ctx.cluster.get(ref) if spec.namespace else None
-    ctx.record(Change(ref, live, {**live, "spec": {**live["spec"], **settings}} if live else ref.new(spec=settings)))
-    _afterwards(spec, spec.namespace or spec.name, None, ctx)

@@ -1,0 +1,70 @@
+"""What olm_operator would do, for check mode."""
+
+from __future__ import annotations
+
+from ..._rules.changes import Change
+from ..._rules.kinds import SUBSCRIPTION
+from ..._rules.objects import Object
+from ..._rules.olm import actions, install
+from ..._rules.olm.goals import Aim, Goal
+from ..._rules.olm.groups import Wish
+from ..._rules.olm.plans import standing
+from ..._rules.olm.scene import Scene, is_manual
+from ..._rules.verdict import History
+from ..context import Context
+from .acts import act
+from .placement import place
+from .preflight import Guess, Install
+
+
+def predict(job: Install, goal: Goal, ctx: Context) -> None:
+    """Rehearse the actions that are due now, and name the version that the run would end at."""
+    with ctx.view() as view:
+        scene = Scene(view, goal.namespace)
+        installed = scene.installed(goal.package)
+        due = not installed or install.wants_more(goal, job.existing or job.subscription, installed, scene)
+        ctx.outcome.facts.update(standing(scene, goal))
+        if job.existing and not job.moves:
+            for verdict in install.judge(goal, scene, History()):
+                if verdict.action and (due or verdict.action.verb != actions.NUDGE):
+                    act(ctx, goal, verdict.action)
+        manual = scene.is_manual or is_manual(job.subscription)
+    if due and goal.target and ctx.outcome.changes and not (installed and goal.aim is Aim.INSTALLED and manual):
+        ctx.outcome.facts.update(csv=goal.target.csv, version=goal.target.version, pending_upgrade=None)
+        if goal.target.csv not in ctx.outcome.facts["approved"]:
+            ctx.outcome.unchecked(
+                f"What else the plans up to {goal.target.csv} hold is known only once OLM has made them."
+            )
+
+
+def predict_blindly(guess: Guess, ctx: Context) -> None:
+    """With no catalog to ask, only the task's own options say what would be created."""
+    spec = guess.spec
+    ctx.cannot_verify(f"The package, channel and install modes of {spec.name} could not be checked. {guess.cause}")
+    known = {
+        "channel": spec.channel,
+        "source": spec.source,
+        "sourceNamespace": spec.source_namespace,
+        "startingCSV": spec.starting_csv,
+    }
+    approval = spec.approval or ("Manual" if spec.is_pinned else "Automatic")
+    settings = {
+        "name": spec.name,
+        **{k: v for k, v in {**known, "config": spec.config}.items() if v},
+        "installPlanApproval": approval,
+    }
+    facts: Object = {
+        "csv": None,
+        "version": spec.version.removeprefix("v") or None,
+        "pending_upgrade": None,
+        "approved": [],
+    }
+    ctx.outcome.facts.update(
+        facts, namespace=spec.namespace or None, channel=spec.channel or None, source=spec.source or None
+    )
+    if spec.namespace:
+        wish = Wish(spec.name, spec.namespace, frozenset(), spec.target_namespaces, spec.csv_namespace)
+        place(spec, wish, wish.candidates[0], [spec.name], ctx)
+    ref = SUBSCRIPTION.ref(spec.subscription_name or spec.name, spec.namespace)
+    live = ctx.cluster.get(ref) if spec.namespace else None
+    ctx.record(Change(ref, live, {**live, "spec": {**live["spec"], **settings}} if live else ref.new(spec=settings)))
