@@ -21,7 +21,8 @@ RELEASES = (
     "keda",
     "prometheus-operator/v0.93.0",
 )
-FIRST, AGAIN, TENFOLD = "53 CRDs, first install", "53 CRDs, unchanged", "530 CRDs, first install"
+FIRST, AGAIN = "53 CRDs, first install", "53 CRDs, unchanged"
+COPIES = {1: "growth, 53 CRDs", 10: "growth, 530 CRDs"}
 CHECKS = {2_000: "upgrade check, 2,000 objects", 20_000: "upgrade check, 20,000 objects"}
 
 
@@ -59,17 +60,17 @@ def install(rig: Rig) -> Iterator[Target]:
 
 
 def tenfold(rig: Rig) -> Iterator[Target]:
-    """Ten copies of the set, each in API groups of its own. Compared with the run of `install`."""
-    text, folder = _text(rig), rig.folder / "tenfold"
-    folder.mkdir()
-    for copy in range(10):
-        renamed = re.sub(r"(?m)^(  group: |  name: [a-z0-9]+\.)", rf"\1c{copy}.", text)
-        (folder / f"{copy}.yaml").write_text(renamed)
+    """One copy of the set and ten take turns. Each copy is in API groups of its own."""
+    text = _text(rig)
+    files = [rig.folder / f"copy-{number}.yaml" for number in range(max(COPIES))]
+    for number, file in enumerate(files):
+        file.write_text(re.sub(r"(?m)^(  group: |  name: [a-z0-9]+\.)", rf"\1c{number}.", text))
     for _round in range(rig.rounds):
-        with rig.sandbox(olm=False) as home:
-            rig.measure(TENFOLD, "ours", home, rig.ours("crd_install", src=folder, wait_timeout=900))
-    if (FIRST, "ours") in rig.samples:
-        yield at_most(TENFOLD, "time / that of 53", rig.seconds(TENFOLD) / rig.seconds(FIRST), 10)
+        for count, work in COPIES.items():
+            with rig.sandbox(olm=False) as home:
+                rig.measure(work, "ours", home, rig.ours("crd_install", src=files[:count], wait_timeout=900))
+    small, large = COPIES.values()
+    yield at_most(large, "time / that of 53", rig.seconds(large) / rig.seconds(small), 10)
 
 
 def upgrade_check(rig: Rig) -> Iterator[Target]:
