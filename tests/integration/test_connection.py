@@ -118,7 +118,7 @@ def test_each_wrong_connection_says_which_part_is_wrong(cluster, tmp_path):
                 "CertificateError",
                 "other.example.com",
             ),
-            ({"kubeconfig": cluster.config, "context": "prod"}, "InvalidKubeconfig", "Its contexts are sandbox"),
+            ({"kubeconfig": cluster.config, "context": "prod"}, "InvalidKubeconfig", "Its context is sandbox."),
             ({}, "InvalidKubeconfig", "no kubeconfig"),
         ):
             look(**connection).failed_with(reason, words)

@@ -98,7 +98,7 @@ def test_mistakes_fail_before_any_write_with_the_choices(shop, cluster):
         ({"channel": "stabel"}, "ChannelNotFound", "fast and stable (the default)"),
         ({"source": "nowhere"}, "CatalogNotFound", f"olm/{shop.name}"),
         ({"version": "2.0.0"}, "VersionNotFound", "It is in fast"),
-        ({"version": "7.0.0"}, "VersionNotFound", "This one has 1.0.0"),
+        ({"version": "7.0.0"}, "VersionNotFound", "This one has 1.0.0. Correct `version`."),
         ({"version": 1.10}, "InvalidOptions", "quotes"),
         ({"version": "1.0.0", "state": "latest"}, "InvalidOptions", "pin"),
         ({"version": "1.0.0", "approval": "Automatic"}, "InvalidOptions", "pin"),

@@ -41,7 +41,7 @@ def test_a_hop_over_the_wanted_version_is_refused(shop, cluster):
     shop.offer("1.0.0", "1.1.0", {"version": "1.2.0", "skip_range": "<1.2.0"}, "1.3.0")
     shop.operator(version="1.0.0").ok()
     with cluster.no_writes():
-        shop.operator(version="1.1.0").failed_with("VersionSkipped", "can be reached are 1.2.0 and 1.3.0")
+        shop.operator(version="1.1.0").failed_with("VersionSkipped", "can be reached: 1.2.0 and 1.3.0")
     assert shop.running() == {shop.csv("1.0.0"): "Succeeded"}
 
 

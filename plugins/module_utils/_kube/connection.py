@@ -9,7 +9,7 @@ from typing import Any
 
 from .._rules.errors import BringupError, Reason
 from .._rules.objects import Object, dig, merged
-from .._rules.prose import listing
+from .._rules.prose import listing, which_are
 
 POD_IDENTITY = "/var/run/secrets/kubernetes.io/serviceaccount"
 DEFAULT_KUBECONFIG = "~/.kube/config"
@@ -139,7 +139,7 @@ def _select(configs: Mapping[str, Object], context: str | None) -> Endpoint:
     def named(kind: str, name: object) -> Object:
         known = entries(kind)
         if str(name) not in known:
-            raise _unusable(f'There is no {kind} "{name}" in {where}. Its {kind}s are {listing(sorted(known))}.')
+            raise _unusable(f'There is no {kind} "{name}" in {where}. Its {which_are(kind, sorted(known))}.')
         return known[str(name)]
 
     name = context or next((c["current-context"] for c in configs.values() if c.get("current-context")), None)

@@ -14,6 +14,12 @@ def listing(items: Iterable[object], limit: int = 12) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]])) or "none"
 
 
+def which_are(noun: str, items: Iterable[object], limit: int = 12) -> str:
+    """Such as "channel is a" or "channels are a and b"."""
+    words = list(items)
+    return f"{noun}{' is' if len(words) == 1 else 's are'} {listing(words, limit)}"
+
+
 def nearest(name: str, choices: Iterable[str]) -> list[str]:
     """The choices that someone who typed `name` may have meant."""
     known = sorted(set(choices))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ..._rules.errors import BringupError, Problems, Reason
 from ..._rules.kinds import DEPLOYMENT
 from ..._rules.objects import Object, Ref, merged, name_of, nested
-from ..._rules.prose import listing
+from ..._rules.prose import which_are
 from ..awaiting import await_ready
 from ..clock import timestamp
 from ..context import Context
@@ -52,8 +52,8 @@ def run(job: Restart, ctx: Context) -> None:
             restarted.append(live)
             return
         with ctx.view() as view:
-            others = listing(map(name_of, view.find(DEPLOYMENT, ref.namespace)))
-        message = f"{ref} does not exist, so it cannot be restarted. The Deployments there are {others}."
+            others = which_are("Deployment", map(name_of, view.find(DEPLOYMENT, ref.namespace)))
+        message = f"{ref} does not exist, so it cannot be restarted. That namespace's {others}."
         if not ctx.check_mode:
             raise BringupError(Reason.NOT_FOUND, message)
         ctx.cannot_verify(message)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..errors import Reason
 from ..objects import Object, Ref, condition, holds, name_of
-from ..prose import listing
+from ..prose import listing, which_are
 from ..verdict import Action, History, State, Verdict, failed, waiting
 from . import actions, plans
 from .csv import PERSISTS_SECONDS, csv_verdict, release_of
@@ -100,7 +100,7 @@ def no_path(goal: Goal, installed: Object) -> str:
             f"OLM offers {goal.ref} no upgrade from {name_of(installed)}, although channel {channel.name} goes on to "
             f"{channel.head.version}. Check whether another operator in the namespace requires this version."
         )
-    versions = f" Its versions are {listing((r.version for r in channel.releases[::-1]), 8)}." if channel else ""
+    versions = f" Its {which_are('version', (r.version for r in channel.releases[::-1]), 8)}." if channel else ""
     return (
         f"Channel {channel.name if channel else 'of the Subscription'} of {goal.package} has no upgrade path from the "
         f"installed version {release_of(installed).version}.{versions} Go through a channel that has both, or remove "

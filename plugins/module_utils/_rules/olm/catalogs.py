@@ -9,7 +9,7 @@ from .. import pods
 from ..errors import BringupError, Reason
 from ..kinds import CATALOG, PACKAGE, POD
 from ..objects import Object, Ref, dig, holds, labels_of, name_of
-from ..prose import listing, nearest
+from ..prose import listing, nearest, which_are
 from ..verdict import State, Verdict, failed, ready, waiting, worst
 from ..view import Query, View
 from .packages import Offer
@@ -106,7 +106,7 @@ def why_no_offer(view: View, package: str, namespace: str, source: str, source_n
         return _no_catalog(package, "/".join(filter(None, (source_namespace, source))), refs)
     listed = [Offer.of(manifest) for manifest in view.find(PACKAGE, namespace)]
     near = nearest(package, {offer.package for offer in listed} - {package})
-    hint = f" The nearest names are {listing(near)}." if near else ""
+    hint = f" The {which_are('nearest name', near)}." if near else ""
     unwell = [verdict for catalog in chosen if (verdict := _serving(catalog, view, listed)).state is not State.READY]
     if unwell:
         cause = worst(unwell)
@@ -132,9 +132,9 @@ def _serving(catalog: Object, view: View, listed: Sequence[Offer]) -> Verdict:
 
 
 def _no_catalog(package: str, wanted: str, known: Sequence[Ref]) -> Verdict:
-    catalogs = listing(f"{ref.namespace}/{ref.name}" for ref in known)
+    catalogs = which_are("catalog", (f"{ref.namespace}/{ref.name}" for ref in known))
     lack = (
-        f'There is no catalog "{wanted}" to get {package} from. The catalogs are {catalogs}.'
+        f'There is no catalog "{wanted}" to get {package} from. The {catalogs}.'
         if wanted
         else f"The cluster has no catalog to get {package} from."
     )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..errors import BringupError, Reason
 from ..kinds import CATALOG
 from ..objects import Object, Ref, dig, name_of
-from ..prose import listing
+from ..prose import listing, which_are
 from .versions import plain, sort_key
 
 PREFERRED_CATALOG = "redhat-operators"
@@ -92,10 +92,10 @@ class Offer:
 
     def channel(self, name: str) -> Channel:
         if (name or self.default_channel) not in self.channels:
-            choices = listing((n + " (the default)" * (n == self.default_channel) for n in sorted(self.channels)), 40)
+            choices = [n + " (the default)" * (n == self.default_channel) for n in sorted(self.channels)]
             raise BringupError(
                 Reason.CHANNEL_NOT_FOUND,
-                f'Package {self} has no channel "{name}". Its channels are {choices}. '
+                f'Package {self} has no channel "{name}". Its {which_are("channel", choices, 40)}. '
                 "Set `channel` to one of them or leave it out.",
             )
         return self.channels[name or self.default_channel]
@@ -114,7 +114,8 @@ class Offer:
             advice = f"It is in {listing(holders)}: set `channel` to match."
         else:
             choices = listing((release.csv if csv else release.version for release in channel.releases[::-1]), 20)
-            advice = f"No other channel has it either. This one has {choices}."
+            option = "starting_csv" if csv else "version"
+            advice = f"No other channel has it either. This one has {choices}. Correct `{option}`."
         wanted = f"CSV {csv}" if csv else f"version {plain(version)}"
         raise BringupError(
             Reason.VERSION_NOT_FOUND, f"Channel {channel.name} of package {self} has no {wanted}. {advice}"

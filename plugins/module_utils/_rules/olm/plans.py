@@ -103,8 +103,8 @@ def overshoot(entry: Entry, goal: Goal, installed: Object | None) -> BringupErro
     return BringupError(
         Reason.VERSION_SKIPPED,
         f"{goal.package} cannot reach {pin.version}: OLM goes {start} straight to {hop.version or hop.csv}, because "
-        "the channel skips the versions between. Nothing was approved. The versions that can be reached are "
-        f"{listing([hop.version or hop.csv, *later])}: set `version` to one of them.",
+        "the channel skips the versions between. Nothing was approved. Set `version` to one that can be reached: "
+        f"{listing([hop.version or hop.csv, *later])}.",
     )
 
 
