@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import json
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -18,11 +20,22 @@ import psutil
 from .errors import SandboxError, until
 
 REPOSITORY = Path(__file__).resolve().parent.parent
+# Below those that the system hands out, or any connection could take a server's port while that server is down.
+PORTS = range(10_000, 32_000)
 
 
 def free_ports(count: int) -> list[int]:
-    with contextlib.ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+    ports: set[int] = set()
+    while len(ports) < count:
+        port = random.SystemRandom().choice(PORTS)
+        try:
+            socket.create_server(("127.0.0.1", port)).close()
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise
+        else:
+            ports.add(port)
+    return list(ports)
 
 
 def listening(port: int) -> bool:
@@ -102,7 +115,9 @@ class Home:
         with contextlib.suppress(FileNotFoundError, psutil.NoSuchProcess):
             record = json.loads(self._record(name).read_text())
             process = psutil.Process(record["pid"])
-            if abs(_born(process) - record["born"]) < 2 and process.status() != psutil.STATUS_ZOMBIE:
+            # It reads as a zombie once its first thread has ended, but keeps its ports until the last one has.
+            ended = process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
+            if abs(_born(process) - record["born"]) < 2 and not ended:
                 return int(process.pid)
         return None
 

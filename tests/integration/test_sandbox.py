@@ -1,13 +1,17 @@
 """The sandbox's own commands."""
 
+import json
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
+import pytest
 import yaml
 
 from sandbox import samples
-from sandbox.home import Home
+from sandbox.home import Home, free_ports, listening
+from tests.support.cluster import eventually
 from tests.support.runner import ROOT, run_playbook
 
 
@@ -62,3 +66,26 @@ def test_a_folder_with_other_files_is_not_overwritten(tmp_path):
     (tmp_path / "kubeconfig").write_text("mine")
     assert "is no sandbox" in sandbox("up", "--dir", tmp_path).stderr
     assert (tmp_path / "kubeconfig").read_text() == "mine"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Reads the system's range of ports from /proc.")
+def test_no_outgoing_connection_can_take_the_port_of_a_server_that_is_down():
+    first, last = map(int, Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split())
+    ports = free_ports(50)
+    assert len(set(ports)) == 50
+    assert [port for port in ports if first <= port <= last] == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux shows a process with live threads as a zombie.")
+def test_a_process_has_stopped_only_once_its_last_thread_has(tmp_path):
+    home, (port,) = Home(tmp_path), free_ports(1)
+    lingering = (
+        f"import ctypes, socket, threading, time; server = socket.create_server(('127.0.0.1', {port})); "
+        "threading.Thread(target=time.sleep, args=[60]).start(); ctypes.CDLL(None).pthread_exit(None)"
+    )
+    home.start("server", [sys.executable, "-c", lingering])
+    process = psutil.Process(json.loads((tmp_path / "run" / "server.json").read_text())["pid"])
+    eventually(lambda: process.status() == psutil.STATUS_ZOMBIE)
+    assert listening(port)
+    home.stop("server")
+    assert not listening(port)
