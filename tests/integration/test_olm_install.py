@@ -74,6 +74,7 @@ def test_what_another_tool_installed_is_adopted(shop, cluster):
     cluster.apply(
         operator_group("theirs", shop.namespace), subscription(shop.package, shop.namespace, shop.name, "other")
     )
+    shop.await_plan("other")
     with cluster.no_writes():
         result = shop.operator(operator_group="ours").ok()
     assert (result.changed, result.subscription, result.csv) == (False, "other", shop.csv("1.0.0"))

@@ -87,7 +87,7 @@ def test_a_changed_pin_replaces_a_first_plan_that_was_never_approved(shop, clust
     cluster.namespace(shop.namespace)
     pending = subscription(shop.package, shop.namespace, shop.name, installPlanApproval="Manual")
     cluster.apply(operator_group("g", shop.namespace), pending)
-    eventually(lambda: shop.get("subscription").get("status", {}).get("installPlanRef"))
+    shop.await_plan()
     assert shop.operator(version="1.1.0").ok().approved == [shop.csv("1.1.0")]
 
 

@@ -13,7 +13,8 @@ def test_a_newcomer_does_not_upgrade_its_pinned_neighbour_unless_allowed(shop, c
         shop.operator(name=newcomer).failed_with("SharedPlan", upgrade, "allow_upgrades")
 
     cluster.apply(subscription(newcomer, shop.namespace, shop.name))
-    shop.operator(name=newcomer).failed_with("SharedPlan", upgrade)
+    plan = shop.await_plan(newcomer)
+    shop.operator(name=newcomer).failed_with("SharedPlan", plan, upgrade)
     with cluster.no_writes():
         shop.operator(version="1.1.0", allow_upgrades=[newcomer], check=True).ok()
         predicted = shop.operator(name=newcomer, allow_upgrades=[f"{shop.name}-o*"], check=True).ok()
@@ -51,8 +52,7 @@ def test_follow_on_plans_are_approved_also_when_the_operator_is_quicker(shop, cl
     cluster.apply(subscription(first, shop.namespace, shop.name))
     shop.await_running("1.0.0", first)
     cluster.apply(subscription(second, shop.namespace, shop.name))
-    plan = eventually(lambda: shop.get("subscription", second).get("status", {}).get("installPlanRef"))
-    cluster.patch("installplan", plan["name"], {"spec": {"approved": True}}, shop.namespace)
+    cluster.patch("installplan", shop.await_plan(second), {"spec": {"approved": True}}, shop.namespace)
     cluster.apply(config_map("done", shop.namespace))
 
     assert shop.csv("1.0.0", first) in running.result().ok().approved

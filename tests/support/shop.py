@@ -39,6 +39,14 @@ class Shop:
     def await_running(self, version, package=None):
         eventually(lambda: self.running().get(self.csv(version, package)) == "Succeeded")
 
+    def await_plan(self, subscription=None):
+        """The name of the plan for a Subscription that the test made itself, once OLM has given it a phase."""
+        name = eventually(lambda: self.get("subscription", subscription).get("status", {}).get("installPlanRef"))[
+            "name"
+        ]
+        eventually(lambda: self.get("installplan", name).get("status", {}).get("phase"))
+        return name
+
     def get(self, kind, name=None):
         return self.cluster.get(kind, name or self.package, self.namespace)
 
