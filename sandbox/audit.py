@@ -14,21 +14,26 @@ WRITING_VERBS = ("create", "update", "patch", "delete", "deletecollection")
 
 
 class Audit:
-    """Follows the log from the moment that it is made."""
+    """Follows the log from the moment that it is made. The server may be in the middle of a line at any time."""
 
     def __init__(self, home: Home) -> None:
         self._log = home.path / "audit.log"
-        self._offset = self._log.stat().st_size
+        self._offset = 0
         self._requests: list[Request] = []
+        self._new_lines()
 
     def requests(self) -> list[Request]:
         """All so far. The server logs a request a moment after it has answered."""
+        self._requests += map(json.loads, self._new_lines().splitlines())
+        return list(self._requests)
+
+    def _new_lines(self) -> bytes:
         with self._log.open("rb") as file:
             file.seek(self._offset)
-            lines = [line for line in file if line.endswith(b"\n")]
-        self._offset += sum(map(len, lines))
-        self._requests += map(json.loads, lines)
-        return list(self._requests)
+            written = file.read()
+        whole = written[: written.rfind(b"\n") + 1]
+        self._offset += len(whole)
+        return whole
 
 
 def writes(requests: Iterable[Request]) -> list[Request]:
