@@ -41,11 +41,9 @@ class Shop:
 
     def await_plan(self, subscription=None):
         """The name of the plan for a Subscription that the test made itself, once OLM has given it a phase."""
-        name = eventually(lambda: self.get("subscription", subscription).get("status", {}).get("installPlanRef"))[
-            "name"
-        ]
-        eventually(lambda: self.get("installplan", name).get("status", {}).get("phase"))
-        return name
+        plan = eventually(lambda: self.get("subscription", subscription).get("status", {}).get("installPlanRef"))
+        eventually(lambda: self.get("installplan", plan["name"]).get("status", {}).get("phase"))
+        return plan["name"]
 
     def get(self, kind, name=None):
         return self.cluster.get(kind, name or self.package, self.namespace)
