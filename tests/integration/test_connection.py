@@ -6,12 +6,13 @@ import json
 import sys
 
 import pytest
+import yaml
 
 from sandbox import pki
 from sandbox.home import free_ports
 from tests.support.objects import workload
 from tests.support.runner import run_module, task, write_yaml
-from tests.support.servers import Handler, connect_proxy, serving
+from tests.support.servers import Handler, ca_bundle, connect_proxy, identity_provider, serving, socks_proxy
 
 PLUGIN = """
 import datetime, json, os, pathlib, sys
@@ -149,6 +150,55 @@ def test_proxies_and_tls_server_name(cluster):
         look(kubeconfig=cluster.config, proxy=proxy.url, no_proxy="127.0.0.0/8").ok()
         look(kubeconfig=cluster.config, proxy=proxy.url, env={"NO_PROXY": "a.example.com,127.0.0.1"}).ok()
         assert proxy.tunnels == []
+
+
+def test_a_socks_proxy_gets_the_login_and_resolves_the_name(cluster):
+    with socks_proxy(cluster) as proxy:
+        url = f"socks5://me:p%40ss@127.0.0.1:{proxy.server_port}"
+        look(kubeconfig=config(cluster, proxy_url=url, server="https://api.invalid", tls_server_name="kubernetes")).ok()
+    assert set(proxy.tunnels) == {("me", "p@ss", "api.invalid")}
+
+
+def oidc_kubeconfig(cluster, folder, provider):
+    expired = base64.urlsafe_b64encode(b'{"exp": 100}').decode()
+    settings = {
+        "client-id": "kubernetes",
+        "client-secret": "the-clients-secret",
+        "id-token": f"e30.{expired}.unsigned",
+        "refresh-token": "the-refresh-token",
+        "idp-issuer-url": provider.url,
+        "idp-certificate-authority-data": ca_bundle(cluster),
+    }
+    return write_yaml(folder / "oidc", config(cluster, {"auth-provider": {"name": "oidc", "config": settings}}))
+
+
+def test_an_expired_oidc_token_is_refreshed_and_written_back_only_on_request(cluster, name, tmp_path):
+    everything = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]
+    token = cluster.account(name, "default", [], everything)["api_key"]
+    with identity_provider(cluster, token) as provider:
+        kubeconfig = oidc_kubeconfig(cluster, tmp_path, provider)
+        before = kubeconfig.read_bytes()
+        look(kubeconfig=kubeconfig).ok()
+        assert kubeconfig.read_bytes() == before
+
+        refused = look(kubeconfig=kubeconfig)
+        refused.failed_with("CredentialPluginFailed", "has been used", "persist_config")
+        assert "the-refresh-token" not in refused.msg
+
+        provider.spent.clear()
+        for _ in range(2):
+            look(kubeconfig=kubeconfig, persist_config=True).ok()
+        assert provider.spent == ["the-refresh-token"]
+    saved = yaml.safe_load(kubeconfig.read_text())["users"][0]["user"]["auth-provider"]["config"]
+    assert (saved["id-token"], saved["refresh-token"]) == (token, "the-refresh-token-next")
+
+
+def test_a_long_wait_spends_an_oidc_refresh_token_once(deploy, cluster, tmp_path):
+    with identity_provider(cluster, cluster.token) as provider:
+        deploy(
+            workload("app", delay=65), kubeconfig=oidc_kubeconfig(cluster, tmp_path, provider), wait_timeout=180
+        ).ok()
+    assert provider.spent == ["the-refresh-token"]
 
 
 @pytest.mark.parametrize("good_calls", [99, 1, 0], ids=["renewed", "fails mid-wait", "fails at once"])

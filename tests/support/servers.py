@@ -1,4 +1,4 @@
-"""Small servers on loopback: a fault proxy, a CONNECT proxy, a webhook and a file server."""
+"""Small servers on loopback: proxies, webhooks, an identity provider and a file server."""
 
 import base64
 import contextlib
@@ -9,9 +9,10 @@ import json
 import re
 import select
 import socket
+import socketserver
 import ssl
 import threading
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from sandbox import pki
 
@@ -150,6 +151,13 @@ def silent_watch(proxy, request):
     proxy.closed.wait(120)
 
 
+def tunnel(client, cluster):
+    with socket.create_connection(("127.0.0.1", urlsplit(cluster.server).port)) as upstream:
+        peers = {client: upstream, upstream: client}
+        while (readable := select.select(list(peers), [], [], 30)[0]) and (data := readable[0].recv(65536)):
+            peers[readable[0]].sendall(data)
+
+
 @contextlib.contextmanager
 def connect_proxy(cluster):
     """Tunnels to the cluster's API server, whatever name is asked for. `tunnels` lists each request's credentials."""
@@ -157,17 +165,71 @@ def connect_proxy(cluster):
     class Tunnel(Handler):
         def do_CONNECT(self):
             self.server.tunnels.append(self.headers.get("Proxy-Authorization"))
-            with socket.create_connection(("127.0.0.1", urlsplit(cluster.server).port)) as upstream:
-                self.send_response(200)
-                self.end_headers()
-                peers = {self.connection: upstream, upstream: self.connection}
-                while (readable := select.select(list(peers), [], [], 30)[0]) and (data := readable[0].recv(65536)):
-                    peers[readable[0]].sendall(data)
+            self.send_response(200)
+            self.end_headers()
+            tunnel(self.connection, cluster)
             self.close_connection = True
 
     with serving(Tunnel) as server:
         server.tunnels = []
         yield server
+
+
+@contextlib.contextmanager
+def socks_proxy(cluster):
+    """The same over SOCKS5, for a client that logs in and leaves the name to the proxy (RFC 1928 and 1929)."""
+
+    class Tunnel(socketserver.StreamRequestHandler):
+        def handle(self):
+            self.field(after=1)
+            self.wfile.write(b"\x05\x02")
+            user, password = self.field(after=1), self.field()
+            self.wfile.write(b"\x01\x00")
+            self.server.tunnels.append((user, password, self.field(after=4)))
+            self.rfile.read(2)
+            self.wfile.write(b"\x05\x00\x00\x01" + bytes(6))
+            tunnel(self.connection, cluster)
+
+        def field(self, after=0):
+            return self.rfile.read(self.rfile.read(after + 1)[-1]).decode()
+
+    with serving(Tunnel) as server:
+        server.tunnels = []
+        yield server
+
+
+@contextlib.contextmanager
+def identity_provider(cluster, id_token):
+    """Trades a refresh token for `id_token`, and only once, as Dex does. `spent` lists those that it has taken."""
+
+    class Provider(Handler):
+        def do_GET(self):
+            self.reply(200, {"token_endpoint": f"{self.server.url}/token"})
+
+        def do_POST(self):
+            (given,) = parse_qs(self.body().decode())["refresh_token"]
+            if given in self.server.spent:
+                self.reply(400, {"error": "invalid_grant", "error_description": f"{given} has been used"})
+            else:
+                self.server.spent.append(given)
+                self.reply(200, {"access_token": "unused", "id_token": id_token, "refresh_token": f"{given}-next"})
+
+    with serving(Provider, cluster.home.pki) as server:
+        server.spent = []
+        yield server
+
+
+def conversion_webhook(cluster, convert, port=0):
+    class Webhook(Handler):
+        def do_POST(self):
+            review = json.loads(self.body())
+            request = review.pop("request")
+            wanted = request["desiredAPIVersion"]
+            objects = [{**convert(each, wanted), "apiVersion": wanted} for each in request["objects"]]
+            response = {"uid": request["uid"], "result": {"status": "Success"}, "convertedObjects": objects}
+            self.reply(200, {**review, "response": response})
+
+    return serving(Webhook, cluster.home.pki, port)
 
 
 @contextlib.contextmanager

@@ -26,6 +26,7 @@ from .connection import Connection, Endpoint
 
 REREAD_SECONDS = 60
 EXPIRY_MARGIN = 2
+PROVIDER_SECRETS = ("access-token", "client-secret", "id-token", "refresh-token")
 
 
 class Credentials:
@@ -36,6 +37,7 @@ class Credentials:
         for value in (
             endpoint.user.get("password"),
             *(v.get("value") for v in dig(endpoint.user, "exec", "env", default=[])),
+            *(dig(endpoint.user, "auth-provider", "config", key) for key in PROVIDER_SECRETS),
         ):
             secrets.add(value)
 
@@ -79,7 +81,8 @@ class Credentials:
             hint = user["exec"].get("installHint") or "Run it yourself to see why, and log in again if it asks."
             return self._ask(self._from_plugin, f"The credential plugin `{user['exec'].get('command')}`", hint, budget)
         if user.get("auth-provider"):
-            return self._ask(self._from_provider, "The kubeconfig's auth provider", "Log in again.", budget)
+            hint = "Log in again. If a refresh token is good only once, set `persist_config: true` to keep the next."
+            return self._ask(self._from_provider, "The kubeconfig's auth provider", hint, budget)
         if user.get("username"):
             pair = f"{user['username']}:{user.get('password', '')}"
             return f"Basic {base64.b64encode(pair.encode()).decode()}", math.inf
@@ -133,7 +136,7 @@ class Credentials:
         header = settings.api_key.get("BearerToken") or settings.api_key.get("authorization")
         if not header:
             raise ValueError("it gave no token")
-        return header, time.time() + REREAD_SECONDS
+        return header, math.inf  # Until the server rejects it: asking again can spend a refresh token twice.
 
 
 def _bearer(token: object) -> str:
