@@ -38,7 +38,8 @@ options:
     CRD_SAFETY = r"""
 options:
   allow_data_loss:
-    description: Change a CRD even though live objects would lose a field or become invalid.
+    description: Change a CRD even though live objects would lose a field or become invalid, or cannot be read for the
+      check since their conversion webhook is down.
     type: bool
     default: false
   migrate_stored_versions:

@@ -20,7 +20,7 @@ def create_widgets(cluster, group, count, spec):
         list(pool.map(create, range(count)))
 
 
-def stored_versions(cluster, group):
+def stored(cluster, group):
     command = [
         program("etcdctl"),
         "--endpoints",
@@ -30,4 +30,8 @@ def stored_versions(cluster, group):
         "--print-value-only",
     ]
     values = subprocess.run([*command, f"/registry/{group}/"], capture_output=True, text=True, check=True).stdout
-    return Counter(json.loads(line)["apiVersion"] for line in values.splitlines() if line)
+    return [json.loads(line) for line in values.splitlines() if line]
+
+
+def stored_versions(cluster, group):
+    return Counter(each["apiVersion"] for each in stored(cluster, group))

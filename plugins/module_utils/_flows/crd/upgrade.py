@@ -22,11 +22,15 @@ MOST_NAMED = 5
 def check_upgrade(ctx: Context, live: Object, desired: Object, safety: CrdSafety) -> None:
     name = name_of(live)
     findings, impact = list(definition_findings(live, desired)), Impact()
-    for passage in passages(live, desired):
+    migrating = safety.migrate_stored_versions and storage.needs_migration(live, desired)
+    for passage in passages(live, desired, migrating=migrating):
         if found := schema_findings(passage):
             findings += [finding for finding in found if finding not in findings]
-            impact.include(_scan(ctx, live, passage))
+            impact.include(_scan(ctx, live, passage, safety))
     _report(ctx, name, findings, impact)
+    moves = migrating or storage_version(live) != storage_version(desired)
+    if moves and storage.is_converted(live, desired, migrating=migrating):
+        ctx.cannot_verify(f"What the conversion webhook of CRD {name} keeps of each object was not checked.")
 
     if (dropped := storage.dropped_while_stored(live, desired)) and not safety.migrate_stored_versions:
         raise BringupError(
@@ -40,26 +44,43 @@ def check_upgrade(ctx: Context, live: Object, desired: Object, safety: CrdSafety
     harm = list(impact.describe(harmful=True))
     if harm and not safety.allow_data_loss:
         advice = "Migrate those objects first, or set `allow_data_loss: true`."
+        if storage.has_webhook(live) and storage.unconverted(live, desired, migrating=migrating):
+            advice = (
+                "It has no conversion webhook any more. Keep that, or set `migrate_stored_versions: true` to convert "
+                f"the objects to {storage_version(desired)} before it goes, or set `allow_data_loss: true`."
+            )
         raise BringupError(Reason.DATA_LOSS, f"With the new CRD {name}, {_some(harm)}. {advice}")
     if remarks := [*harm, *impact.describe(harmful=False)]:
         ctx.outcome.warn(f"With the new CRD {name}, {_some(remarks)}.")
 
 
-def _scan(ctx: Context, live: Object, passage: Passage) -> Impact:
+def _scan(ctx: Context, live: Object, passage: Passage, safety: CrdSafety) -> Impact:
     impact = Impact()
     kind, served = kind_at(live, passage.source), served_kinds(live)
     if kind not in served:
-        if passage.source != storage_version(live) or not served:
-            return impact  # Nothing is stored in it, and nobody can write through it.
-        ctx.outcome.unchecked(
-            f"CRD {name_of(live)} does not serve its storage version, so its objects were read as "
-            f"{served[0].api_version}."
-        )
+        if not served or passage.source == passage.target != storage_version(live):
+            return impact  # Nobody can read or write through it.
+        unserved = f"CRD {name_of(live)} stores {passage.source} and does not serve it"
+        if storage.has_webhook(live):
+            ctx.cannot_verify(f"{unserved}, so objects in it were not checked against the new {passage.target}.")
+            return Impact(is_complete=False)
         kind = served[0]
-    if holds(live, "Established"):
-        ctx.say(f"Checking the objects of {name_of(live)} against the new schema of {passage.target}.")
+        ctx.outcome.unchecked(f"{unserved}, so its objects were read as {kind.api_version}.")
+    if not holds(live, "Established"):
+        return impact
+    ctx.say(f"Checking the objects of {name_of(live)} against the new schema of {passage.target}.")
+    try:
         for obj in ctx.cluster.each(Query(kind)):
             impact.add(obj, passage)
+    except BringupError as error:
+        if error.reason is not Reason.WEBHOOK_UNREACHABLE:
+            raise
+        # The upgrade may be the very thing that mends the webhook.
+        message = f"The objects of CRD {name_of(live)} could not be checked as {kind.api_version}. {error.message}"
+        if not safety.allow_data_loss:
+            raise BringupError(error.reason, f"{message} To go ahead unchecked, set `allow_data_loss: true`.") from None
+        ctx.cannot_verify(message)
+        impact.is_complete = False
     return impact
 
 
@@ -76,7 +97,8 @@ def _report(ctx: Context, name: str, findings: Sequence[Finding], impact: Impact
         }
         for f, count in touched.items()
     )
-    if idle := [str(finding) for finding, count in touched.items() if not count and not finding.unchecked]:
+    idle = [str(finding) for finding, count in touched.items() if not count and not finding.unchecked]
+    if idle and impact.is_complete:
         ctx.outcome.warn(f"CRD {name} has changes that touch no live object, but may break its clients: {_some(idle)}.")
     for rules in sorted({finding.unchecked for finding in findings} - {""}):
         fields = listing(dict.fromkeys(f.field or "the root" for f in findings if f.unchecked == rules), MOST_NAMED)

@@ -7,10 +7,11 @@ import operator
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..objects import Object, dig
+from ..objects import Object
 from ..prose import listing
 from .names import storage_version, versions_of
 from .pruning import EMBEDDED, INT_OR_STRING, PRESERVE, RESOURCE_FIELDS, field_schema, schema_of
+from .storage import unconverted
 from .validation import compiled
 
 LOWER_BOUNDS = ("minimum", "minLength", "minItems", "minProperties")
@@ -42,13 +43,10 @@ class Passage(NamedTuple):
     new: Object
 
 
-def passages(old: Object, new: Object) -> list[Passage]:
+def passages(old: Object, new: Object, *, migrating: bool) -> list[Passage]:
     before, after = versions_of(old), versions_of(new)
     pairs = [(name, name) for name in before if name in after]
-    # Without a conversion webhook, an object moves to a new storage version as it is.
-    plain = all(dig(crd, "spec", "conversion", "strategy", default="None") == "None" for crd in (old, new))
-    if plain and storage_version(new) not in ("", storage_version(old)):
-        pairs.append((storage_version(old), storage_version(new)))
+    pairs += [(name, storage_version(new)) for name in unconverted(old, new, migrating=migrating)]
     return [Passage(source, target, schema_of(before[source]), schema_of(after[target])) for source, target in pairs]
 
 

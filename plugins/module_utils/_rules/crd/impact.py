@@ -28,8 +28,9 @@ class Tally:
 
 
 class Impact:
-    def __init__(self) -> None:
+    def __init__(self, *, is_complete: bool = True) -> None:
         self.effects: dict[Effect, Tally] = {}
+        self.is_complete = is_complete  # Whether all objects could be read.
 
     def add(self, obj: Object, passage: Passage) -> None:
         ref = Ref.of(obj)
@@ -41,6 +42,7 @@ class Impact:
 
     def include(self, other: Impact) -> None:
         """The same objects, seen through another version, count once."""
+        self.is_complete &= other.is_complete
         for effect, tally in other.effects.items():
             if tally.count > self.effects.get(effect, Tally()).count:
                 self.effects[effect] = tally

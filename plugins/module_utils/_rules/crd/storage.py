@@ -18,6 +18,24 @@ def needs_migration(live: Object, desired: Object) -> bool:
     return any(name != storage_version(desired) for name in stored_versions(live))
 
 
+def has_webhook(crd: Object) -> bool:
+    return bool(dig(crd, "spec", "conversion", "strategy") == "Webhook")
+
+
+def is_converted(live: Object, desired: Object, *, migrating: bool) -> bool:
+    """Whether a webhook takes the objects to the new storage version. A migration keeps the old one until it ends."""
+    return has_webhook(desired) or (migrating and has_webhook(live))
+
+
+def unconverted(live: Object, desired: Object, *, migrating: bool) -> list[str]:
+    """The versions whose objects will have to fit the new storage version as they are."""
+    if not storage_version(desired) or is_converted(live, desired, migrating=migrating):
+        return []
+    # Without a webhook, every read has already pruned an object to the storage version.
+    sources = stored_versions(live) if has_webhook(live) else [storage_version(live)]
+    return [name for name in sources if name != storage_version(desired)]
+
+
 def marker_column(desired: Object) -> str:
     return f"Migrating-To-{storage_version(desired)}"
 
@@ -37,6 +55,6 @@ def during_migration(live: Object, desired: Object) -> Object:
     ]
     versions += [{**versions_of(live)[name], "storage": False} for name in dropped_while_stored(live, desired)]
     spec = {**desired["spec"], "versions": versions}
-    if dig(live, "spec", "conversion", "strategy") == "Webhook" != dig(desired, "spec", "conversion", "strategy"):
+    if has_webhook(live) and not has_webhook(desired):
         spec["conversion"] = live["spec"]["conversion"]
     return {**desired, "spec": spec}

@@ -2,11 +2,11 @@ import random
 
 import pytest
 
-from plugins.module_utils._rules.crd.findings import Passage, schema_findings
+from plugins.module_utils._rules.crd.findings import Passage, passages, schema_findings
 from plugins.module_utils._rules.crd.impact import Effect, effects_on
 from plugins.module_utils._rules.crd.pruning import pruned_paths
 from tests.support.generators import random_schema, random_value
-from tests.support.objects import ANYTHING, NUMBER, TEXT, fields
+from tests.support.objects import ANYTHING, NUMBER, TEXT, crd, fields, version
 
 
 def passage(old, new):
@@ -98,3 +98,28 @@ def test_no_object_is_hurt_without_a_finding(seed):
             hurt += 1
             assert schema_findings(pair), pair
     assert hurt > 30
+
+
+@pytest.mark.parametrize(
+    ("old_storage", "old_strategy", "new_strategy", "migrating", "as_they_are"),
+    [
+        ("v1", "None", "None", False, True),
+        ("v1", "None", "None", True, True),
+        ("v2", "None", "None", False, False),
+        ("v1", "None", "Webhook", False, False),
+        ("v1", "Webhook", "Webhook", True, False),
+        ("v1", "Webhook", "None", True, False),
+        ("v1", "Webhook", "None", False, True),
+        ("v2", "Webhook", "None", False, True),
+    ],
+)
+def test_which_objects_must_fit_the_new_storage_version(
+    old_storage, old_strategy, new_strategy, migrating, as_they_are
+):
+    old, new = (
+        crd("a.example.com", versions=[version(n, storage=n == storage) for n in ("v1", "v2")], conversion=conversion)
+        for storage, conversion in ((old_storage, {"strategy": old_strategy}), ("v2", {"strategy": new_strategy}))
+    )
+    old["status"] = {"storedVersions": sorted({"v1", old_storage})}
+    pairs = [(each.source, each.target) for each in passages(old, new, migrating=migrating)]
+    assert pairs == [("v1", "v1"), ("v2", "v2"), *[("v1", "v2")] * as_they_are]
