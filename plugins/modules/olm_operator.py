@@ -93,7 +93,7 @@ options:
     default: false
   resources:
     description: The operator's own resources, applied in order once it runs, each ready before the next. A kind that
-      is not served yet is awaited.
+      is not served yet is awaited. A change to a CRD is first checked against its live objects.
     type: list
     elements: dict
     suboptions:
@@ -201,6 +201,11 @@ pending_upgrade:
     none.
   returned: success
   type: dict
+findings:
+  description: Risky changes to existing CRDs, as M(bringup.operators.crd_install) returns them.
+  returned: when the resources change a CRD
+  type: list
+  elements: dict
 leftovers:
   description: What was kept, each with C(api_version), C(kind), C(namespace), C(name) and C(why).
   returned: when something is removed

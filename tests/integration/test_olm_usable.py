@@ -4,7 +4,7 @@ import time
 
 from sandbox.home import free_ports
 from tests.support.cluster import eventually
-from tests.support.objects import config_map, crd, obj, webhooks
+from tests.support.objects import TEXT, config_map, crd, fields, obj, version, webhooks
 from tests.support.runner import task, write_yaml
 from tests.support.servers import admission_webhook, ca_bundle
 
@@ -96,3 +96,14 @@ def test_an_unreachable_webhook_is_retried_and_its_denial_is_not(shop, cluster):
             "Rejected", "not to my taste"
         )
         assert webhook.calls == 1
+
+
+def test_a_crd_among_the_resources_is_checked_against_its_objects(shop, cluster, group):
+    shop.offer()
+    wide, narrow = (crd(group, versions=[version(spec=fields(**dict.fromkeys(keys, TEXT)))]) for keys in ("ab", "a"))
+    shop.operator(resources=[{"definition": [wide, obj(f"{group}/v1", "Widget", "w", spec={"b": "in use"})]}]).ok()
+    with cluster.no_writes():
+        for check in (True, False):
+            shop.operator(resources=[{"definition": narrow}], check=check).failed_with(
+                "DataLoss", "spec.b", "crd_install"
+            )

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ..._rules.criteria import Readiness
 from ..._rules.errors import BringupError, Reason
 from ..._rules.injected import cleaned
+from ..._rules.kinds import CRD
 from ..._rules.objects import Object, Ref, annotations_of, merged, name_of
 from ..._rules.olm.csv import example, release_of
 from ..._rules.olm.goals import Aim, Goal
@@ -14,7 +15,10 @@ from ..._rules.olm.scene import Scene
 from ..apply import apply, placed
 from ..awaiting import await_ready
 from ..context import Context
-from ..specs import OperatorSpec, Resource
+from ..crd.definitions import plan_definitions
+from ..specs import CrdSafety, OperatorSpec, Resource
+
+OVERRIDABLE = (Reason.DATA_LOSS, Reason.STORED_VERSION_IN_USE, Reason.WEBHOOK_UNREACHABLE)
 
 
 def examples_in(goal: Goal, installed: Object | None) -> Object | None:
@@ -49,6 +53,8 @@ def apply_resources(spec: OperatorSpec, namespace: str, annotations: Object | No
 
 def _apply(ctx: Context, obj: Object, spec: OperatorSpec, rules: Readiness) -> None:
     try:
+        if CRD.matches(obj):
+            _check_crd(ctx, obj, spec)
         live = apply(ctx, obj, force_conflicts=spec.force_conflicts)
     except BringupError as error:
         # The upgrade, or a resource before this one, may be what makes it acceptable.
@@ -58,6 +64,15 @@ def _apply(ctx: Context, obj: Object, spec: OperatorSpec, rules: Readiness) -> N
         return
     if spec.wait:
         await_ready(ctx, [live], rules)
+
+
+def _check_crd(ctx: Context, crd: Object, spec: OperatorSpec) -> None:
+    try:
+        plan_definitions(ctx, [crd], CrdSafety(), force_conflicts=spec.force_conflicts)
+    except BringupError as error:
+        if error.reason not in OVERRIDABLE:
+            raise
+        raise BringupError(error.reason, f"{error.message} To set that, give this CRD to crd_install.") from None
 
 
 def _objects(resource: Resource, annotations: Object, package: str) -> Iterator[Object]:
