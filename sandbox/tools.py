@@ -44,7 +44,7 @@ def conda_install(packages: Sequence[str]) -> Path:
     """Install conda-forge packages into a prefix of their own, and return its bin folder."""
 
     def create(prefix: Path) -> None:
-        command = [_conda(), "create", "--yes", "--quiet", "--prefix", str(prefix)]
+        command = [_conda(), "create", "--yes", "--prefix", str(prefix)]
         command += ["--override-channels", "--channel", "conda-forge", *packages]
         _run(f"Installing {', '.join(packages)} from conda-forge", command)
 
