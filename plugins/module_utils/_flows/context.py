@@ -27,6 +27,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 CONCURRENCY = 8
+WAKE_SECONDS = 0.5  # The main thread must wake to handle a signal that another thread received.
 
 
 class Escort(NamedTuple):
@@ -108,7 +109,8 @@ class Context:
             helper.start()
         worker()
         for helper in helpers:
-            helper.join()
+            while helper.is_alive():
+                helper.join(WAKE_SECONDS)
         self.budget.check()
         problems = Problems()
         for _index, error in sorted(errors.items()):

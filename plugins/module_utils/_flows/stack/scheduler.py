@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 
 from ..._rules.errors import BringupError, Reason
 from ..._rules.graph import Graph, upstream
-from ..context import Context
+from ..context import WAKE_SECONDS, Context
 from ..olm import install
 from ..olm.preflight import Install
 from .cohorts import check_all, installs, subscribe_together
@@ -36,7 +36,11 @@ class Scheduler:
                 self._start(self._due.pop(0))
             if not self._in_flight:
                 return
-            self._inbox.get()()
+            try:
+                then = self._inbox.get(timeout=WAKE_SECONDS)
+            except queue.Empty:
+                continue
+            then()
             self._in_flight -= 1
 
     def _release(self) -> None:
