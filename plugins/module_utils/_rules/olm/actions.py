@@ -15,15 +15,17 @@ RETRY_PLAN = "retry plan"
 RETRY_UNPACK = "retry unpack"
 
 PROBE_REASON = "ResolutionRequested"
+# A resolution that is under way writes the Subscription's status whole, and so can undo these.
+ATTEMPTS = {POINT_AT: 4, REINSTALL: 4}
 AFTER_REPAIR_SECONDS = 25
 BEFORE_REPAIR_SECONDS = 3  # Watches of different kinds lag behind each other, and a repair must not act on that.
 
 
 def repairable(failure: Verdict, action: Action, remedy: str, history: History, *, repair: bool) -> Verdict:
-    """A failure that `repair: true` tries, once, to mend."""
+    """A failure that `repair: true` tries to mend: once, unless OLM can undo the action."""
     if not repair:
         return replace(failure, message=f"{failure.message} With `repair: true` this task would {remedy}.")
-    if history.taken[action]:
+    if history.taken[action] >= ATTEMPTS.get(action.verb, 1):
         return replace(
             failure, message=f"{failure.message} An attempt to {remedy} has not helped.", patience=AFTER_REPAIR_SECONDS
         )

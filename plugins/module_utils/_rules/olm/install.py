@@ -164,6 +164,10 @@ def _finishing(goal: Goal, subscription: Object, installed: Object, scene: Scene
     """What is still worth a wait once the wanted version runs."""
     verdicts = [csv_verdict(csv, scene.view, goal.grace) for csv in scene.csvs.values() if requires(installed, csv)]
     acted = goal.touched or bool(history.taken)
+    if acted and not dig(subscription, "status", "state"):
+        # We cleared the state along with our write. Until OLM sets it again, a resolution can undo that write.
+        told = f"Waiting for OLM to accept that {goal.ref} names {name_of(installed)}."
+        return [*verdicts, ready(goal.ref, told, MAY_HEAL_SECONDS)]
     if goal.csv_namespace not in ("", goal.namespace):
         ref = CSV.ref(name_of(installed), goal.csv_namespace)
         copy = scene.view.get(ref)

@@ -1,0 +1,54 @@
+"""A resolution that is under way writes a Subscription's status whole, and so undoes a repair that came meanwhile."""
+
+import pytest
+
+from plugins.module_utils._rules.errors import Reason
+from plugins.module_utils._rules.olm import actions, install
+from plugins.module_utils._rules.olm.goals import Goal
+from plugins.module_utils._rules.olm.scene import Scene
+from plugins.module_utils._rules.verdict import History, State, worst
+from tests.support.objects import obj, operator_group, subscription
+from tests.support.views import Snapshot
+
+CSV = obj(
+    "operators.coreos.com/v1alpha1",
+    "ClusterServiceVersion",
+    "us.v1.0.0",
+    "ns",
+    spec={"version": "1.0.0"},
+    status={"phase": "Succeeded"},
+)
+CSV["metadata"]["labels"] = {"operators.coreos.com/us.ns": ""}
+NAMED = {"currentCSV": "us.v1.0.0", "installedCSV": "us.v1.0.0"}
+
+
+def outcome(status, *objects, touched=False):
+    """The actions of a wait on a cluster that never changes, the verdict that ends it, and the second of that."""
+    view = Snapshot(operator_group("g", "ns"), {**subscription("us", "ns", "c"), "status": status}, *objects)
+    goal, history, verbs = Goal("us", "ns", "us", repair=True, touched=touched), History(), []
+    for second in range(120):
+        verdict = worst(history.weigh(install.judge(goal, Scene(view, "ns"), history), second))
+        if verdict.state is not State.PROGRESSING:
+            break
+        if verdict.action:
+            history.took(verdict, verdict.action)
+            verbs.append(verdict.action.verb)
+    return verbs, verdict, second
+
+
+@pytest.mark.parametrize(
+    ("status", "objects", "verb", "reason"),
+    [({}, [CSV], actions.POINT_AT, Reason.ORPHANED_CSV), (NAMED, [], actions.REINSTALL, Reason.CSV_DELETED)],
+)
+def test_a_repair_that_olm_undoes_is_repeated_but_not_for_ever(status, objects, verb, reason):
+    verbs, verdict, _second = outcome(status, *objects)
+    assert (verbs, verdict.state, verdict.reason) == ([verb] * 4, State.FAILED, reason)
+    assert "has not helped" in verdict.message
+
+
+@pytest.mark.parametrize(
+    ("state", "touched", "seconds"), [({}, True, 25), ({"state": "AtLatestKnown"}, True, 0), ({}, False, 0)]
+)
+def test_an_adoption_is_watched_until_olm_has_seen_it(state, touched, seconds):
+    verbs, verdict, second = outcome({**NAMED, **state}, CSV, touched=touched)
+    assert (verbs, verdict.state, second) == ([], State.READY, seconds)
