@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import signal
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import FrameType
 
 POLL_SECONDS = 0.1
 
@@ -13,16 +15,19 @@ POLL_SECONDS = 0.1
 @contextmanager
 def relayed(show: Callable[[str], None], folder: str) -> Iterator[str]:
     """Yields the path of a file. Each line that is appended to it goes to `show`."""
-    done = threading.Event()
-    with tempfile.NamedTemporaryFile(prefix="progress-", dir=folder) as file:
+    done, showing = threading.Event(), threading.RLock()
+    with tempfile.NamedTemporaryFile(prefix="progress-", dir=folder) as file, _ended_only_with(showing):
 
         def follow() -> None:
+            # A signal that this thread received would not wake the main one, which runs the handlers.
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
             pending, last_round = b"", False
             while not last_round:
                 last_round = done.wait(POLL_SECONDS)
                 *lines, pending = (pending + file.read()).split(b"\n")
                 for line in lines:
-                    show(line.decode(errors="replace"))
+                    with showing:
+                        show(line.decode(errors="replace"))
 
         thread = threading.Thread(target=follow, daemon=True)
         thread.start()
@@ -31,3 +36,26 @@ def relayed(show: Callable[[str], None], folder: str) -> Iterator[str]:
         finally:
             done.set()
             thread.join()
+
+
+@contextmanager
+def _ended_only_with(lock: threading.RLock) -> Iterator[None]:
+    """A worker that dies while it shows a line keeps Ansible's result queue locked, and ansible-playbook hangs."""
+    handlers = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM)}
+    handlers = {n: handler for n, handler in handlers.items() if handler not in (signal.SIG_IGN, None)}
+
+    def pass_on(number: int, frame: FrameType | None) -> None:
+        with lock:
+            if callable(handler := handlers[signal.Signals(number)]):
+                handler(number, frame)
+            else:
+                signal.signal(number, handler)
+                signal.raise_signal(number)
+
+    for number in handlers:
+        signal.signal(number, pass_on)
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

@@ -209,5 +209,9 @@ def test_an_interrupt_ends_the_module_and_all_its_threads(cluster, name, tmp_pat
         assert any(b"replicas updated" in line for line in playbook.stdout), "progress is live"
         family = playbook.children(recursive=True)
         playbook.send_signal(signal.SIGINT)
-        playbook.wait(60)
+        try:
+            playbook.wait(60)
+        except psutil.TimeoutExpired:
+            playbook.kill()  # Leaving the block would wait for it without end.
+            raise
     eventually(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in family), 30)
