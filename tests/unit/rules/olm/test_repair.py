@@ -15,10 +15,10 @@ CSV = obj(
     "ClusterServiceVersion",
     "us.v1.0.0",
     "ns",
+    metadata={"labels": {"operators.coreos.com/us.ns": ""}},
     spec={"version": "1.0.0"},
     status={"phase": "Succeeded"},
 )
-CSV["metadata"]["labels"] = {"operators.coreos.com/us.ns": ""}
 NAMED = {"currentCSV": "us.v1.0.0", "installedCSV": "us.v1.0.0"}
 
 
