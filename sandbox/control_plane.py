@@ -16,6 +16,8 @@ from .home import Home, free_ports
 from .tools import program
 
 ADMIN = "admin"
+# The API server dials webhooks and APIServices at their Service addresses, so those must be on loopback.
+SERVICE_RANGE = "127.96.0.0/16"
 AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
@@ -53,7 +55,7 @@ def start(home: Home) -> None:
         advertise_address="127.0.0.1",
         secure_port=api_port,
         endpoint_reconciler_type="none",
-        service_cluster_ip_range="10.96.0.0/16",
+        service_cluster_ip_range=SERVICE_RANGE,
         tls_cert_file=certificate,
         tls_private_key_file=key,
         client_ca_file=home.pki / "ca.crt",

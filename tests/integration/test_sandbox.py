@@ -1,5 +1,6 @@
 """The sandbox's own commands."""
 
+import ipaddress
 import json
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import yaml
 from sandbox import samples
 from sandbox.home import Home, free_ports, listening
 from tests.support.cluster import eventually
+from tests.support.objects import obj
 from tests.support.runner import ROOT, run_playbook
 
 
@@ -60,6 +62,14 @@ def test_the_demo_runs_on_a_sandbox_that_stays_on_loopback_and_stops_whole(tmp_p
     finally:
         sandbox("down", "--dir", folder)
     assert processes_of(folder) == []
+
+
+def test_services_get_loopback_addresses(cluster, name):
+    cluster.apply(obj("v1", "Service", name, "default", spec={"ports": [{"port": 443}]}))
+
+    (cidr,) = cluster.get("servicecidr", "kubernetes")["spec"]["cidrs"]
+    assert ipaddress.ip_network(cidr).is_loopback
+    assert ipaddress.ip_address(cluster.get("service", name)["spec"]["clusterIP"]).is_loopback
 
 
 def test_a_folder_with_other_files_is_not_overwritten(tmp_path):
