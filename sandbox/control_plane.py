@@ -18,6 +18,8 @@ from .tools import program
 ADMIN = "admin"
 # The API server dials webhooks and APIServices at their Service addresses, so those must be on loopback.
 SERVICE_RANGE = "127.96.0.0/16"
+# The administrator has a token for each test process. Each has a uid of its own, which the audit log records.
+ADMIN_TOKENS = 32
 AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
@@ -108,12 +110,14 @@ def _start(home: Home, name: str, **flags: object) -> None:
 
 
 def _write_credentials(home: Home, server: str, etcd: str) -> None:
-    admin, system = secrets.token_hex(16), secrets.token_hex(16)
-    (home.path / "sandbox.json").write_text(json.dumps({"server": server, "etcd": etcd, "system_token": system}))
+    admins, system = [secrets.token_hex(16) for _ in range(ADMIN_TOKENS)], secrets.token_hex(16)
+    settings = {"server": server, "etcd": etcd, "system_token": system, "admin_tokens": admins}
+    (home.path / "sandbox.json").write_text(json.dumps(settings))
     pki.create_authority(home.pki)
-    (home.pki / "tokens.csv").write_text(f"{admin},{ADMIN},1,system:masters\n{system},sandbox,2,system:masters\n")
+    users = [f"{token},{ADMIN},{uid},system:masters\n" for uid, token in enumerate(admins)]
+    (home.pki / "tokens.csv").write_text("".join([*users, f"{system},sandbox,sandbox,system:masters\n"]))
     authority = base64.b64encode((home.pki / "ca.crt").read_bytes()).decode()
-    _write_kubeconfig(home.kubeconfig, server, authority, admin)
+    _write_kubeconfig(home.kubeconfig, server, authority, admins[0])
     _write_kubeconfig(home.system_kubeconfig, server, authority, system)
 
 

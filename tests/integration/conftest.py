@@ -1,4 +1,6 @@
+import os
 import secrets
+from pathlib import Path
 
 import pytest
 
@@ -10,7 +12,10 @@ from tests.support.shop import Shop
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     """A sandbox with OLM that a worker's tests share. Each keeps to names of its own."""
-    shared = Cluster(tmp_path_factory.mktemp("sandbox"))
+    if os.environ.get("SANDBOX"):
+        yield Cluster(Path(os.environ["SANDBOX"]).resolve())
+        return
+    shared = Cluster.up(tmp_path_factory.mktemp("sandbox"))
     yield shared
     shared.down()
 
@@ -21,7 +26,7 @@ def new_cluster(tmp_path_factory):
     started = []
 
     def start(**options):
-        started.append(Cluster(tmp_path_factory.mktemp("sandbox"), **options))
+        started.append(Cluster.up(tmp_path_factory.mktemp("sandbox"), **options))
         return started[-1]
 
     yield start

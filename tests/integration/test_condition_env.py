@@ -13,7 +13,7 @@ VARIABLE = "OPERATOR_CONDITION_NAME"
 
 @pytest.fixture(scope="module")
 def crd_alone(cluster, tmp_path_factory):
-    bare = Cluster(tmp_path_factory.mktemp("sandbox"), olm=False)
+    bare = Cluster.up(tmp_path_factory.mktemp("sandbox"), olm=False)
     try:
         bare.run("operator_condition_env", name="a", namespace="default").failed_with(
             "UnknownKind", "OperatorCondition"

@@ -73,7 +73,7 @@ def test_every_kind_of_credential_connects(cluster, tmp_path):
     }
     for connection in (
         {"kubeconfig": cluster.config},
-        {"kubeconfig": cluster.home.kubeconfig.read_text()},
+        {"kubeconfig": cluster.kubeconfig.read_text()},
         {"kubeconfig": relative},
         {"kubeconfig": halves, "context": "sandbox"},
         {"kubeconfig": config(cluster, inline)},
@@ -89,7 +89,7 @@ def test_every_kind_of_credential_connects(cluster, tmp_path):
         {**direct, "api_key": cluster.token},
         {"host": cluster.server, "ssl_ca_cert": cluster.ca, "cert_file": certificate, "key_file": key},
         {"env": awx},
-        {"env": {"KUBECONFIG": f"/no/such/file:{cluster.home.kubeconfig}", "KUBERNETES_SERVICE_HOST": "127.0.0.1"}},
+        {"env": {"KUBECONFIG": f"/no/such/file:{cluster.kubeconfig}", "KUBERNETES_SERVICE_HOST": "127.0.0.1"}},
     ):
         result = look(**connection).ok()
         assert (result.server, len(result.cluster_uid)) == (cluster.server, 36), connection
@@ -217,8 +217,8 @@ def test_a_plugins_token_that_expires_mid_wait_is_renewed_and_never_left_out(
 
 def test_module_defaults_and_the_plays_environment_reach_the_module(cluster, tmp_path):
     nowhere = {"KUBECONFIG": "/nonexistent"}
-    defaults = {"group/bringup.operators.all": {"kubeconfig": str(cluster.home.kubeconfig)}}
-    for play in ({"module_defaults": defaults}, {"environment": {"K8S_AUTH_KUBECONFIG": str(cluster.home.kubeconfig)}}):
+    defaults = {"group/bringup.operators.all": {"kubeconfig": str(cluster.kubeconfig)}}
+    for play in ({"module_defaults": defaults}, {"environment": {"K8S_AUTH_KUBECONFIG": str(cluster.kubeconfig)}}):
         assert (
             cluster.play(tmp_path, [task("olm_operator_info")], env=nowhere, **play).ok().results[0].server
             == cluster.server

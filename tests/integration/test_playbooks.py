@@ -33,7 +33,7 @@ def test_up_status_and_down_from_one_variables_file(shop, cluster, name, group, 
     write_yaml(tmp_path / "cluster.yml", variables)
 
     def run(playbook, *flags):
-        relative = {"KUBECONFIG": os.path.relpath(cluster.home.kubeconfig, tmp_path)}
+        relative = {"KUBECONFIG": os.path.relpath(cluster.kubeconfig, tmp_path)}
         return cluster.playbook(
             f"bringup.operators.{playbook}", tmp_path, "-e", "@cluster.yml", *flags, env=relative
         ).ok()

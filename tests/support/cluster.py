@@ -1,6 +1,7 @@
 """A sandbox as tests see it. They look through kubectl, so that the code under test is not its own witness."""
 
 import contextlib
+import fcntl
 import json
 import subprocess
 import time
@@ -26,15 +27,31 @@ def eventually(look, seconds=120):
 
 
 class Cluster:
-    def __init__(self, folder, **options):
+    def __init__(self, folder):
+        """A sandbox that runs already."""
         self.home = Home(folder)
-        lifecycle.up(self.home, **options)
         self.api = Api(self.home)
         self.server = self.home.settings["server"]
         self.ca = self.home.pki / "ca.crt"
         self.config = yaml.safe_load(self.home.kubeconfig.read_text())
-        self.token = self.config["users"][0]["user"]["token"]
-        self.env = {"KUBECONFIG": self.home.kubeconfig}
+        self.uid, self.token = self._claim_token()
+        self.config["users"][0]["user"]["token"] = self.token
+        self.kubeconfig = runner.write_yaml(self.home.path / f"kubeconfig-{self.uid}", self.config)
+        self.env = {"KUBECONFIG": self.kubeconfig}
+
+    def _claim_token(self):
+        """One that no other process uses, so that the audit log tells our requests from theirs."""
+        for uid, token in enumerate(self.home.settings["admin_tokens"]):
+            self._claim = (self.home.path / f"token-{uid}.lock").open("w")
+            with contextlib.suppress(BlockingIOError):
+                fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return str(uid), token
+        raise AssertionError("more test processes than the sandbox has tokens")
+
+    @classmethod
+    def up(cls, folder, **options):
+        lifecycle.up(Home(folder), **options)
+        return cls(folder)
 
     def down(self):
         lifecycle.down(self.home)
@@ -133,11 +150,11 @@ class Cluster:
 
     @contextlib.contextmanager
     def requests(self):
-        """Afterwards, the list holds the administrator's requests, from the API server's audit log."""
+        """Afterwards, the list holds this process's requests, from the API server's audit log."""
         audit, seen = Audit(self.home), []
         yield seen
         time.sleep(0.1)
-        seen += audit.requests()
+        seen += [request for request in audit.requests() if request["user"]["uid"] == self.uid]
 
     @contextlib.contextmanager
     def no_writes(self):
