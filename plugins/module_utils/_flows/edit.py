@@ -1,21 +1,16 @@
-"""Changes to part of an object, and its removal."""
+"""Changes to part of an object."""
 
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from .._kube.responses import ApiError
 from .._rules.changes import Change, content
 from .._rules.errors import Reason
-from .._rules.objects import Object, Ref, dig, is_deleting, merge_patch, merged
-from .._rules.prose import listing
-from .._rules.verdict import History, Verdict, ready, waiting
-from .._rules.view import View
+from .._rules.objects import Object, Ref, merge_patch, merged
 from .apply import past_webhooks
-from .awaiting import look_up
 from .context import Context
-from .wait import wait
 
 # Setting an owner of a brand-new kind is refused until the server's admission plugin has learnt the kind.
 NEW_KIND = "cannot find RESTMapping"
@@ -65,35 +60,3 @@ def _send(ctx: Context, live: Object, patch: Object, subresource: str) -> Object
             raise
         ctx.cannot_verify(f"The server could not check the change to {ref} yet. {error.message}")
         return dict(merged(live, patch))
-
-
-def delete(ctx: Context, objects: Sequence[Object], *, await_gone: bool = True) -> None:
-    """Delete objects and wait out their finalizers, which we never strip."""
-
-    def delete_one(obj: Object) -> None:
-        if not is_deleting(obj):
-            past_webhooks(ctx, lambda: ctx.cluster.delete(obj, dry_run=ctx.check_mode))
-            ctx.record(Change(Ref.of(obj), obj, None))
-
-    ctx.each(delete_one, objects)
-    if await_gone and not ctx.check_mode:
-        wait_until_gone(ctx, objects)
-
-
-def wait_until_gone(ctx: Context, objects: Sequence[Object], patience: float | None = None) -> None:
-    """With `patience`, give up quietly after that many seconds."""
-    uids = {Ref.of(obj): obj["metadata"]["uid"] for obj in objects}
-
-    def judge(view: View, _history: History) -> list[Verdict]:
-        left = [obj for ref, obj in look_up(view, list(uids)).items() if obj and obj["metadata"]["uid"] == uids[ref]]
-        if patience is not None:
-            return [ready(Ref.of(obj), _lingering(obj), patience) for obj in left]
-        return [waiting(Ref.of(obj), _lingering(obj)) for obj in left]
-
-    wait(ctx, judge)
-
-
-def _lingering(obj: Object) -> str:
-    finalizers = dig(obj, "metadata", "finalizers")
-    cause = f", held by the finalizer {listing(finalizers)}; check the controller that owns it" if finalizers else ""
-    return f"{Ref.of(obj)} is still there{cause}."

@@ -13,7 +13,9 @@ from .._rules.prose import listing
 from .._rules.view import Query
 from .apply import Step, commit, plan_over
 from .context import Context
-from .edit import delete, edit, wait_until_gone
+from .deletion import delete
+from .edit import edit
+from .gone import wait_until_gone
 
 COLLECTION_SECONDS = 20
 

@@ -9,7 +9,7 @@ from .._rules.objects import Object, Ref
 from .._rules.ordering import Stage, in_stages, stage_of
 from .context import Context
 from .custom_resources import objects_exist, objects_of
-from .edit import delete
+from .deletion import delete
 from .leftovers import WITHOUT_PURGE, keep
 from .namespaces import purge_namespace
 

@@ -11,7 +11,7 @@ from ..._rules.objects import Object, Ref, labels_of, name_of
 from ..._rules.ownership import is_ours, made_for
 from ..apply import apply
 from ..context import Context
-from ..edit import delete
+from ..deletion import delete
 from ..leftovers import WITHOUT_PURGE, keep
 from ..object_sets import place_all
 from ..removal import find_live, holds_data, rehearse_removal, remove_namespaces, remove_set

@@ -11,7 +11,8 @@ from ..._rules.olm.scene import Scene, csvs_in, current_csv, is_generated, phase
 from ..._rules.verdict import Action
 from ..clock import timestamp
 from ..context import Context
-from ..edit import delete, edit
+from ..deletion import delete
+from ..edit import edit
 
 NUDGED = "bringup.operators/nudged"
 

@@ -15,7 +15,7 @@ from ..._rules.verdict import State, Verdict, failed, ready, waiting
 from ..._rules.view import Query, View
 from ..apply import Step, commit, plan
 from ..context import Context
-from ..edit import delete
+from ..deletion import delete
 from ..specs import CatalogSpec
 from ..wait import wait
 from .survey import NotYetError, require_olm

@@ -19,7 +19,8 @@ from ..apply import Step, apply, commit, plan
 from ..awaiting import await_ready
 from ..clock import timestamp
 from ..context import Context
-from ..edit import delete, edit
+from ..deletion import delete
+from ..edit import edit
 from ..specs import ConditionSpec
 
 

@@ -19,7 +19,7 @@ from ..._rules.verdict import History, Verdict, ready, waiting
 from ..._rules.view import Query, View
 from ..context import Context
 from ..custom_resources import objects_of
-from ..edit import delete
+from ..deletion import delete
 from ..leftovers import WITHOUT_PURGE, keep
 from ..namespaces import purge_namespace
 from ..specs import OperatorSpec
