@@ -173,6 +173,7 @@ OLM_OPERATOR: Options = {
     "namespace_annotations": MAPPING,
     "csv_namespace": text(),
     "allow_upgrades": texts(),
+    "allow_data_loss": flag(),
     "repair": flag(),
     "resources": entries({**SOURCES, **RULES, "example": text(), "patch": MAPPING}),
 }
