@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import random
+import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -22,6 +23,8 @@ FIRST_CONTACT_SECONDS = 3  # An address that has never answered is more likely w
 SERVER_ERROR_SECONDS = 60
 WARM_UP_SECONDS = 10  # A restarted API server refuses valid requests until its caches have filled.
 READ_SECONDS = 65  # Just over the server's own limit for a request.
+# Characters that YAML refuses or takes for a line break, unless they are escaped.
+NOT_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ class Transport:
     def send(self, request: Request, budget: Budget) -> Reply:
         query = urlencode({key: value for key, value in request.query.items() if value})
         path = f"{request.path}?{query}" if query else request.path
-        body = None if request.body is None else json.dumps(request.body, separators=(",", ":")).encode()
+        body = None if request.body is None else _encoded(request.body)
         started, renewed, repeated = time.monotonic(), False, False
         backoff = 0.2
         while True:
@@ -119,3 +122,9 @@ class Transport:
 def _retry_after(reply: Reply) -> float:
     value = reply.headers.get("Retry-After", "")
     return float(value) if value.isdigit() else 0
+
+
+def _encoded(body: Any) -> bytes:
+    """As UTF-8. The server reads an apply as YAML, which refuses the surrogate pair that JSON makes of an emoji."""
+    text = json.dumps(body, separators=(",", ":"), ensure_ascii=False)
+    return NOT_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode()
