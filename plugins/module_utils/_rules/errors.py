@@ -31,6 +31,8 @@ class Reason(str, Enum):
     # Any object
     REJECTED = "Rejected"
     FIELD_CONFLICT = "FieldConflict"
+    IMMUTABLE_FIELD = "ImmutableField"
+    CONCURRENT_RUN = "ConcurrentRun"
     UNKNOWN_KIND = "UnknownKind"
     NOT_FOUND = "NotFound"
     WEBHOOK_UNREACHABLE = "WebhookUnreachable"
@@ -82,6 +84,7 @@ class Reason(str, Enum):
     OWNER_CONFLICT = "OwnerConflict"
     INVALID_INVENTORY = "InvalidInventory"
     INVALID_GRAPH = "InvalidGraph"
+    CONFLICTING_ITEMS = "ConflictingItems"
     NEED_FAILED = "NeedFailed"
 
 
