@@ -61,6 +61,14 @@ options:
       operators that this one subscribes itself.
     type: list
     elements: str
+  allow_data_loss:
+    description:
+      - Change a CRD even though live objects would lose a field or become invalid, or cannot be read for the check.
+      - It covers the CRDs in the InstallPlans that the task approves, in O(resources) and in O(patches). In a stack it
+        does not cover the CRDs of another item's operator, even where the two share an InstallPlan.
+      - With Automatic approval OLM upgrades without asking, so those upgrades are not checked.
+    type: bool
+    default: false
   config:
     description: The Subscription's C(config), awaited until the Deployment has rolled out with it. V({}) removes it.
     type: dict
@@ -203,7 +211,7 @@ pending_upgrade:
   type: dict
 findings:
   description: Risky changes to existing CRDs, as M(bringup.operators.crd_install) returns them.
-  returned: when the resources change a CRD
+  returned: when an InstallPlan, a resource or a patch changes a CRD
   type: list
   elements: dict
 leftovers:

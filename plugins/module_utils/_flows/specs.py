@@ -80,6 +80,7 @@ class OperatorSpec(Common):
     namespace_annotations: Mapping[str, str] = field(default_factory=dict)
     csv_namespace: str = ""
     allow_upgrades: Sequence[str] = ()
+    safety: CrdSafety = field(default_factory=CrdSafety)
     repair: bool = False
     resources: Sequence[Resource] = ()
     readiness: Readiness = field(default_factory=Readiness)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ..._flows.specs import CatalogSpec, ConditionSpec, OperatorSpec, Resource
+from ..._flows.specs import CatalogSpec, ConditionSpec, CrdSafety, OperatorSpec, Resource
 from ..._rules.errors import invalid
 from ..._rules.objects import Object
 from .. import options, values
@@ -60,6 +60,7 @@ def olm_operator(params: Object, inputs: Inputs) -> OperatorSpec:
         config=params["config"],
         target_namespaces=_targets(params["target_namespaces"]),
         allow_upgrades=params["allow_upgrades"] or (),
+        safety=CrdSafety(allow_data_loss=params["allow_data_loss"]),
         repair=params["repair"],
         resources=[
             _resource(entry, params, inputs) for entry in params["resources"] or [] if params["state"] != "absent"
