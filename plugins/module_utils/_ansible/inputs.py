@@ -33,8 +33,13 @@ class Inputs:
     outcome: Outcome
     allowance: Allowance = field(default_factory=Allowance)
 
-    def manifests(self, params: Object, *, names_suffice: bool = False) -> list[Manifest]:
-        """Empty only if the options give no source at all. For a removal, `names_suffice`."""
+    def manifests(
+        self, params: Object, *, names_suffice: bool = False, refuse_empty_files: bool = False
+    ) -> list[Manifest]:
+        """Empty only if the options give no source at all. For a removal, `names_suffice`.
+
+        An empty file gives a warning. A caller that prunes sets `refuse_empty_files`, which makes it an error.
+        """
         if params["src"] is None and params["definition"] is None:
             return []
         problems, found = Problems(), []
@@ -46,7 +51,7 @@ class Inputs:
         problems.raise_any()
         if names_suffice and params["src"] is None and all(source.value == [] for source in found):
             return []  # The clean-up of a run that created nothing.
-        reading = reader.read(found, self.allowance)
+        reading = reader.read(found, self.allowance, refuse_empty_files=refuse_empty_files)
         for warning in reading.warnings:
             self.outcome.warn(warning)
         manifests = []
@@ -110,7 +115,10 @@ class Inputs:
             ) as response:
                 if not response.geturl().lower().startswith("https:"):
                     raise invalid(f"`src` {name} redirects to an address that is not https.")
-                return Source(name, response.read(MAX_BYTES + 1))
+                data = response.read(MAX_BYTES + 1)
+                if len(data) > MAX_BYTES or not response.length:  # `length` counts the bytes that are still due.
+                    return Source(name, data)
+                cause = f"the download broke off after {len(data)} bytes"
         except HTTPError as error:
             cause = f"HTTP {error.code} {error.reason}"
         except (OSError, http.client.HTTPException, ValueError) as error:

@@ -15,7 +15,7 @@ from .._rules.objects import Object, Ref, dig
 from .._rules.prose import listing
 from . import kustomize
 from .loader import Allowance, Document, load_documents, refuse_depth
-from .sources import Source
+from .sources import Source, is_blank
 
 
 class Manifest(NamedTuple):
@@ -29,8 +29,11 @@ class Reading(NamedTuple):
     warnings: list[str]
 
 
-def read(sources: Sequence[Source], allowance: Allowance) -> Reading:
+def read(sources: Sequence[Source], allowance: Allowance, *, refuse_empty_files: bool = False) -> Reading:
     problems, manifests = Problems(), []
+    empty = [source.name for source in sources if source.is_empty]
+    if empty and refuse_empty_files:
+        problems.add(_empty_with_prune(empty))
     listed: dict[str, list[str]] = {}
     for source in sources:
         with problems.catch():
@@ -46,7 +49,17 @@ def read(sources: Sequence[Source], allowance: Allowance) -> Reading:
     if not manifests:
         names = listing((source.name for source in sources), 5)
         raise BringupError(Reason.INVALID_MANIFEST, f"Found no Kubernetes object in {names}.")
-    return Reading(distinct(manifests), list(_unlisted(sources, listed)))
+    warnings = [f"{name} is empty. Check the download, render or lookup that it comes from." for name in empty]
+    return Reading(distinct(manifests), [*warnings, *_unlisted(sources, listed)])
+
+
+def _empty_with_prune(names: Sequence[str]) -> BringupError:
+    return BringupError(
+        Reason.INVALID_MANIFEST,
+        f"{listing(names)} {'is' if len(names) == 1 else 'are'} empty, as after a failed download, render or lookup. "
+        "With `prune`, the objects that were there would be deleted. Restore the content. If the objects are meant "
+        "to go, remove the file or entry, or leave a comment in it.",
+    )
 
 
 def distinct(manifests: Sequence[Manifest]) -> list[Manifest]:
@@ -66,6 +79,8 @@ def distinct(manifests: Sequence[Manifest]) -> list[Manifest]:
 
 
 def _documents(source: Source, allowance: Allowance) -> list[Document]:
+    if source.value is None and is_blank(source.data):
+        return []
     if source.value is None:
         return load_documents(source.data, source.name, allowance)
     refuse_depth(source.value, source.name)

@@ -14,6 +14,8 @@ from .loader import MAX_BYTES, Allowance
 SUFFIXES = (".yaml", ".yml", ".json", ".j2")
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "kustomization")
 URL = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
+# Only white space, in UTF-8 or UTF-16, after any byte order mark.
+BLANK = re.compile(rb"(\xef\xbb\xbf)?\s*|(\xff\xfe|\xfe\xff)[\s\0]*")
 
 
 class Source(NamedTuple):
@@ -23,6 +25,18 @@ class Source(NamedTuple):
     data: bytes = b""
     value: Any = None
     encrypted: bool = False
+    empty_template: bool = False  # The template itself is empty, as against one that renders to nothing.
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether this is what a failed download, render or lookup leaves behind. A comment is content."""
+        if is_template(self.name) and not URL.match(self.name):
+            return self.empty_template
+        return self.value is None and is_blank(self.data)
+
+
+def is_blank(data: bytes) -> bool:
+    return bool(BLANK.fullmatch(data))
 
 
 def is_kustomization(path: str) -> bool:

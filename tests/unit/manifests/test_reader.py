@@ -80,6 +80,33 @@ def test_a_file_that_a_plain_kustomization_leaves_out_is_applied_with_a_warning(
     assert (len(reading.manifests), "does not list d/b.yaml" in reading.warnings[0]) == (2, True)
 
 
+@pytest.mark.parametrize(
+    "empty",
+    [
+        Source("b.yaml", b""),
+        Source("b.yaml", b" \r\n\t\n"),
+        Source("b.json", "".encode("utf-8-sig")),
+        Source("b.yaml", "\r\n".encode("utf-16")),
+        Source("b.yaml.j2", b"", empty_template=True),
+        Source("https://example.com/b.yaml", b""),
+        sources.inline([CLEAN, ""])[1],
+    ],
+)
+def test_an_empty_file_is_refused_where_its_objects_would_be_pruned(empty):
+    given = [Source("a.yaml", CLEAN.encode()), empty]
+    with pytest.raises(BringupError, match=f"^{empty.name} is empty.* would be deleted") as caught:
+        reader.read(given, Allowance(), refuse_empty_files=True)
+    assert caught.value.reason is Reason.INVALID_MANIFEST
+    (warning,) = reader.read(given, Allowance()).warnings
+    assert warning.startswith(f"{empty.name} is empty.")
+
+
+@pytest.mark.parametrize("emptied", [Source("b.yaml", b"# kind: ConfigMap\n"), Source("b.yaml.j2", b"\n")])
+def test_a_file_that_is_commented_out_or_renders_to_nothing_is_not_empty(emptied):
+    reading = reader.read([Source("a.yaml", CLEAN.encode()), emptied], Allowance(), refuse_empty_files=True)
+    assert (len(reading.manifests), reading.warnings) == (1, [])
+
+
 def test_a_folder_stands_for_its_manifests_even_with_a_link_to_itself(tmp_path):
     for name in ("b.YML", "a/deep.json", "a/t.yaml.j2", "README.md", ".hidden/x.yaml", "b.yml~"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
