@@ -34,6 +34,9 @@ class Sample:
     image: str = ""
     pod_delay: float | None = None
     spec_schema: Object = field(default_factory=ANYTHING.copy)
+    example_spec: Object = field(default_factory=lambda: {"size": 1})
+    annotations: Mapping[str, str] = field(default_factory=dict)  # Further annotations of the CSV.
+    min_kube_version: str = ""
     objects: Sequence[Object] = ()  # Further manifests in the bundle.
     bundle_image: str = ""  # Makes OLM unpack the bundle with a Job, which no sandbox can finish.
     deprecated: str = ""
@@ -98,12 +101,13 @@ def _csv(sample: Sample) -> Object:
         "apiVersion": f"{sample.group}/v1",
         "kind": sample.kind,
         "metadata": {"name": "example"},
-        "spec": {"size": 1},
+        "spec": sample.example_spec,
     }
     annotations = {
         "alm-examples": json.dumps([example]),
         "operatorframework.io/suggested-namespace": sample.suggested_namespace,
         "olm.skipRange": sample.skip_range,
+        **sample.annotations,
     }
     rules = [{"apiGroups": [sample.group], "resources": [sample.plural], "verbs": ["get", "list", "watch"]}]
     install = {
@@ -119,6 +123,7 @@ def _csv(sample: Sample) -> Object:
             "displayName": sample.package,
             "version": sample.version,
             **_present({"replaces": sample.replaces and f"{sample.package}.v{sample.replaces}"}),
+            **_present({"minKubeVersion": sample.min_kube_version}),
             "installModes": [{"type": mode, "supported": mode in sample.install_modes} for mode in INSTALL_MODES],
             "customresourcedefinitions": {"owned": [owned]},
             "install": {"strategy": "deployment", "spec": install},

@@ -4,7 +4,7 @@ import pytest
 
 from sandbox import catalogs
 from tests.support.cluster import eventually
-from tests.support.objects import operator_group, subscription
+from tests.support.objects import NUMBER, fields, operator_group, subscription
 from tests.support.runner import task
 
 OWN = ["OwnNamespace", "SingleNamespace"]
@@ -147,6 +147,17 @@ def test_the_copy_of_a_global_install_is_not_taken_for_a_second_one(shop, cluste
         operator_group("g", shop.namespace, [shop.namespace]), subscription(shop.package, shop.namespace, shop.name)
     )
     shop.operator().failed_with("AlreadyInstalled", "operators")
+
+
+def test_an_example_loses_the_fields_that_its_crd_lacks_but_a_patch_does_not(shop, cluster):
+    parts = {"type": "array", "items": fields(size=NUMBER)}
+    example = {"size": 1, "legacy": True, "parts": [{"size": 2, "old": 3}]}
+    shop.offer(spec_schema=fields(size=NUMBER, parts=parts), example_spec=example)
+    assert "spec.legacy and spec.parts[0].old" in shop.operator(resources=[{"example": "Widget"}]).ok().warned
+    assert shop.get(f"widgets.{shop.package}.example.com", "example")["spec"] == {"size": 1, "parts": [{"size": 2}]}
+    with cluster.no_writes():
+        assert not shop.operator(resources=[{"example": "Widget"}]).ok().changed
+        shop.operator(resources=[{"example": "Widget", "patch": {"spec": {"sise": 2}}}]).failed_with("Rejected", "sise")
 
 
 def test_without_wait_a_pin_is_still_approved(shop):

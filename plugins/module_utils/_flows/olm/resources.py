@@ -17,6 +17,7 @@ from ..awaiting import await_ready
 from ..context import Context
 from ..crd.definitions import plan_definitions
 from ..specs import CrdSafety, OperatorSpec, Resource
+from .examples import without_undeclared_fields
 
 OVERRIDABLE = (Reason.DATA_LOSS, Reason.STORED_VERSION_IN_USE, Reason.WEBHOOK_UNREACHABLE)
 
@@ -47,7 +48,7 @@ def apply_resources(spec: OperatorSpec, namespace: str, annotations: Object | No
         if resource.example and annotations is None:
             ctx.cannot_verify(f"The example {resource.example} is known only once {spec.name} is installed.")
             continue
-        for obj in _objects(resource, annotations or {}, spec.name):
+        for obj in _objects(resource, annotations or {}, spec.name, ctx):
             _apply(ctx, placed(ctx, obj, namespace), spec, spec.readiness.extended(resource.readiness))
 
 
@@ -75,10 +76,13 @@ def _check_crd(ctx: Context, crd: Object, spec: OperatorSpec) -> None:
         raise BringupError(error.reason, f"{error.message} To set that, give this CRD to crd_install.") from None
 
 
-def _objects(resource: Resource, annotations: Object, package: str) -> Iterator[Object]:
+def _objects(resource: Resource, annotations: Object, package: str, ctx: Context | None = None) -> Iterator[Object]:
+    """With `ctx`, an example is first fitted to its CRD. The user's own `patch` never is."""
     for manifest in resource.manifests:
         yield merged(manifest.obj, resource.patch)
     if resource.example:
         # An example's own namespace is usually a placeholder.
         sample = merged(example(annotations, resource.example, package), {"metadata": {"namespace": None}})
+        if ctx:
+            sample = without_undeclared_fields(ctx, sample)
         yield cleaned(merged(merged({"metadata": {"name": resource.example.lower()}}, sample), resource.patch))
