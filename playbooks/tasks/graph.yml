@@ -19,9 +19,9 @@
     name: bringup.operators.stack
   vars:
     stack_state: "{{ __bringup_state }}"
-    stack_items: "{{ __bringup_lists | bringup.operators.stack_items }}"
+    stack_items: "{{ __bringup_lists | bringup.operators.stack_items(skip_olm=__bringup_cluster.openshift | default(true)) }}"
     __bringup_lists:
-      olm: "{{ {} if __bringup_cluster.openshift | default(true) else bringup_olm }}"
+      olm: "{{ bringup_olm | default({}, true) }}"
       catalogs: "{{ bringup_catalogs | default([], true) }}"
       crds: "{{ bringup_crds | default([], true) }}"
       operators: "{{ bringup_operators | default([], true) }}"

@@ -13,6 +13,7 @@ class FilterModule:
         return {
             "image_release": manifest_operator.image_release,
             "olm_release": stack_items.olm_release,
+            "report_changes": report.changes,
             "report_page": report.page,
             "report_table": report.table,
             "secret_manifests": manifest_operator.secret_manifests,

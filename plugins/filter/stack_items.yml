@@ -10,6 +10,11 @@ DOCUMENTATION:
       description: Any of the lists C(catalogs), C(crds), C(operators) and C(items), and the mapping C(olm).
       type: dict
       required: true
+    skip_olm:
+      description: Leave out the item that C(olm) would give, and take C(needs) of it as met.
+      type: bool
+      default: false
+      version_added: 1.1.0
 
 EXAMPLES: |
   result: "{{ {'crds': ['crds/'], 'operators': ['ledger']} | bringup.operators.stack_items }}"

@@ -41,6 +41,14 @@ def table(result: Row) -> list[str]:
     return [*lines, _summary(result)]
 
 
+def changes(result: Row) -> list[str]:
+    lines = []
+    for change in result.get("changes") or []:
+        name = f"{change['namespace']}/{change['name']}" if change["namespace"] else change["name"]
+        lines.append(f"{change['action']} {change['kind']} {name}")
+    return lines
+
+
 def page(result: Row, title: str = "") -> str:
     """Every value goes through `_text`: names and messages come from users and clusters."""
     rows = result.get("report") or []

@@ -40,12 +40,17 @@ def olm_release(settings: Mapping[str, Any]) -> Object:
     }
 
 
-def stack_items(lists: Mapping[str, Any]) -> list[Object]:
-    """OLM comes before catalogs and operators, and the `crds` before operators and further items."""
+def stack_items(lists: Mapping[str, Any], skip_olm: bool = False) -> list[Object]:
+    """OLM comes before catalogs and operators, and the `crds` before operators and further items.
+
+    `skip_olm` leaves out the item that `olm` would give, and takes every need of it as met.
+    """
     groups = {name: list(_items(name, lists.get(name))) for name in (*LISTS, "items")}
     _tell_apart(groups)
-    olm = [{"name": "olm", "operator_deploy": olm_release(lists["olm"])}] if lists.get("olm") else []
+    olm = [{"name": "olm", "operator_deploy": olm_release(lists["olm"])}] if lists.get("olm") and not skip_olm else []
     items = [*olm, *(item for group in groups.values() for item in group)]
+    if lists.get("olm") and all(item["name"] != "olm" for item in items):
+        items = [{**item, "needs": [need for need in item["needs"] if need != "olm"]} for item in items]
     on_olm = [
         item for item in items if "olm_catalog" in item or "olm_operator" in item or "operator_condition_env" in item
     ]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import ansible_runner
@@ -236,3 +237,34 @@ def test_molecule_kind_says_at_once_that_it_needs_a_container_engine(tmp_path):
     done = molecule("kind", tmp_path / "scratch", PATH=f"{tmp_path / 'bin'}{os.pathsep}{runner.environment()['PATH']}")
     assert done.returncode != 0
     assert "needs a running Docker or Podman" in done.stdout
+
+
+def test_the_recap_counts_a_change_that_was_made_before_a_failure(cluster, name, tmp_path):
+    bad = {"name": "bad", "namespace": name, "definition": workload("bad", "example.com/missing"), "failure_grace": 1}
+    variables = json.dumps({"bringup_items": [{"name": "bad", "operator_deploy": bad}]})
+
+    def recap():
+        play = cluster.playbook("bringup.operators.cluster_up", tmp_path, "-e", variables)
+        counts = dict(re.findall(r"(changed|failed|rescued)=(\d+)", play.output.partition("PLAY RECAP")[2]))
+        return play, counts
+
+    first, counts = recap()
+    assert (first.code, counts) == (2, {"changed": "1", "failed": "1", "rescued": "0"})
+    result = first.stack().failed_with("ImagePullFailed", "The run made 3 changes and did not undo any: 3 by bad.")
+    assert "The run made" not in result.problems[0]["msg"]
+    assert f"created Deployment {name}/bad" in first.output
+
+    second, counts = recap()
+    assert counts == {"changed": "0", "failed": "1", "rescued": "0"}
+    assert "The run made" not in second.output
+
+
+def test_an_item_may_need_olm_where_olm_is_left_out(cluster, name, tmp_path):
+    item = {"name": "app", "needs": ["olm"], "operator_deploy": {"name": name, "namespace": name}}
+
+    def down(**more):
+        variables = json.dumps({"bringup_items": [item], **more})
+        return cluster.playbook("bringup.operators.cluster_down", tmp_path, "-e", variables).stack()
+
+    assert down(bringup_olm={"version": "0.46.0"}).ok().row("app").needs == []
+    down().failed_with("InvalidGraph", '"olm", which is no item')

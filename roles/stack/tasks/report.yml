@@ -3,6 +3,13 @@
   ansible.builtin.debug:
     msg: "{{ stack_result | bringup.operators.report_table }}"
 
+# Ansible's recap counts no change for a task that failed.
+- name: Show what the failed run changed
+  when: stack_result is failed and stack_result is changed
+  ansible.builtin.debug:
+    msg: "{{ stack_result | bringup.operators.report_changes }}"
+  changed_when: true
+
 - name: Publish the report as an artifact
   ansible.builtin.set_stats:
     data:

@@ -51,3 +51,15 @@ def test_lists_become_one_graph_with_distinct_names():
 def test_mistakes_in_the_variables_are_named(lists, words):
     with pytest.raises(AnsibleFilterError, match=words):
         stack_items(lists)
+
+
+def test_a_need_of_olm_is_dropped_with_the_item_and_only_then():
+    lists = {"olm": {"version": "0.46.0"}, "operators": ["a"], "items": [{"name": "b", "needs": ["olm", "a"]}]}
+
+    def needs(lists, **options):
+        return {item["name"]: item["needs"] for item in stack_items(lists, **options)}
+
+    assert needs(lists) == {"olm": [], "a": ["olm"], "b": ["olm", "a"]}
+    assert needs(lists, skip_olm=True) == {"a": [], "b": ["a"]}
+    assert needs({**lists, "olm": {}}, skip_olm=True) == {"a": [], "b": ["olm", "a"]}
+    assert needs({**lists, "operators": ["a", "olm"]}, skip_olm=True)["b"] == ["olm", "a"]

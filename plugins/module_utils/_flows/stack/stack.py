@@ -19,6 +19,7 @@ from ..context import Context
 from ..specs import CatalogSpec, DeploySpec, OperatorSpec, Spec, StackSpec
 from .cohorts import check_all
 from .items import Run, row
+from .partial import changes_named
 from .scheduler import Scheduler
 
 
@@ -61,7 +62,8 @@ def run(spec: StackSpec, ctx: Context) -> None:
             },
         )
     if spec.state != "inspected":
-        _failures(runs).raise_any()
+        with changes_named(runs.values(), ctx):
+            _failures(runs).raise_any()
 
 
 def _preflight(spec: StackSpec, needs: Graph, order: Graph, runs: Mapping[str, Run], ctx: Context) -> None:
