@@ -215,3 +215,18 @@ def test_an_interrupt_ends_the_module_and_all_its_threads(cluster, name, tmp_pat
             playbook.kill()  # Leaving the block would wait for it without end.
             raise
     eventually(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in family), 30)
+
+
+def test_an_operator_is_removed_after_the_one_that_requires_it_at_any_parallelism(shop, cluster, name):
+    library = f"{name}-lib"
+    shop.offer(requires={library: ">=1.0.0"}, also=[shop.describe(package=library)])
+    shop.operator().ok()
+    both = [operator(shop, library, wait_timeout=30), operator(shop, shop.package, wait_timeout=30)]
+
+    backwards = [{**both[0], "needs": [shop.package]}, both[1]]
+    with cluster.no_writes():
+        cluster.run("operator_stack", items=backwards, state="absent").failed_with("StillNeeded", library, "`needs`")
+
+    removed = cluster.run("operator_stack", items=both, state="absent", parallelism=1).ok()
+    assert removed.row(shop.package).started < removed.row(library).started
+    assert shop.running() == {}

@@ -8,16 +8,23 @@ from collections.abc import Iterable, Sequence
 
 from ..._kube.feeds import LiveView
 from ..._rules.errors import BringupError, Reason
-from ..._rules.olm.scene import is_manual
+from ..._rules.olm.csv import package_of
+from ..._rules.olm.removal import dependants
+from ..._rules.olm.scene import Scene, is_manual
 from ..context import Context
 from ..olm import install
 from ..olm.preflight import Install, check_alone, check_together
+from ..olm.remove import Removal
 from ..specs import OperatorSpec
 from .items import Run
 
 
 def installs(run: Run) -> bool:
     return isinstance(run.spec, OperatorSpec) and run.spec.state != "absent"
+
+
+def removes(run: Run) -> bool:
+    return isinstance(run.spec, OperatorSpec) and run.spec.state == "absent"
 
 
 def check_all(runs: Sequence[Run], ctx: Context, workers: int) -> None:
@@ -38,7 +45,27 @@ def _check(run: Run, view: LiveView | None) -> None:
             run.job = check_alone(run.spec, run.context(), view)
         else:
             run.check(run.context())
+        if isinstance(run.job, Removal) and run.job.namespace:
+            run.required_by = _packages_requiring(run.job, run.context())
     run.stack.progress.retire(run.name)
+
+
+def _packages_requiring(job: Removal, ctx: Context) -> list[str]:
+    with ctx.view() as view:
+        scene = Scene(view, job.namespace)
+        return [package_of(csv) for csv in dependants(scene.csvs_of(job.spec.name), scene.csvs.values())]
+
+
+def removed_first(run: Run, others: Iterable[Run]) -> list[Run]:
+    """The items that remove an operator which, by its CSV, requires the one that `run` removes."""
+    return [
+        other
+        for other in others
+        if isinstance(other.spec, OperatorSpec)
+        and other.spec.state == "absent"
+        and other.spec.name in run.required_by
+        and other.spec.namespace in ("", run.job.namespace)
+    ]
 
 
 def _check_cohort(cohort: list[Run], view: LiveView) -> None:
@@ -57,7 +84,10 @@ def _check_cohort(cohort: list[Run], view: LiveView) -> None:
 
 
 def subscribe_together(run: Run, others: Iterable[Run], ctx: Context) -> None:
-    """If a pin came first, its next upgrade would be in every later plan. So its due neighbours subscribe with it."""
+    """If a pin came first, its next upgrade would be in every later plan. So its due neighbours subscribe with it.
+
+    `others` must hold only items whose checks have ended.
+    """
     namespace = run.job.goal.namespace
     with ctx.locks[namespace]:
         due = [other for other in others if isinstance(other.job, Install) and other.job.goal.namespace == namespace]

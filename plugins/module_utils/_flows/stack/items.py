@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -36,6 +36,7 @@ class Run:
     job: Any = None  # What the flow's check returned.
     checked_at: float = 0
     subscribed: bool = False
+    required_by: Sequence[str] = ()  # Of an operator that is to be removed: the installed packages that require it.
     after_changes: bool = False
     error: BringupError | None = None
     started: float | None = None

@@ -5,14 +5,14 @@ from __future__ import annotations
 import queue
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from ..._rules.errors import BringupError, Reason
 from ..._rules.graph import Graph, upstream
 from ..context import WAKE_SECONDS, Context
 from ..olm import install
 from ..olm.preflight import Install
-from .cohorts import check_all, installs, subscribe_together
+from .cohorts import check_all, installs, removed_first, removes, subscribe_together
 from .items import Run
 
 FRESH_SECONDS = 5
@@ -22,11 +22,14 @@ class Scheduler:
     """All bookkeeping happens on the calling thread. Workers only send it what to do next."""
 
     def __init__(self, runs: Mapping[str, Run], graph: Graph, parallelism: int, ctx: Context) -> None:
-        self._runs, self._graph, self._parallelism, self._ctx = runs, graph, parallelism, ctx
-        self._waiting = list(runs.values())
+        self._runs, self._parallelism, self._ctx = runs, parallelism, ctx
+        self._graph = {name: list(needs) for name, needs in graph.items()}
+        self._waiting = dict(runs)
+        self._checked: list[Run] = []  # Due, running or ended. Workers read it, and it only ever grows.
         self._due: list[Run] = []
         self._running = self._in_flight = 0
         self._done: set[str] = set()
+        self._failed: list[str] = []
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
 
     def run(self) -> None:
@@ -44,14 +47,50 @@ class Scheduler:
             self._in_flight -= 1
 
     def _release(self) -> None:
-        ready = [run for run in self._waiting if self._done.issuperset(self._graph[run.name])]
-        self._waiting = [run for run in self._waiting if not self._done.issuperset(self._graph[run.name])]
+        """Take the items whose needs are ready: operators go to their joint check first, the others are due."""
+        ready = [run for run in self._waiting.values() if self._is_ready(run)]
+        unchecked = []
         for run in ready:
             run.after_changes = any(self._runs[name].outcome.changes for name in upstream(self._graph, run.name))
-        unchecked = [run for run in ready if installs(run) and run.job is None and not run.error]
-        self._due += [run for run in ready if all(run is not other for other in unchecked)]
+            if (installs(run) or removes(run)) and run.job is None and not run.error:
+                unchecked.append(self._waiting.pop(run.name))
+                continue
+            self._order_removal(run)
+            if self._is_ready(run):
+                self._checked.append(run)
+                self._due.append(self._waiting.pop(run.name))
+        self._skip_dependants_of_failures()
         if unchecked:
-            self._spawn(lambda: check_all(unchecked, self._ctx, self._parallelism), lambda: self._due.extend(unchecked))
+            self._spawn(lambda: check_all(unchecked, self._ctx, self._parallelism), lambda: self._take_back(unchecked))
+
+    def _is_ready(self, run: Run) -> bool:
+        return self._done.issuperset(self._graph[run.name])
+
+    def _take_back(self, runs: Sequence[Run]) -> None:
+        self._ctx.budget.check()  # A check that was called off has left neither a job nor an error.
+        self._waiting.update((run.name, run) for run in runs)
+
+    def _order_removal(self, run: Run) -> None:
+        """An operator is removed after those that require it. Started earlier, it would hold a place that they need."""
+        for other in removed_first(run, self._runs.values()):
+            if run.name in upstream(self._graph, other.name):
+                run.error = BringupError(
+                    Reason.STILL_NEEDED,
+                    f"The operator of {other.name} requires that of {run.name} and has to be removed first, but "
+                    f"{other.name} waits for {run.name}. Correct their `needs`; if the two operators require each "
+                    "other, delete one's Subscription and CSV by hand.",
+                )
+                return
+            if other.name not in self._graph[run.name]:
+                self._graph[run.name].append(other.name)
+
+    def _skip_dependants_of_failures(self) -> None:
+        for run in list(self._waiting.values()) if self._failed else []:
+            needs = upstream(self._graph, run.name)
+            if cause := next((name for name in self._failed if name in needs), None):
+                del self._waiting[run.name]
+                run.error = BringupError(Reason.NEED_FAILED, f"Skipped, since {cause} failed.")
+                self._announce(run)
 
     def _start(self, run: Run) -> None:
         self._running += 1
@@ -63,7 +102,7 @@ class Scheduler:
             if run.error:
                 return
             if isinstance(run.job, Install):
-                subscribe_together(run, self._runs.values(), ctx)
+                subscribe_together(run, list(self._checked), ctx)
                 install.finish(run.job, ctx)
                 return
             # What was checked before other items wrote may no longer hold.
@@ -75,13 +114,10 @@ class Scheduler:
         self._running -= 1
         run.ended = self._ctx.progress.elapsed
         self._announce(run)
-        if not run.error:
+        if run.error:
+            self._failed.append(run.name)
+        else:
             self._done.add(run.name)
-            return
-        for dependant in [other for other in self._waiting if run.name in upstream(self._graph, other.name)]:
-            self._waiting = [other for other in self._waiting if other is not dependant]
-            dependant.error = BringupError(Reason.NEED_FAILED, f"Skipped, since {run.name} failed.")
-            self._announce(dependant)
 
     def _announce(self, run: Run) -> None:
         self._ctx.progress.say(run.name, f"{run.status}. {run.summary}")
