@@ -154,3 +154,51 @@ def test_no_module_shows_a_secret(shop, cluster, name, group, tmp_path):
     for place, text in {"the output": play.output, "the results": str(play.tasks), **left}.items():
         for form in (*forms(MARKER), *forms(cluster.token)):
             assert form not in text, f"{place}: {text[max(0, text.find(form) - 300) :][:600]}"
+
+
+def test_no_secret_of_a_live_object_is_shown(cluster, deploy, name, group):
+    """Others wrote these objects, so the task knows their secrets only from reading them."""
+    names = ("DB_PASSWORD", "api-key", "private-key", "tls.key", "ENCRYPTION_KEY", "DB_PASS", "GITHUB_TOKEN_RO")
+    values = {key: f"{MARKER}-{n}" for n, key in enumerate(names)}
+    app = workload("app", env=[{"name": k, "value": v} for k, v in values.items()], args=[f"--password={MARKER}-arg"])
+    app["spec"]["replicas"] = 0
+    vault = obj("v1", "ConfigMap", "vault", None, {"annotations": {"bringup.operators/sensitive": "true"}})
+    widget = obj(f"{group}/v1", "Widget", "w", spec={"adminToken": f"{MARKER}-widget"})
+    widget["status"] = {"conditions": [{"type": "Ready", "status": "False", "message": f"{MARKER}-widget is refused"}]}
+    cluster.namespace(name)
+    cluster.apply(crd(group))
+    live = [app, config_map("c", **values), secret("s", k=MARKER, where=name), {**vault, "data": {"k": MARKER}}, widget]
+    cluster.apply(*live, namespace=name)
+
+    def patching(patch):
+        return {"patches": [{"api_version": "apps/v1", "kind": "Deployment", "name": "app", "patch": patch}]}
+
+    def awaiting(kind, target, **rules):
+        return {"wait_for": [{"kind": kind, "name": target, **rules}], "wait_timeout": 1}
+
+    expected = {"field": "data.k", "equals": f"{MARKER}-expected"}
+    encoded = base64.b64encode(MARKER.encode()).decode()
+    cases = [
+        (patching({"spec": {"replicas": "many"}}), "spec.replicas"),
+        (patching({"spec": {"no_such_field": 1}}), "no_such_field"),
+        (patching({"spec": {"replicas": 0, "paused": True}}), "name: DB_PASS"),
+        (awaiting("Secret", "s", ready=expected), f"Secret {name}/s needs a certain value in data.k"),
+        (awaiting("Secret", "s", failed_when={"field": "data.k", "equals": encoded}), "data.k is (hidden)"),
+        (awaiting("ConfigMap", "vault", ready=expected), "data.k is (hidden)"),
+        (awaiting("ConfigMap", "c", ready={"field": "data", "equals": {}}), "tls.key"),
+        (awaiting("Widget", "w", api_version=f"{group}/v1"), "(hidden) is refused"),
+        ({"definition": config_map("c", **{k: f"{v}-new" for k, v in values.items()})}, "tls.key: (hidden, changed)"),
+    ]
+    items = [
+        {"name": f"item-{n}", "operator_deploy": {"name": f"item-{n}", "namespace": name, **options}}
+        for n, (options, _words) in enumerate(cases)
+    ]
+    results = [deploy(diff=True, check="definition" in options, **options) for options, _words in cases]
+    for result, (_options, words) in zip(results, cases, strict=True):
+        assert words in json.dumps(result), runner.explain(result)
+    assert len(results[0].msg) < 400
+    stack = cluster.run("operator_stack", items=items[3:], diff=True)
+    assert "(hidden) is refused" in stack.row("item-7").msg
+    for text in map(json.dumps, [*results, stack]):
+        for form in forms(MARKER):
+            assert form not in text, text[max(0, text.find(form) - 300) :][:600]

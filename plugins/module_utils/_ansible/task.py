@@ -5,16 +5,18 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from .._flows.context import Context
 from .._flows.progress import Progress
 from .._flows.specs import Common
+from .._kube.observed import ObservedCluster
 from .._manifests import parcel
 from .._manifests.dumper import dump
 from .._rules.changes import Outcome
 from .._rules.objects import Object
-from .._rules.redaction import Secrets, without_userinfo
+from .._rules.redaction import Secrets
 from .boundary import Module, finish
 from .connecting import connected, connection_from, require_cluster
 from .inputs import Inputs
@@ -26,8 +28,8 @@ S = TypeVar("S", bound=Common)
 def run_task(options: Options, to_spec: Callable[[Object, Inputs], S], flow: Callable[[S, Context], None]) -> None:
     module = Module({**TASK, **options})
     delivered = parcel.Parcel.unpack(module.params[parcel.OPTION])
-    outcome, secrets = Outcome(), Secrets()
-    progress = Progress(lambda line: _relay(delivered.progress_file, line))
+    outcome, secrets = Outcome(), module.secrets
+    progress = Progress(lambda line: _relay(delivered.progress_file, line), secrets)
 
     def work() -> None:
         spec = to_spec(module.params, Inputs(delivered, secrets, outcome))
@@ -38,11 +40,11 @@ def run_task(options: Options, to_spec: Callable[[Object, Inputs], S], flow: Cal
             outcome.facts["server"] = ctx.cluster.transport.server
             if module.params["expect_cluster_uid"]:
                 require_cluster(ctx.cluster, module.params["expect_cluster_uid"])
-            flow(spec, ctx)
+            flow(spec, replace(ctx, cluster=ObservedCluster.of(ctx.cluster, secrets)))
 
     def result() -> Object:
         for warning in outcome.warnings:
-            module.warn(without_userinfo(warning))
+            module.warn(warning)
         return {
             "changed": bool(outcome.changes) and module.params.get("state") != "inspected",
             "changes": [change.as_result() for change in outcome.changes],

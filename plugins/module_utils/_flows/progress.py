@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 
 from .._rules.objects import Object
-from .._rules.redaction import without_userinfo
+from .._rules.redaction import Secrets
 
 HEARTBEAT_SECONDS = 20
 
@@ -15,8 +15,8 @@ HEARTBEAT_SECONDS = 20
 class Progress:
     """A line for each change of state, and a heartbeat for each item that has been quiet."""
 
-    def __init__(self, show: Callable[[str], None]) -> None:
-        self._show = show
+    def __init__(self, show: Callable[[str], None], secrets: Secrets | None = None) -> None:
+        self._show, self._secrets = show, secrets or Secrets()
         self._lock = threading.RLock()
         self._last: dict[str, tuple[float, str]] = {}
         self.started = time.monotonic()
@@ -53,7 +53,7 @@ class Progress:
         return float(self.timeline[-1]["elapsed"]) if self.timeline else 0
 
     def _emit(self, item: str, line: str, state: str) -> None:
-        line = without_userinfo(" ".join(line.split()))
+        line = " ".join(self._secrets.scrub(line).split())
         self._last[item] = self.elapsed, state
         self.timeline.append({"elapsed": self.elapsed, **({"item": item} if item else {}), "msg": line})
         self._show(f"[{self.elapsed:5.1f}s] {item}{': ' if item else ''}{line}")

@@ -10,6 +10,7 @@ from .._rules.objects import Object, dig
 from .._rules.ownership import Conflict
 from .._rules.prose import sentence
 from .._rules.redaction import Secrets
+from .._rules.server_messages import without_dumps
 from .wire import Reply
 
 # Server-side apply answers an unknown field or a wrong type with HTTP 500.
@@ -25,9 +26,10 @@ class ApiError(BringupError):
         self.code = reply.status
         self.status = _status(reply.body)
         self.repeated = repeated  # An earlier attempt may have gone through with its reply lost.
-        self.said = secrets.scrub(self.status.get("message") or f"HTTP {reply.status}")
+        # Not scrubbed, so that a Secret which holds a word such as "denied" cannot change what the answer means.
+        self.said = without_dumps(str(self.status.get("message") or f"HTTP {reply.status}"))
         reason, advice = self._meaning()
-        super().__init__(reason, f"Cannot {doing}: {sentence(self.said)} {advice}".strip())
+        super().__init__(reason, f"Cannot {doing}: {sentence(secrets.scrub(self.said))} {advice}".strip())
 
     @property
     def is_denial(self) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 from .errors import BringupError, Reason, invalid
 from .injected import with_data_only
 from .kinds import SECRET
+from .masking import HIDDEN, masked_field
 from .objects import Kind, Object, Path, Ref, condition, dig, dotted, labels_of, merged, nested
 from .view import Query
 
@@ -58,15 +59,32 @@ class Rule:
     def describe(self, obj: Object) -> str:
         """What the object says now."""
         if self.field:
-            return f"{dotted(self.field)} is {json.dumps(dig(obj, *self.field))}"
+            now = f"{dotted(self.field)} is {self._shown(obj, dig(obj, *self.field))}"
+            if self._names_its_value or self.is_met(obj):
+                return now
+            return f"{now}, and should be {self._shown(obj, self.equals)}"
         found = condition(obj, self.condition)
         detail = ": ".join(str(found[key]) for key in ("reason", "message") if found.get(key))
         return f"condition {self.condition} is {found.get('status', 'not set')}" + (f" ({detail})" if detail else "")
 
     def __str__(self) -> str:
+        if self._names_its_value:
+            return f"{dotted(self.field)} = {json.dumps(self.equals, ensure_ascii=False)}"
         if self.field:
-            return f"{dotted(self.field)} = {json.dumps(self.equals)}"
+            return f"a certain value in {dotted(self.field)}"
         return f"{self.condition}={self.status}" + (f" with reason {self.reason}" if self.reason else "")
+
+    @property
+    def _names_its_value(self) -> bool:
+        """Outside `status`, only the object tells whether the value is secret, so `describe` names it instead."""
+        if self.field[:1] != ("status",):
+            return False
+        any_object = Kind("", self.kind).ref(self.name).new()
+        return bool(masked_field(any_object, self.field, self.equals) == self.equals)
+
+    def _shown(self, obj: Object, value: Any) -> str:
+        shown = masked_field(obj, self.field, value)
+        return HIDDEN if shown == HIDDEN else json.dumps(shown, ensure_ascii=False)
 
 
 def is_stale(obj: Object, status: Any) -> bool:

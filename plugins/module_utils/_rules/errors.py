@@ -91,10 +91,11 @@ class Reason(str, Enum):
 class BringupError(Exception):
     """A failure with a stable reason, and a message that says which object, why, and what to do next."""
 
-    def __init__(self, reason: Reason, message: str) -> None:
+    def __init__(self, reason: Reason, message: str, traceback: str = "") -> None:
         super().__init__(message)
         self.reason = reason
         self.message = message
+        self.traceback = traceback  # Of the bug behind an InternalError.
 
     @property
     def problems(self) -> Sequence[BringupError]:
@@ -122,7 +123,7 @@ class Problems:
 
     def add(self, error: BringupError, prefix: str = "") -> None:
         for problem in error.problems:
-            named = BringupError(problem.reason, prefix + problem.message) if prefix else problem
+            named = BringupError(problem.reason, prefix + problem.message, problem.traceback) if prefix else problem
             self._errors.setdefault(named.message, named)
 
     @contextmanager
@@ -144,13 +145,14 @@ def invalid(message: str) -> BringupError:
 
 def unexpected(error: BaseException) -> BringupError:
     """Says where, but not the exception's own text, which could quote a secret."""
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    where = f"{frame.filename.rpartition('module_utils/')[2]}, line {frame.lineno}"
+    frames = traceback.extract_tb(error.__traceback__)
+    where = f"{frames[-1].filename.rpartition('module_utils/')[2]}, line {frames[-1].lineno}" if frames else "a thread"
     message = (
         f"Unexpected {type(error).__name__} in {where}. Check the input's shape; if it is valid, please "
         "report this as a bug."
     )
-    return BringupError(Reason.INTERNAL_ERROR, message)
+    lines = ["Traceback (most recent call last):\n", *frames.format(), type(error).__name__]
+    return BringupError(Reason.INTERNAL_ERROR, message, "".join(lines))
 
 
 def interrupted() -> BringupError:

@@ -1,0 +1,209 @@
+import base64
+import json
+import sys
+import threading
+
+import pytest
+
+from plugins.module_utils._rules.changes import Change
+from plugins.module_utils._rules.criteria import Rule, field_path
+from plugins.module_utils._rules.objects import Ref
+from plugins.module_utils._rules.redaction import Secrets, flagged_sensitive
+from plugins.module_utils._rules.secret_fields import is_secret_name
+from plugins.module_utils._rules.server_messages import without_dumps
+from tests.support.objects import config_map, obj, secret, workload
+
+MARKER = "xq7-planted-9zk"
+PEM = f"-----BEGIN RSA PRIVATE KEY-----\n{MARKER}\n-----END RSA PRIVATE KEY-----\n"
+
+
+def knowing(*objects):
+    secrets = Secrets()
+    for each in objects:
+        secrets.learn(each)
+    return secrets
+
+
+def diff(before, after, secrets=None):
+    return (secrets or Secrets()).shown(Change(Ref.of(after), before, after))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("api-key", "private-key", "tls.key", "ENCRYPTION_KEY", "DB_PASS", "GITHUB_TOKEN_RO", "apiKey", "APIKEY"),
+        *("PGPASSWORD", "clientSecret", "SECRET_KEY_BASE", "MYSQL_PWD", "AWS_ACCESS_KEY_ID", "password2", "--token"),
+    ],
+)
+def test_these_names_hold_secrets(name):
+    assert is_secret_name(name)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("key", "topologyKey", "secretName", "secretKeyRef", "bypass", "compass", "passthrough", "keyboard"),
+        *("monkey", "publicKey", "DB_PASSWORD_FILE", "tokenTTL", "imagePullSecrets", "matchLabelKeys", "tokenizer"),
+    ],
+)
+def test_these_names_do_not(name):
+    assert not is_secret_name(name)
+
+
+HOLDERS = {
+    "key": lambda value: config_map("c", **{"tls.key": value}),
+    "variable": lambda value: workload("w", env=[{"name": "DB_PASS", "value": value}]),
+    "flag": lambda value: workload("w", args=["-v", f"--password={value}"]),
+    "flag and argument": lambda value: workload("w", args=["--api-token", value]),
+    "shell line": lambda value: workload("w", args=[f"PGPASSWORD='{value}' psql"]),
+    "URL": lambda value: config_map("c", url=f"postgres://me:{value}@db/app"),
+    "PEM": lambda value: config_map("c", pem=PEM.replace(MARKER, value)),
+    "YAML file": lambda value: config_map("c", file=f"user: me\npassword: {value}\n"),
+    "JSON file": lambda value: config_map("c", file=json.dumps({"user": "me", "authToken": value})),
+    "list": lambda value: obj("a.io/v1", "App", "a", spec={"tokens": [value]}),
+    "embedded Secret": lambda value: obj("a.io/v1", "App", "a", spec={"objects": [secret("s", version=value)]}),
+    "Vault file": lambda value: flagged_sensitive(config_map("c", version=value)),
+    "Secret": lambda value: obj("v1", "Secret", "s", data={"name": base64.b64encode(value.encode()).decode()}),
+}
+
+
+@pytest.mark.parametrize("holder", HOLDERS.values(), ids=HOLDERS)
+def test_a_secret_is_hidden_wherever_an_object_holds_it(holder):
+    before, after = diff(holder(MARKER), holder(f"{MARKER}-2"))
+    assert "xq7" not in str([before, after])
+    assert "(hidden, changed)" in str(after)
+    assert knowing(holder(MARKER)).scrub(f"The log says {MARKER}.") == "The log says (hidden)."
+
+
+def test_references_to_secrets_are_shown():
+    app = workload(
+        "w",
+        env=[
+            {"name": "DB_PASSWORD", "valueFrom": {"secretKeyRef": {"name": "database", "key": "password"}}},
+            {"name": "USE_TOKEN", "value": "true"},
+        ],
+        args=["--token-file=/run/token", "--use-token", "--verbose"],
+        pod={
+            "tolerations": [{"key": "dedicated", "value": "batch"}],
+            "volumes": [{"name": "tls", "secret": {"secretName": "serving-cert"}}],
+            "automountServiceAccountToken": False,
+        },
+    )
+    assert diff(None, app, knowing(app, secret("database", password="password", user="database")))[1] == app
+
+
+def test_a_name_that_a_secret_also_holds_stays_readable():
+    held = secret("s", "billing", namespace_name="billing", user="postgres", tag="1.20.3", verb="deploy", a=MARKER)
+    secrets = knowing(held, workload("postgres-operator", namespace="billing"))
+    usable = {
+        "version": "1.20.3",
+        "changes": [{"name": "postgres", "namespace": "billing"}],
+        "msg": "Cannot list deployments for Deployment billing/postgres-operator.",
+    }
+    assert secrets.redacted(usable) == usable
+    assert secrets.redacted({"report": [{"msg": MARKER}], "unverified": [f"It said {MARKER}"]}) == {
+        "report": [{"msg": "(hidden)"}],
+        "unverified": ["It said (hidden)"],
+    }
+
+
+def test_secrets_that_overlap_leave_nothing_behind():
+    assert knowing(secret("s", a="abc-def-1", b="def-1-ghi")).scrub("abc-def-1-ghi") == "(hidden)"
+
+
+def test_the_work_grows_in_line_with_the_number_of_secrets():
+    def steps(count):
+        taken = 0
+
+        def trace(frame, event, argument):
+            nonlocal taken
+            taken += 1
+            return trace
+
+        objects = [secret(f"s{n}", **{key: f"password-{n:05}-{key}" for key in "abcde"}) for n in range(count)]
+        previous = sys.gettrace()
+        sys.settrace(trace)
+        try:
+            secrets = knowing(*objects)
+            lines = {secrets.scrub(f"It said password-{n:05}-a") for n in range(count)}
+        finally:
+            sys.settrace(previous)
+        assert lines == {"It said (hidden)"}
+        return taken
+
+    assert steps(400) < 5 * steps(100)
+
+
+def test_no_thread_loses_a_secret_that_another_adds():
+    secrets = Secrets()
+    batches = [[f"value-{thread}-{n:04}" for n in range(1000)] for thread in range(4)]
+
+    def add_and_scrub(batch):
+        for value in batch:
+            secrets.add(value)
+            secrets.scrub(value)
+
+    threads = [threading.Thread(target=add_and_scrub, args=[batch]) for batch in batches]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert {secrets.scrub(value) for batch in batches for value in batch} == {"(hidden)"}
+
+
+@pytest.mark.parametrize(
+    ("found", "field"),
+    [
+        (obj("v1", "Secret", "s", data={"k": "abc"}), "data.k"),
+        (obj("v1", "Secret", "s", data={"k": "abc"}), "data"),
+        (flagged_sensitive(config_map("c", k="abc")), "data.k"),
+        (config_map("c", token="abc"), "data.token"),
+        (obj("a.io/v1", "App", "a", status={"adminPassword": "abc"}), "status.adminPassword"),
+        (workload("w", env=[{"name": "DB_PASS", "value": "abc"}]), "spec.template.spec.containers[0].env[0].value"),
+    ],
+)
+def test_a_rule_on_a_secret_names_neither_value(found, field):
+    rule = Rule(field=field_path(field), equals="xyz")
+    text = f"{rule}: {rule.describe(found)}"
+    assert ("abc" in text, "xyz" in text, field in text) == (False, False, True), text
+
+
+def test_a_rule_on_anything_else_names_both():
+    app = obj("a.io/v1", "App", "a", spec={"mood": "🙂"}, status={"phase": "Down"})
+    assert Rule(field=("spec", "mood"), equals="up").describe(app) == 'spec.mood is "🙂", and should be "up"'
+    phase = Rule(field=("status", "phase"), equals="Up")
+    assert (str(phase), phase.describe(app)) == ('status.phase = "Up"', 'status.phase is "Down"')
+
+
+@pytest.mark.parametrize(
+    ("said", "kept"),
+    [
+        (
+            'patch: Invalid value: "{\\"a\\":\\"x\\\\\\"}\\"}": json: cannot unmarshal string into spec.replicas',
+            "patch: Invalid value: json: cannot unmarshal string into spec.replicas",
+        ),
+        ('patch: Invalid value: "map[data:map[a:x]]": unknown field', "patch: Invalid value: unknown field"),
+        (
+            '[a: Invalid value: {"b":["}"]}: field is immutable, c: Invalid value: []string{"x"}: too many]',
+            "[a: Invalid value: field is immutable, c: Invalid value: too many]",
+        ),
+        (
+            'a: Invalid value: core.Spec{Env:[]core.EnvVar{core.EnvVar{Value:"{"}}, B:(*int)(nil)}: immutable',
+            "a: Invalid value: immutable",
+        ),
+        ('a: Invalid value: {"cut":"sho', "a: Invalid value"),
+        (
+            ".data.a: expected string, got &value.valueUnstructured{Value:1234}\n.b: expected boolean, got &{x}",
+            ".data.a: expected string, got a value of another type\n.b: expected boolean, got a value of another type",
+        ),
+        (
+            'spec: Forbidden: pod updates may not\n  core.PodSpec{\n- Value: "x"\n}',
+            "spec: Forbidden: pod updates may not",
+        ),
+        ('spec: Forbidden: pod updates may not\n@@ -1,2 +1,2 @@\n- "x"', "spec: Forbidden: pod updates may not"),
+        ('a: Unsupported value: "Often": supported values: "Always"', None),
+        ("a: Invalid value: -1: must be between {0} and [9]", None),
+    ],
+)
+def test_the_servers_verdict_stays_and_the_object_that_it_quotes_goes(said, kept):
+    assert without_dumps(said) == (kept or said)
