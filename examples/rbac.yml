@@ -24,6 +24,10 @@ rules:
   - {apiGroups: [operators.coreos.com], resources: [catalogsources], verbs: [list, watch]}
   - {apiGroups: [packages.operators.coreos.com], resources: [packagemanifests], verbs: [list]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, create, patch]}
+  # To check the CRDs of an upgrade before approving it. The ConfigMaps are the bundles that OLM unpacks, so a Role in
+  # the catalog's namespace is enough for those. Where a schema changes, the check also lists that CRD's objects.
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

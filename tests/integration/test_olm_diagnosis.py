@@ -112,7 +112,10 @@ def test_a_failed_plan_is_named_and_retried(shop, cluster):
     strict = {"version": "1.1.0", "spec_schema": fields(size={**NUMBER, "minimum": 5})}
     shop.offer("1.0.0", strict)
     shop.operator(version="1.0.0", resources=[{"example": "Widget"}]).ok()
-    shop.operator(version="1.1.0").failed_with("InstallPlanFailed", "too restrictive", "`repair: true`")
+    failed = shop.operator(version="1.1.0", allow_data_loss=True)
+    failed.failed_with("InstallPlanFailed", "too restrictive", "`repair: true`")
+    with cluster.no_writes():
+        shop.operator(version="1.1.0", repair=True).failed_with("DataLoss", "spec.size")
     cluster.patch(f"widgets.{shop.package}.example.com", "example", {"spec": {"size": 9}}, shop.namespace)
     assert shop.operator(version="1.1.0", repair=True).ok().version == "1.1.0"
 

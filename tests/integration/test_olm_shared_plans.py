@@ -24,6 +24,24 @@ def test_a_newcomer_does_not_upgrade_its_pinned_neighbour_unless_allowed(shop, c
     eventually(lambda: shop.running() == dict.fromkeys(predicted.approved, "Succeeded"))
 
 
+def test_pins_that_are_unequal_numbers_of_hops_away_are_refused_before_the_first_hop(shop, cluster):
+    other, versions = f"{shop.name}-other", ("1.0.0", "1.1.0", "1.2.0")
+    shop.offer(*versions, also=[shop.describe(*versions, package=other)])
+    shop.stack({"version": "1.0.0"}, {"name": other, "version": "1.0.0"}).ok()
+    shop.await_offer("1.1.0", other)
+    with cluster.no_writes():
+        refused = shop.stack({"version": "1.2.0"}, {"name": other, "version": "1.1.0"})
+    refused.failed_with("SharedPlan", f"{shop.package} stays at 1.0.0", f"{other} stays at 1.0.0", "past its pin 1.1.0")
+
+
+def test_pins_that_are_unequal_numbers_of_hops_away_arrive_if_the_nearer_one_is_the_head(shop):
+    other = f"{shop.name}-other"
+    shop.offer("1.0.0", "1.1.0", "1.2.0", also=[shop.describe("1.0.0", "1.1.0", package=other)])
+    shop.stack({"version": "1.0.0"}, {"name": other, "version": "1.0.0"}).ok()
+    shop.stack({"version": "1.2.0"}, {"name": other, "version": "1.1.0"}).ok()
+    assert shop.running() == {shop.csv("1.2.0"): "Succeeded", shop.csv("1.1.0", other): "Succeeded"}
+
+
 def test_a_new_dependency_comes_along_and_is_awaited(shop):
     needed = f"{shop.name}-lib"
     shop.offer(requires={needed: ">=1.0.0"}, also=[shop.describe(package=needed, pod_delay=15)])

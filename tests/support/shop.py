@@ -26,6 +26,14 @@ class Shop:
     def operator(self, **args):
         return self.start(**args).result()
 
+    def stack(self, *operators, ordered=False):
+        """A stack with an item for each operator's options. With `ordered`, each needs the ones before it."""
+        items = []
+        for options in (self.options(**each) for each in operators):
+            needs = [item["name"] for item in items] if ordered else []
+            items.append({"name": options["name"], "needs": needs, "olm_operator": options})
+        return self.cluster.run("operator_stack", items=items)
+
     def info(self):
         (found,) = self.cluster.run("olm_operator_info", name=self.package, namespace=self.namespace).ok().operators
         return found
@@ -38,6 +46,19 @@ class Shop:
 
     def await_running(self, version, package=None):
         eventually(lambda: self.running().get(self.csv(version, package)) == "Succeeded")
+
+    def await_offer(self, version, package=None):
+        """The name of the plan for that version, once it waits for approval."""
+
+        def pending():
+            return [
+                plan["metadata"]["name"]
+                for plan in self.cluster.all("installplans", self.namespace)
+                if self.csv(version, package) in plan["spec"]["clusterServiceVersionNames"]
+                and plan.get("status", {}).get("phase") == "RequiresApproval"
+            ]
+
+        return eventually(pending)[0]
 
     def await_plan(self, subscription=None):
         """The name of the plan for a Subscription that the test made itself, once OLM has given it a phase."""

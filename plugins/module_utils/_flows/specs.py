@@ -94,7 +94,17 @@ class OperatorSpec(Common):
     def intent(self) -> Intent:
         follows_head = self.state == "latest" or self.approval == "Automatic"
         csv = self.starting_csv if self.is_pinned else ""
-        return Intent(self.name, self.namespace, self.version, csv, follows_head, self.state == "absent")
+        return Intent(
+            self.name,
+            self.namespace,
+            self.version,
+            csv,
+            follows_head,
+            absent=self.state == "absent",
+            channel=self.channel,
+            source=self.source,
+            allow_data_loss=self.safety.allow_data_loss,
+        )
 
 
 class Ownership(NamedTuple):

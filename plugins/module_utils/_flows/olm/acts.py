@@ -7,12 +7,13 @@ from ..._rules.objects import Object, Ref, dig, holds, merged
 from ..._rules.olm import actions
 from ..._rules.olm.diagnosis import unpack_jobs
 from ..._rules.olm.goals import Goal
-from ..._rules.olm.scene import Scene, csvs_in, current_csv, is_generated, phase_of
+from ..._rules.olm.scene import Scene, csvs_in, current_csv, is_approved, is_generated, phase_of
 from ..._rules.verdict import Action
 from ..clock import timestamp
 from ..context import Context
 from ..deletion import delete
 from ..edit import edit
+from .plan_crds import check_plan_crds
 
 NUDGED = "bringup.operators/nudged"
 
@@ -21,7 +22,16 @@ def act(ctx: Context, goal: Goal, action: Action) -> None:
     HANDLERS[action.verb](ctx, goal, action)
 
 
-def _approve(ctx: Context, _goal: Goal, action: Action) -> None:
+def _check_crds(ctx: Context, goal: Goal, ref: Ref) -> None:
+    """Call before any write that makes OLM run a plan."""
+    plan = ctx.cluster.get(ref)
+    if plan and (not is_approved(plan) or phase_of(plan) == "Failed"):
+        with ctx.view() as view:
+            check_plan_crds(ctx, goal, plan, Scene(view, goal.namespace))
+
+
+def _approve(ctx: Context, goal: Goal, action: Action) -> None:
+    _check_crds(ctx, goal, action.target)
     plan = edit(ctx, action.target, lambda live: merged(live, {"spec": {"approved": True}}))
     approved = ctx.outcome.facts.setdefault("approved", [])
     approved += [csv for csv in (csvs_in(plan) if plan else []) if csv not in approved]
@@ -71,10 +81,11 @@ def _reset_status(ctx: Context, ref: Ref, csv: str) -> None:
     edit(ctx, ref, reset, status=True)
 
 
-def _retry_plan(ctx: Context, _goal: Goal, action: Action) -> None:
+def _retry_plan(ctx: Context, goal: Goal, action: Action) -> None:
     def rerun(live: Object) -> Object:
         return merged(live, {"status": {"phase": "Installing"}}) if phase_of(live) == "Failed" else live
 
+    _check_crds(ctx, goal, action.target)
     edit(ctx, action.target, rerun, status=True)
 
 

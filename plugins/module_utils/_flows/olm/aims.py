@@ -36,6 +36,7 @@ def goal_for(found: Survey, scene: Scene, ctx: Context) -> Goal:
         channel_is_asked_for=bool(spec.channel),
         declared=intents_in(found.namespace, ctx.declared),
         allow_upgrades=spec.allow_upgrades,
+        allow_data_loss=spec.safety.allow_data_loss,
         repair=spec.repair,
         grace=spec.readiness.grace,
         csv_namespace=spec.csv_namespace,

@@ -33,7 +33,8 @@ def predict(job: Install, goal: Goal, ctx: Context) -> None:
         ctx.outcome.facts.update(csv=goal.target.csv, version=goal.target.version, pending_upgrade=None)
         if goal.target.csv not in ctx.outcome.facts["approved"]:
             ctx.outcome.unchecked(
-                f"What else the plans up to {goal.target.csv} hold is known only once OLM has made them."
+                f"What the plans up to {goal.target.csv} hold, changes to CRDs included, is known only once OLM has "
+                "made them."
             )
 
 

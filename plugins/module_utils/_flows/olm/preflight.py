@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from ..._rules.errors import BringupError, Problems, Reason
 from ..._rules.kinds import INSTALL_PLAN, SUBSCRIPTION
 from ..._rules.objects import Object, name_of
-from ..._rules.olm import diagnosis, groups, install, plans
-from ..._rules.olm.approval import advance, no_path
+from ..._rules.olm import diagnosis, groups, install, pins, plans
+from ..._rules.olm.approval import advance, needs_new_plan, no_path
 from ..._rules.olm.csv import release_of
 from ..._rules.olm.goals import Aim, Goal
 from ..._rules.olm.groups import Targets, Wish
@@ -24,6 +24,7 @@ from ..specs import OperatorSpec
 from ..wait import wait
 from . import placement
 from .aims import goal_for, subscription_for, wish_for
+from .plan_crds import check_plan_crds
 from .resources import check_resources
 from .survey import NotYetError, Survey, survey
 
@@ -139,7 +140,7 @@ def _needs_plan(job: Install, scene: Scene) -> bool:
     )
 
 
-def _check_versions(job: Install, scene: Scene, _ctx: Context) -> None:
+def _check_versions(job: Install, scene: Scene, ctx: Context) -> None:
     goal, installed, channel = job.goal, scene.installed(job.goal.package), job.goal.channel
     if installed and not goal.repair and scene.is_orphan(name_of(installed)):
         raise diagnosis.orphaned(goal, name_of(installed), scene, History()).error
@@ -158,6 +159,7 @@ def _check_versions(job: Install, scene: Scene, _ctx: Context) -> None:
         for verdict in advance(goal, job.existing, scene, History()):
             if verdict.state is State.FAILED and not verdict.patience:
                 raise verdict.error
+        _check_pending_plan(goal, job.existing, scene, ctx)
     elif not installed:
         # Whatever waits for approval here will be in our plan too. Subscribing first would leave that plan behind.
         waiting = [
@@ -165,7 +167,21 @@ def _check_versions(job: Install, scene: Scene, _ctx: Context) -> None:
         ]
         entries = {entry.release: entry for pending in waiting for entry in plans.to_install(pending, scene)}
         if effects := list(plans.unrequested(list(entries.values()), goal, scene)):
-            raise plans.shared_plan("The plan", effects, goal)
+            raise plans.shared_plan("The plan", effects, goal, scene)
+        for pending in {name_of(pending): pending for pending in waiting}.values():
+            check_plan_crds(ctx, goal, pending, scene)
+
+
+def _check_pending_plan(goal: Goal, subscription: Object, scene: Scene, ctx: Context) -> None:
+    """The plan that the run would approve first, even if it has to wait for a neighbour before it does."""
+    if needs_new_plan(goal, scene.offered(subscription), scene.installed(goal.package)):
+        return
+    for pending in scene.plans_for(scene.offered(subscription), approved=False)[:1]:
+        entries = plans.to_install(pending, scene)
+        if not plans.is_outdated(entries, scene):
+            check_plan_crds(ctx, goal, pending, scene)
+            for warning in pins.unequal_hops_warnings(goal, entries, scene):
+                ctx.outcome.warn(warning)
 
 
 def _check_writes(job: Install, scene: Scene, ctx: Context) -> None:

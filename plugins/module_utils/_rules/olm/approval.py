@@ -8,7 +8,7 @@ from ..errors import Reason
 from ..objects import Object, Ref, condition, holds, name_of
 from ..prose import listing, which_are
 from ..verdict import Action, History, State, Verdict, failed, waiting
-from . import actions, plans
+from . import actions, pins, plan_steps, plans
 from .csv import PERSISTS_SECONDS, csv_verdict, release_of
 from .diagnosis import diagnose
 from .goals import Aim, Goal
@@ -25,7 +25,7 @@ def advance(goal: Goal, subscription: Object, scene: Scene, history: History) ->
     if not offered:
         return _without_plan(goal, subscription, scene, history)
     replan = Action(actions.POINT_AT, goal.ref, name_of(installed) if installed else "")
-    if not history.taken[replan] and _is_outdated(goal, offered, installed):
+    if not history.taken[replan] and needs_new_plan(goal, offered, installed):
         # OLM ignores a change to a Subscription for as long as a plan is pending.
         return [
             waiting(
@@ -50,7 +50,9 @@ def decide(goal: Goal, plan: Object, entries: Sequence[Entry], scene: Scene) -> 
         if entry.package == goal.package and (error := plans.overshoot(entry, goal, installed)):
             return failed(goal.ref, error.reason, error.message)
     if effects := list(plans.unrequested(entries, goal, scene)):
-        error = plans.shared_plan(str(ref), effects, goal)
+        error = plans.shared_plan(str(ref), effects, goal, scene)
+        return failed(goal.ref, error.reason, error.message)
+    if error := pins.blocked_next_plan(goal, entries, scene):
         return failed(goal.ref, error.reason, error.message)
     planned = {entry.package for entry in entries}
     for package in sorted(set(goal.declared) & set(map(package_in, scene.subscriptions.values())) - {goal.package}):
@@ -65,10 +67,12 @@ def decide(goal: Goal, plan: Object, entries: Sequence[Entry], scene: Scene) -> 
         ):
             return health
     csvs = listing(entry.release.csv for entry in entries)
+    if plan_steps.is_unpacking(plan):
+        return waiting(goal.ref, f"OLM is unpacking the bundles of {ref}, whose CRDs must be checked before approval.")
     return waiting(goal.ref, f"{ref} for {csvs} needs approval.", Action(actions.APPROVE, ref))
 
 
-def _is_outdated(goal: Goal, offered: str, installed: Object | None) -> bool:
+def needs_new_plan(goal: Goal, offered: str, installed: Object | None) -> bool:
     other_start = goal.aim is Aim.PIN and not installed and goal.target is not None and goal.target.csv != offered
     return other_start or bool(goal.channel and goal.channel.lacks(offered))
 

@@ -72,6 +72,10 @@ def visible_catalogs(view: View, *namespaces: str) -> list[Object] | None:
     return None if all(some is None for some in found) else [catalog for some in found for catalog in some or []]
 
 
+def package_query(package: str, namespace: str) -> Query:
+    return Query(PACKAGE, namespace, name=package)
+
+
 def package_server_down(view: View, query: Query) -> Verdict | None:
     try:
         if view.read(query) is not None:

@@ -23,6 +23,9 @@ class Intent:
     csv: str = ""
     follows_head: bool = False
     absent: bool = False
+    channel: str = ""
+    source: str = ""
+    allow_data_loss: bool = False
 
     def permits(self, release: Release, *, otherwise: bool) -> bool:
         """A pin or a removal has the last word. Without either, the caller's `otherwise` may let it through."""
@@ -58,6 +61,7 @@ class Goal:
     channel_is_asked_for: bool = False
     declared: Mapping[str, Intent] = field(default_factory=dict)
     allow_upgrades: Sequence[str] = ()
+    allow_data_loss: bool = False
     repair: bool = False
     grace: float = 120
     csv_namespace: str = ""
@@ -72,3 +76,9 @@ class Goal:
 
     def allows(self, package: str) -> bool:
         return any(fnmatch.fnmatchcase(package, pattern) for pattern in self.allow_upgrades)
+
+    def allows_data_loss(self, package: str) -> bool:
+        """An operator that the stack declares decides for its own CRDs, whichever item approves the shared plan."""
+        if package != self.package and package in self.declared:
+            return self.declared[package].allow_data_loss
+        return self.allow_data_loss

@@ -82,12 +82,24 @@ def unrequested(entries: Sequence[Entry], goal: Goal, scene: Scene) -> Iterator[
             yield f"install {entry.package} ({entry.release.csv})"
 
 
-def shared_plan(plan: str, effects: Sequence[str], goal: Goal) -> BringupError:
+def where_left(packages: Sequence[str], scene: Scene) -> str:
+    """For a refusal: the version that each of these operators is left at."""
+    states = []
+    for package in packages:
+        installed = scene.installed(package)
+        states.append(
+            f"{package} stays at {release_of(installed).version}" if installed else f"{package} is not installed"
+        )
+    return listing(states)
+
+
+def shared_plan(plan: str, effects: Sequence[str], goal: Goal, scene: Scene) -> BringupError:
     return BringupError(
         Reason.SHARED_PLAN,
         f"{plan} for {goal.package} in namespace {goal.namespace} would also {listing(effects)}, since OLM makes one "
-        "plan for a whole namespace. Nothing was approved. List those packages in `allow_upgrades` (in a stack, raise "
-        f"their versions too), or give {goal.package} a namespace of its own.",
+        f"plan for a whole namespace. That plan was not approved, so {where_left([goal.package], scene)}. List those "
+        "packages in `allow_upgrades` (in a stack, raise their versions too), or give "
+        f"{goal.package} a namespace of its own.",
     )
 
 
