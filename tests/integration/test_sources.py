@@ -4,7 +4,7 @@ import json
 
 import yaml
 
-from tests.support.objects import config_map
+from tests.support.objects import config_map, obj
 from tests.support.runner import task, write_yaml
 from tests.support.servers import file_server
 
@@ -88,3 +88,37 @@ def test_no_log_silences_progress_and_names_cannot_escape_a_path_or_selector(clu
             "Timeout"
         )
         deploy(wait_for=[{"kind": "ConfigMap", "selector": {"a": "b,c"}}]).failed_with("InvalidOptions", "no label")
+
+
+def test_an_emoji_arrives_however_it_is_written(cluster, name, tmp_path):
+    def holding(label):
+        return config_map(label, mood="🙂")
+
+    (tmp_path / "plain.yml").write_text(yaml.safe_dump(holding("plain"), allow_unicode=True))
+    (tmp_path / "escaped.yml").write_text(yaml.safe_dump(holding("escaped")))
+    (tmp_path / "pair.json").write_text(json.dumps(holding("pair")))
+    (tmp_path / "rendered.json.j2").write_text(json.dumps(holding("{{ 'rendered' }}")))
+    role = obj("rbac.authorization.k8s.io/v1", "Role", "named-🙂", metadata={"annotations": {"mood": "🙂"}})
+    deploy = deploying(
+        name,
+        src=["plain.yml", "escaped.yml", "pair.json", "rendered.json.j2"],
+        definition=[holding("mapping"), json.dumps(holding("text")), role],
+        patches=[{"kind": "ConfigMap", "name": "plain", "patch": {"metadata": {"annotations": {"mood": "🎉"}}}}],
+        wait_for=[{"kind": "ConfigMap", "name": "pair", "ready": {"field": "data.mood", "equals": "🙂"}}],
+        prune=True,
+    )
+    play = cluster.play(tmp_path, [deploy, deploy], "--diff")
+    assert [result.ok().changed for result in play.results] == [True, False]
+    found = {each["metadata"]["name"] for each in cluster.all("configmaps", name) if each["data"] == {"mood": "🙂"}}
+    assert found == {"plain", "escaped", "pair", "rendered", "mapping", "text"}
+    assert f"Role {name}/named-🙂 created" in play.output
+    assert yaml.safe_load(next(d["after"] for d in play.results[0].diff if "/text" in d["after_header"]))["data"] == {
+        "mood": "🙂"
+    }
+
+
+def test_an_object_that_is_too_large_is_refused_before_any_write(cluster, deploy, name):
+    large = config_map("large", a="x" * 20_000_000)
+    deploy(config_map("small"), large).failed_with("InputTooLarge", "ConfigMap large is too large")
+    assert cluster.get("namespace", name) is None
+    deploy(config_map("full", a="x" * 2**20), large, exclude=[{"kind": "ConfigMap", "name": "large"}]).ok()

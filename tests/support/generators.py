@@ -49,3 +49,12 @@ def random_text(rng):
             k=rng.randint(0, 4),
         )
     )
+
+
+def random_pattern(rng, depth=3):
+    """A regular expression in the syntax that Python and Go share."""
+    if not depth:
+        return rng.choice(["a", "b", "B", ".", "[a-b1]", "[^a]", r"[^\d-]", r"\w", r"\S", r"\d", "^", "$", r"\b"])
+    first, second = random_pattern(rng, depth - 1), random_pattern(rng, rng.randrange(depth))
+    repeat = rng.choice(["*", "+", "?", "*?", "{2}", "{1,2}", "{2,}"])
+    return rng.choice([first + second, first + second, f"(?:{first}|{second})", f"({first}){repeat}", f"^{first}$"])

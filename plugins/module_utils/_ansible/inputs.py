@@ -14,6 +14,7 @@ from .._manifests import reader, sources
 from .._manifests.loader import MAX_BYTES, Allowance
 from .._manifests.parcel import Parcel
 from .._manifests.reader import Manifest
+from .._manifests.sizes import refuse_too_large
 from .._manifests.sources import Source
 from .._rules.changes import Outcome
 from .._rules.crd.shape import as_v1
@@ -22,6 +23,7 @@ from .._rules.errors import BringupError, Problems, Reason, invalid
 from .._rules.kinds import SECRET
 from .._rules.objects import Object, Ref
 from .._rules.redaction import Secrets, flagged_sensitive
+from . import values
 
 FETCH_SECONDS = 30
 
@@ -55,10 +57,13 @@ class Inputs:
         for warning in reading.warnings:
             self.outcome.warn(warning)
         manifests = []
+        excluded = [values.target(entry, "exclude", among_manifests=True) for entry in params.get("exclude") or []]
         for manifest in reading.manifests:
             self.secrets.learn(manifest.obj, encrypted=manifest.encrypted)
             with problems.catch(f"{manifest.origin}: "):
                 obj = manifest.obj if names_suffice else as_v1(manifest.obj)
+                if not names_suffice and not any(target.picks(obj) for target in excluded):
+                    refuse_too_large(obj)
                 manifests.append(manifest._replace(obj=flagged_sensitive(obj) if manifest.encrypted else obj))
         problems.raise_any()
         return manifests

@@ -14,7 +14,8 @@ from .._rules.server_messages import without_dumps
 from .wire import Reply
 
 # Server-side apply answers an unknown field or a wrong type with HTTP 500.
-BAD_INPUT = ("failed to create typed patch object", "field not declared in schema", "request is too large")
+BAD_INPUT = ("failed to create typed patch object", "field not declared in schema")
+TOO_LARGE = re.compile(r"request is too large|Request entity too large|message larger than max")
 WEBHOOK_DOWN = re.compile(r"failed calling webhook|conversion webhook for .* failed")
 NOT_PERMITTED = re.compile(r'cannot \w+ (resource|path) "|attempting to grant RBAC permissions')
 
@@ -63,6 +64,8 @@ class ApiError(BringupError):
         ]
 
     def _meaning(self) -> tuple[Reason, str]:
+        if not self.is_denial and (self.code == 413 or TOO_LARGE.search(self.said)):
+            return Reason.INPUT_TOO_LARGE, "The object is too large. Split it, or put the data in a volume or an image."
         if self.is_denial or any(mark in self.said for mark in BAD_INPUT):
             return Reason.REJECTED, "Correct the object."
         if WEBHOOK_DOWN.search(self.said):

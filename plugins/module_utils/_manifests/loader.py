@@ -6,7 +6,9 @@ the stack, and lets us count what aliases expand to without expanding them.
 
 from __future__ import annotations
 
+import contextlib
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -24,6 +26,9 @@ else:
 MAX_BYTES = 128 * 2**20
 MAX_DEPTH = 200
 STANDARD_TAG = "tag:yaml.org,2002:"
+LOOKS_LIKE_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
+ESCAPED_SURROGATE = re.compile(rb"\\u[dD][89abAB]")
+NOT_SPACE = re.compile(r"\S")
 MERGE, NO_KEY = object(), object()
 
 
@@ -59,15 +64,18 @@ def load_documents(data: bytes, name: str, allowance: Allowance | None = None) -
     require_yaml()
     allowance = allowance or Allowance()
     allowance.spend(len(data), name)
+    # JSON writers escape an emoji as a surrogate pair, which no YAML parser takes.
     if name.lower().endswith(".json"):
-        # JSON writers escape an emoji as a surrogate pair, which no YAML parser takes.
         return _load_json(data, name)
+    if LOOKS_LIKE_JSON.match(data):
+        with contextlib.suppress(BringupError):  # Then it is YAML in flow style, or the YAML parser says what is wrong.
+            return _load_json(data, name)
     try:
         return list(_Builder(name, allowance).documents(data))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = ", ".join(filter(None, (error.context, error.problem)))
-        raise _malformed(name, line, f"this is not valid YAML: {problem}{_invisible(data, line)}") from None
+        raise _malformed(name, line, f"this is not valid YAML: {problem}{_hint(data, line)}") from None
     except yaml.reader.ReaderError as error:
         line = data[: error.position].count(b"\n") + 1
         raise _malformed(name, line, f"this is not text that YAML allows ({error.reason}); save it as UTF-8") from None
@@ -92,21 +100,34 @@ def _load_json(data: bytes, name: str) -> list[Document]:
             result[key] = value
         return result
 
+    decoder = json.JSONDecoder(object_pairs_hook=mapping, parse_float=resolve)
+    documents, position, line = [], 0, 1
     try:
-        value = json.loads(data if data.strip() else b"null", object_pairs_hook=mapping, parse_float=resolve)
+        text = data.decode(json.detect_encoding(data))
+        # One value may follow another, as `jq` writes them.
+        while start := NOT_SPACE.search(text, position):
+            line += text.count("\n", position, start.start())
+            value, position = decoder.raw_decode(text, start.start())
+            documents.append(Document(value, line))
+            line += text.count("\n", start.start(), position)
     except json.JSONDecodeError as error:
         raise _malformed(name, error.lineno, f"this is not valid JSON: {error.msg}") from None
     except UnicodeDecodeError as error:
         raise _malformed(name, data[: error.start].count(b"\n") + 1, "this is not Unicode; save it as UTF-8") from None
+    except ValueError:
+        raise _malformed(name, line, "a number in this document has too many digits; quote it") from None
     except RecursionError:
         raise _too_deep(name) from None
-    refuse_depth(value, name)
-    return [] if value is None else [Document(value, 1)]
+    for document in documents:
+        refuse_depth(document.value, name)
+    return [document for document in documents if document.value is not None]
 
 
-def _invisible(data: bytes, line: int) -> str:
-    """A hint at what looks like a space in an editor, on or just before the line at which the parser gave up."""
+def _hint(data: bytes, line: int) -> str:
+    """What is hard to see in an editor, on or just before the line at which the parser gave up."""
     near = b"".join(data.split(b"\n", line)[max(line - 2, 0) : line])
+    if ESCAPED_SURROGATE.search(near):
+        return "; YAML refuses an emoji in JSON's escapes, so write it as it is, or use `to_json(ensure_ascii=false)`"
     found = [name for name, mark in (("a tab", b"\t"), ("a no-break space", b"\xc2\xa0")) if mark in near]
     return f"; there is {found[0]} here, where YAML takes only spaces" if found else ""
 

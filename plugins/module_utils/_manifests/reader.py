@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import binascii
+import json
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -115,6 +116,12 @@ def _flaw(value: Any) -> str | None:
             return f"{'.'.join(path)} must be text; put it in quotes"
     if not isinstance(dig(value, "metadata", "namespace", default=""), str):
         return "metadata.namespace must be text; put it in quotes"
+    try:
+        json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+    except UnicodeEncodeError:
+        return "some text in this object is not Unicode, such as half of an escaped emoji"
+    except ValueError:
+        return "a number in this object is infinite or NaN, which JSON cannot hold; put it in quotes"
     texts = [("metadata", "labels"), ("metadata", "annotations")]
     for path in texts + ([("data",), ("stringData",)] if SECRET.matches(value) else []):
         if problem := _flaw_in_texts(dig(value, *path, default={}), ".".join(path)):

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from ..objects import Object
 from ..prose import listing
 from .names import storage_version, versions_of
+from .patterns import compiled
 from .pruning import EMBEDDED, INT_OR_STRING, PRESERVE, RESOURCE_FIELDS, field_schema, schema_of
 from .storage import unconverted
-from .validation import compiled
 
 LOWER_BOUNDS = ("minimum", "minLength", "minItems", "minProperties")
 UPPER_BOUNDS = ("maximum", "maxLength", "maxItems", "maxProperties")

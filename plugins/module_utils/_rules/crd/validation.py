@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 import json
 import math
 import operator
-import re
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ..objects import Object, Path
+from .patterns import compiled
 from .pruning import INT_OR_STRING, field_schema
 
 TYPES: dict[str, Callable[[Any], bool]] = {
@@ -103,14 +101,3 @@ def _combinations(value: Any, schema: Object) -> Iterator[str]:
         yield "must fit its oneOf"
     if schema.get("not") and fits(schema["not"]):
         yield "must not fit its `not`"
-
-
-@functools.cache
-def compiled(pattern: str) -> re.Pattern[str] | None:
-    """None for a pattern in Go's syntax that Python would refuse or read differently."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        try:
-            return None if "[:" in pattern and ":]" in pattern else re.compile(pattern, re.ASCII)
-        except (re.error, Warning):
-            return None

@@ -1,0 +1,57 @@
+"""The sizes that no API server takes. A dry run cannot tell us while the object's namespace or CRD is missing.
+
+etcd's limit, 1.5 MiB by default, can be raised, so that one is left to the server.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from .._rules.errors import BringupError, Reason
+from .._rules.kinds import CONFIG_MAP, SECRET
+from .._rules.objects import Object, Ref, annotations_of
+
+KIB = 2**10
+MOST_IN_A_REQUEST = 3072 * KIB
+MOST_DATA = 1024 * KIB
+MOST_ANNOTATIONS = 256 * KIB
+
+
+def refuse_too_large(obj: Object) -> None:
+    for part, size, limit in _sizes(obj):
+        if size > limit:
+            raise BringupError(
+                Reason.INPUT_TOO_LARGE,
+                f"{Ref.of(obj)} is too large: {part} {size:,} bytes, and Kubernetes takes at most {limit:,}. "
+                "Split it, or put the data in a volume or an image.",
+            )
+
+
+def _sizes(obj: Object) -> Iterator[tuple[str, int, int]]:
+    if SECRET.matches(obj):
+        yield "its data is", sum(map(_decoded_size, _values(obj, "data"))), MOST_DATA
+    if CONFIG_MAP.matches(obj):
+        size = sum(map(_size, _values(obj, "data"))) + sum(map(_decoded_size, _values(obj, "binaryData")))
+        yield "its data is", size, MOST_DATA
+    annotations = annotations_of(obj)
+    yield (
+        "its annotations are",
+        sum(_size(text or "") for text in (*annotations, *annotations.values())),
+        MOST_ANNOTATIONS,
+    )
+    yield "it is", _size(json.dumps(obj, separators=(",", ":"), ensure_ascii=False)), MOST_IN_A_REQUEST
+
+
+def _values(obj: Object, field: str) -> list[str]:
+    data: Any = obj.get(field)
+    return [value for value in data.values() if isinstance(value, str)] if isinstance(data, dict) else []
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="replace"))
+
+
+def _decoded_size(encoded: str) -> int:
+    return len("".join(encoded.split()).rstrip("=")) * 3 // 4
