@@ -10,6 +10,8 @@ options:
   kubeconfig:
     description:
       - The path of a kubeconfig where the module runs, a list of paths, or the kubeconfig itself.
+      - On a local connection, a relative path is also looked for in C(files/), and the file may be encrypted with
+        Ansible Vault. The same goes for O(ca_cert), O(client_cert) and O(client_key).
       - Without it or O(host), the module uses C(KUBECONFIG), then a pod's own identity, then C(~/.kube/config).
     type: raw
   context:
@@ -22,8 +24,8 @@ options:
     description: A bearer token.
     type: str
   validate_certs:
-    description: Whether to verify the API server's certificate. Left out, the kubeconfig decides, and else it is
-      verified.
+    description: Whether to verify the API server's certificate. Left out, it is verified unless the kubeconfig says
+      C(insecure-skip-tls-verify) and O(ca_cert) is not set.
     type: bool
     aliases: [verify_ssl]
   ca_cert:
@@ -64,7 +66,8 @@ options:
     description: The password for O(username).
     type: str
   persist_config:
-    description: Whether to write a token that an OIDC auth provider has refreshed back to the kubeconfig.
+    description: Whether to write a token that an OIDC auth provider has refreshed back to the kubeconfig. A Vault
+      file is never written.
     type: bool
   impersonate_user:
     description: The user to act as.
@@ -73,6 +76,13 @@ options:
     description: The groups to act as.
     type: list
     elements: str
+  connect_timeout:
+    description:
+      - For how many seconds to keep trying an API server that has not answered this task yet, for example because
+        it is restarting. A 5xx, as from a load balancer, is retried for this long or for 60 s, whichever is longer.
+      - The time counts towards C(wait_timeout), or towards 300 s in a module without that option.
+    type: int
+    default: 3
   expect_cluster_uid:
     description: Fail before anything else unless this is the UID of the cluster's namespace C(kube-system).
     type: str
@@ -88,8 +98,9 @@ attributes:
     support: full
 requirements:
   - Python 3.9 or later
-  - kubernetes 29 to 37
+  - urllib3 1.26 or 2
   - PyYAML
+  - kubernetes 29 to 37, only for a kubeconfig with an C(auth-provider)
 notes:
   - Each connection option falls back to the environment variable C(K8S_AUTH_<OPTION>), as in kubernetes.core.
   - The module is in the action group C(group/bringup.operators.all).

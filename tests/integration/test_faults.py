@@ -16,12 +16,22 @@ WRITE = r"PATCH (?!.*dryRun)"
         (".", servers.status(429, {"Retry-After": "1"}), 3),
         ("/deployments", servers.status(500), 4),
         ("/configmaps", servers.error_page(502), 4),
+        (WRITE, servers.status(504), 3),
         (WRITE, servers.lose_reply, 3),
+        (WRITE, servers.cut_reply("json"), 3),
+        ("GET (?!.*watch=true)", servers.cut_reply("json"), 2),
+        ("GET .*/configmaps", servers.cut_reply("gzip"), 2),
+        ("GET .*/configmaps", servers.cut_reply("length"), 2),
+        ("GET .*/configmaps", servers.cut_reply("chunked"), 2),
         ("watch=true", servers.cut_watch, 6),
         ("watch=true", servers.expire_watch, 6),
         ("watch=true", servers.silent_watch, 9),
+        ("watch=true", servers.slow_watch, 9),
     ],
-    ids=["429", "500", "502 page", "lost reply", "cut watch", "expired watch", "silent watch"],
+    ids=[
+        *("429", "500", "502 page", "504", "lost reply", "cut write", "cut JSON", "cut gzip", "cut body", "cut chunks"),
+        *("cut watch", "expired watch", "silent watch", "slow watch"),
+    ],
 )
 def test_passing_faults_are_ridden_out(deploy, cluster, proxy, name, pattern, fault, times):
     proxy.plant(pattern, fault, times)
@@ -29,6 +39,32 @@ def test_passing_faults_are_ridden_out(deploy, cluster, proxy, name, pattern, fa
     assert proxy.hits
     assert {kind for action, kind, _ in result.done if action == "created"} == {"Namespace", "ConfigMap", "Deployment"}
     assert cluster.get("deployment", "app", name)["status"]["availableReplicas"] == 1
+
+
+def test_a_reply_at_one_byte_a_second_ends_with_the_deadline(deploy, proxy):
+    proxy.plant("/configmaps", servers.slow_reply, 10_000)
+    result = deploy(*(config_map(f"c{n}") for n in range(40)), host=proxy.url, wait_timeout=1)
+    result.failed_with("Unreachable", "Gave up after 1 s (`wait_timeout`)", "has not answered")
+
+
+def test_a_wait_timeout_of_zero_leaves_time_for_the_requests(deploy):
+    objects = [config_map(f"c{n}") for n in range(20)]
+    deploy(*objects).ok()
+    assert not deploy(*objects, wait_timeout=0).ok().changed
+
+
+def test_connect_timeout_waits_for_a_server_that_is_starting(cluster, proxy):
+    def hang_up(proxy, request):
+        request.close_connection = True
+
+    # The pauses between these attempts add up to more than the default's 3 s.
+    for fault, times in ((hang_up, 7), (servers.error_page(503), 1), (servers.error_page(403), 1)):
+        proxy.plant(".", fault, times)
+    look = {"namespace": "kube-public", "host": proxy.url}
+    patient = cluster.run("operator_deploy_info", **look, env={"K8S_AUTH_CONNECT_TIMEOUT": "120"}).ok()
+    assert (proxy.hits, len(patient.cluster_uid)) == (9, 36)
+    proxy.plant(".", hang_up, 7)
+    cluster.run("operator_deploy_info", **look).failed_with("Unreachable", "`connect_timeout`")
 
 
 def test_retry_after_is_honoured(deploy, proxy):
@@ -47,14 +83,31 @@ def test_a_patch_and_a_delete_whose_replies_are_lost_are_still_reported(deploy, 
 
 
 @pytest.mark.parametrize(
-    "fault", [servers.status(500), servers.status(403), servers.error_page(404)], ids=["500", "403", "404 page"]
+    ("fault", "reason", "words"),
+    [
+        (servers.status(500), "ServerError", "planted 500"),
+        (servers.status(403), "Rejected", "planted 403"),
+        (servers.error_page(404), None, "404"),
+        (servers.cut_reply("json"), "Unreachable", "cut off"),
+    ],
+    ids=["500", "403", "404 page", "cut reply"],
 )
-@pytest.mark.parametrize("pattern", ["GET .*/widgets", r"GET /apis/\w+.example.com/v1$"], ids=["objects", "discovery"])
-def test_an_error_is_never_read_as_absent(cluster, proxy, group, pattern, fault):
-    cluster.run("crd_install", definition=[crd(group), obj(f"{group}/v1", "Widget", "w")]).ok()
-    proxy.plant(pattern, fault, 10_000)
+@pytest.mark.parametrize("asked", ["objects", "discovery", "definition"])
+def test_an_error_is_never_read_as_absent(cluster, proxy, group, asked, fault, reason, words):
+    """The CRD has no objects, so only the fault stands in the way of a removal that succeeds."""
+    patterns = {
+        "objects": f"GET /apis/{group}/v1/widgets",
+        "discovery": f"GET /apis/{group}/v1$",
+        "definition": "GET .*/customresourcedefinitions",
+    }
+    cluster.apply(crd(group))
+    proxy.plant(patterns[asked], fault, 10_000)
     with cluster.no_writes():
-        assert cluster.run("crd_install", definition=crd(group), state="absent", host=proxy.url, wait_timeout=2).failed
+        result = cluster.run("crd_install", definition=crd(group), state="absent", host=proxy.url, wait_timeout=2)
+    # For an API that the cluster lists, a 404 is the server's fault.
+    result.failed_with(reason or ("ServerError" if asked == "discovery" else "NotFound"), words)
+    removal = cluster.run("crd_install", definition=crd(group), state="absent").ok()
+    assert removal.done == {("deleted", "CustomResourceDefinition", f"widgets.{group}")}
 
 
 def test_the_api_server_may_be_away_for_15_s_during_an_apply_a_wait_and_a_removal(new_cluster):

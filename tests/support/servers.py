@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import functools
+import gzip
 import http.client
 import http.server
 import json
@@ -12,6 +13,7 @@ import socket
 import socketserver
 import ssl
 import threading
+import time
 from urllib.parse import parse_qs, urlsplit
 
 from sandbox import pki
@@ -41,6 +43,14 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def chunk(self, data):
         self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+
+    def trickle(self, start, pause=1):
+        """Send `start`, and then a byte at a time until the client hangs up."""
+        self.close_connection = True
+        self.wfile.write(start)
+        for _ in range(600):
+            time.sleep(pause)
+            self.wfile.write(b"0")
 
 
 @contextlib.contextmanager
@@ -132,6 +142,34 @@ def error_page(code):
 def lose_reply(proxy, request):
     proxy.upstream(request).read()
     request.close_connection = True
+
+
+def cut_reply(how):
+    """Send the first half of the server's reply, and close the connection."""
+
+    def fault(proxy, request):
+        with proxy.upstream(request) as response:
+            whole = response.read()
+        headers = {"Content-Encoding": "gzip"} if how == "gzip" else {}
+        whole = gzip.compress(whole) if how == "gzip" else whole
+        half = whole[: len(whole) // 2]
+        request.close_connection = True
+        if how == "chunked":
+            request.start_stream()
+            request.chunk(half)
+        else:
+            request.reply(response.status, half, {"Content-Length": len(whole)} if how == "length" else headers)
+
+    return fault
+
+
+def slow_reply(proxy, request):
+    request.trickle(b"HTTP/1.1 200 OK\r\nContent-Length: 1000\r\n\r\n")
+
+
+def slow_watch(proxy, request):
+    request.start_stream()
+    request.trickle(b"1000\r\n")
 
 
 def cut_watch(proxy, request):

@@ -14,21 +14,40 @@ from .._flows.context import Context
 from .._flows.progress import Progress
 from .._kube.budget import Budget
 from .._kube.cluster import Cluster
-from .._kube.connection import Connection, resolve
+from .._kube.connection import Connection, is_kubeconfig_text, resolve
 from .._kube.discovery import Discovery
 from .._kube.transport import Transport
 from .._kube.wire import Wire
 from .._manifests.loader import load_documents, require_yaml
+from .._manifests.parcel import OPTION, Parcel, is_ticket
 from .._rules.changes import Outcome
 from .._rules.errors import BringupError, Reason, invalid
 from .._rules.objects import Object
 from .._rules.redaction import Secrets
-from .options import CONNECTION
+from .options import CONNECTION, PEM_FILES
 
 
 def connection_from(params: Object, launch_folder: str) -> Connection:
     settings = {**{name: params[name] for name in CONNECTION}, "kubeconfig": _kubeconfig(params["kubeconfig"])}
-    return Connection(**settings, launch_folder=launch_folder)
+    if settings["connect_timeout"] is None:
+        del settings["connect_timeout"]
+    elif settings["connect_timeout"] < 0:
+        raise invalid("`connect_timeout` must not be negative.")
+    decrypted: dict[str, bytes] = {}
+
+    def path_of(value: Any) -> Any:
+        """The action plugin passes a Vault file in the parcel."""
+        if not (params[OPTION] and is_ticket(value)):
+            return value
+        (source,) = Parcel.unpack(params[OPTION]).take(value)
+        decrypted[source.name] = source.data
+        return source.name
+
+    for name in PEM_FILES:
+        settings[name] = path_of(settings[name])
+    if isinstance(settings["kubeconfig"], list):
+        settings["kubeconfig"] = [path_of(path) for path in settings["kubeconfig"]]
+    return Connection(**settings, decrypted=decrypted, launch_folder=launch_folder)
 
 
 @contextmanager
@@ -37,7 +56,8 @@ def connected(
 ) -> Iterator[Context]:
     """The context of a whole task. Leaving it calls off every thread and watch."""
     require_yaml()
-    transport = Transport(Wire(options, resolve(options, _first_document), secrets), secrets)
+    wire = Wire(options, resolve(options, _first_document), secrets)
+    transport = Transport(wire, secrets, outcome.warn, options.connect_timeout)
     budget = Budget(seconds, time.monotonic(), threading.Event(), functools.partial(progress.say, ""))
     ctx = Context(Cluster(transport, Discovery(transport), budget), progress, outcome, secrets, check_mode)
     threading.Thread(target=progress.beat_until, args=[budget.cancel], daemon=True).start()
@@ -58,7 +78,7 @@ def require_cluster(cluster: Cluster, expected_uid: str) -> None:
 
 
 def _kubeconfig(given: Any) -> list[str] | Object | None:
-    if isinstance(given, str) and ("\n" in given.strip() or given.lstrip().startswith("{")):
+    if isinstance(given, str) and is_kubeconfig_text(given):
         given = _first_document(given.encode(), "the inline kubeconfig")
         if not isinstance(given, dict):
             raise invalid("`kubeconfig` holds several lines, but they are no kubeconfig.")

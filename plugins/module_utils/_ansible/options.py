@@ -68,6 +68,7 @@ CONNECTION: Options = {
             "persist_config": {"type": "bool"},
             "impersonate_user": text(),
             "impersonate_groups": texts(),
+            "connect_timeout": {"type": "int", "default": 3},
         }
     ),
     "proxy_headers": {
@@ -76,6 +77,7 @@ CONNECTION: Options = {
         "options": _with_fallbacks(PROXY_HEADERS, "proxy_headers_"),
     },
 }
+PEM_FILES = ("ca_cert", "client_cert", "client_key")
 TASK: Options = {**CONNECTION, "expect_cluster_uid": text(), parcel.OPTION: text(no_log=True)}
 
 

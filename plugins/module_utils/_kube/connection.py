@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import base64
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from .._rules.errors import BringupError, Reason
@@ -13,7 +15,10 @@ from .._rules.prose import listing, which_are
 
 POD_IDENTITY = "/var/run/secrets/kubernetes.io/serviceaccount"
 DEFAULT_KUBECONFIG = "~/.kube/config"
-PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+CONNECT_TIMEOUT = 3  # An address that has never answered is more likely wrong than restarting.
+VAULT_HEADER = b"$ANSIBLE_VAULT;"
+PEM_FIELDS = ("certificate-authority", "client-certificate", "client-key")
+PATH_FIELDS = (*PEM_FIELDS, "tokenFile")
 
 ParseYaml = Callable[[bytes, str], Any]
 
@@ -38,6 +43,8 @@ class Connection:
     persist_config: bool | None = None
     impersonate_user: str | None = None
     impersonate_groups: Sequence[str] | None = None
+    connect_timeout: float = CONNECT_TIMEOUT
+    decrypted: Mapping[str, bytes] = field(default_factory=dict)  # The contents of Vault files, by path.
     launch_folder: str = ""  # Where the user ran Ansible, which starts a local module in the playbook's folder.
 
     @property
@@ -59,8 +66,13 @@ class Endpoint:
 
     cluster: Object = field(default_factory=dict)
     user: Object = field(default_factory=dict)
-    files: Sequence[str] = ()
+    files: Sequence[str] = ()  # Empty unless the whole kubeconfig can be read from files.
     context: str = ""
+
+
+def is_kubeconfig_text(value: str) -> bool:
+    """Whether the option `kubeconfig` holds YAML or JSON, and not paths."""
+    return "\n" in value.strip() or value.lstrip().startswith("{")
 
 
 def resolve(options: Connection, parse: ParseYaml) -> Endpoint:
@@ -73,6 +85,8 @@ def resolve(options: Connection, parse: ParseYaml) -> Endpoint:
     cluster = {**loaded.cluster, **{key: value for key, value in cluster.items() if value not in (None, "")}}
     if options.ca_cert:
         cluster.pop("certificate-authority-data", None)
+        if options.validate_certs is None:
+            cluster.pop("insecure-skip-tls-verify", None)
     if not cluster.get("server"):
         raise _unusable(f'The cluster of context "{loaded.context}" has no server. Add it, or set `host`.')
     # A credential among the options replaces the loaded one whole, or a client certificate would win over a token.
@@ -81,7 +95,13 @@ def resolve(options: Connection, parse: ParseYaml) -> Endpoint:
     for key, value in (("as", options.impersonate_user), ("as-groups", options.impersonate_groups)):
         if value:
             user[key] = value
-    return Endpoint(cluster, user, loaded.files, loaded.context)
+    files = () if any(file in options.decrypted for file in loaded.files) else loaded.files
+    return Endpoint(_with_decrypted(cluster, options), _with_decrypted(user, options), files, loaded.context)
+
+
+def _with_decrypted(entry: Object, options: Connection) -> Object:
+    paths = {key: entry[key] for key in PEM_FIELDS if entry.get(key) in options.decrypted}
+    return {**entry, **{f"{key}-data": base64.b64encode(options.decrypted[path]) for key, path in paths.items()}}
 
 
 def _load(options: Connection, parse: ParseYaml) -> Endpoint:
@@ -100,7 +120,7 @@ def _load(options: Connection, parse: ParseYaml) -> Endpoint:
     else:
         paths = [DEFAULT_KUBECONFIG]
     files = [_located(os.path.expanduser(path), options.launch_folder) for path in paths]
-    configs = {file: _read(file, parse) for file in files if os.path.exists(file)}
+    configs = {file: _read(file, options, parse) for file in files if os.path.exists(file)}
     if not configs:
         raise _unusable(f"There is no kubeconfig at {listing(files)}. Set `kubeconfig`, or `host` and `api_key`.")
     return _select(configs, options.context)
@@ -110,14 +130,22 @@ def _located(path: str, launch_folder: str) -> str:
     return os.path.abspath(path if os.path.exists(path) else os.path.join(launch_folder, path))
 
 
-def _read(file: str, parse: ParseYaml) -> Object:
+def _read(file: str, options: Connection, parse: ParseYaml) -> Object:
     try:
-        with open(file, "rb") as stream:
-            config = parse(stream.read(), file) or {}
+        data = options.decrypted[file] if file in options.decrypted else Path(file).read_bytes()
     except OSError as error:
         raise _unusable(f"Cannot read the kubeconfig {file}: {error.strerror}.") from None
+    if data.startswith(VAULT_HEADER):
+        raise _unusable(
+            f"The kubeconfig {file} is a Vault file, which is decrypted only if the option `kubeconfig` names it and "
+            "the connection is local. Otherwise set `kubeconfig` to the `file` lookup of a file on the controller."
+        )
+    try:
+        config = parse(data, file) or {}
     except BringupError as error:
-        raise _unusable(f"Cannot read the kubeconfig {error.message}") from None
+        # The parser's message can quote the text.
+        cause = f"{file}: once decrypted, it is not valid YAML." if file in options.decrypted else error.message
+        raise _unusable(f"Cannot read the kubeconfig {cause}") from None
     if not isinstance(config, dict):
         raise _unusable(f"{file} is no kubeconfig: it holds no mapping.")
     return config

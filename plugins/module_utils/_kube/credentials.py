@@ -1,43 +1,44 @@
-"""The Authorization header, kept fresh. A credential that cannot be had is an error, never an anonymous request.
-
-Importing the `kubernetes` package costs as much as a whole unchanged run, so only the credentials that need it do.
-"""
+"""The credential for each request, kept fresh. One that cannot be had is an error, never an anonymous request."""
 
 from __future__ import annotations
 
 import base64
-import concurrent.futures
-import datetime
-import importlib
 import math
-import ssl
 import threading
 import time
-from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
 
 from .._rules.errors import BringupError, Reason
 from .._rules.objects import dig
-from .._rules.prose import sentence
 from .._rules.redaction import Secrets
-from . import tls
+from . import auth_provider
 from .budget import Budget
 from .connection import Connection, Endpoint
+from .exec_plugin import ExecPlugin
 
 REREAD_SECONDS = 60
 EXPIRY_MARGIN = 2
-PROVIDER_SECRETS = ("access-token", "client-secret", "id-token", "refresh-token")
+LOGIN_SECONDS = 300  # A plugin may be waiting for someone to log in with a browser.
+
+
+@dataclass(frozen=True, repr=False)
+class Credential:
+    header: str = ""  # The value of Authorization.
+    expires: float = math.inf
+    certificate: bytes = b""  # A plugin's client certificate and its key, as PEM.
 
 
 class Credentials:
-    def __init__(self, options: Connection, endpoint: Endpoint, context: ssl.SSLContext, secrets: Secrets) -> None:
-        self._options, self._endpoint, self._tls, self._secrets = options, endpoint, context, secrets
+    def __init__(self, options: Connection, endpoint: Endpoint, secrets: Secrets) -> None:
+        self._options, self._endpoint, self._secrets = options, endpoint, secrets
         self._lock = threading.Lock()
-        self._header, self._expires = "", -math.inf
+        self._current = Credential(expires=-math.inf)
+        self._rejected = False
         for value in (
             endpoint.user.get("password"),
-            *(v.get("value") for v in dig(endpoint.user, "exec", "env", default=[])),
-            *(dig(endpoint.user, "auth-provider", "config", key) for key in PROVIDER_SECRETS),
+            endpoint.user.get("token"),
+            *(dig(variable, "value") for variable in dig(endpoint.user, "exec", "env", default=[])),
+            *(dig(endpoint.user, "auth-provider", "config", key) for key in auth_provider.SECRET_FIELDS),
         ):
             secrets.add(value)
 
@@ -45,8 +46,8 @@ class Credentials:
     def description(self) -> str:
         user = self._endpoint.user
         for key, name in (
-            ("token", "the token"),
             ("tokenFile", f"the token in {user.get('tokenFile')}"),
+            ("token", "the token"),
             ("exec", f"the credential from `{dig(user, 'exec', 'command')}`"),
             ("auth-provider", "the auth provider's token"),
             ("username", "the user name and password"),
@@ -57,86 +58,60 @@ class Credentials:
                 return name
         return "a request without credentials"
 
-    def header(self, budget: Budget) -> str:
-        with self._lock:
-            if time.time() >= self._expires:
-                self._header, self._expires = self._fetch(budget)
-                self._secrets.add(self._header.partition(" ")[2])
-            return self._header
+    def current(self, budget: Budget) -> Credential:
+        with budget.holding(self._lock, "the kubeconfig's credential plugin or auth provider"):
+            if self._rejected or time.time() >= self._current.expires:
+                self._current = self._fetch(budget)
+                self._rejected = False
+                self._secrets.add(self._current.header.partition(" ")[2])
+            return self._current
 
-    def renew(self, rejected: str) -> bool:
-        """Note that the server rejected this header. True if another try could carry a different one."""
-        with self._lock:
-            if rejected == self._header:
-                self._expires = -math.inf
+    def renew(self, rejected: Credential, budget: Budget) -> bool:
+        """Note that the server rejected this credential. True if another try could carry a different one."""
+        with budget.holding(self._lock, "the kubeconfig's credential plugin or auth provider"):
+            if rejected is self._current:
+                self._rejected = True
         return any(self._endpoint.user.get(key) for key in ("tokenFile", "exec", "auth-provider"))
 
-    def _fetch(self, budget: Budget) -> tuple[str, float]:
+    def _fetch(self, budget: Budget) -> Credential:
         user = self._endpoint.user
-        if user.get("token"):
-            return _bearer(user["token"]), math.inf
+        until = min(budget.cutoff(), time.monotonic() + LOGIN_SECONDS)
         if user.get("tokenFile"):
-            return _bearer(_read_token(user["tokenFile"])), time.time() + REREAD_SECONDS
+            return Credential(self._from_file(user["tokenFile"]), time.time() + REREAD_SECONDS)
+        if user.get("token"):
+            return Credential(_bearer(user["token"]))
         if user.get("exec"):
-            hint = user["exec"].get("installHint") or "Run it yourself to see why, and log in again if it asks."
-            return self._ask(self._from_plugin, f"The credential plugin `{user['exec'].get('command')}`", hint, budget)
+            return self._from_plugin(budget, until)
         if user.get("auth-provider"):
-            hint = "Log in again. If a refresh token is good only once, set `persist_config: true` to keep the next."
-            return self._ask(self._from_provider, "The kubeconfig's auth provider", hint, budget)
+            # It is kept until the server rejects it: asking again can spend a refresh token twice.
+            persist = bool(self._options.persist_config)
+            return Credential(
+                auth_provider.authorization(self._endpoint, self._secrets, budget, until, persist=persist)
+            )
         if user.get("username"):
             pair = f"{user['username']}:{user.get('password', '')}"
-            return f"Basic {base64.b64encode(pair.encode()).decode()}", math.inf
-        return "", math.inf
+            return Credential(f"Basic {base64.b64encode(pair.encode()).decode()}")
+        return Credential()
 
-    def _ask(
-        self, source: Callable[[Any], tuple[str, float]], name: str, hint: str, budget: Budget
-    ) -> tuple[str, float]:
-        """In a thread, since a plugin that waits for a browser would otherwise outlast the task's deadline."""
-        library = _kubernetes()
-        answer: concurrent.futures.Future[tuple[str, float]] = concurrent.futures.Future()
-
-        def ask() -> None:
-            try:
-                answer.set_result(source(library))
-            except Exception as error:
-                answer.set_exception(error)
-
-        threading.Thread(target=ask, daemon=True).start()
+    def _from_file(self, path: str) -> str:
+        """As in kubectl, the last token read, or else `token`, stands in while the file is missing or empty."""
         try:
-            return answer.result(min(max(budget.left, 10), 300))
-        except Exception as error:
-            cause = self._secrets.scrub(str(error)) or "it did not answer in time"
-            raise BringupError(Reason.CREDENTIAL_PLUGIN_FAILED, f"{name} failed: {sentence(cause)} {hint}") from None
+            with open(path, encoding="utf-8-sig", errors="replace") as file:
+                token, cause = file.read().strip(), "it is empty"
+        except OSError as error:
+            token, cause = "", str(error.strerror)
+        token = token or self._current.header.partition(" ")[2] or self._endpoint.user.get("token", "")
+        if not token:
+            raise BringupError(Reason.INVALID_KUBECONFIG, f"Cannot read the token file {path}: {cause}.")
+        return _bearer(token)
 
-    def _from_plugin(self, library: Any) -> tuple[str, float]:
-        plugin, node = self._endpoint.user["exec"], library.config.kube_config.ConfigNode
-        cluster = [node("cluster", self._endpoint.cluster)] if plugin.get("provideClusterInfo") else []
-        provider = library.config.exec_provider.ExecProvider
-        takes_cluster = "cluster" in provider.__init__.__code__.co_varnames
-        status = provider(node("exec", plugin), None, *(cluster if takes_cluster else [])).run()
-        if status.get("clientCertificateData"):
-            tls.present(self._tls, status["clientCertificateData"].encode(), status.get("clientKeyData", "").encode())
-        elif not status.get("token"):
-            raise ValueError("it returned neither a token nor a certificate")
-        expires = math.inf
-        if status.get("expirationTimestamp"):
-            moment: datetime.datetime = library.config.dateutil.parse_rfc3339(status["expirationTimestamp"])
-            expires = moment.timestamp() - EXPIRY_MARGIN
-        return _bearer(status["token"]) if status.get("token") else "", expires
-
-    def _from_provider(self, library: Any) -> tuple[str, float]:
-        settings = library.client.Configuration()
-        shared = {"context": self._endpoint.context, "client_configuration": settings}
-        if self._endpoint.files:
-            files = library.config.kube_config.ENV_KUBECONFIG_PATH_SEPARATOR.join(self._endpoint.files)
-            library.config.load_kube_config(files, persist_config=bool(self._options.persist_config), **shared)
-        else:
-            library.config.load_kube_config_from_dict(self._options.kubeconfig, persist_config=False, **shared)
-        # The key's name changed in release 36.
-        header = settings.api_key.get("BearerToken") or settings.api_key.get("authorization")
-        if not header:
-            raise ValueError("it gave no token")
-        return header, math.inf  # Until the server rejects it: asking again can spend a refresh token twice.
+    def _from_plugin(self, budget: Budget, until: float) -> Credential:
+        plugin = ExecPlugin(self._endpoint.user["exec"], self._endpoint.cluster, self._secrets)
+        status = plugin.run(budget, until)
+        self._secrets.add(status["clientKeyData"])
+        header = _bearer(status["token"]) if status["token"] else ""
+        certificate = f"{status['clientCertificateData']}\n{status['clientKeyData']}".strip().encode()
+        return Credential(header, plugin.expiry(status) - EXPIRY_MARGIN, certificate)
 
 
 def _bearer(token: object) -> str:
@@ -144,22 +119,3 @@ def _bearer(token: object) -> str:
     if not (text.isascii() and text.isprintable()):
         raise BringupError(Reason.UNAUTHORIZED, "The token holds a line break or another character that no token has.")
     return f"Bearer {text}"
-
-
-def _read_token(path: str) -> str:
-    try:
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            return file.read()
-    except OSError as error:
-        raise BringupError(Reason.INVALID_KUBECONFIG, f"Cannot read the token file {path}: {error.strerror}.") from None
-
-
-def _kubernetes() -> Any:
-    try:
-        return importlib.import_module("kubernetes")
-    except ImportError:
-        raise BringupError(
-            Reason.MISSING_LIBRARY,
-            "The kubeconfig's credential needs the Python package `kubernetes` where this module runs. "
-            "Run `pip install kubernetes`.",
-        ) from None

@@ -48,7 +48,9 @@ class Discovery:
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def find(self, kind: Kind, budget: Budget, *, fresh: bool = False) -> Resource | None:
-        with self._locks[kind.api_version]:
+        if not fresh and (known := self._known.get(kind.api_version, {}).get(kind.kind)):
+            return known
+        with budget.holding(self._locks[kind.api_version], f"{self._transport.server} about {kind.api_version}"):
             if fresh or kind.kind not in self._known.get(kind.api_version, {}):
                 self._known[kind.api_version] = self.resources(kind.api_version, budget)
             return self._known[kind.api_version].get(kind.kind)

@@ -11,7 +11,8 @@ from .._rules.errors import BringupError, Reason
 from .._rules.objects import Object
 
 
-def context_for(cluster: Object, user: Object) -> ssl.SSLContext:
+def context_for(cluster: Object, user: Object, from_plugin: bytes = b"") -> ssl.SSLContext:
+    """`from_plugin` is a client certificate with its key, which takes the place of the user's own."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     # As kubectl does, trust an intermediate that is given as the authority.
     context.verify_flags |= getattr(ssl, "VERIFY_X509_PARTIAL_CHAIN", 0)
@@ -19,22 +20,24 @@ def context_for(cluster: Object, user: Object) -> ssl.SSLContext:
     context.check_hostname = False
     if cluster.get("insecure-skip-tls-verify"):
         context.verify_mode = ssl.CERT_NONE
-    elif authority := _pem(cluster, "certificate-authority"):
+    elif authority := pem(cluster, "certificate-authority"):
         try:
             context.load_verify_locations(cadata=authority.decode("ascii", "ignore"))
         except (ssl.SSLError, ValueError):
             raise _unusable("The certificate authority (`ca_cert`) holds no PEM certificate.") from None
     else:
         context.load_default_certs()
-    if certificate := _pem(user, "client-certificate"):
-        present(context, certificate, _pem(user, "client-key"))
+    if from_plugin:
+        _present(context, from_plugin)
+    elif certificate := pem(user, "client-certificate"):
+        _present(context, certificate + b"\n" + pem(user, "client-key"))
     return context
 
 
-def present(context: ssl.SSLContext, certificate: bytes, key: bytes) -> None:
+def _present(context: ssl.SSLContext, certificate_and_key: bytes) -> None:
     """Use a client certificate. OpenSSL takes one only from a file, which is gone again before we return."""
     with tempfile.NamedTemporaryFile(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as file:
-        file.write(certificate + b"\n" + key)
+        file.write(certificate_and_key + b"\n")
         file.flush()
         try:
             context.load_cert_chain(file.name, password="")
@@ -42,7 +45,8 @@ def present(context: ssl.SSLContext, certificate: bytes, key: bytes) -> None:
             raise _unusable("The client certificate and key are not an unencrypted PEM pair that matches.") from None
 
 
-def _pem(entry: Object, name: str) -> bytes:
+def pem(entry: Object, name: str) -> bytes:
+    """What a kubeconfig's entry holds as `NAME-data`, or else in the file that `NAME` points to."""
     try:
         if entry.get(f"{name}-data"):
             return base64.b64decode(entry[f"{name}-data"])

@@ -7,7 +7,7 @@ import math
 import random
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlencode
@@ -15,14 +15,20 @@ from urllib.parse import urlencode
 from .._rules.errors import BringupError, Reason
 from .._rules.objects import Object
 from .._rules.redaction import Secrets
-from .budget import Budget
+from .budget import Budget, OutOfTimeError
+from .credentials import Credential
 from .responses import ApiError
-from .wire import LineDownError, Reply, Wire
+from .server_warnings import ServerWarnings
+from .throttle import Throttle
+from .wire import CUT_OFF, LineDownError, Message, Reply, Wire
 
-FIRST_CONTACT_SECONDS = 3  # An address that has never answered is more likely wrong than restarting.
 SERVER_ERROR_SECONDS = 60
 WARM_UP_SECONDS = 10  # A restarted API server refuses valid requests until its caches have filled.
-READ_SECONDS = 65  # Just over the server's own limit for a request.
+FIRST_REPLY_SECONDS = 10
+REPLY_SECONDS = 65  # Just over the server's own limit for a request.
+FIRST_PAUSE, LONGEST_PAUSE, LONGEST_PAUSE_IF_OVERLOADED = 0.2, 2, 8
+# What a 500 says when the server or its etcd cannot keep up.
+OVERLOADED = re.compile(rb'"reason": ?"(Server)?Timeout"|etcdserver: (request timed out|too many requests)')
 # Characters that YAML refuses or takes for a line break, unless they are escaped.
 NOT_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
@@ -36,70 +42,108 @@ class Request:
     body: Any = None
     content_type: str = "application/json"
     accept: str = "application/json"
-    stream_seconds: float = 0  # For a watch: how long it may stay silent.
+    stream_seconds: float = 0  # For a watch: how long it may stay open.
     hurried: bool = False  # The caller has its own way to deal with a failing server.
 
 
 class Transport:
-    def __init__(self, wire: Wire, secrets: Secrets) -> None:
-        self._wire, self._secrets = wire, secrets
+    def __init__(self, wire: Wire, secrets: Secrets, warn: Callable[[str], None], connect_timeout: float) -> None:
+        self._wire, self._secrets, self._connect_timeout = wire, secrets, connect_timeout
         self.server = wire.server
-        self._contacted = False
+        self._warnings = ServerWarnings(warn, secrets)
+        self._throttle = Throttle()
+        self._contacted = False  # An API server has answered, if only with an error.
+        self._succeeded = False
         self._last_outage = -math.inf
 
     def json(self, request: Request, budget: Budget) -> Object:
-        body = self.send(request, budget).body
-        try:
-            return dict(json.loads(body))
-        except (ValueError, TypeError):
-            raise self.not_kubernetes() from None
+        value = self.send(request, budget).value
+        if not isinstance(value, dict):
+            raise self.not_kubernetes()
+        return value
 
     def send(self, request: Request, budget: Budget) -> Reply:
-        query = urlencode({key: value for key, value in request.query.items() if value})
-        path = f"{request.path}?{query}" if query else request.path
-        body = None if request.body is None else _encoded(request.body)
+        message = _message(request)
         started, renewed, repeated = time.monotonic(), False, False
-        backoff = 0.2
+        backoff = FIRST_PAUSE
         while True:
             budget.check()
-            authorization = self._wire.credentials.header(budget)
-            headers = {"Authorization": authorization, "Accept": request.accept, "Content-Type": request.content_type}
-            seconds = request.stream_seconds or (min(READ_SECONDS, max(budget.left, 15)) if self._contacted else 10)
-            pause = backoff * random.uniform(0.75, 1)
+            credential = self._wire.credentials.current(budget)
+            pause, longest_pause = backoff * random.uniform(0.75, 1), LONGEST_PAUSE
             try:
-                reply = self._wire.send(
-                    request.method, path, body, headers, seconds, stream=bool(request.stream_seconds)
-                )
+                reply = self._attempt(request, message, credential, budget)
             except LineDownError as down:
                 error, patience = self._unreachable(down)
             else:
+                # What we read for our own purposes, such as every kind in a namespace, is none of the user's doing.
+                if request.method != "GET":
+                    self._warnings.add(reply.headers.get("Warning", ""), request.doing)
                 if reply.status < 300:
-                    self._contacted = True
+                    self._contacted = self._succeeded = True
                     return reply
-                if reply.status == 401 and not renewed and self._wire.credentials.renew(authorization):
+                if reply.status == 401 and not renewed and self._wire.credentials.renew(credential, budget):
                     renewed = True
                     continue
                 error, patience = self._refused(reply, request, repeated)
                 pause = max(pause, _retry_after(reply))
+                if _is_overloaded(reply, request):
+                    longest_pause = LONGEST_PAUSE_IF_OVERLOADED
             if time.monotonic() - started >= patience or budget.left <= 0:
                 raise error
             budget.say(f"Retrying: {error.message}")
             budget.pause(pause)
             renewed, repeated = renewed and error.reason is Reason.UNAUTHORIZED, True
-            backoff = min(backoff * 2, 2)
+            backoff = min(backoff * 2, longest_pause)
 
     def not_kubernetes(self) -> BringupError:
         message = f"{self.server} answers, but not as a Kubernetes API server does. Check `host` or the kubeconfig."
         return BringupError(Reason.UNREACHABLE, message)
 
+    def _attempt(self, request: Request, message: Message, credential: Credential, budget: Budget) -> Reply:
+        cutoff = budget.cutoff()
+        seconds = request.stream_seconds or (REPLY_SECONDS if self._contacted else FIRST_REPLY_SECONDS)
+
+        def exchange() -> Reply:
+            return self._wire.send(message, credential, budget, min(cutoff, time.monotonic() + seconds))
+
+        try:
+            # A watch lasts for long and costs the server little, so it does not count as a request in flight.
+            reply = exchange() if message.stream else self._throttled(exchange, request, budget, cutoff)
+        except OutOfTimeError:
+            if time.monotonic() < cutoff:
+                raise LineDownError(f"no complete reply came within {seconds:g} s") from None
+            raise BringupError(
+                Reason.UNREACHABLE,
+                f"{budget.gave_up} The API server at {self.server}{self._wire.route} has not answered the request to "
+                f"{request.doing} in time. Check its health and the network, or raise `wait_timeout`.",
+            ) from None
+        return _decoded(reply) if "json" in request.accept and not reply.stream else reply
+
+    def _throttled(self, exchange: Callable[[], Reply], request: Request, budget: Budget, cutoff: float) -> Reply:
+        entry = self._throttle.enter(budget, cutoff)
+        overloaded = succeeded = False
+        try:
+            reply = exchange()
+            overloaded = _is_overloaded(reply, request)
+            succeeded = reply.status < 500 and not overloaded
+            return reply
+        except OutOfTimeError:
+            overloaded = not request.hurried
+            raise
+        finally:
+            self._throttle.leave(entry, overloaded=overloaded, succeeded=succeeded)
+
     def _unreachable(self, down: LineDownError) -> tuple[BringupError, float]:
-        advice = "" if self._contacted else " Check the address (`host`, or the kubeconfig's server) and any proxy."
-        message = (
-            f"Cannot reach the API server at {self.server}{self._wire.route}: {self._secrets.scrub(str(down))}.{advice}"
-        )
+        """The error, and for how long it is worth retrying."""
+        self._last_outage = time.monotonic()
+        message = f"Cannot reach the API server at {self.server}{self._wire.route}: {self._secrets.scrub(str(down))}."
         if self._contacted:
-            self._last_outage = time.monotonic()
-        return BringupError(Reason.UNREACHABLE, message), math.inf if self._contacted else FIRST_CONTACT_SECONDS
+            return BringupError(Reason.UNREACHABLE, message), math.inf
+        advice = (
+            "Check the address (`host`, or the kubeconfig's server) and any proxy. "
+            "To wait for a server that is starting, raise `connect_timeout`."
+        )
+        return BringupError(Reason.UNREACHABLE, f"{message} {advice}"), self._connect_timeout
 
     def _refused(self, reply: Reply, request: Request, repeated: bool) -> tuple[BringupError, float]:
         """The error, and for how long it is worth retrying."""
@@ -109,19 +153,59 @@ class Transport:
             return BringupError(Reason.UNAUTHORIZED, message), math.inf if warming_up else 0
         error = ApiError(reply, request.doing, self._secrets, repeated=repeated)
         self._contacted = self._contacted or bool(error.status)
-        if error.reason is Reason.SERVER_ERROR and reply.status == 429:
-            return error, math.inf
-        if error.reason is Reason.SERVER_ERROR and not request.hurried:
-            # Behind a load balancer, an API server that is down shows as a 5xx that is not its own.
-            outage = self._contacted and not error.status
-            return error, math.inf if outage else SERVER_ERROR_SECONDS
+        if error.reason is Reason.SERVER_ERROR:
+            return error, self._patience_with_server_error(error, reply, request)
         passing = error.reason is Reason.FORBIDDEN or (error.code == 404 and not error.is_absent)
         return error, math.inf if warming_up and passing else 0
+
+    def _patience_with_server_error(self, error: ApiError, reply: Reply, request: Request) -> float:
+        if reply.status == 429 or (self._contacted and _is_overloaded(reply, request)):
+            return math.inf
+        if request.hurried:
+            return 0
+        if not error.status:
+            # Behind a load balancer, an API server that is down shows as a 5xx that is not its own.
+            self._last_outage = time.monotonic()
+            if self._contacted:
+                return math.inf
+        return SERVER_ERROR_SECONDS if self._succeeded else max(SERVER_ERROR_SECONDS, self._connect_timeout)
+
+
+def _message(request: Request) -> Message:
+    query = urlencode({key: value for key, value in request.query.items() if value})
+    return Message(
+        request.method,
+        f"{request.path}?{query}" if query else request.path,
+        {"Accept": request.accept, "Content-Type": request.content_type},
+        None if request.body is None else _encoded(request.body),
+        stream=bool(request.stream_seconds),
+    )
+
+
+def _decoded(reply: Reply) -> Reply:
+    """A proxy can end a reply cleanly although its own source broke off. Then only the JSON shows the cut."""
+    try:
+        return reply._replace(value=json.loads(reply.body))
+    except ValueError:
+        start = reply.body.lstrip()[:1]
+        if start == b"{" or (not start and reply.status < 300):
+            raise LineDownError(CUT_OFF) from None
+        return reply
+
+
+def _is_overloaded(reply: Reply, request: Request) -> bool:
+    if reply.status == 429:
+        return True
+    if request.hurried:  # It is an aggregated API or a kubelet that is slow, and not the API server.
+        return False
+    if reply.status == 503:
+        return "Retry-After" in reply.headers
+    return reply.status == 504 or (reply.status == 500 and bool(OVERLOADED.search(reply.body)))
 
 
 def _retry_after(reply: Reply) -> float:
     value = reply.headers.get("Retry-After", "")
-    return float(value) if value.isdigit() else 0
+    return float(value) if value.isdecimal() else 0
 
 
 def _encoded(body: Any) -> bytes:

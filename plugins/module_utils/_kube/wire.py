@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import contextlib
 import http.client
 import importlib
-import socket
 import ssl
+import threading
+import time
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from .._rules.errors import BringupError, Reason
 from .._rules.redaction import Secrets, without_userinfo
 from . import proxies, tls
+from .abort import Abort, make_abortable
+from .budget import Budget
 from .connection import Connection, Endpoint
-from .credentials import Credentials
+from .credentials import Credential, Credentials
 
 try:
     import urllib3
@@ -25,6 +27,7 @@ else:
     HAS_URLLIB3 = True
 
 CONNECT_SECONDS = 5
+CUT_OFF = "the reply was cut off"
 POOL_SIZE = 128  # Each watch holds a connection of its own.
 
 
@@ -32,21 +35,35 @@ class LineDownError(Exception):
     """No answer came. The message says how it failed."""
 
 
+class Message(NamedTuple):
+    """An HTTP request."""
+
+    method: str
+    path: str
+    headers: Mapping[str, str]
+    body: bytes | None
+    stream: bool
+
+
 class Reply(NamedTuple):
     status: int
     body: bytes
     headers: Mapping[str, str]
     stream: Stream | None = None
+    value: Any = None  # The body, once it has been read as JSON.
 
 
 class Stream:
     """A response that is still arriving."""
 
-    def __init__(self, response: Any) -> None:
-        self._response = response
+    def __init__(self, response: Any, abort: Abort, until: float) -> None:
+        self._response, self._abort, self._until = response, abort, until
 
     def lines(self) -> Iterator[bytes]:
         pending = b""
+        timer = threading.Timer(self._until - time.monotonic(), self.interrupt)
+        timer.daemon = True
+        timer.start()
         try:
             for chunk in self._response.stream(2**20 if self._response.chunked else 1):
                 *complete, pending = (pending + chunk).split(b"\n")
@@ -54,66 +71,91 @@ class Stream:
         except (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError) as error:
             raise LineDownError(_cause(error)) from None
         finally:
+            timer.cancel()
+            self._abort.socket = None  # The connection may serve another request by the time of a late interrupt.
             self._response.close()
             self._response.release_conn()
 
     def interrupt(self) -> None:
-        """From another thread. Closing would block on the reader's lock; shutting the socket down wakes it."""
-        with contextlib.suppress(OSError, AttributeError, ValueError):
-            descriptor = self._response.connection.sock.fileno()
-            with socket.fromfd(descriptor, socket.AF_INET, socket.SOCK_STREAM) as copy:
-                copy.shutdown(socket.SHUT_RDWR)
+        """End `lines` from another thread."""
+        self._abort.request()
 
 
 class Wire:
     def __init__(self, options: Connection, endpoint: Endpoint, secrets: Secrets) -> None:
         if not HAS_URLLIB3:
-            message = "urllib3 is missing where this module runs. Run `pip install kubernetes`, which brings it."
+            message = "urllib3 is missing where this module runs. Run `pip install urllib3`."
             raise BringupError(Reason.MISSING_LIBRARY, message)
         cluster = endpoint.cluster
         url = _parsed(str(cluster["server"]), "https", "server's address", secrets)
         self.server = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
-        context = tls.context_for(cluster, endpoint.user)
-        self.credentials = Credentials(options, endpoint, context, secrets)
-
-        pool: dict[str, Any] = {"maxsize": POOL_SIZE, "retries": False}
-        if url.scheme == "https":
-            pool.update(
-                ssl_context=context, cert_reqs=context.verify_mode, server_hostname=cluster.get("tls-server-name")
-            )
-        urllib3.disable_warnings()
-        proxy = proxies.proxy_for(self.server, options, cluster.get("proxy-url"))
-        self.route = f" through the proxy {without_userinfo(proxy)}" if proxy else ""
-        self._pool = _through(proxy, options, pool, secrets) if proxy else urllib3.PoolManager(**pool)
+        self.credentials = Credentials(options, endpoint, secrets)
+        self._options, self._endpoint, self._secrets = options, endpoint, secrets
+        self._proxy = proxies.proxy_for(self.server, options, cluster.get("proxy-url"))
+        self.route = f" through the proxy {without_userinfo(self._proxy)}" if self._proxy else ""
         self._compress = not (cluster.get("disable-compression") or proxies.is_loopback(url.hostname or ""))
         self._headers = [("User-Agent", "bringup.operators"), *_impersonation(endpoint.user)]
+        urllib3.disable_warnings()
+        self._lock = threading.Lock()
+        self._pool, self._certificate = self._new_pool(b""), b""
 
-    def send(
-        self, method: str, path: str, body: bytes | None, headers: Mapping[str, str], seconds: float, *, stream: bool
-    ) -> Reply:
+    def send(self, message: Message, credential: Credential, budget: Budget, until: float) -> Reply:
+        """Raises OutOfTimeError if the whole reply is not there at `until`. A stream is ended at that time."""
+        pool, abort = self._pool_for(credential), Abort()
         fields = urllib3.response.HTTPHeaderDict()  # type: ignore[attr-defined]  # Its only name in both 1.26 and 2.
-        for name, value in (*self._headers, *headers.items()):
+        for name, value in (*self._headers, *message.headers.items(), ("Authorization", credential.header)):
             if value:
                 fields.add(name, value)
-        if self._compress and not stream:
+        if self._compress and not message.stream:
             fields.add("Accept-Encoding", "gzip")
-        timeout = urllib3.Timeout(connect=CONNECT_SECONDS, read=seconds)
-        try:
-            response = self._pool.request(
-                method,
-                self.server + path,
-                body=body,
+
+        def exchange() -> Reply:
+            abort.attach()
+            response = pool.request(
+                message.method,
+                self.server + message.path,
+                body=message.body,
                 headers=fields,
-                timeout=timeout,
-                preload_content=not stream,
+                # The read time-out only ends a thread that the abort has missed.
+                timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=max(until - time.monotonic(), 0) + 5),
+                preload_content=not message.stream,
+                enforce_content_length=True,
                 redirect=False,
             )
-            if stream and response.status == 200:
-                return Reply(response.status, b"", response.headers, Stream(response))
+            if message.stream and response.status == 200:
+                return Reply(response.status, b"", response.headers, Stream(response, abort, until))
             return Reply(response.status, response.data, response.headers)
+
+        try:
+            return budget.call(exchange, until)
         except (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError) as error:
             self._refuse_certificate(error)
             raise LineDownError(_cause(error)) from None
+        except BaseException:
+            abort.request()
+            raise
+
+    def _pool_for(self, credential: Credential) -> Any:
+        """A connection keeps the client certificate that it was opened with, so a new one needs a new pool."""
+        with self._lock:
+            if credential.certificate != self._certificate:
+                self._pool, self._certificate = self._new_pool(credential.certificate), credential.certificate
+            return self._pool
+
+    def _new_pool(self, certificate: bytes) -> Any:
+        cluster = self._endpoint.cluster
+        context = tls.context_for(cluster, self._endpoint.user, certificate)
+        settings: dict[str, Any] = {"maxsize": POOL_SIZE, "retries": False}
+        if self.server.startswith("https:"):
+            settings.update(
+                ssl_context=context, cert_reqs=context.verify_mode, server_hostname=cluster.get("tls-server-name")
+            )
+        if self._proxy:
+            pool = _through(self._proxy, self._options, settings, self._secrets)
+        else:
+            pool = urllib3.PoolManager(**settings)
+        make_abortable(pool)
+        return pool
 
     def _refuse_certificate(self, error: BaseException) -> None:
         root = _root(error)
@@ -158,10 +200,14 @@ def _through(proxy: str, options: Connection, pool: dict[str, Any], secrets: Sec
 
 
 def _impersonation(user: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    yield "Impersonate-User", user.get("as", "")
-    yield "Impersonate-Uid", user.get("as-uid", "")
-    for group in user.get("as-groups") or []:
-        yield "Impersonate-Group", group
+    headers = [("Impersonate-User", user.get("as")), ("Impersonate-Uid", user.get("as-uid"))]
+    headers += [("Impersonate-Group", group) for group in user.get("as-groups") or []]
+    for key, values in (user.get("as-user-extra") or {}).items():
+        headers += [(f"Impersonate-Extra-{quote(str(key), safe='')}", value) for value in values or []]
+    for name, value in headers:
+        if value is not None:
+            # Python encodes headers as Latin-1, and the server reads UTF-8.
+            yield name, str(value).encode().decode("latin-1")
 
 
 def _root(error: BaseException) -> BaseException:
@@ -175,4 +221,6 @@ def _root(error: BaseException) -> BaseException:
 
 def _cause(error: BaseException) -> str:
     root = _root(error)
+    if isinstance(error, urllib3.exceptions.DecodeError) or isinstance(root, http.client.IncompleteRead):
+        return CUT_OFF
     return str(getattr(root, "strerror", None) or root) or type(root).__name__

@@ -19,6 +19,10 @@ OPTION = "_parcel"
 TICKET = "parcel:"
 
 
+def is_ticket(value: object) -> bool:
+    return isinstance(value, str) and value.startswith(TICKET)
+
+
 @dataclass
 class Parcel:
     progress_file: str = ""  # The controller shows each line that is appended to it.
@@ -46,7 +50,7 @@ class Parcel:
         return f"{TICKET}{len(self.entries) - 1}"
 
     def holds(self, value: object) -> bool:
-        return isinstance(value, str) and value.startswith(TICKET) and bool(self.entries)
+        return is_ticket(value) and bool(self.entries)
 
     def take(self, ticket: str) -> list[Source]:
         entry = self.entries[int(ticket.removeprefix(TICKET))]

@@ -69,3 +69,13 @@ def test_no_proxy(monkeypatch, server, no_proxy, proxied):
         monkeypatch.setenv(name, value)
     assert bool(proxy_for(server, Connection(), None)) is proxied
     assert proxy_for(server, Connection(), "http://named") == "http://named"
+
+
+@pytest.mark.parametrize(
+    ("options", "verified"),
+    [({}, False), ({"ca_cert": "ca"}, True), ({"ca_cert": "ca", "validate_certs": False}, False)],
+)
+def test_ca_cert_turns_verification_on_unless_the_task_turns_it_off(machine, options, verified):
+    config = kubeconfig("server")
+    config["clusters"][0]["cluster"]["insecure-skip-tls-verify"] = True
+    assert (not machine(kubeconfig=config, **options).cluster.get("insecure-skip-tls-verify")) is verified

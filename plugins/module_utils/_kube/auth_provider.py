@@ -1,0 +1,71 @@
+"""A kubeconfig's `auth-provider`, such as oidc, through the `kubernetes` package.
+
+Importing that package costs as much as a whole unchanged run, so nothing else does.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from .._rules.errors import BringupError, Reason
+from .._rules.objects import Object
+from .._rules.prose import sentence
+from .._rules.redaction import Secrets
+from .budget import Budget, OutOfTimeError
+from .connection import Endpoint
+
+SECRET_FIELDS = ("access-token", "client-secret", "id-token", "refresh-token")
+
+
+def authorization(endpoint: Endpoint, secrets: Secrets, budget: Budget, until: float, *, persist: bool) -> str:
+    """The value of the Authorization header."""
+    library = _kubernetes()
+    try:
+        return budget.call(lambda: _ask(library, endpoint, persist), until)
+    except BringupError:
+        raise
+    except OutOfTimeError:
+        cause = "it did not answer in time"
+    except Exception as error:
+        cause = secrets.scrub(str(error)) or type(error).__name__
+    raise BringupError(
+        Reason.CREDENTIAL_PLUGIN_FAILED,
+        f"The kubeconfig's auth provider failed: {sentence(cause)} Log in again. If a refresh token is good only "
+        "once, set `persist_config: true` to keep the next.",
+    )
+
+
+def _ask(library: Any, endpoint: Endpoint, persist: bool) -> str:
+    settings = library.client.Configuration()
+    if endpoint.files:
+        files = library.config.kube_config.ENV_KUBECONFIG_PATH_SEPARATOR.join(endpoint.files)
+        library.config.load_kube_config(files, endpoint.context, settings, persist_config=persist)
+    else:
+        library.config.load_kube_config_from_dict(_only_provider(endpoint), None, settings, persist_config=False)
+    # The key's name changed in release 36.
+    header = settings.api_key.get("BearerToken") or settings.api_key.get("authorization")
+    if not header:
+        raise ValueError("it gave no token")
+    return str(header)
+
+
+def _only_provider(endpoint: Endpoint) -> Object:
+    """A kubeconfig without keys and certificates, which the package would write to temporary files."""
+    return {
+        "current-context": "only",
+        "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
+        "clusters": [{"name": "only", "cluster": {"server": endpoint.cluster["server"]}}],
+        "users": [{"name": "only", "user": {"auth-provider": endpoint.user["auth-provider"]}}],
+    }
+
+
+def _kubernetes() -> Any:
+    try:
+        return importlib.import_module("kubernetes")
+    except ImportError:
+        raise BringupError(
+            Reason.MISSING_LIBRARY,
+            "The kubeconfig's auth provider needs the Python package `kubernetes` where this module runs. "
+            "Run `pip install kubernetes`.",
+        ) from None

@@ -1,0 +1,54 @@
+"""Runs a program under a deadline. This layer does not import Ansible, whose `run_command` has no deadline anyway."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from .budget import Budget, OutOfTimeError
+
+
+@dataclass(repr=False)
+class Output:
+    status: int | None = None  # None if the program was killed because the time was up.
+    stdout: bytes = b""
+    stderr: bytes = b""
+
+
+def run(command: Sequence[str], env: Mapping[str, str], budget: Budget, until: float) -> Output:
+    """The program gets no input. If it does not end in time, it is killed along with what it has started."""
+    output, pipe = Output(), subprocess.PIPE
+    process = subprocess.Popen(
+        command, env=env, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, start_new_session=True
+    )
+
+    def has_ended(seconds: float) -> bool:
+        status = process.poll()
+        try:
+            output.stdout, output.stderr = process.communicate(timeout=seconds)
+            status = process.returncode
+        except subprocess.TimeoutExpired as unfinished:
+            # The pipes can outlive the program, in a browser or an agent that it has started.
+            output.stdout, output.stderr = unfinished.stdout or b"", unfinished.stderr or b""
+        output.status = status
+        return status is not None
+
+    def kill() -> None:
+        if output.status is None:
+            with contextlib.suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+    atexit.register(kill)  # An interrupted module exits without waiting for this thread.
+    with process:
+        try:
+            with contextlib.suppress(OutOfTimeError):
+                budget.block(has_ended, until)
+        finally:
+            kill()
+            atexit.unregister(kill)
+    return output
