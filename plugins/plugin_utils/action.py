@@ -17,21 +17,25 @@ from ..module_utils._ansible.options import WITH_SOURCES, Options
 from ..module_utils._manifests import parcel, sources
 from ..module_utils._manifests.parcel import Parcel
 from ..module_utils._rules.errors import BringupError
+from .connection_files import ConnectionFiles
 from .files import Files, plain_data
 from .relay import relayed
 
 
 class ClusterAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types.
     module = ""
-    _supports_async = True
 
     def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         task_vars = task_vars or {}
+        self._supports_async = True  # Not a class attribute, which ansible-core 2.15 overwrites in __init__.
         result: dict[str, Any] = super().run(tmp, task_vars)
-        is_local = self._connection.transport.rpartition(".")[2] == "local"
+        is_local = self._connection.transport.rpartition(".")[2] in ("local", "mitogen_local")
         is_async = bool(self._task.async_val) and not self._connection.has_native_async
         packed = Parcel(launch_folder=os.getcwd() if is_local else "")
-        args = _ticketed(self._task.args, WITH_SOURCES.get(self.module, {}), Files(self, task_vars), packed)
+        files = Files(self, task_vars)
+        args = _ticketed(self._task.args, WITH_SOURCES.get(self.module, {}), files, packed)
+        if is_local:  # On any other connection, these paths are the remote host's.
+            args.update(ConnectionFiles(files, packed, become=bool(self._connection.become)).options(args))
         with contextlib.ExitStack() as stack:
             # Display knows nothing of no_log.
             if is_local and not is_async and not self._task.no_log:

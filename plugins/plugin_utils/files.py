@@ -30,6 +30,20 @@ class Files:
             raise sources.nothing_at(src, places)
         return [self._read(file) for file in files]
 
+    def find_file(self, path: str) -> str | None:
+        """First where a local module would look by itself, so that a file in files/ never displaces that one."""
+        nearby = [os.path.join(folder, path) for folder in (self._action._loader.get_basedir(), os.getcwd())]
+        return next((os.path.abspath(place) for place in (*nearby, *self._places(path)) if os.path.isfile(place)), None)
+
+    def decrypt(self, path: str) -> bytes:
+        """Raises AnsibleError if no Vault password fits."""
+        loader = self._action._loader
+        plain = loader.get_real_file(path, decrypt=True)
+        try:
+            return Path(plain).read_bytes()
+        finally:
+            loader.cleanup_tmp_file(plain)
+
     def _places(self, src: str) -> list[str]:
         """Our own roles and playbooks hold none of the user's files; where Ansible was started stands in for them."""
         folders = [*self._action._task.get_search_path(), self._action._loader.get_basedir()]

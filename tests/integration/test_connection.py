@@ -3,6 +3,7 @@
 import base64
 import copy
 import json
+import shutil
 import sys
 
 import pytest
@@ -10,8 +11,8 @@ import yaml
 
 from sandbox import pki
 from sandbox.home import free_ports
-from tests.support.objects import workload
-from tests.support.runner import run_module, task, write_yaml
+from tests.support.objects import config_map, workload
+from tests.support.runner import BIN, call, run_module, task, write_yaml
 from tests.support.servers import Handler, ca_bundle, connect_proxy, identity_provider, serving, socks_proxy
 
 PLUGIN = """
@@ -75,6 +76,8 @@ def test_every_kind_of_credential_connects(cluster, tmp_path):
         {"kubeconfig": cluster.config},
         {"kubeconfig": cluster.kubeconfig.read_text()},
         {"kubeconfig": relative},
+        {"kubeconfig": config(cluster, {"token": "stale", "tokenFile": str(tmp_path / "token")})},
+        {"kubeconfig": config(cluster, {"token": cluster.token, "tokenFile": str(tmp_path / "none")})},
         {"kubeconfig": halves, "context": "sandbox"},
         {"kubeconfig": config(cluster, inline)},
         {"kubeconfig": config(cluster, plugin(tmp_path, {"token": cluster.token}))},
@@ -110,6 +113,12 @@ def test_each_wrong_connection_says_which_part_is_wrong(cluster, tmp_path):
             ({**right, "host": website.url}, "Unreachable", "not as a Kubernetes API server"),
             ({**right, "host": "https://"}, "Unreachable", "no URL"),
             ({**right, "ca_cert": tmp_path / "other" / "ca.crt"}, "CertificateError", "not trusted"),
+            (
+                {"kubeconfig": config(cluster, insecure_skip_tls_verify=True), "ca_cert": tmp_path / "other/ca.crt"},
+                "CertificateError",
+                "not trusted",
+            ),
+            ({**right, "connect_timeout": -1}, "InvalidOptions", "connect_timeout"),
             ({**right, "ca_cert": tmp_path / "none"}, "CertificateError", "No such file"),
             ({**right, "api_key": "wrong-token"}, "Unauthorized", "the token"),
             ({**right, "impersonate_user": "nobody", "impersonate_groups": ["a", "b"]}, "Forbidden", 'User "nobody"'),
@@ -212,7 +221,85 @@ def test_a_plugins_token_that_expires_mid_wait_is_renewed_and_never_left_out(
         assert len((tmp_path / "calls").read_text()) > 1
     else:
         result.failed_with("CredentialPluginFailed", "the login has lapsed")
-    assert {header for _, header in proxy.seen} <= {f"Bearer {cluster.token}"}
+    assert {header for _, header in proxy.seen} == ({f"Bearer {cluster.token}"} if good_calls else set())
+
+
+def test_a_certificate_that_a_plugin_renews_replaces_the_one_on_open_connections(cluster, name, tmp_path):
+    """The API server checks the certificate on each request, and answers 401 to one of another authority."""
+    pki.create_authority(tmp_path / "other")
+    # A client sends its certificate whoever signed it.
+    pairs = [pki.issue(folder, name, "system:masters") for folder in (tmp_path / "other", cluster.home.pki)]
+    for number, (certificate, key) in enumerate(pairs):
+        status = {"clientCertificateData": certificate.read_text(), "clientKeyData": key.read_text()}
+        answer = {"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": status}
+        (tmp_path / f"answer-{number}").write_text(json.dumps(answer))
+    script = f"cd {tmp_path}; cat answer-0; cp answer-1 answer-0"
+    user = {"exec": {"apiVersion": answer["apiVersion"], "command": "sh", "args": ["-c", script]}}
+    assert len(look(kubeconfig=config(cluster, user)).ok().cluster_uid) == 36
+
+
+def test_impersonation_reaches_the_server_whole(cluster):
+    extra = {"example.com/scopes": ["read", "write"]}
+    user = {"token": cluster.token, "as": "zoë", "as-groups": ["system:masters", "b"], "as-user-extra": extra}
+    with cluster.requests() as seen:
+        look(kubeconfig=config(cluster, user)).ok()
+    assert seen
+    for request in seen:
+        acting_as = request["impersonatedUser"]
+        assert (acting_as["username"], acting_as.get("extra")) == ("zoë", extra)
+        assert {"system:masters", "b"} <= set(acting_as["groups"])
+
+
+def test_the_servers_warnings_are_the_tasks(deploy, cluster, name):
+    cluster.namespace(name)
+    cluster.patch("namespace", name, {"metadata": {"labels": {"pod-security.kubernetes.io/warn": "restricted"}}})
+    warned = deploy(workload("app"), config_map("c"), wait=False).ok().warned
+    assert warned.count("would violate PodSecurity") == 1
+    assert f"Deployment {name}/app" in warned
+
+
+def test_connection_files_may_be_in_files_and_in_vault(cluster, name, tmp_path):
+    project, scratch = tmp_path / "project", tmp_path / "scratch"
+    files = project / "files"
+    scratch.mkdir()
+    relative = config(cluster, certificate_authority="ca.crt", certificate_authority_data=None)
+    provider = config(cluster, {"auth-provider": {"name": "gcp", "config": {"access-token": cluster.token}}})
+    for file, content in (("plain", relative), ("vault", relative), ("provider", provider), ("shadowed", {})):
+        write_yaml(files / file, content)
+    write_yaml(project / "shadowed", cluster.config)
+    (files / "broken").write_text(f"token: *{cluster.token}")
+    certificate, key = pki.issue(cluster.home.pki, name, "system:masters")
+    copies = {"ca.crt": cluster.ca, "vault-ca.crt": cluster.ca, "me.crt": certificate, "me.key": key}
+    for file, original in copies.items():
+        shutil.copy(original, files / file)
+    (tmp_path / "password").write_text("password")
+    password = f"--vault-password-file={tmp_path / 'password'}"
+    encrypted = ("vault", "provider", "broken", "vault-ca.crt", "me.key")
+    call(BIN / "ansible-vault", "encrypt", password, *(files / file for file in encrypted))
+
+    good = [
+        {"kubeconfig": "plain"},
+        {"kubeconfig": "shadowed"},
+        {"kubeconfig": "missing:vault"},
+        {"kubeconfig": [str(files / "provider")]},
+        {"host": cluster.server, "ssl_ca_cert": "vault-ca.crt", "client_cert": "me.crt", "client_key": "me.key"},
+    ]
+    tasks = [task("operator_deploy_info", namespace="kube-public", **c) for c in (*good, {"kubeconfig": "broken"})]
+    env = {
+        "KUBECONFIG": "/nonexistent",
+        "TMPDIR": scratch,
+        "ANSIBLE_LOCAL_TEMP": scratch,
+        "ANSIBLE_REMOTE_TMP": scratch,
+    }
+    play = cluster.play(project, tasks, "-vvv", password, env=env)
+    assert [result.ok().server for result in play.results[:-1]] == [cluster.server] * len(good)
+    play.results[-1].failed_with("InvalidKubeconfig", "files/broken", "not valid YAML")
+    left = "".join(path.read_text(errors="replace") for path in scratch.rglob("*") if path.is_file())
+    for secret in (cluster.token, key.read_text().splitlines()[1]):
+        assert secret not in play.output + left
+
+    cluster.play(project, tasks[2:3]).results[0].failed_with("InvalidKubeconfig", "files/vault", "Vault password")
+    look(kubeconfig=files / "vault").failed_with("InvalidKubeconfig", "is a Vault file", "`file` lookup")
 
 
 def test_module_defaults_and_the_plays_environment_reach_the_module(cluster, tmp_path):

@@ -1,0 +1,60 @@
+"""Finds and decrypts the files that a local task's connection options name."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.errors import AnsibleError
+from ansible.parsing.vault import is_encrypted_file
+
+from ..module_utils._ansible.options import CONNECTION, PEM_FILES
+from ..module_utils._kube.connection import is_kubeconfig_text
+from ..module_utils._manifests.parcel import Parcel
+from ..module_utils._manifests.sources import Source
+from ..module_utils._rules.errors import BringupError, Reason
+from .files import Files, plain_data
+
+
+class ConnectionFiles:
+    def __init__(self, files: Files, packed: Parcel, *, become: bool) -> None:
+        self._files, self._packed, self._become = files, packed, become
+
+    def options(self, args: Mapping[str, Any]) -> dict[str, Any]:
+        """New values for the options in `args` that name files."""
+        result: dict[str, Any] = {}
+        for option in PEM_FILES:
+            for name in (option, *CONNECTION[option]["aliases"]):
+                if args.get(name):
+                    result[name] = self._resolved(plain_data(args[name]), Reason.CERTIFICATE_ERROR)
+        paths = plain_data(args.get("kubeconfig"))
+        if isinstance(paths, str) and not is_kubeconfig_text(paths):
+            paths = [path for path in paths.strip().split(os.pathsep) if path]
+        if isinstance(paths, list):
+            result["kubeconfig"] = [self._resolved(path, Reason.INVALID_KUBECONFIG) for path in paths]
+        return result
+
+    def _resolved(self, given: Any, reason: Reason) -> Any:
+        """A Vault file goes into the parcel. The module reads any other, and says what is wrong with a bad path."""
+        if not isinstance(given, str):
+            return given
+        # The module's home folder need not be ours, so we look there only for a Vault file, and never under `become`.
+        in_home = given.startswith("~")
+        path = None if in_home and self._become else self._files.find_file(os.path.expanduser(given))
+        if not path:
+            return given
+        if not _is_vault_file(path):
+            return given if in_home or os.path.isabs(given) else path
+        try:
+            return self._packed.put([Source(path, self._files.decrypt(path), encrypted=True)])
+        except AnsibleError:
+            return self._packed.put(BringupError(reason, f"Cannot decrypt {path}. Give Ansible its Vault password."))
+
+
+def _is_vault_file(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return bool(is_encrypted_file(file))
+    except OSError:
+        return False  # With `become`, the module may be able to read it.
