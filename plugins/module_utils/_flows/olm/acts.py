@@ -5,9 +5,9 @@ from __future__ import annotations
 from ..._rules.errors import BringupError, Reason
 from ..._rules.objects import Object, Ref, dig, holds, merged
 from ..._rules.olm import actions
-from ..._rules.olm.diagnosis import unpack_jobs
 from ..._rules.olm.goals import Goal
 from ..._rules.olm.scene import Scene, csvs_in, current_csv, is_approved, is_generated, phase_of
+from ..._rules.olm.unpacking import unpack_jobs
 from ..._rules.verdict import Action
 from ..clock import timestamp
 from ..context import Context
@@ -95,8 +95,8 @@ def _retry_unpack(ctx: Context, goal: Goal, action: Action) -> None:
         subscription = scene.subscriptions.get(goal.subscription)
         if subscription is None:
             raise BringupError(Reason.NOT_FOUND, f"{goal.ref} was deleted while we repaired it. Run the task again.")
-        jobs = [job for job in unpack_jobs(goal, subscription, scene) if holds(job, "Failed")]
-        failed = [p for p in scene.plans_for(scene.offered(subscription), approved=True) if phase_of(p) == "Failed"]
+        jobs = [job for job in unpack_jobs(subscription, scene) if holds(job, "Failed")]
+        failed = [p for p in scene.plans if scene.offered(subscription) in csvs_in(p) and phase_of(p) == "Failed"]
         installed = scene.installed(goal.package)
     delete(ctx, jobs + failed)
     if failed:

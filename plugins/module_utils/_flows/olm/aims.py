@@ -40,6 +40,7 @@ def goal_for(found: Survey, scene: Scene, ctx: Context) -> Goal:
         repair=spec.repair,
         grace=spec.readiness.grace,
         csv_namespace=spec.csv_namespace,
+        config_is_asked_for=spec.config is not None,
         old_config=dig(existing, "spec", "config", default={}),
         generations={name: sub["metadata"]["generation"] for name, sub in scene.subscriptions.items()},
         created=existing is None,

@@ -8,7 +8,7 @@ from ..._rules.errors import BringupError, Reason
 from ..._rules.kinds import CATALOG, NAMESPACE, PACKAGE, SUBSCRIPTION
 from ..._rules.objects import Ref, dig, holds, name_of
 from ..._rules.olm import catalogs
-from ..._rules.olm.diagnosis import catalog_of
+from ..._rules.olm.scene import catalog_of
 from ..._rules.pods import trouble
 from ..._rules.prose import counted, listing
 from ..._rules.verdict import State, Verdict, failed, ready, waiting

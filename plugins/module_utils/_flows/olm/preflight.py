@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..._rules.errors import BringupError, Problems, Reason
-from ..._rules.kinds import INSTALL_PLAN, SUBSCRIPTION
-from ..._rules.objects import Object, name_of
+from ..._rules.errors import BringupError, Problems, Reason, invalid
+from ..._rules.kinds import CLUSTER_VERSION, INSTALL_PLAN, SUBSCRIPTION
+from ..._rules.objects import Object, dig, name_of
 from ..._rules.olm import diagnosis, groups, install, pins, plans
 from ..._rules.olm.approval import advance, needs_new_plan, no_path
+from ..._rules.olm.config import ENV_FROM_IGNORED, ignores_env_from
 from ..._rules.olm.csv import release_of
 from ..._rules.olm.goals import Aim, Goal
 from ..._rules.olm.groups import Targets, Wish
-from ..._rules.olm.scene import Scene, is_generated, is_manual, package_in
+from ..._rules.olm.scene import Scene, catalog_of, is_generated, is_manual, package_in
 from ..._rules.prose import listing
 from ..._rules.verdict import History, State
 from ..._rules.view import View
@@ -74,7 +75,7 @@ def check_alone(spec: OperatorSpec, ctx: Context, view: View) -> Install | Guess
     for warning in _warnings(found, job, scene):
         ctx.outcome.warn(warning)
     problems = Problems()
-    for check in (_check_versions, _check_writes, _check_catalogs):
+    for check in (_check_versions, _check_config, _check_writes, _check_catalogs):
         with problems.catch():
             check(job, scene, ctx)
     with problems.catch():
@@ -184,6 +185,11 @@ def _check_pending_plan(goal: Goal, subscription: Object, scene: Scene, ctx: Con
                 ctx.outcome.warn(warning)
 
 
+def _check_config(job: Install, scene: Scene, _ctx: Context) -> None:
+    if dig(job.spec.config, "envFrom") and ignores_env_from(dig(scene.view.peek(CLUSTER_VERSION), 0)):
+        raise invalid(f"{job.goal.package} would not get its `config.envFrom` on this cluster. {ENV_FROM_IGNORED}")
+
+
 def _check_writes(job: Install, scene: Scene, ctx: Context) -> None:
     if job.rewrites:
         plan(ctx, job.subscription, force_conflicts=job.spec.force_conflicts)
@@ -196,7 +202,7 @@ def _check_writes(job: Install, scene: Scene, ctx: Context) -> None:
 
 
 def _check_catalogs(job: Install, scene: Scene, ctx: Context) -> None:
-    own = diagnosis.catalog_of(job.subscription)
+    own = catalog_of(job.subscription)
     if not _needs_plan(job, scene) or (job.existing and scene.offered(job.existing) and not job.moves):
         return
     blocked = diagnosis.blocking_catalog(scene, own)

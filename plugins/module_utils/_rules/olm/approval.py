@@ -8,7 +8,7 @@ from ..errors import Reason
 from ..objects import Object, Ref, condition, holds, name_of
 from ..prose import listing, which_are
 from ..verdict import Action, History, State, Verdict, failed, waiting
-from . import actions, pins, plan_steps, plans
+from . import actions, pins, plan_steps, plans, unpacking
 from .csv import PERSISTS_SECONDS, csv_verdict, release_of
 from .diagnosis import diagnose
 from .goals import Aim, Goal
@@ -37,6 +37,8 @@ def advance(goal: Goal, subscription: Object, scene: Scene, history: History) ->
     decisions = [
         decide(goal, plan, entries, scene) for plan, entries in candidates if not plans.is_outdated(entries, scene)
     ]
+    if not decisions and pending and phase_of(pending[0]) == "Failed":
+        return [unpacking.failed_plan(goal, subscription, pending[0], scene, history)]
     if not decisions:
         return [waiting(goal.ref, f"{goal.ref} is waiting for a plan for {offered}.", replan, PERSISTS_SECONDS)]
     decision = next((decision for decision in decisions if decision.action), decisions[0])

@@ -8,13 +8,24 @@ from decimal import Decimal
 from typing import Any
 
 from ..objects import Object, dig, name_of
+from .versions import sort_key
 
 IN_CONTAINERS = ("env", "envFrom", "volumeMounts", "resources")
 IN_POD = ("tolerations", "volumes", "nodeSelector", "affinity")
+ENV_FROM_IGNORED = (
+    "An older OLM, such as that of OpenShift 4.15 and before, ignores `config.envFrom`. "
+    "List the variables under `config.env`, with `valueFrom`."
+)
 QUANTITY = re.compile(r"([0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?)(m|k|[MGTPE]|[KMGTPE]i)?")
 UNITS = {"": Decimal(1), "m": Decimal("0.001")}
 for _power, _letter in enumerate("KMGTPE", 1):
     UNITS.update({_letter.replace("K", "k"): Decimal(1000) ** _power, f"{_letter}i": Decimal(1024) ** _power})
+
+
+def ignores_env_from(cluster_version: Object | None) -> bool:
+    """Whether this ClusterVersion is of an OpenShift whose OLM accepts `envFrom` and does nothing with it."""
+    release = sort_key(dig(cluster_version, "status", "desired", "version", default=""))[0]
+    return bool(release) and release < (4, 16)
 
 
 def pending_fields(deployment: Object, csv: Object, config: Object, old_config: Object) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 from .. import workloads
 from ..errors import BringupError, Reason
 from ..kinds import DEPLOYMENT
-from ..objects import Object, Ref, annotations_of, dig, labels_of, name_of, namespace_of
+from ..objects import Object, Ref, annotations_of, dig, is_deleting, labels_of, name_of, namespace_of
 from ..prose import listing, sentence
 from ..verdict import State, Verdict, failed, ready, waiting, worst
 from ..view import View
@@ -103,6 +103,10 @@ def csv_verdict(csv: Object, view: View, grace: float) -> Verdict:
     ref, status = Ref.of(csv), csv.get("status") or {}
     phase, reason = status.get("phase", "new"), status.get("reason", "")
     told = f"{ref} is {phase}" + (f" ({reason}): {sentence(status.get('message', ''))}" if reason else ".")
+    if is_deleting(csv):
+        held = listing(csv["metadata"].get("finalizers") or ["(none)"])
+        message = f"{ref} is being deleted, and is held by the finalizer {held}. Check the controller behind that."
+        return failed(ref, Reason.CSV_DELETED, message, MAY_HEAL_SECONDS)
     if phase == "Failed" and reason in NEEDS_A_PERSON:
         code, advice = NEEDS_A_PERSON[reason]
         return failed(ref, code, f"{told} {advice}", PERSISTS_SECONDS)
@@ -122,8 +126,26 @@ def csv_verdict(csv: Object, view: View, grace: float) -> Verdict:
         return failed(ref, Reason.CSV_FAILED, f"{told} Check the CSV's events and OLM's log.", MAY_HEAL_SECONDS, [ref])
     if phase == "Succeeded":
         return rollout if rollout and rollout.state is not State.READY else ready(ref, f"{ref} has Succeeded.")
-    unmet = [f"{r['kind']} {r['name']}" for r in status.get("requirementStatus") or [] if r.get("status") != "Present"]
-    return waiting(ref, f"{told} It lacks {listing(unmet, 4)}." if unmet and phase == "Pending" else told)
+    unmet = unmet_requirements(csv)
+    for requirement in unmet:
+        if "minKubeVersion" in requirement.get("message", ""):
+            advice = "Upgrade the cluster, or remove the operator and install an older version."
+            message = f"{ref} cannot run on this cluster: {sentence(requirement['message'])} {advice}"
+            return failed(ref, Reason.CSV_FAILED, message, PERSISTS_SECONDS)
+    return waiting(ref, f"{told} It lacks {listing(map(_describe, unmet), 4)}." if unmet else told)
+
+
+def unmet_requirements(csv: Object) -> list[Object]:
+    """What keeps a CSV Pending."""
+    if dig(csv, "status", "phase") != "Pending":
+        return []
+    listed = dig(csv, "status", "requirementStatus", default=[])
+    return [requirement for requirement in listed if requirement.get("status") not in ("Present", "DeploymentFound")]
+
+
+def _describe(requirement: Object) -> str:
+    detail = f" ({requirement['message']})" if requirement.get("message") else ""
+    return f"{requirement['kind']} {requirement['name']}".strip() + detail
 
 
 def example(annotations: Object, kind: str, owner: str) -> Object:

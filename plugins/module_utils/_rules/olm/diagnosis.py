@@ -10,17 +10,16 @@ import re
 from dataclasses import replace
 
 from ..errors import Reason
-from ..kinds import CATALOG, CSV, JOB, OPERATOR_GROUP, POD
-from ..objects import Object, Ref, annotations_of, condition, dig, holds, labels_of, name_of
-from ..pods import trouble
-from ..prose import listing, sentence
-from ..verdict import Action, History, State, Verdict, failed, waiting, worst
-from . import actions
+from ..kinds import CATALOG, CSV, OPERATOR_GROUP
+from ..objects import Object, Ref, annotations_of, condition, dig, holds, name_of
+from ..prose import sentence
+from ..verdict import Action, History, State, Verdict, failed, worst
+from . import actions, unpacking
 from .catalogs import catalog_verdict, visible_catalogs
 from .csv import MAY_HEAL_SECONDS, PERSISTS_SECONDS
 from .goals import Goal
 from .groups import too_many_groups
-from .scene import Scene
+from .scene import Scene, catalog_of
 
 EXCLUDE_GLOBAL = "olm.operatorframework.io/exclude-global-namespace-resolution"
 ORPHAN = re.compile(r"clusterserviceversion (\S+) exists and is not referenced by a subscription")
@@ -51,7 +50,7 @@ def diagnose(goal: Goal, subscription: Object, scene: Scene, history: History) -
         _operator_groups(scene)
         or own_catalog(goal, subscription, scene)
         or _resolution(goal, subscription, scene, history)
-        or _unpacking(goal, subscription, scene, history)
+        or unpacking.verdict(goal, subscription, scene, history)
     )
 
 
@@ -64,10 +63,6 @@ def _operator_groups(scene: Scene) -> Verdict | None:
         message = f"Namespace {scene.namespace} has no OperatorGroup. Run olm_operator again to create one."
         return failed(scene.namespace, Reason.OPERATOR_GROUP_CONFLICT, message, PERSISTS_SECONDS)
     return None
-
-
-def catalog_of(subscription: Object) -> Ref:
-    return CATALOG.ref(subscription["spec"]["source"], subscription["spec"]["sourceNamespace"])
 
 
 def own_catalog(goal: Goal, subscription: Object, scene: Scene) -> Verdict | None:
@@ -107,7 +102,7 @@ def blocking_catalog(scene: Scene, own: Ref) -> Verdict | None:
 
 
 def _resolution(goal: Goal, subscription: Object, scene: Scene, history: History) -> Verdict | None:
-    if not holds(subscription, "ResolutionFailed"):
+    if not holds(subscription, "ResolutionFailed") or unpacking.has_resolved_since(subscription, scene):
         return None
     found = condition(subscription, "ResolutionFailed")
     text = found.get("message", "")
@@ -125,7 +120,10 @@ def _resolution(goal: Goal, subscription: Object, scene: Scene, history: History
             culprit = scene.subscriptions.get(match[2])
             if dig(culprit, "spec", field) != match[1]:
                 return None
-            return _unresolvable(goal, match[2], reason, match[0], f"Correct its `{field}`.")
+            advice = f"Correct its `{field}`."
+            if field == "startingCSV":
+                advice = "Correct `version`, or give the CSV's exact name as `starting_csv`."
+            return _unresolvable(goal, match[2], reason, match[0], advice)
     subscribers = re.findall(r"subscription ([\w.-]+) exists", text)
     if any(name not in scene.subscriptions for name in subscribers):
         return None
@@ -158,48 +156,3 @@ def orphaned(goal: Goal, name: str, scene: Scene, history: History) -> Verdict:
     failure = failed(ref, Reason.ORPHANED_CSV, message, PERSISTS_SECONDS)
     adopt = Action(actions.POINT_AT, goal.ref, name)
     return actions.repairable(failure, adopt, "adopt it without reinstalling", history, repair=goal.repair)
-
-
-def _unpacking(goal: Goal, subscription: Object, scene: Scene, history: History) -> Verdict | None:
-    if not holds(subscription, "BundleUnpackFailed") and not holds(subscription, "BundleUnpacking"):
-        return None
-    jobs = unpack_jobs(goal, subscription, scene)
-    broken = [job for job in jobs if holds(job, "Failed")]
-    if holds(subscription, "BundleUnpackFailed") and (broken or not jobs):
-        cause = condition(subscription, "BundleUnpackFailed").get("message", "").partition(". Auto-retry")[0]
-        return unpack_failed(goal, broken, cause, history)
-    names = set(map(name_of, jobs))
-    pods = scene.view.peek(POD, catalog_of(subscription).namespace, "job-name") or []
-    told = f"OLM is unpacking the bundle {listing(map(_bundle_image, jobs)) if jobs else 'image'} for {goal.ref}"
-    found = trouble(
-        (pod for pod in pods if labels_of(pod)["job-name"] in names), told, min(goal.grace, MAY_HEAL_SECONDS)
-    )
-    return (
-        replace(found, reason=found.reason and Reason.BUNDLE_UNPACK_FAILED) if found else waiting(goal.ref, f"{told}.")
-    )
-
-
-def unpack_jobs(goal: Goal, subscription: Object, scene: Scene) -> list[Object]:
-    """Nothing ties a Job to a Subscription before there is a plan, so the image's name is the best clue."""
-    jobs = [
-        j
-        for j in scene.view.peek(JOB, catalog_of(subscription).namespace) or []
-        if _bundle_image(j) and not holds(j, "Complete")
-    ]
-    return [job for job in jobs if goal.package in _bundle_image(job)] or jobs
-
-
-def unpack_failed(goal: Goal, jobs: list[Object], cause: str, history: History) -> Verdict:
-    images = f" {listing(map(_bundle_image, jobs))}" if jobs else ""
-    message = (
-        f"OLM could not unpack the bundle image{images} for {goal.ref}: {sentence(cause)} Check the pull "
-        "secret and any mirror."
-    )
-    failure = failed(goal.ref, Reason.BUNDLE_UNPACK_FAILED, message, PERSISTS_SECONDS)
-    retry = Action(actions.RETRY_UNPACK, goal.ref)
-    return actions.repairable(failure, retry, "delete the failed Job and unpack again", history, repair=goal.repair)
-
-
-def _bundle_image(job: Object) -> str:
-    containers = dig(job, "spec", "template", "spec", "initContainers", default=[])
-    return next((str(container["image"]) for container in containers if container["name"] == "pull"), "")

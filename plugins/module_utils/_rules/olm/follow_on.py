@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from ..errors import Reason
 from ..objects import Object, Ref, dig, name_of, owners_of
-from ..verdict import State, Verdict, failed, waiting
+from ..verdict import History, State, Verdict, failed, waiting
 from . import plans
 from .approval import decide
 from .csv import PERSISTS_SECONDS, csv_verdict
+from .diagnosis import diagnose
 from .goals import Goal
+from .plan_status import plan_verdict
 from .scene import Scene, is_generated, package_in, phase_of
 
 
@@ -36,12 +38,13 @@ def _verdict(goal: Goal, subscription: Object, scene: Scene) -> Verdict:
     health = csv_verdict(installed, scene.view, goal.grace) if installed else None
     if health and (not offered or health.state is not State.READY):
         return health
+    child = Goal(package_in(subscription), goal.namespace, ref.name, grace=goal.grace)
     if running := scene.plans_for(offered, approved=True):
         if phase_of(running[0]) == "Failed":
             return failed(
                 ref, Reason.INSTALL_PLAN_FAILED, f"{Ref.of(running[0])} for {offered} has failed. Check its status."
             )
-        return waiting(ref, f"{Ref.of(running[0])} is installing {offered}.")
+        return plan_verdict(child, subscription, running[0], scene, History())
     for plan in scene.plans_for(offered, approved=False):
         entries = plans.to_install(plan, scene)
         if phase_of(plan) != "RequiresApproval" or plans.is_outdated(entries, scene):
@@ -56,4 +59,6 @@ def _verdict(goal: Goal, subscription: Object, scene: Scene) -> Verdict:
             verdict = failed(ref, Reason.SHARED_PLAN, message, PERSISTS_SECONDS)
         # An operator that runs can do without an upgrade that we may not approve.
         return health if health and verdict.reason else verdict
-    return health or waiting(ref, f"{ref} is waiting for OLM's plan.")
+    return (
+        health or diagnose(child, subscription, scene, History()) or waiting(ref, f"{ref} is waiting for OLM's plan.")
+    )

@@ -65,6 +65,7 @@ class Goal:
     repair: bool = False
     grace: float = 120
     csv_namespace: str = ""
+    config_is_asked_for: bool = False
     old_config: Object = field(default_factory=dict)
     generations: Mapping[str, int] = field(default_factory=dict)  # Of the namespace's Subscriptions, before this run.
     created: bool = False  # This run created the Subscription,

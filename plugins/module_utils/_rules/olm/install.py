@@ -3,24 +3,44 @@
 from __future__ import annotations
 
 from ..errors import BringupError, Reason
-from ..kinds import CSV
-from ..objects import Object, Ref, condition, dig, holds, labels_of, name_of
-from ..prose import listing, sentence
-from ..verdict import Action, History, State, Verdict, all_ready, failed, ready, waiting
+from ..kinds import CRD, CSV, SERVICE_ACCOUNT
+from ..objects import Object, Ref, dig, holds, labels_of, name_of
+from ..prose import listing
+from ..verdict import Action, History, State, Verdict, all_ready, failed, ready, waiting, worst
 from . import actions
 from .approval import advance
-from .config import pending_fields
-from .csv import COPIED, MAY_HEAL_SECONDS, PERSISTS_SECONDS, csv_verdict, deployments_of, release_of, requires
-from .diagnosis import orphaned, unpack_failed, unpack_jobs
+from .config import ENV_FROM_IGNORED, pending_fields
+from .controllers import controller_down
+from .csv import (
+    COPIED,
+    MAY_HEAL_SECONDS,
+    PERSISTS_SECONDS,
+    crds_of,
+    csv_verdict,
+    deployments_of,
+    release_of,
+    requires,
+    unmet_requirements,
+)
+from .diagnosis import orphaned
 from .follow_on import follow_on
 from .goals import Aim, Goal
+from .plan_status import plan_verdict
 from .scene import Scene, csvs_in, csvs_named, current_csv, is_approved, is_manual, phase_of
 
 NEXT_PLAN_SECONDS = 20
 CHILDREN_SECONDS = 10
+CONFIG_SECONDS = 60
 
 
 def judge(goal: Goal, scene: Scene, history: History) -> list[Verdict]:
+    verdicts = _operator_verdicts(goal, scene, history)
+    if worst(verdicts).state is State.PROGRESSING and (down := controller_down(scene.view, goal.grace)):
+        return [down, *verdicts]
+    return verdicts
+
+
+def _operator_verdicts(goal: Goal, scene: Scene, history: History) -> list[Verdict]:
     subscription = scene.subscriptions.get(goal.subscription)
     if subscription is None:
         return [failed(goal.ref, Reason.NOT_FOUND, f"{goal.ref} was deleted while we waited. Run the task again.", 3)]
@@ -32,7 +52,7 @@ def judge(goal: Goal, scene: Scene, history: History) -> list[Verdict]:
         return [lost] if lost else advance(goal, subscription, scene, history)
     if scene.is_orphan(name_of(installed)):
         return [orphaned(goal, name_of(installed), scene, history)]
-    verdicts = [_health(goal, subscription, installed, scene)]
+    verdicts = [_lost_requirements(installed, scene) or _health(goal, subscription, installed, scene)]
     if not all_ready(verdicts):
         return verdicts
     if not scene.offered(subscription) and current_csv(subscription) != name_of(installed):
@@ -84,24 +104,7 @@ def _running_plan(goal: Goal, subscription: Object, scene: Scene, history: Histo
     plan = next((plan for plan in latest if phase_of(plan) != "Complete"), None)
     if plan is None:
         return None
-    ref, retrying = Ref.of(plan), dig(plan, "status", "message", default="")
-    if phase_of(plan) == "Failed":
-        cause = condition(plan, "Installed").get("message") or retrying
-        if not dig(plan, "status", "plan"):  # An older OLM unpacks for the plan, and reports the failure there.
-            return unpack_failed(goal, unpack_jobs(goal, subscription, scene), cause, history)
-        failure = failed(
-            ref,
-            Reason.INSTALL_PLAN_FAILED,
-            f"{ref} for {goal.package} has failed: {sentence(cause)} Fix that cause.",
-            2,
-        )
-        return actions.repairable(
-            failure, Action(actions.RETRY_PLAN, ref), "run the plan again", history, repair=goal.repair
-        )
-    if "is forbidden" in retrying:
-        advice = "Grant that to the service account of the namespace's OperatorGroup."
-        return failed(ref, Reason.FORBIDDEN, f"{ref} cannot go on: {sentence(retrying)} {advice}", MAY_HEAL_SECONDS - 5)
-    return waiting(ref, f"{ref} is installing {goal.package}" + (f": {sentence(retrying)}" if retrying else "."))
+    return plan_verdict(goal, subscription, plan, scene, history)
 
 
 def _lost_csv(goal: Goal, subscription: Object, scene: Scene, history: History) -> Verdict | None:
@@ -145,14 +148,42 @@ def _is_starting_over(subscription: Object, lost: str, scene: Scene) -> bool:
     )
 
 
+def _lost_requirements(installed: Object, scene: Scene) -> Verdict | None:
+    """Call only while no plan runs. Nothing else creates a bundle's CRDs and service accounts."""
+    lost = []
+    for requirement in unmet_requirements(installed):
+        kind, name = requirement["kind"], requirement["name"]
+        if kind == SERVICE_ACCOUNT.kind:
+            ref = SERVICE_ACCOUNT.ref(name, scene.namespace)
+        elif kind == CRD.kind and name in crds_of(installed, "owned"):
+            ref = CRD.ref(name)
+        else:
+            continue
+        # The CSV's status may lag behind the plan, so see for ourselves.
+        if scene.view.peek(ref.type, ref.namespace, name=name) == []:
+            lost.append(ref)
+    if not lost:
+        return None
+    message = (
+        f"{Ref.of(installed)} lacks {listing(lost, 4)}, which OLM creates only during an install. Restore that, or "
+        "remove the operator (`state: absent` keeps its data) and install it again."
+    )
+    return failed(Ref.of(installed), Reason.CSV_FAILED, message, MAY_HEAL_SECONDS)
+
+
 def _health(goal: Goal, subscription: Object, installed: Object, scene: Scene) -> Verdict:
     verdict = csv_verdict(installed, scene.view, goal.grace)
     config = dig(subscription, "spec", "config", default={})
     for deployment in deployments_of(installed, scene.view) if config or goal.old_config else ():
         # Before OLM has acted on a new config, the CSV still says Succeeded, or the old pod still fails.
         ref, fields = Ref.of(deployment), pending_fields(deployment, installed, config, goal.old_config)
+        if not goal.config_is_asked_for:
+            fields = [field for field in fields if field != "envFrom"]
         if fields and phase_of(installed) != "Pending":
             lag = waiting(ref, f"{ref} does not carry the Subscription's {listing(fields)} yet.")
+            if fields == ["envFrom"] and phase_of(installed) == "Succeeded":
+                message = f"{ref} does not carry the Subscription's envFrom. {ENV_FROM_IGNORED}"
+                lag = failed(ref, Reason.REJECTED, message, CONFIG_SECONDS)
             return verdict if verdict.reason and not verdict.evidence else lag
     old = [name_of(csv) for csv in scene.csvs_of(goal.package) if csv is not installed]
     if old and verdict.state is State.READY:
@@ -166,8 +197,8 @@ def _finishing(goal: Goal, subscription: Object, installed: Object, scene: Scene
     acted = goal.touched or bool(history.taken)
     if acted and not dig(subscription, "status", "state"):
         # We cleared the state along with our write. Until OLM sets it again, a resolution can undo that write.
-        told = f"Waiting for OLM to accept that {goal.ref} names {name_of(installed)}."
-        return [*verdicts, ready(goal.ref, told, MAY_HEAL_SECONDS)]
+        told = f"Waiting for OLM's catalog-operator to accept that {goal.ref} names {name_of(installed)}."
+        verdicts.append(waiting(f"state of {goal.ref}", told, Action(actions.NUDGE, goal.ref), MAY_HEAL_SECONDS))
     if goal.csv_namespace not in ("", goal.namespace):
         ref = CSV.ref(name_of(installed), goal.csv_namespace)
         copy = scene.view.get(ref)

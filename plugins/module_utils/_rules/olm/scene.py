@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from ..kinds import CSV, INSTALL_PLAN, SUBSCRIPTION
-from ..objects import Object, annotations_of, dig, name_of
+from ..kinds import CATALOG, CSV, INSTALL_PLAN, SUBSCRIPTION
+from ..objects import Object, Ref, annotations_of, dig, name_of
 from ..view import View
 from .csv import ORIGINALS, newest, package_of
 
@@ -14,6 +14,10 @@ GENERATED = "olm.generated-by"
 
 def package_in(subscription: Object) -> str:
     return str(dig(subscription, "spec", "name"))
+
+
+def catalog_of(subscription: Object) -> Ref:
+    return CATALOG.ref(subscription["spec"]["source"], subscription["spec"]["sourceNamespace"])
 
 
 def is_manual(subscription: Object) -> bool:

@@ -23,7 +23,7 @@ NAMED = {"currentCSV": "us.v1.0.0", "installedCSV": "us.v1.0.0"}
 
 
 def outcome(status, *objects, touched=False):
-    """The actions of a wait on a cluster that never changes, the verdict that ends it, and the second of that."""
+    """The actions of a wait on a cluster that never changes, and its last verdict."""
     view = Snapshot(operator_group("g", "ns"), {**subscription("us", "ns", "c"), "status": status}, *objects)
     goal, history, verbs = Goal("us", "ns", "us", repair=True, touched=touched), History(), []
     for second in range(120):
@@ -33,7 +33,7 @@ def outcome(status, *objects, touched=False):
         if verdict.action:
             history.took(verdict, verdict.action)
             verbs.append(verdict.action.verb)
-    return verbs, verdict, second
+    return verbs, verdict
 
 
 @pytest.mark.parametrize(
@@ -41,14 +41,16 @@ def outcome(status, *objects, touched=False):
     [({}, [CSV], actions.POINT_AT, Reason.ORPHANED_CSV), (NAMED, [], actions.REINSTALL, Reason.CSV_DELETED)],
 )
 def test_a_repair_that_olm_undoes_is_repeated_but_not_for_ever(status, objects, verb, reason):
-    verbs, verdict, _second = outcome(status, *objects)
+    verbs, verdict = outcome(status, *objects)
     assert (verbs, verdict.state, verdict.reason) == ([verb] * 4, State.FAILED, reason)
     assert "has not helped" in verdict.message
 
 
 @pytest.mark.parametrize(
-    ("state", "touched", "seconds"), [({}, True, 25), ({"state": "AtLatestKnown"}, True, 0), ({}, False, 0)]
+    ("state", "touched", "expected"),
+    [({}, True, State.PROGRESSING), ({"state": "AtLatestKnown"}, True, State.READY), ({}, False, State.READY)],
 )
-def test_an_adoption_is_watched_until_olm_has_seen_it(state, touched, seconds):
-    verbs, verdict, second = outcome({**NAMED, **state}, CSV, touched=touched)
-    assert (verbs, verdict.state, second) == ([], State.READY, seconds)
+def test_an_adoption_is_watched_until_olm_has_seen_it(state, touched, expected):
+    verbs, verdict = outcome({**NAMED, **state}, CSV, touched=touched)
+    assert verdict.state is expected
+    assert set(verbs) == (set() if expected is State.READY else {actions.NUDGE})
