@@ -124,13 +124,18 @@ def test_one_preflight_reports_every_problem_before_any_write(shop, cluster, nam
 
 def test_missing_permissions_are_part_of_the_preflight(cluster, name, group):
     reader = cluster.account(
-        name, cluster.namespace(name), [], [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]
+        name,
+        cluster.namespace(name),
+        [{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["*"]}],
+        [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}],
     )
-    items = [app("a", name), {"name": "types", "crd_install": {"definition": crd(group)}}]
+    allowed = {"name": "allowed", "operator_deploy": {"name": "c", "namespace": name, "definition": config_map("c")}}
+    items = [allowed, app("a", name), {"name": "types", "crd_install": {"definition": crd(group)}}]
     result = cluster.run("operator_stack", items=items, **reader).failed_with(
         "Forbidden", '"deployments"', '"customresourcedefinitions"'
     )
-    assert result.changes == []
+    assert (result.changes, result.row("allowed").status) == ([], "skipped")
+    assert cluster.run("operator_stack", items=[allowed], **reader).ok().changed
 
 
 def test_several_pins_share_a_namespace_behind_a_catalog_of_the_stack(shop, cluster, name, tmp_path):

@@ -22,6 +22,7 @@ def conditions(**states):
 
 DEPLOYMENT, WIDGET = workload("a"), obj("example.com/v1", "Widget", "w")
 ONE = {"observedGeneration": 2, "replicas": 1, "updatedReplicas": 1}
+DAEMON_SET, ONE_NODE = workload("a", kind="DaemonSet"), {"observedGeneration": 1, "desiredNumberScheduled": 1}
 
 
 @pytest.mark.parametrize(
@@ -54,7 +55,22 @@ ONE = {"observedGeneration": 2, "replicas": 1, "updatedReplicas": 1}
             FAILED,
         ),
         (at(1, crd("a.b"), conditions=None), PROGRESSING),
+        (at(2, DEPLOYMENT, **ONE), PROGRESSING),
+        (at(2, workload("a", kind="StatefulSet"), **ONE), PROGRESSING),
+        (at(3, workload("a", kind="StatefulSet"), **ONE, readyReplicas=1), PROGRESSING),
+        (at(1, DAEMON_SET, **ONE_NODE, updatedNumberScheduled=1, numberAvailable=1), READY),
+        (at(1, DAEMON_SET, **ONE_NODE, updatedNumberScheduled=1), PROGRESSING),
+        (at(1, DAEMON_SET, **ONE_NODE, numberAvailable=1), PROGRESSING),
+        (at(1, obj("batch/v1", "Job", "j"), conditions=conditions(Complete="True")), READY),
+        (at(1, obj("batch/v1", "Job", "j"), conditions=conditions(Suspended="True")), READY),
+        (at(1, obj("batch/v1", "Job", "j"), active=1), PROGRESSING),
+        (at(1, obj("v1", "Pod", "p"), phase="Succeeded"), READY),
+        (at(1, obj("v1", "Pod", "p"), phase="Running", conditions=conditions(Ready="True")), READY),
+        (at(1, obj("v1", "Pod", "p"), phase="Running", conditions=conditions(Ready="False")), PROGRESSING),
+        (at(1, obj("v1", "Pod", "p"), phase="Failed"), FAILED),
         (WIDGET, READY),
+        (obj("example.com/v1", "Widget", "w", metadata={"deletionTimestamp": "now"}), PROGRESSING),
+        (at(1, WIDGET, conditions=conditions(Ready="True")), READY),
         (at(1, WIDGET, conditions=conditions(Ready="False")), PROGRESSING),
         (at(2, WIDGET, observedGeneration=1, conditions=conditions(Ready="True")), PROGRESSING),
         (at(1, WIDGET, conditions={"not": "a list"}), READY),
@@ -74,6 +90,12 @@ PHASE = field_path("status.phase")
         (Readiness([Rule(field=PHASE, equals="Up")]), {"phase": "Up", "observedGeneration": 1}, PROGRESSING),
         (Readiness([Rule(condition="A"), Rule(condition="B")]), {"conditions": conditions(A="True")}, PROGRESSING),
         (Readiness([Rule(condition="A", reason="Done")]), {"conditions": conditions(A="True")}, PROGRESSING),
+        (Readiness([Rule(condition="A"), Rule(condition="B")]), {"conditions": conditions(A="True", B="True")}, READY),
+        (
+            Readiness([Rule(condition="A", reason="Done")]),
+            {"conditions": [{"type": "A", "status": "True", "reason": "Done"}]},
+            READY,
+        ),
         (Readiness([Rule(condition="A", kind="Gadget")]), {}, READY),
         (Readiness(failed_when=[Rule(field=PHASE, equals="Down")]), {"phase": "Down"}, FAILED),
         (Readiness(failed_when=[Rule(field=PHASE, equals="Down")]), {"phase": "Down", "observedGeneration": 1}, READY),
