@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterator
 
 from .._rules.errors import BringupError
+from .._rules.events import last_seen
 from .._rules.kinds import EVENT, POD
 from .._rules.objects import Object, Ref, dig
 from .._rules.pods import container_statuses, is_crashing
@@ -35,7 +36,7 @@ def _events(ctx: Context, ref: Ref) -> Iterator[str]:
         return event.get("type") == "Warning" and (about.get("kind"), about.get("name")) == (ref.kind, ref.name)
 
     events = filter(is_about, ctx.cluster.each(Query(EVENT, ref.namespace or "default")))
-    for event in sorted(events, key=lambda e: e.get("lastTimestamp") or e.get("eventTime") or "")[-EVENTS:]:
+    for event in sorted(events, key=last_seen)[-EVENTS:]:
         yield f"  Event on {ref}: {event.get('reason')}: {event.get('message')}"
 
 

@@ -5,13 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable
 from datetime import datetime
 
+from .claims import claims_of, why_unbound
 from .errors import Reason
-from .objects import Object, Ref, condition, dig, is_deleting
+from .events import latest_event
+from .objects import Object, Ref, condition, dig, holds, is_deleting
 from .prose import sentence
-from .verdict import Verdict, failed, waiting
+from .verdict import State, Verdict, failed, waiting
+from .view import View
 
 PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 START_FAILURES = ("CrashLoopBackOff", "CreateContainerConfigError", "CreateContainerError", "RunContainerError")
+BEING_CREATED = ("ContainerCreating", "PodInitializing")
+CREATION_EVENTS = ("FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedCreatePodSandBox")
 
 
 def is_current(pod: Object) -> bool:
@@ -46,6 +51,34 @@ def trouble(pods: Iterable[Object], context: str, grace: float) -> Verdict | Non
     """The first pod's problem, told after `context`. One that cannot pull or start fails once `grace` has passed."""
     findings = [found for pod in pods if not is_deleting(pod) and (found := _problem(pod, context, grace))]
     return next((found for found in findings if found.reason), findings[0] if findings else None)
+
+
+def diagnose(pods: Iterable[Object], context: str, view: View, grace: float) -> Verdict | None:
+    """As `trouble`, and also what only a pod's claims and events tell. Those causes can heal, so none fails."""
+    unready = [pod for pod in pods if is_current(pod) and not holds(pod, "Ready")]
+    found = trouble(unready, context, grace)
+    if found and found.reason:
+        return found
+    for pod in unready:
+        if cause := _why_unready(pod, view):
+            ref = Ref.of(pod)
+            return Verdict(State.PROGRESSING, str(ref), f"{context}: pod {ref.name} {cause}", evidence=(ref,))
+    return None
+
+
+def _why_unready(pod: Object, view: View) -> str:
+    scheduling = condition(pod, "PodScheduled")
+    if scheduling.get("status") == "False":
+        claims = filter(None, (why_unbound(claim, view) for claim in claims_of(pod)))
+        return f"is not scheduled: {sentence(scheduling.get('message', ''))} {next(claims, '')}".rstrip()
+    statuses = container_statuses(pod)
+    if any(dig(status, "state", "running") is not None for status in statuses):
+        event = latest_event(pod, view, ["Unhealthy"])
+        return f"is not ready: {sentence(event.get('message', ''))}" if event else ""
+    if any(dig(status, "state", "waiting", "reason") in BEING_CREATED for status in statuses):
+        event = latest_event(pod, view, CREATION_EVENTS)
+        return f"cannot start ({event['reason']}): {sentence(event.get('message', ''))}" if event else ""
+    return ""
 
 
 def _problem(pod: Object, context: str, grace: float) -> Verdict | None:

@@ -11,14 +11,21 @@ from .errors import Reason
 from .objects import Kind, Object, Ref, condition, dig, holds, is_deleting
 from .olm.catalogs import catalog_verdict
 from .olm.csv import csv_verdict
+from .prose import sentence
+from .terminating import still_there
 from .verdict import State, Verdict, failed, ready, waiting
 from .view import View
 
 
+def is_leaving(obj: Object) -> bool:
+    """Whether it is being deleted, and so will never be ready. A Job that has finished keeps its result."""
+    return is_deleting(obj) and not workloads.is_finished_job(obj)
+
+
 def verdict_on(obj: Object, view: View, rules: Readiness) -> Verdict:
     ref = Ref.of(obj)
-    if is_deleting(obj):
-        return waiting(ref, f"{ref} is being deleted.")
+    if is_leaving(obj):
+        return waiting(ref, still_there(obj, None, "is being deleted"))
     fatal = [rule for rule in rules.failed_when if rule.is_about(ref)]
     if fatal and all(rule.is_met(obj) for rule in fatal):
         found = "; ".join(rule.describe(obj) for rule in fatal)
@@ -56,8 +63,12 @@ def _pod(obj: Object, view: View, grace: float) -> Verdict:
     if phase == "Succeeded" or holds(obj, "Ready"):
         return ready(ref, f"{ref} is {phase}.")
     if phase == "Failed":
-        return failed(ref, Reason.RESOURCE_FAILED, f"{ref} has failed. Check its log.", evidence=[ref])
-    return pods.trouble([obj], f"{ref} is {phase}", grace) or waiting(ref, f"{ref} is {phase}.")
+        cause = dig(obj, "status", "message")
+        message = (
+            f"{ref} has failed: {sentence(cause)} Check its log." if cause else f"{ref} has failed. Check its log."
+        )
+        return failed(ref, Reason.RESOURCE_FAILED, message, evidence=[ref])
+    return pods.diagnose([obj], f"{ref} is {phase}", view, grace) or waiting(ref, f"{ref} is {phase}.")
 
 
 BUILT_IN: dict[Kind, Callable[[Object, View, float], Verdict]] = {

@@ -12,6 +12,7 @@ from .errors import BringupError, Reason
 from .objects import Ref
 
 LONGEST_PAUSE = 60.0
+CONFIRM_SECONDS = 10  # For a state that only a person can end: long enough to rule out a status that lags.
 
 
 class State(Enum):

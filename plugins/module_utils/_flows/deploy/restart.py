@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from ..._rules.errors import BringupError, Problems, Reason
 from ..._rules.kinds import DEPLOYMENT
-from ..._rules.objects import Object, Ref, merged, name_of, nested
+from ..._rules.objects import Object, Ref, dig, merged, name_of, nested
 from ..._rules.prose import which_are
+from ..._rules.workloads import how_to_resume
 from ..awaiting import await_ready
 from ..clock import timestamp
 from ..context import Context
@@ -46,8 +47,14 @@ def run(job: Restart, ctx: Context) -> None:
     now = timestamp("milliseconds")
     restarted: list[Object] = []
 
+    def stamped(live: Object) -> Object:
+        ref = Ref.of(live)
+        if dig(live, "spec", "paused") and dig(live, "spec", "replicas"):
+            raise BringupError(Reason.ROLLOUT_FAILED, f"{ref} is paused, so it would not restart. {how_to_resume(ref)}")
+        return dict(merged(live, nested(RESTARTED_AT, now)))
+
     def restart(ref: Ref) -> None:
-        live = edit(ctx, ref, lambda live: merged(live, nested(RESTARTED_AT, now)))
+        live = edit(ctx, ref, stamped)
         if live:
             restarted.append(live)
             return
