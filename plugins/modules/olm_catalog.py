@@ -79,7 +79,7 @@ namespace:
   returned: success
   type: str
 packages:
-  description: The packages that it offers; empty without waiting.
+  description: The packages that it offers; empty without waiting, and on a cluster with no package server.
   returned: success
   type: list
   elements: str

@@ -23,7 +23,8 @@ options:
   namespace:
     description: Where the operator runs; created if missing. Left out, it is where the package is subscribed already,
       else the bundle's suggested namespace, else C(openshift-operators) or C(operators) if the operator supports
-      AllNamespaces, else the package's name.
+      AllNamespaces, else the package's name. A suggested namespace is created with the labels and annotations that
+      the bundle asks for.
     type: str
   channel:
     description: The channel; the package's default if left out. Quote one that looks like a number.
@@ -71,6 +72,7 @@ options:
     default: false
   config:
     description: The Subscription's C(config), awaited until the Deployment has rolled out with it. V({}) removes it.
+      C(envFrom) is refused on OpenShift 4.15 and older, whose OLM ignores it.
     type: dict
   target_namespaces:
     description:

@@ -74,7 +74,7 @@ class Shop:
         for kind in ("subscriptions", "csv", "catalogsources"):
             for found in self.cluster.all(kind, None, "-l", "!olm.copiedFrom"):
                 names = found["metadata"]
-                if names["name"].startswith(self.name) or names["namespace"].startswith(self.name):
+                if names["name"].startswith(self.name) or self.name in names["namespace"]:
                     self.cluster.kubectl(
                         "delete", kind, names["name"], "-n", names["namespace"], "--wait=false", "--ignore-not-found"
                     )

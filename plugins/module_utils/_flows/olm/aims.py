@@ -9,7 +9,7 @@ from ..._rules.objects import Object, dig, name_of
 from ..._rules.olm.csv import release_of
 from ..._rules.olm.goals import Aim, Goal, intents_in
 from ..._rules.olm.groups import Wish
-from ..._rules.olm.packages import Release, install_modes
+from ..._rules.olm.packages import Release, install_modes, named_like
 from ..._rules.olm.scene import Scene
 from ..context import Context
 from .survey import Survey
@@ -33,6 +33,7 @@ def goal_for(found: Survey, scene: Scene, ctx: Context) -> Goal:
         aim=aim,
         target=target,
         channel=channel,
+        has_package_server=found.unlisted_catalog is None,
         channel_is_asked_for=bool(spec.channel),
         declared=intents_in(found.namespace, ctx.declared),
         allow_upgrades=spec.allow_upgrades,
@@ -58,10 +59,12 @@ def _is_redirected(found: Survey, installed: Object | None) -> bool:
 
 def _pin(found: Survey, installed: Object | None) -> Release | None:
     spec, running = found.spec, installed and release_of(installed)
+    asked = running and (running.csv == spec.starting_csv or running.version == spec.version.removeprefix("v"))
+    if found.unlisted_catalog and not asked:
+        return named_like(running or Release(f"{spec.name}.v", ""), spec.version, spec.starting_csv)
     if not (found.offer and found.channel):
         return running or None
     # A catalog may have dropped the version that is running, and the pin must hold all the same.
-    asked = running and (running.csv == spec.starting_csv or running.version == spec.version.removeprefix("v"))
     if (
         running
         and asked
@@ -86,6 +89,10 @@ def subscription_for(found: Survey, goal: Goal, scene: Scene) -> Object:
         settings.update(source=offer.catalog.name, sourceNamespace=offer.catalog.namespace)
         if spec.channel or not found.existing:
             settings["channel"] = found.channel.name
+    if catalog := found.unlisted_catalog:
+        settings.update(source=catalog.name, sourceNamespace=catalog.namespace)
+        if spec.channel:
+            settings["channel"] = spec.channel
     if spec.is_pinned or spec.approval:
         settings["installPlanApproval"] = spec.approval or "Manual"
     # It matters only while nothing is installed, so an upgrade need not rewrite it.
@@ -96,6 +103,8 @@ def subscription_for(found: Survey, goal: Goal, scene: Scene) -> Object:
             settings["startingCSV"] = offer.release(found.channel, "", spec.starting_csv).csv
         elif found.channel.lacks(settings.get("startingCSV", found.channel.head.csv)):
             del settings["startingCSV"]
+    elif not scene.installed(spec.name) and (goal.target or spec.starting_csv):
+        settings["startingCSV"] = goal.target.csv if goal.target else spec.starting_csv
     if spec.config:
         settings["config"] = spec.config
     elif spec.config is not None and settings.get("config"):

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..._rules.errors import BringupError, Reason
-from ..._rules.kinds import CATALOG, NAMESPACE, PACKAGE, SUBSCRIPTION
+from ..._rules.kinds import CATALOG, NAMESPACE, SUBSCRIPTION
 from ..._rules.objects import Ref, dig, holds, name_of
 from ..._rules.olm import catalogs
 from ..._rules.olm.scene import catalog_of
 from ..._rules.pods import trouble
-from ..._rules.prose import counted, listing
+from ..._rules.prose import counted, listing, sentence
 from ..._rules.verdict import State, Verdict, failed, ready, waiting
-from ..._rules.view import Query, View
+from ..._rules.view import View
 from ..apply import Step, commit, plan
 from ..context import Context
 from ..deletion import delete
@@ -21,6 +21,7 @@ from ..wait import wait
 from .survey import NotYetError, require_olm
 
 LISTING_SECONDS = 60
+STEADY_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,9 @@ def run(job: Job, ctx: Context) -> None:
         _remove(job, ctx)
         return
     commit(ctx, job.step)
-    if job.spec.wait and not (ctx.check_mode and job.step.changes):
-        wait(ctx, lambda view, _: [_verdict(job, ctx, view)])
+    is_changed = bool(job.step.changes)
+    if job.spec.wait and not (ctx.check_mode and is_changed):
+        wait(ctx, lambda view, history: [_verdict(job, ctx, view, is_new=is_changed or bool(history.since))])
 
 
 def _global_namespace(ctx: Context) -> str:
@@ -59,23 +61,34 @@ def _global_namespace(ctx: Context) -> str:
     return openshift if ctx.cluster.get(NAMESPACE.ref(openshift)) else upstream
 
 
-def _verdict(job: Job, ctx: Context, view: View) -> Verdict:
+def _verdict(job: Job, ctx: Context, view: View, *, is_new: bool) -> Verdict:
+    """`is_new` says that the catalog was changed or had to be awaited, so its list of packages may still grow."""
     ref, catalog = job.ref, view.get(job.ref)
     if catalog is None:
-        return waiting(ref, f"{ref} was deleted while we waited for it.")
+        return failed(ref, Reason.NOT_FOUND, f"{ref} was deleted while we waited for it. Run the task again.", 3)
     verdict = catalogs.catalog_verdict(catalog, view, job.spec.failure_grace)
     if verdict.state is not State.READY:
         return verdict
     # After a change of image, READY is at first still about the old pod.
     pods = catalogs.serving_pods(catalog, view) if dig(catalog, "spec", "image") else None
     if pods is not None and not any(holds(pod, "Ready") for pod in pods):
+        if not pods and dig(catalog, "status", "reason"):
+            cause = sentence(dig(catalog, "status", "message", default=catalog["status"]["reason"]))
+            message = f"OLM cannot start the new pod of {ref}: {cause} Correct the catalog or its namespace."
+            return failed(ref, Reason.CATALOG_UNAVAILABLE, message, catalogs.DOWN_SECONDS)
         told = f"{ref} is starting its new pod"
         return trouble(pods, told, job.spec.failure_grace) or waiting(ref, f"{told}.")
-    if down := catalogs.package_server_down(view, Query(PACKAGE, ref.namespace, name=ref.name)):
+    query = catalogs.package_query(ref.name, ref.namespace)
+    if catalogs.lacks_package_server(view, query):
+        ctx.outcome.unchecked(f"{catalogs.NO_PACKAGE_SERVER}, so the packages of {ref} cannot be listed.")
+        return verdict
+    if down := catalogs.package_server_down(view, query):
         return down
     packages = ctx.outcome.facts["packages"] = sorted(map(name_of, catalogs.packages_of(ref, view)))
     if packages:
-        return ready(ref, f"{ref} is READY and lists {counted(len(packages), 'package')}.")
+        # A new subject starts the patience anew, so the wait goes on for as long as the list grows.
+        told = f"{ref} is READY and lists {counted(len(packages), 'package')}."
+        return ready(told, told, STEADY_SECONDS if is_new else 0)
     message = (
         f"{ref} is READY, but lists no package. Check that the catalog is not empty, and the package server's log."
     )

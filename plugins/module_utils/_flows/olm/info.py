@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..._rules.kinds import CSV, PACKAGE, SUBSCRIPTION
+from ..._rules.kinds import CSV, SUBSCRIPTION
 from ..._rules.objects import Object, dig, name_of, namespace_of
 from ..._rules.olm import catalogs, diagnosis, install
 from ..._rules.olm.csv import ORIGINALS, package_of, release_of
@@ -12,7 +12,7 @@ from ..._rules.olm.goals import Goal
 from ..._rules.olm.plans import pending_upgrade
 from ..._rules.olm.scene import Scene, package_in
 from ..._rules.verdict import History, State, Verdict, worst
-from ..._rules.view import Query, View
+from ..._rules.view import View
 from ..context import Context
 from ..specs import OperatorSpec
 
@@ -25,7 +25,10 @@ def run(spec: OperatorSpec, ctx: Context) -> None:
         return
     with ctx.view() as view:
         ctx.outcome.facts["operators"] = list(_operators(package, namespace, view))
-        if package and (down := catalogs.package_server_down(view, Query(PACKAGE, namespace, name=package))):
+        query = catalogs.package_query(package, namespace)
+        if package and catalogs.lacks_package_server(view, query):
+            ctx.outcome.unchecked(f"{catalogs.NO_PACKAGE_SERVER}, so what the catalogs offer is unknown.")
+        elif package and (down := catalogs.package_server_down(view, query)):
             ctx.cannot_verify(down.message)
         elif package:
             ctx.outcome.facts["packages"] = [

@@ -21,7 +21,7 @@ from ..patches import run_patches
 from ..specs import OperatorSpec
 from ..wait import wait
 from .acts import act
-from .placement import place
+from .placement import create_as_suggested, place
 from .prediction import predict, predict_blindly
 from .preflight import Guess, Install, check_alone, check_together
 from .resources import apply_resources, examples_in
@@ -45,6 +45,7 @@ def run(job: Install | Guess, ctx: Context) -> None:
 
 def subscribe(job: Install, ctx: Context) -> None:
     """Call with the namespace's lock held."""
+    create_as_suggested(job.spec, job.goal.namespace, job.suggested_metadata, ctx)
     place(job.spec, job.wish, job.targets, job.fellows, ctx)
     if job.rewrites:
         apply(ctx, job.subscription, force_conflicts=job.spec.force_conflicts)

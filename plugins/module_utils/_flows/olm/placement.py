@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..._rules.errors import BringupError, Reason
 from ..._rules.kinds import OLM_CONFIG, OPERATOR_GROUP, SUBSCRIPTION
@@ -52,6 +52,18 @@ def refuse_second_install(package: str, namespace: str, targets: Targets, view: 
                     f"A second install for {groups.describe(targets)} would overlap it. Set `namespace: {elsewhere}` "
                     "to manage that one, or remove it first.",
                 )
+
+
+def create_as_suggested(
+    spec: OperatorSpec, namespace: str, suggested: Mapping[str, Mapping[str, str]], ctx: Context
+) -> None:
+    """Create a missing namespace with the bundle's labels and annotations. One that exists is left as it is."""
+    if any(suggested.values()) and plan_namespace(ctx, namespace, spec.name):
+        metadata = {
+            "labels": {**suggested["labels"], **spec.namespace_labels},
+            "annotations": {**suggested["annotations"], **spec.namespace_annotations},
+        }
+        ensure_namespace(ctx, namespace, spec.name, metadata)
 
 
 def place(spec: OperatorSpec, wish: Wish, targets: Targets, fellows: Sequence[str], ctx: Context) -> None:

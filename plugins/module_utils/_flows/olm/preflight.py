@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..._rules.errors import BringupError, Problems, Reason, invalid
@@ -41,6 +41,11 @@ class Install:
     wish: Wish
     targets: Targets = groups.ALL
     fellows: Sequence[str] = ()
+
+    @property
+    def suggested_metadata(self) -> Mapping[str, Mapping[str, str]]:
+        """What the bundle asks for on its namespace."""
+        return self.goal.channel.namespace_metadata(self.goal.namespace) if self.goal.channel else {}
 
     @property
     def rewrites(self) -> bool:

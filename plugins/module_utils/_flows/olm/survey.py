@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ..._rules.errors import BringupError, Reason
-from ..._rules.kinds import NAMESPACE, PACKAGE, SUBSCRIPTION
+from ..._rules.kinds import CATALOG, NAMESPACE, PACKAGE, SUBSCRIPTION
 from ..._rules.objects import Object, Ref, dig, name_of, namespace_of
 from ..._rules.olm import catalogs, groups
 from ..._rules.olm.csv import release_of
@@ -14,7 +14,8 @@ from ..._rules.olm.scene import Scene, package_in
 from ..._rules.olm.versions import plain
 from ..._rules.prose import listing, nearest
 from ..._rules.verdict import History, Verdict
-from ..._rules.view import Query, View
+from ..._rules.view import View
+from ..clock import timestamp
 from ..context import Context
 from ..specs import OperatorSpec
 from ..wait import wait
@@ -31,6 +32,7 @@ class Survey:
     existing: Object | None
     offer: Offer | None  # None, like the channel, if an installed operator's catalog cannot be read.
     channel: Channel | None
+    unlisted_catalog: Ref | None = None  # The catalog to subscribe to, on a cluster that has no package server.
 
 
 def require_olm(ctx: Context) -> None:
@@ -51,12 +53,17 @@ def survey(spec: OperatorSpec, ctx: Context, view: View) -> Survey:
     kept = existing["spec"] if existing and spec.source in ("", existing["spec"]["source"]) else {}
     source = spec.source or kept.get("source", ""), spec.source_namespace or kept.get("sourceNamespace", "")
     self_sufficient = existing is not None and installed is not None and _asks_nothing_new(spec, existing, installed)
-    offer = _find_offer(spec.name, namespace or source[1] or "default", source, ctx, view, optional=self_sufficient)
-    channel = offer.channel(spec.channel or dig(existing, "spec", "channel", default="")) if offer else None
-    found = Survey(spec, namespace, existing, offer, channel)
-    if namespace or channel is None:
+    seen_from = namespace or source[1] or "default"
+    if catalogs.lacks_package_server(view, catalogs.package_query(spec.name, seen_from)):
+        catalog = CATALOG.ref(*source) if self_sufficient else _named_catalog(spec.name, seen_from, source, ctx, view)
+        found = Survey(spec, namespace, existing, None, None, catalog)
+    else:
+        offer = _find_offer(spec.name, seen_from, source, ctx, view, optional=self_sufficient)
+        channel = offer.channel(spec.channel or dig(existing, "spec", "channel", default="")) if offer else None
+        found = Survey(spec, namespace, existing, offer, channel)
+    if namespace:
         return found
-    found = replace(found, namespace=_default_namespace(spec, channel, view))
+    found = replace(found, namespace=_default_namespace(spec, found.channel, view))
     return replace(found, existing=find_subscription(replace(spec, namespace=found.namespace), view))
 
 
@@ -94,10 +101,10 @@ def _find_offer(
     offers: list[Offer] = []
 
     def judge(view: View, _history: History) -> list[Verdict]:
-        if down := catalogs.package_server_down(view, Query(PACKAGE, namespace, name=package)):
+        if down := catalogs.package_server_down(view, catalogs.package_query(package, namespace)):
             return [down]
         offers[:] = catalogs.offers_of(view, package, namespace, *source)
-        return [] if offers else [catalogs.why_no_offer(view, package, namespace, *source)]
+        return [] if offers else [catalogs.why_no_offer(view, package, namespace, *source, timestamp())]
 
     for lack in judge(seen, History()):
         if optional:
@@ -109,6 +116,19 @@ def _find_offer(
     return only_offer(offers)
 
 
+def _named_catalog(package: str, namespace: str, source: tuple[str, str], ctx: Context, view: View) -> Ref:
+    try:
+        catalog = catalogs.named_catalog(view, package, namespace, *source)
+    except BringupError as error:
+        if ctx.check_mode and error.reason is Reason.CATALOG_NOT_FOUND:
+            raise NotYetError(error.message) from None
+        raise
+    ctx.outcome.unchecked(
+        f"{catalogs.NO_PACKAGE_SERVER}, so the channels, versions and install modes of {package} were not looked up."
+    )
+    return catalog
+
+
 def _could_be_supplied(lack: Verdict, package: str, namespace: str, source: str, ctx: Context, view: View) -> bool:
     if ctx.after_changes or lack.reason is Reason.CATALOG_NOT_FOUND:
         return True
@@ -118,10 +138,11 @@ def _could_be_supplied(lack: Verdict, package: str, namespace: str, source: str,
     return not nearest(package, map(name_of, view.find(PACKAGE, namespace)))
 
 
-def _default_namespace(spec: OperatorSpec, channel: Channel, view: View) -> str:
-    if channel.suggested_namespace:
+def _default_namespace(spec: OperatorSpec, channel: Channel | None, view: View) -> str:
+    if channel and channel.suggested_namespace:
         return channel.suggested_namespace
-    if "AllNamespaces" in install_modes(channel.description) and not spec.target_namespaces:
+    can_watch_all = channel is None or "AllNamespaces" in install_modes(channel.description)
+    if can_watch_all and not spec.target_namespaces:
         for name in groups.SHARED_NAMESPACES:
             if view.get(NAMESPACE.ref(name)):
                 return name

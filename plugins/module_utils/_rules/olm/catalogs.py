@@ -4,21 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from .. import pods
 from ..errors import BringupError, Reason
-from ..kinds import CATALOG, PACKAGE, POD
-from ..objects import Object, Ref, dig, holds, labels_of, name_of
+from ..kinds import CATALOG, CSV, PACKAGE, POD
+from ..objects import Object, Ref, dig, holds, labels_of, name_of, namespace_of
 from ..prose import listing, nearest, which_are
 from ..verdict import State, Verdict, failed, ready, waiting, worst
 from ..view import Query, View
+from .controllers import OLM_NAMESPACES, controller_down
 from .packages import Offer
 
 GLOBAL_NAMESPACES = ("openshift-marketplace", "olm")
+NO_PACKAGE_SERVER = "This cluster's OLM has no package server"
 # With no pod to look at, a catalog that is starting and one that is down differ only in how long they last.
 DOWN_SECONDS = 22
 LONGEST_BACKOFF = 120
+# The package server adds a catalog's packages one by one, and does not say when it is done. Its list counts as
+# complete once it has not changed for this long, which is longer for a catalog that has only just connected.
 LISTING_SECONDS = 2
+NEW_LISTING_SECONDS = 12
+NEW_CATALOG_SECONDS = 300
 
 
 def catalog_verdict(catalog: Object, view: View, grace: float = DOWN_SECONDS) -> Verdict:
@@ -39,7 +46,7 @@ def catalog_verdict(catalog: Object, view: View, grace: float = DOWN_SECONDS) ->
         # The longer a pod took to start, the further gRPC has backed off before it tries again.
         patience += min(max(map(pods.seconds_to_start, serving), default=0), LONGEST_BACKOFF)
     if state is None and not dig(catalog, "status", "reason"):
-        return waiting(ref, f"{told}.")
+        return controller_down(view, grace) or waiting(ref, f"{told}.")
     cause = dig(catalog, "status", "message") or f"nothing answers at {address or connection.get('address')}"
     return failed(ref, Reason.CATALOG_UNAVAILABLE, f"{told}: {cause}. Repair the catalog or delete it.", patience)
 
@@ -76,6 +83,38 @@ def package_query(package: str, namespace: str) -> Query:
     return Query(PACKAGE, namespace, name=package)
 
 
+def lacks_package_server(view: View, query: Query) -> bool:
+    """Whether OLM was installed without one, as on MicroShift. One that is down or still starting does not count."""
+    try:
+        if view.read(query) is not None:
+            return False
+    except BringupError as error:
+        if error.reason is not Reason.SERVER_ERROR:
+            raise
+        return False
+    return not any(view.peek(CSV, namespace, name="packageserver") for namespace in OLM_NAMESPACES)
+
+
+def named_catalog(view: View, package: str, namespace: str, source: str, source_namespace: str) -> Ref:
+    """Without a package server, the catalog can only be chosen by its name."""
+    catalogs = visible_catalogs(view, namespace, source_namespace)
+    if catalogs is None and source and source_namespace:
+        return CATALOG.ref(source, source_namespace)
+    chosen = [Ref.of(catalog) for catalog in _matching(catalogs or [], source, source_namespace)]
+    if len(chosen) == 1:
+        return chosen[0]
+    if catalogs is not None and not chosen:
+        raise _no_catalog(
+            package, "/".join(filter(None, (source_namespace, source))), list(map(Ref.of, catalogs))
+        ).error
+    choices = f" The {which_are('catalog', (f'{ref.namespace}/{ref.name}' for ref in chosen))}." if chosen else ""
+    raise BringupError(
+        Reason.PACKAGE_SERVER_UNAVAILABLE,
+        f"{NO_PACKAGE_SERVER}, so which catalog offers {package} is unknown.{choices} "
+        "Set `source` and `source_namespace`.",
+    )
+
+
 def package_server_down(view: View, query: Query) -> Verdict | None:
     try:
         if view.read(query) is not None:
@@ -97,15 +136,11 @@ def offers_of(view: View, package: str, namespace: str, source: str = "", source
     return [o for o in offers if source in ("", o.catalog.name) and source_namespace in ("", o.catalog.namespace)]
 
 
-def why_no_offer(view: View, package: str, namespace: str, source: str, source_namespace: str) -> Verdict:
+def why_no_offer(view: View, package: str, namespace: str, source: str, source_namespace: str, now: str) -> Verdict:
     """A catalog that is missing, down or starting must not read as "no such package"."""
     catalogs = visible_catalogs(view, namespace, source_namespace)
     refs = [Ref.of(catalog) for catalog in catalogs or []]
-    chosen = [
-        c
-        for c, ref in zip(catalogs or [], refs)
-        if source in ("", ref.name) and source_namespace in ("", ref.namespace)
-    ]
+    chosen = _matching(catalogs or [], source, source_namespace)
     if catalogs is not None and not chosen:
         return _no_catalog(package, "/".join(filter(None, (source_namespace, source))), refs)
     listed = [Offer.of(manifest) for manifest in view.find(PACKAGE, namespace)]
@@ -121,7 +156,22 @@ def why_no_offer(view: View, package: str, namespace: str, source: str, source_n
         advice = f"{hint} Correct `name`, or add the catalog that has it."
     searched = listing(f"{ref.namespace}/{ref.name}" for ref in map(Ref.of, chosen)) if chosen else "any catalog"
     message = f'There is no package "{package}" in {searched}.{advice}'
-    return failed(package, Reason.PACKAGE_NOT_FOUND, message, LISTING_SECONDS)
+    patience = NEW_LISTING_SECONDS if any(_is_new(catalog, now) for catalog in chosen) else LISTING_SECONDS
+    count = sum(not chosen or offer.catalog in map(Ref.of, chosen) for offer in listed)
+    # A new subject starts the patience anew, so the wait goes on for as long as the list grows.
+    return failed(f"{package} among {count} packages", Reason.PACKAGE_NOT_FOUND, message, patience)
+
+
+def _matching(catalogs: Sequence[Object], source: str, source_namespace: str) -> list[Object]:
+    return [c for c in catalogs if source in ("", name_of(c)) and source_namespace in ("", namespace_of(c))]
+
+
+def _is_new(catalog: Object, now: str) -> bool:
+    connected = dig(catalog, "status", "connectionState", "lastConnect")
+    if not connected:
+        return True
+    start, end = (datetime.strptime(moment, "%Y-%m-%dT%H:%M:%SZ") for moment in (connected, now))
+    return (end - start).total_seconds() < NEW_CATALOG_SECONDS
 
 
 def _serving(catalog: Object, view: View, listed: Sequence[Offer]) -> Verdict:

@@ -58,6 +58,7 @@ class Goal:
     aim: Aim = Aim.INSTALLED
     target: Release | None = None  # The pin or the head.
     channel: Channel | None = None  # None if the catalog cannot be read.
+    has_package_server: bool = True
     channel_is_asked_for: bool = False
     declared: Mapping[str, Intent] = field(default_factory=dict)
     allow_upgrades: Sequence[str] = ()
@@ -74,6 +75,12 @@ class Goal:
     @property
     def ref(self) -> Ref:
         return SUBSCRIPTION.ref(self.subscription, self.namespace)
+
+    def precedes(self, first: Release, second: Release) -> bool:
+        """By the channel, or by version alone if that is unknown."""
+        if self.channel:
+            return self.channel.precedes(first, second)
+        return sort_key(first.version) < sort_key(second.version)
 
     def allows(self, package: str) -> bool:
         return any(fnmatch.fnmatchcase(package, pattern) for pattern in self.allow_upgrades)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..errors import BringupError, Reason
 from ..kinds import CRD, CSV, SERVICE_ACCOUNT
-from ..objects import Object, Ref, dig, holds, labels_of, name_of
+from ..objects import Object, Ref, condition, dig, holds, labels_of, name_of
 from ..prose import listing
 from ..verdict import Action, History, State, Verdict, all_ready, failed, ready, waiting, worst
 from . import actions
@@ -22,7 +22,7 @@ from .csv import (
     requires,
     unmet_requirements,
 )
-from .diagnosis import orphaned
+from .diagnosis import diagnose, orphaned
 from .follow_on import follow_on
 from .goals import Aim, Goal
 from .plan_status import plan_verdict
@@ -71,7 +71,7 @@ def wants_more(goal: Goal, subscription: Object, installed: Object, scene: Scene
         return goal.target is not None and goal.target.csv != release.csv
     behind = channel is not None and channel.precedes(release, channel.head)
     if goal.aim is Aim.HEAD:
-        return behind
+        return behind if goal.has_package_server else bool(scene.offered(subscription))
     if scene.offered(subscription):
         # Switching to Automatic does not approve the plan that was pending.
         outdated = channel is not None and channel.lacks(scene.offered(subscription))
@@ -82,12 +82,12 @@ def wants_more(goal: Goal, subscription: Object, installed: Object, scene: Scene
 
 def downgrade(goal: Goal, subscription: Object | None, scene: Scene) -> BringupError | None:
     installed, pin = scene.installed(goal.package), goal.target
-    if goal.aim is not Aim.PIN or not (installed and pin and goal.channel) or pin.csv == name_of(installed):
+    if goal.aim is not Aim.PIN or not (installed and pin) or pin.csv == name_of(installed):
         return None
     # What OLM offers next, and what the installed CSV replaced, are edges of the real graph.
     if subscription and scene.offered(subscription) == pin.csv:
         return None
-    if dig(installed, "spec", "replaces") != pin.csv and goal.channel.precedes(release_of(installed), pin):
+    if dig(installed, "spec", "replaces") != pin.csv and goal.precedes(release_of(installed), pin):
         return None
     version = release_of(installed).version
     return BringupError(
@@ -206,7 +206,15 @@ def _finishing(goal: Goal, subscription: Object, installed: Object, scene: Scene
         lack = f"OLM has not copied the CSV to {goal.csv_namespace} yet; that namespace must exist."
         verdicts.append(ready(ref, f"{ref} has been copied.") if there else waiting(ref, lack))
     behind = goal.channel is not None and goal.channel.precedes(release_of(installed), goal.channel.head)
-    if acted and behind and scene.is_manual and not _has_pending_plan(subscription, scene):
+    if not goal.has_package_server and goal.aim is Aim.HEAD:
+        if acted or holds(subscription, "ResolutionFailed"):
+            verdicts.append(_confirm_head(goal, subscription, installed, scene, history))
+    elif (
+        acted
+        and (behind or not goal.has_package_server)
+        and scene.is_manual
+        and not _has_pending_plan(subscription, scene)
+    ):
         # So that `pending_upgrade` is the same on this run as on the next.
         told = f"Waiting for OLM to offer the upgrade that follows {name_of(installed)}."
         nudge = Action(actions.NUDGE, goal.ref, name_of(installed))
@@ -218,6 +226,19 @@ def _finishing(goal: Goal, subscription: Object, installed: Object, scene: Scene
             ready("follow-on plans", f"Watching for operators that {goal.package} subscribes.", CHILDREN_SECONDS)
         )
     return verdicts
+
+
+def _confirm_head(goal: Goal, subscription: Object, installed: Object, scene: Scene, history: History) -> Verdict:
+    """Without a package server, the head is the version from which OLM, when asked to resolve, offers no upgrade."""
+    subject, told = f"head of {goal.ref}", f"Asking OLM whether an upgrade follows {name_of(installed)}."
+    probe = Action(actions.PROBE, goal.ref, name_of(installed))
+    if not history.taken[probe]:
+        return waiting(subject, told, probe, 1)
+    if blocker := diagnose(goal, subscription, scene, history):
+        return blocker
+    if condition(subscription, "ResolutionFailed"):
+        return waiting(subject, told, Action(actions.NUDGE, goal.ref), NEXT_PLAN_SECONDS)
+    return ready(subject, f"OLM offers no upgrade from {name_of(installed)}.", PERSISTS_SECONDS)
 
 
 def _has_pending_plan(subscription: Object, scene: Scene) -> bool:

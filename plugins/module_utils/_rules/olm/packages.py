@@ -12,7 +12,7 @@ from ..errors import BringupError, Reason
 from ..kinds import CATALOG
 from ..objects import Object, Ref, dig, name_of
 from ..prose import listing, which_are
-from .versions import plain, sort_key
+from .versions import SEMVER, plain, sort_key
 
 PREFERRED_CATALOG = "redhat-operators"
 
@@ -61,12 +61,30 @@ class Channel:
 
     @property
     def suggested_namespace(self) -> str:
-        annotations = self.description.get("annotations") or {}
+        plain_name = dig(self.description, "annotations", "operatorframework.io/suggested-namespace", default="")
+        return str(dig(self._namespace_template, "metadata", "name") or plain_name)
+
+    def namespace_metadata(self, namespace: str) -> dict[str, dict[str, str]]:
+        """The labels and annotations that the bundle asks for on a new namespace, as OpenShift's console sets them."""
+        metadata: dict[str, dict[str, str]] = {"labels": {}, "annotations": {}}
+        if namespace != self.suggested_namespace:
+            return metadata
+        for field, values in metadata.items():
+            given = dig(self._namespace_template, "metadata", field)
+            if isinstance(given, dict):
+                values.update({key: value for key, value in given.items() if isinstance(value, str)})
+        wants_monitoring = dig(self.description, "annotations", "operatorframework.io/cluster-monitoring") == "true"
+        # Elsewhere the label would take the namespace out of OpenShift's monitoring for user workloads.
+        if wants_monitoring and namespace.startswith("openshift-"):
+            metadata["labels"]["openshift.io/cluster-monitoring"] = "true"
+        return metadata
+
+    @property
+    def _namespace_template(self) -> object:
+        text = dig(self.description, "annotations", "operatorframework.io/suggested-namespace-template", default="")
         with contextlib.suppress(ValueError):
-            template = json.loads(annotations.get("operatorframework.io/suggested-namespace-template", ""))
-            if name := dig(template, "metadata", "name"):
-                return str(name)
-        return str(annotations.get("operatorframework.io/suggested-namespace", ""))
+            return json.loads(text)
+        return None
 
 
 @dataclass(frozen=True)
@@ -108,8 +126,7 @@ class Offer:
             return found
         if not channel.releases:
             # This OLM lists only the head, so go by how the head is named.
-            prefix = channel.head.csv.removesuffix(channel.head.version)
-            return Release(csv or prefix + plain(version), plain(version) or csv.removeprefix(prefix))
+            return named_like(channel.head, version, csv)
         if holders := self.holders(version, csv):
             advice = f"It is in {listing(holders)}: set `channel` to match."
         else:
@@ -143,6 +160,15 @@ class Offer:
         ]
         source = {"source": self.catalog.name, "source_namespace": self.catalog.namespace}
         return {"name": self.package, **source, "default_channel": self.default_channel, "channels": channels}
+
+
+def named_like(known: Release, version: str, csv: str) -> Release:
+    """The release with this version or CSV name, where no catalog lists it and another's name must show the pattern."""
+    prefix = known.csv.removesuffix(known.version)
+    if version:
+        return Release(csv or prefix + plain(version), plain(version))
+    in_name = SEMVER.search(csv)
+    return Release(csv, plain(in_name[0]) if in_name else csv.removeprefix(prefix))
 
 
 def install_modes(csv_spec: Object) -> frozenset[str]:

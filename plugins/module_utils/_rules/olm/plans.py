@@ -108,7 +108,7 @@ def overshoot(entry: Entry, goal: Goal, installed: Object | None) -> BringupErro
     pin, channel, hop = goal.target, goal.channel, entry.release
     if goal.aim is not Aim.PIN or pin is None or hop.csv == pin.csv:
         return None
-    if channel and installed and pin.csv not in entry.skips and channel.precedes(hop, pin):
+    if installed and pin.csv not in entry.skips and goal.precedes(hop, pin):
         return None
     later = [r.version for r in channel.releases if channel.precedes(hop, r)] if channel else []
     start = f"from {release_of(installed).version}" if installed else "first"
