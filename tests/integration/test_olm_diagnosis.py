@@ -214,6 +214,11 @@ def test_a_failing_pod_shows_at_once_and_fails_after_the_grace(shop, image, reas
     assert (shop.info()["health"], shop.info()["reason"]) == ("failed", reason)
 
 
+def test_an_operator_that_needs_a_newer_cluster_is_named(shop):
+    shop.offer(min_kube_version="99.0.0")
+    shop.operator().failed_with("CSVFailed", "minKubeVersion (99.0.0)")
+
+
 def test_a_dead_package_server_is_not_a_missing_package(new_cluster, tmp_path):
     cluster = new_cluster()
     samples.generate([{"package": "sample", "versions": [{"version": "1.0.0"}]}], tmp_path)

@@ -161,7 +161,7 @@ def test_an_example_loses_the_fields_that_its_crd_lacks_but_a_patch_does_not(sho
 
 
 def test_without_wait_a_pin_is_still_approved(shop):
-    shop.offer("1.0.0", "1.1.0", pod_delay=5)
+    shop.offer("1.0.0", "1.1.0", pod_delay=600)
     assert shop.operator(version="1.0.0", wait=False).ok().approved == [shop.csv("1.0.0")]
     assert eventually(shop.running).keys() == {shop.csv("1.0.0")}
 

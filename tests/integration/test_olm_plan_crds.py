@@ -7,7 +7,7 @@ import hashlib
 import pytest
 import yaml
 
-from tests.support.objects import NUMBER, TEXT, fields, obj
+from tests.support.objects import NUMBER, TEXT, crd, fields, obj, version
 from tests.support.runner import ROOT
 
 WITH_COLOUR = {"spec_schema": fields(size=NUMBER, colour=TEXT)}
@@ -19,9 +19,14 @@ def widget_spec(shop, package=None):
     return shop.get(f"widgets.{package or shop.package}.example.com", "example")["spec"]
 
 
-def unpack(shop, version, image, *, compressed):
+def least_rules():
+    roles = yaml.safe_load_all((ROOT / "examples/rbac.yml").read_text())
+    return next(role["rules"] for role in roles if role["metadata"]["name"] == "bringup-olm-operator")
+
+
+def unpack(shop, release, image, *, compressed):
     """Fill the ConfigMap that OLM's unpack Job would fill, since no container runs here."""
-    manifests = (shop.folder / shop.name / shop.package / version / "manifests/objects.yaml").read_text()
+    manifests = (shop.folder / shop.name / shop.package / release / "manifests/objects.yaml").read_text()
     files = {f"{n}.yaml": yaml.safe_dump(each) for n, each in enumerate(yaml.safe_load_all(manifests))}
     metadata, content = {"labels": {"olm.managed": "true"}}, {"data": files}
     if compressed:
@@ -48,7 +53,9 @@ def test_a_plan_that_drops_a_field_in_use_needs_allow_data_loss(shop, cluster, f
             refused.failed_with("DataLoss", plan, "spec.colour", f"{shop.namespace}/example", "`allow_data_loss: true`")
     assert widget_spec(shop)["colour"] == "red"
 
-    allowed = shop.operator(version="1.1.0", allow_data_loss=True).ok()
+    widgets = {"apiGroups": [f"{shop.package}.example.com"], "resources": ["widgets"], "verbs": ["list"]}
+    user = cluster.account(shop.name, "default", [], [*least_rules(), widgets])
+    allowed = shop.operator(version="1.1.0", allow_data_loss=True, **user).ok()
     assert "would lose spec.colour" in allowed.warned
     assert [finding["field"] for finding in allowed.findings] == ["spec.colour"]
     assert (allowed.version, widget_spec(shop)) == ("1.1.0", {"size": 1})
@@ -59,6 +66,17 @@ def test_a_later_hop_is_checked_when_its_plan_appears(shop):
     shop.operator(version="1.0.0", resources=RED_WIDGET).ok()
     refused = shop.operator(version="1.2.0").failed_with("DataLoss", "spec.colour", "stays at 1.1.0")
     assert (refused.approved, widget_spec(shop)["colour"]) == ([shop.csv("1.1.0")], "red")
+
+
+def test_a_plan_that_drops_a_stored_version_is_refused_whatever_the_task_allows(shop, group):
+    shop.offer(
+        {"version": "1.0.0", "objects": [crd(group)]},
+        {"version": "1.1.0", "objects": [crd(group, versions=[version("v2")])]},
+    )
+    shop.operator(version="1.0.0").ok()
+    refused = shop.operator(version="1.1.0", allow_data_loss=True).failed_with("StoredVersionInUse", "crd_install")
+    assert "migrate_stored_versions" not in refused.msg
+    assert shop.running() == {shop.csv("1.0.0"): "Succeeded"}
 
 
 def test_allow_data_loss_does_not_cover_another_items_operator(shop, cluster):
@@ -76,9 +94,7 @@ def test_allow_data_loss_does_not_cover_another_items_operator(shop, cluster):
 
 
 def test_a_user_who_may_not_read_crds_can_install_and_is_told_what_an_upgrade_needs(shop, cluster):
-    roles = yaml.safe_load_all((ROOT / "examples/rbac.yml").read_text())
-    rules = next(role["rules"] for role in roles if role["metadata"]["name"] == "bringup-olm-operator")
-    rules = [rule for rule in rules if not {"customresourcedefinitions", "configmaps"} & set(rule["resources"])]
+    rules = [rule for rule in least_rules() if not {"customresourcedefinitions", "configmaps"} & set(rule["resources"])]
     user = cluster.account(shop.name, "default", [], rules)
     shop.offer("1.0.0", "1.1.0")
     shop.operator(version="1.0.0", **user).ok()

@@ -4,7 +4,8 @@ import random
 import pytest
 
 from plugins.module_utils._rules.errors import Reason
-from plugins.module_utils._rules.olm import install
+from plugins.module_utils._rules.objects import Ref
+from plugins.module_utils._rules.olm import install, pins, plans
 from plugins.module_utils._rules.olm.goals import Aim, Goal, Intent
 from plugins.module_utils._rules.olm.packages import Channel, Release
 from plugins.module_utils._rules.olm.scene import Scene
@@ -138,3 +139,33 @@ def test_a_deleted_csvs_own_plan_is_approved_even_if_olm_has_put_the_old_status_
     scene = namespace(("us", None, offered, True))
     scene.subscriptions["us"]["status"]["installedCSV"] = "us.v1.1.0"
     assert decision(scene, "1.1.0") == expected
+
+
+def with_packages(scene):
+    for package in ("us", "them"):
+        entries = [{"name": f"{package}.v{v}", "version": v} for v in VERSIONS]
+        channel = {"name": "s", "currentCSV": f"{package}.v1.5.0", "currentCSVDesc": {"version": "1.5.0"}}
+        status = {"catalogSource": "c", "catalogSourceNamespace": "olm", "channels": [{**channel, "entries": entries}]}
+        manifest = obj("packages.operators.coreos.com/v1", "PackageManifest", package, status=status)
+        scene.view.objects[Ref.of(manifest).identity] = manifest
+    return scene
+
+
+@pytest.mark.parametrize(
+    ("our_pin", "them", "their_pin", "expected", "warns"),
+    [
+        ("1.2.0", UPGRADE, "1.1.0", "approve", False),
+        ("1.3.0", UPGRADE, "1.2.0", "approve", False),
+        ("1.3.0", UPGRADE, "1.1.0", Reason.SHARED_PLAN, False),
+        ("1.2.0", UPGRADE, "1.2.0", Reason.SHARED_PLAN, True),
+        ("1.3.0", UPGRADE, "1.3.0", "approve", True),
+        ("1.4.0", ("them", "1.4.0", "1.5.0", True), "1.5.0", "approve", False),
+    ],
+    ids=["one hop each", "two each", "they arrive first", "we arrive first", "a skip may help", "they reach the head"],
+)
+def test_a_plan_after_which_two_pins_could_not_both_be_reached_is_refused(our_pin, them, their_pin, expected, warns):
+    scene = with_packages(namespace(US, them))
+    declared = {"us": Intent("us", version=our_pin), "them": Intent("them", version=their_pin)}
+    assert decision(scene, our_pin, declared=declared) == expected
+    entries = plans.to_install(scene.plans[0], scene)
+    assert bool(list(pins.unequal_hops_warnings(Goal("us", "ns", "us", declared=declared), entries, scene))) is warns

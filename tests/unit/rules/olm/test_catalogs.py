@@ -1,8 +1,9 @@
 import pytest
 
-from plugins.module_utils._rules.olm.catalogs import catalog_verdict
-from plugins.module_utils._rules.verdict import State
-from tests.support.objects import obj
+from plugins.module_utils._rules.errors import BringupError
+from plugins.module_utils._rules.olm.catalogs import catalog_verdict, named_catalog, why_no_offer
+from plugins.module_utils._rules.verdict import History, State
+from tests.support.objects import catalog_source, obj
 from tests.support.views import Snapshot
 
 
@@ -32,3 +33,33 @@ def test_a_catalog_that_does_not_answer_is_down_unless_its_pod_explains_it(pods,
     )
     verdict = catalog_verdict(catalog, Snapshot(*pods))
     assert (verdict.state, verdict.patience) == (state, patience)
+
+
+def listed(*names):
+    status = {"catalogSource": "c", "catalogSourceNamespace": "olm"}
+    return [obj("packages.operators.coreos.com/v1", "PackageManifest", name, status=status) for name in names]
+
+
+@pytest.mark.parametrize(
+    ("connected", "growing_for", "fails_after"),
+    [("00:00:00", 0, 2), ("00:59:50", 0, 12), ("00:00:00", 40, 42)],
+    ids=["an old catalog", "a new catalog", "a list that grows"],
+)
+def test_a_package_is_missing_only_once_the_list_has_stopped_growing(connected, growing_for, fails_after):
+    state = {"lastObservedState": "READY", "lastConnect": f"2026-01-01T{connected}Z"}
+    catalog, history = {**catalog_source("c", None), "status": {"connectionState": state}}, History()
+
+    def fails(second):
+        view = Snapshot(catalog, *listed(*(f"p{n}" for n in range(min(second, growing_for) + 1))))
+        verdict = why_no_offer(view, "wanted", "ns", "", "", "2026-01-01T01:00:00Z")
+        return history.weigh([verdict], second)[0].state is State.FAILED
+
+    assert next(filter(fails, range(100))) == fails_after
+
+
+def test_without_a_package_server_only_a_sole_or_named_catalog_is_chosen():
+    one, two = catalog_source("one", None), catalog_source("two", None)
+    assert named_catalog(Snapshot(one), "p", "ns", "", "").name == "one"
+    assert named_catalog(Snapshot(one, two), "p", "ns", "two", "").name == "two"
+    with pytest.raises(BringupError, match=r"olm/one and olm/two\. Set `source`"):
+        named_catalog(Snapshot(one, two), "p", "ns", "", "")

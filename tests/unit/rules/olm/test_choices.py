@@ -1,13 +1,16 @@
 import pytest
 
+from plugins.module_utils._rules.crd.storage import has_webhook
 from plugins.module_utils._rules.errors import BringupError, Reason
 from plugins.module_utils._rules.olm.conditions import VARIABLE, with_variable
 from plugins.module_utils._rules.olm.config import pending_fields
 from plugins.module_utils._rules.olm.groups import Wish, choose_targets
 from plugins.module_utils._rules.olm.packages import Channel, Offer, Release
+from plugins.module_utils._rules.olm.plan_steps import with_conversion_webhook
 from plugins.module_utils._rules.olm.versions import sort_key
-from tests.support.objects import operator_group, workload
+from tests.support.objects import crd, operator_group, workload
 
+MONITORED = "openshift.io/cluster-monitoring"
 OWN, SINGLE, MULTI, ALL = "OwnNamespace", "SingleNamespace", "MultiNamespace", "AllNamespaces"
 
 
@@ -109,3 +112,28 @@ def test_the_conditions_variable(before, after):
 def test_whether_a_deployment_carries_the_config(container, config, old, pending):
     csv = {"spec": {"install": {"spec": {"deployments": [{"name": "a", "spec": workload("a", env=[A])["spec"]}]}}}}
     assert pending_fields(workload("a", **container), csv, config, old) == pending
+
+
+@pytest.mark.parametrize(
+    ("template", "namespace", "labels"),
+    [
+        ('{"metadata": {"name": "openshift-a", "labels": {"a": "b"}}}', "openshift-a", ["a", MONITORED]),
+        ('{"metadata": {"name": "openshift-a", "labels": {"a": "b"}}}', "openshift-b", []),
+        ('{"metadata": {"name": "a", "labels": {"a": "b"}}}', "a", ["a"]),
+        ("not JSON", "openshift-plain", [MONITORED]),
+    ],
+)
+def test_the_labels_that_a_bundle_asks_for_on_its_namespace(template, namespace, labels):
+    annotations = {
+        "operatorframework.io/suggested-namespace": "openshift-plain",
+        "operatorframework.io/suggested-namespace-template": template,
+        "operatorframework.io/cluster-monitoring": "true",
+    }
+    channel = Channel.of({"name": "s", "currentCSV": "a.v1", "currentCSVDesc": {"annotations": annotations}})
+    assert list(channel.namespace_metadata(namespace)["labels"]) == labels
+
+
+@pytest.mark.parametrize(("converted", "expected"), [(["widgets.example.com"], True), (["others.example.com"], False)])
+def test_a_plans_crd_has_the_conversion_webhook_that_its_csv_declares(converted, expected):
+    csv = {"spec": {"webhookdefinitions": [{"type": "ConversionWebhook", "conversionCRDs": converted}]}}
+    assert has_webhook(with_conversion_webhook(crd("example.com"), csv)) is expected

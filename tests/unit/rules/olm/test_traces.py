@@ -7,17 +7,19 @@ from plugins.module_utils._rules.kinds import SUBSCRIPTION
 from plugins.module_utils._rules.olm import install
 from plugins.module_utils._rules.olm.goals import Goal
 from plugins.module_utils._rules.olm.scene import Scene
-from plugins.module_utils._rules.verdict import History, State
+from plugins.module_utils._rules.verdict import History, State, worst
 from tests.support.objects import catalog_source
 from tests.support.views import replay
 
+UNFINISHED = {"authorino-operator-stable-community-olm"}  # Its recording ends before its webhook is ready.
 
-def failures(corpus, trace):
-    """The reasons that would end a wait on any Subscription of the trace."""
+
+def play(corpus, trace):
+    """The reasons that would end a wait on any Subscription of the trace, and the states that each went through."""
     path = corpus.parent / "olm-traces" / f"{trace}.jsonl"
     if not path.exists():
         pytest.skip("needs recordings of OLM in the folder olm-traces beside CORPUS")
-    histories, held, found = {}, {}, set()
+    histories, held, found, states = {}, {}, set(), {}
     for now, view in replay(path):
         for uid, verdicts in held.items():  # What was so until this event.
             found |= {
@@ -38,8 +40,9 @@ def failures(corpus, trace):
             goal, history = Goal(each["spec"]["name"], *uid), histories.setdefault(uid, History())
             held[uid] = install.judge(goal, Scene(view, goal.namespace), history)
             history.weigh(held[uid], now)
-    assert histories
-    return found
+            states.setdefault(uid, []).append(worst(held[uid]).state)
+    assert states
+    return found, states
 
 
 @pytest.mark.parametrize(
@@ -51,17 +54,33 @@ def failures(corpus, trace):
     ],
 )  # fmt: skip
 def test_states_that_heal_fail_no_run(corpus, trace):
-    assert failures(corpus, trace) == set()
+    reasons, states = play(corpus, trace)
+    assert reasons == set()
+    for (_namespace, name), seen in states.items():
+        assert seen[0] is State.PROGRESSING, name
+        assert (seen[-1] is State.READY) == (name not in UNFINISHED), name
+
+
+@pytest.mark.parametrize("trace", ["02-manual-hop-by-hop", "02-slow-rollout-stalls-next-hop", "18-stale-after-edit"])
+def test_a_failure_that_passes_is_seen_and_waited_out(corpus, trace):
+    reasons, states = play(corpus, trace)
+    (seen,) = states.values()
+    assert (State.FAILED in seen, seen[-1], reasons) == (True, State.READY, set())
 
 
 @pytest.mark.parametrize(
     ("trace", "reason"),
     [
         ("07-two-operatorgroups", Reason.TOO_MANY_OPERATOR_GROUPS),
+        ("05-unknown-package", Reason.PACKAGE_NOT_FOUND),
+        ("07-no-operatorgroup", Reason.OPERATOR_GROUP_CONFLICT),
+        ("07-unsupported-install-mode", Reason.UNSUPPORTED_INSTALL_MODE),
+        ("15-upgradeable-false", Reason.NOT_UPGRADEABLE),
         ("08-csv-deleted-subscription-kept", Reason.CSV_DELETED),
         ("11-unknown-kind", Reason.INSTALL_PLAN_FAILED),
         ("16-bundle-unpack-timeout", Reason.BUNDLE_UNPACK_FAILED),
     ],
 )
 def test_states_that_do_not_heal_are_named(corpus, trace, reason):
-    assert reason in failures(corpus, trace)
+    reasons, _states = play(corpus, trace)
+    assert reason in reasons
