@@ -20,7 +20,6 @@ from ..specs import CatalogSpec
 from ..wait import wait
 from .survey import NotYetError, require_olm
 
-LISTING_SECONDS = 60
 STEADY_SECONDS = 3
 
 
@@ -92,7 +91,7 @@ def _verdict(job: Job, ctx: Context, view: View, *, is_new: bool) -> Verdict:
     message = (
         f"{ref} is READY, but lists no package. Check that the catalog is not empty, and the package server's log."
     )
-    return failed(ref, Reason.CATALOG_UNAVAILABLE, message, LISTING_SECONDS)
+    return failed(ref, Reason.CATALOG_UNAVAILABLE, message, catalogs.FIRST_PACKAGE_SECONDS)
 
 
 def _remove(job: Job, ctx: Context) -> None:

@@ -26,6 +26,7 @@ LONGEST_BACKOFF = 120
 LISTING_SECONDS = 2
 NEW_LISTING_SECONDS = 12
 NEW_CATALOG_SECONDS = 300
+FIRST_PACKAGE_SECONDS = 60  # It reads all of a catalog's bundles before it lists the first package.
 
 
 def catalog_verdict(catalog: Object, view: View, grace: float = DOWN_SECONDS) -> Verdict:
@@ -146,7 +147,9 @@ def why_no_offer(view: View, package: str, namespace: str, source: str, source_n
     listed = [Offer.of(manifest) for manifest in view.find(PACKAGE, namespace)]
     near = nearest(package, {offer.package for offer in listed} - {package})
     hint = f" The {which_are('nearest name', near)}." if near else ""
-    unwell = [verdict for catalog in chosen if (verdict := _serving(catalog, view, listed)).state is not State.READY]
+    unwell = [
+        verdict for catalog in chosen if (verdict := _serving(catalog, view, listed, now)).state is not State.READY
+    ]
     if unwell:
         cause = worst(unwell)
         return replace(cause, message=f'Package "{package}" is in no catalog that serves now.{hint} {cause.message}')
@@ -174,14 +177,15 @@ def _is_new(catalog: Object, now: str) -> bool:
     return (end - start).total_seconds() < NEW_CATALOG_SECONDS
 
 
-def _serving(catalog: Object, view: View, listed: Sequence[Offer]) -> Verdict:
+def _serving(catalog: Object, view: View, listed: Sequence[Offer], now: str) -> Verdict:
     ref, verdict = Ref.of(catalog), catalog_verdict(catalog, view)
     if verdict.state is State.READY and not any(offer.catalog == ref for offer in listed):
         message = (
             f"{ref} is READY, but lists no package. Check that it is not empty, and is global or in the "
             "operator's namespace."
         )
-        return failed(ref, Reason.PACKAGE_NOT_FOUND, message, DOWN_SECONDS)
+        patience = FIRST_PACKAGE_SECONDS if _is_new(catalog, now) else DOWN_SECONDS
+        return failed(ref, Reason.PACKAGE_NOT_FOUND, message, patience)
     return verdict
 
 

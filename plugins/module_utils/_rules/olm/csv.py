@@ -104,9 +104,7 @@ def csv_verdict(csv: Object, view: View, grace: float) -> Verdict:
     phase, reason = status.get("phase", "new"), status.get("reason", "")
     told = f"{ref} is {phase}" + (f" ({reason}): {sentence(status.get('message', ''))}" if reason else ".")
     if is_deleting(csv):
-        held = listing(csv["metadata"].get("finalizers") or ["(none)"])
-        message = f"{ref} is being deleted, and is held by the finalizer {held}. Check the controller behind that."
-        return failed(ref, Reason.CSV_DELETED, message, MAY_HEAL_SECONDS)
+        return failed(ref, Reason.CSV_DELETED, held_by_finalizers(csv), MAY_HEAL_SECONDS)
     if phase == "Failed" and reason in NEEDS_A_PERSON:
         code, advice = NEEDS_A_PERSON[reason]
         return failed(ref, code, f"{told} {advice}", PERSISTS_SECONDS)
@@ -133,6 +131,11 @@ def csv_verdict(csv: Object, view: View, grace: float) -> Verdict:
             message = f"{ref} cannot run on this cluster: {sentence(requirement['message'])} {advice}"
             return failed(ref, Reason.CSV_FAILED, message, PERSISTS_SECONDS)
     return waiting(ref, f"{told} It lacks {listing(map(_describe, unmet), 4)}." if unmet else told)
+
+
+def held_by_finalizers(csv: Object) -> str:
+    finalizers = listing(csv["metadata"].get("finalizers") or [])
+    return f"{Ref.of(csv)} is being deleted and has the finalizers {finalizers}. Check their controllers if it stays."
 
 
 def unmet_requirements(csv: Object) -> list[Object]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..errors import BringupError, Reason
 from ..kinds import CRD, CSV, SERVICE_ACCOUNT
-from ..objects import Object, Ref, condition, dig, holds, labels_of, name_of
+from ..objects import Object, Ref, condition, dig, holds, is_deleting, labels_of, name_of
 from ..prose import listing
 from ..verdict import Action, History, State, Verdict, all_ready, failed, ready, waiting, worst
 from . import actions
@@ -18,6 +18,7 @@ from .csv import (
     crds_of,
     csv_verdict,
     deployments_of,
+    held_by_finalizers,
     release_of,
     requires,
     unmet_requirements,
@@ -31,6 +32,7 @@ from .scene import Scene, csvs_in, csvs_named, current_csv, is_approved, is_manu
 NEXT_PLAN_SECONDS = 20
 CHILDREN_SECONDS = 10
 CONFIG_SECONDS = 60
+FINALIZER_SECONDS = 120
 
 
 def judge(goal: Goal, scene: Scene, history: History) -> list[Verdict]:
@@ -185,9 +187,12 @@ def _health(goal: Goal, subscription: Object, installed: Object, scene: Scene) -
                 message = f"{ref} does not carry the Subscription's envFrom. {ENV_FROM_IGNORED}"
                 lag = failed(ref, Reason.REJECTED, message, CONFIG_SECONDS)
             return verdict if verdict.reason and not verdict.evidence else lag
-    old = [name_of(csv) for csv in scene.csvs_of(goal.package) if csv is not installed]
+    old = [csv for csv in scene.csvs_of(goal.package) if csv is not installed]
     if old and verdict.state is State.READY:
-        return waiting(verdict.subject, f"{Ref.of(installed)} has Succeeded, and OLM is removing {listing(old)}.")
+        told = f"{Ref.of(installed)} has Succeeded, and OLM is removing {listing(map(name_of, old))}."
+        if held := next(filter(is_deleting, old), None):
+            return failed(Ref.of(held), Reason.CSV_FAILED, f"{told} {held_by_finalizers(held)}", FINALIZER_SECONDS)
+        return waiting(verdict.subject, told)
     return verdict
 
 
@@ -206,15 +211,11 @@ def _finishing(goal: Goal, subscription: Object, installed: Object, scene: Scene
         lack = f"OLM has not copied the CSV to {goal.csv_namespace} yet; that namespace must exist."
         verdicts.append(ready(ref, f"{ref} has been copied.") if there else waiting(ref, lack))
     behind = goal.channel is not None and goal.channel.precedes(release_of(installed), goal.channel.head)
+    may_be_behind = behind or not goal.has_package_server
     if not goal.has_package_server and goal.aim is Aim.HEAD:
         if acted or holds(subscription, "ResolutionFailed"):
             verdicts.append(_confirm_head(goal, subscription, installed, scene, history))
-    elif (
-        acted
-        and (behind or not goal.has_package_server)
-        and scene.is_manual
-        and not _has_pending_plan(subscription, scene)
-    ):
+    elif acted and may_be_behind and scene.is_manual and not _has_pending_plan(subscription, scene):
         # So that `pending_upgrade` is the same on this run as on the next.
         told = f"Waiting for OLM to offer the upgrade that follows {name_of(installed)}."
         nudge = Action(actions.NUDGE, goal.ref, name_of(installed))

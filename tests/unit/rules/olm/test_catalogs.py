@@ -63,3 +63,10 @@ def test_without_a_package_server_only_a_sole_or_named_catalog_is_chosen():
     assert named_catalog(Snapshot(one, two), "p", "ns", "two", "").name == "two"
     with pytest.raises(BringupError, match=r"olm/one and olm/two\. Set `source`"):
         named_catalog(Snapshot(one, two), "p", "ns", "", "")
+
+
+@pytest.mark.parametrize(("connected", "patience"), [("00:00:00", 22), ("00:59:50", 60)])
+def test_a_new_catalog_gets_longer_to_list_its_first_package(connected, patience):
+    state = {"lastObservedState": "READY", "lastConnect": f"2026-01-01T{connected}Z"}
+    view = Snapshot({**catalog_source("c", None), "status": {"connectionState": state}})
+    assert why_no_offer(view, "wanted", "ns", "", "", "2026-01-01T01:00:00Z").patience == patience

@@ -74,6 +74,8 @@ OURS_UNPACKING = subscribed("us", "ns", UNPACKING)
 RUNNING = subscribed(**INSTALLED)
 NO_ACCOUNT = {"type": "Installed", "status": "False", "reason": "InstallCheckFailed", "message": "no such account"}
 TOO_OLD = "CSV version requirement not met: minKubeVersion (9.0.0) > server version (1.34.0)"
+HELD = {"deletionTimestamp": "2026-01-01T00:00:00Z", "finalizers": ["example.com/hold"]}
+REPLACED = obj(API, "ClusterServiceVersion", "us.v0", "ns", {**HELD, "labels": {"operators.coreos.com/us.ns": ""}})
 ENV_FROM = [
     subscribed(config={"envFrom": [{"secretRef": {"name": "s"}}]}, **INSTALLED),
     csv(),
@@ -126,8 +128,13 @@ STALLS = {
         "widgets.example.com",
     ),
     "a finalizer holds the deleted CSV": (
-        [RUNNING, csv(metadata={"deletionTimestamp": "2026-01-01T00:00:00Z", "finalizers": ["example.com/hold"]})],
+        [RUNNING, csv(metadata=HELD)],
         Reason.CSV_DELETED,
+        "example.com/hold",
+    ),
+    "a finalizer holds the replaced CSV": (
+        [RUNNING, csv(), REPLACED],
+        Reason.CSV_FAILED,
         "example.com/hold",
     ),
     "OLM is scaled down": (
