@@ -3,14 +3,16 @@
 import pytest
 
 from plugins.module_utils._flows.awaiting import look_up
-from plugins.module_utils._rules.criteria import Readiness
+from plugins.module_utils._rules.criteria import Readiness, Rule
 from plugins.module_utils._rules.errors import BringupError, Reason
 from plugins.module_utils._rules.objects import Ref, merged
 from plugins.module_utils._rules.readiness import verdict_on
 from plugins.module_utils._rules.terminating import still_there
+from plugins.module_utils._rules.verdict import State
 from tests.support.objects import config_map, crd, job, obj, workload
 from tests.support.views import Snapshot
 
+READY, PROGRESSING = State.READY, State.PROGRESSING
 GRACE = 120
 EARLY, LATE = "2030-01-01T00:00:00Z", "2030-01-01T00:01:00Z"
 DELETED = {"deletionTimestamp": LATE}
@@ -232,3 +234,29 @@ def test_many_objects_share_watches_as_far_as_the_user_may(namespaces, refuses, 
     view = Restricted(refuses, *objects[1:])
     assert list(look_up(view, list(map(Ref.of, objects))).values()) == [None, *objects[1:]]
     assert len(view.answered) == watches
+
+
+@pytest.mark.parametrize(("strategy", "state"), [(PARTITION, READY), (ON_DELETE, READY), ({}, PROGRESSING)])
+def test_old_pods_that_are_held_back_on_purpose_are_not_waited_for(strategy, state):
+    status = {"replicas": 2, "readyReplicas": 2, "updatedReplicas": 1}
+    subject = controller("StatefulSet", status, replicas=2, updateStrategy=strategy)
+    assert verdict_on(subject, Snapshot(), Readiness()).state is state
+
+
+CRASHED = {"terminated": {"exitCode": 1}}
+
+
+@pytest.mark.parametrize(
+    ("member", "reason"),
+    [
+        (pod("new", container=NO_PULL), Reason.IMAGE_PULL_FAILED),
+        (pod("new", container=NO_PULL, metadata={"ownerReferences": [{"uid": "another"}]}), None),
+        (pod("new", container={"state": CRASHED}), Reason.CONTAINER_FAILING),
+        (pod("new", container={"state": {"terminated": {"exitCode": 0}}}), None),
+        (pod("new", container={"state": {"running": {}}, "lastState": CRASHED}), Reason.CONTAINER_FAILING),
+        (pod("new", container={"state": {"running": {}}, "lastState": CRASHED, "ready": True}), None),
+    ],
+)
+@pytest.mark.parametrize("rules", [(), [Rule(condition="Custom")]])
+def test_a_workloads_own_failing_pod_fails_it_whatever_rule_says_when_it_is_ready(member, reason, rules):
+    assert verdict_on(controller("StatefulSet"), Snapshot(member), Readiness(rules)).reason is reason
