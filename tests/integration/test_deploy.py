@@ -148,6 +148,7 @@ def test_a_csv_is_awaited_and_what_olm_writes_into_it_is_no_change(deploy, clust
         (shop.folder / shop.name / shop.package / "1.0.0/manifests/objects.yaml").read_text()
     )
     del csv["spec"]["install"]["spec"]["permissions"]
+    csv["spec"]["version"] = "v1.0.0"  # As in OLM's own packageserver CSV.
     group = obj("operators.coreos.com/v1", "OperatorGroup", "g", spec={"targetNamespaces": [shop.namespace]})
     objects = csv, definition, group, obj("v1", "ServiceAccount", shop.package)
     deploy(*objects).ok()

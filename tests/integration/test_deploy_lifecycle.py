@@ -1,14 +1,9 @@
 """operator_deploy: restarting, pruning and removing."""
 
-from tests.support.objects import config_map, crd, obj, secret, webhooks, workload
+from tests.support.objects import claim, config_map, crd, obj, secret, webhooks, workload
 from tests.support.runner import task
 
-CLAIM = obj(
-    "v1",
-    "PersistentVolumeClaim",
-    "data",
-    spec={"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
-)
+CLAIM = claim()
 
 
 def kinds(entries):

@@ -105,5 +105,15 @@ def test_a_crd_among_the_resources_is_checked_against_its_objects(shop, cluster,
     with cluster.no_writes():
         for check in (True, False):
             shop.operator(resources=[{"definition": narrow}], check=check).failed_with(
-                "DataLoss", "spec.b", "crd_install"
+                "DataLoss", "spec.b", "allow_data_loss"
             )
+    assert shop.operator(resources=[{"definition": narrow}], allow_data_loss=True).ok().changed
+
+
+def test_a_crd_among_the_resources_is_checked_before_the_operator_is_subscribed(shop, cluster, group):
+    shop.offer()
+    wide, narrow = (crd(group, versions=[version(spec=fields(**dict.fromkeys(keys, TEXT)))]) for keys in ("ab", "a"))
+    cluster.apply(wide, obj(f"{group}/v1", "Widget", "w", spec={"b": "in use"}))
+
+    with cluster.no_writes():
+        shop.operator(resources=[{"definition": narrow}]).failed_with("DataLoss", "spec.b", "default/w")

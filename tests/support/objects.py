@@ -69,3 +69,12 @@ def operator_group(name, namespace, targets=None, **more):
 def catalog_source(name, address, namespace="olm"):
     spec = {"sourceType": "grpc", "address": address}
     return obj("operators.coreos.com/v1alpha1", "CatalogSource", name, namespace, spec=spec)
+
+
+def claim(name="data", namespace=None, **metadata):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    return obj("v1", "PersistentVolumeClaim", name, namespace, metadata, spec=spec)
+
+
+def with_spec(given, **spec):
+    return {**given, "spec": {**given["spec"], **spec}}

@@ -56,6 +56,14 @@ class Result(dict):
     def done(self):
         return {(change["action"], change["kind"], change["name"]) for change in self["changes"]}
 
+    @property
+    def kept(self):
+        """Why each leftover stays, by its name."""
+        return {entry["name"]: entry["why"] for entry in self["leftovers"]}
+
+    def item(self, name):
+        return Result(self["item_results"][name])
+
     def row(self, name):
         return Result(next(row for row in self["report"] if row["name"] == name))
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from .._flows.confirm import confirm
 from .._flows.context import Context
 from .._flows.progress import Progress
 from .._flows.specs import Common
@@ -62,7 +63,11 @@ def run_task(options: Options, to_spec: Callable[[Object, Inputs], S], flow: Cal
 def in_two_phases(
     check: Callable[[S, Context], Any], run: Callable[[Any, Context], None]
 ) -> Callable[[S, Context], None]:
-    return lambda spec, ctx: run(check(spec, ctx), ctx)
+    def flow(spec: S, ctx: Context) -> None:
+        run(check(spec, ctx), ctx)
+        confirm(ctx)
+
+    return flow
 
 
 def _relay(path: str, line: str) -> None:

@@ -2,133 +2,123 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from dataclasses import replace
 
 from .._kube.cluster import unknown_kind
 from .._kube.responses import ApiError
 from .._rules import exact, injected, ownership
-from .._rules.changes import Change, content
+from .._rules.changes import Change, Expectation, content, has_same_content
 from .._rules.crd.names import served_kinds
 from .._rules.errors import BringupError, Reason
-from .._rules.kinds import CRD, NAMESPACE
-from .._rules.objects import Object, Ref, differences, dig, is_deleting, merged, without, without_empties
-from .._rules.verdict import ready, waiting
+from .._rules.kinds import CRD, NAMESPACE, PROJECT, PROJECT_REQUEST
+from .._rules.objects import Object, Ref, is_deleting, merged, without
+from .._rules.ordering import token_account
+from .._rules.verdict import History, Verdict, failed, ready, waiting
+from .._rules.view import View
+from .autoscaling import without_scaled_replicas
 from .context import Context
+from .crd.upgrade import check_upgrade
+from .deletion import delete_to_recreate
+from .dry_run import dry_run, upgraded_object
+from .gone import wait_until_gone
+from .projects import is_project, plan_project, write_project
+from .steps import ApplyOptions, Method, Step
 from .wait import wait
+from .webhooks import past_webhooks
 
-T = TypeVar("T")
+__all__ = ["Step", "apply", "await_kind", "commit", "placed", "plan", "plan_over", "plan_with"]
 
 ATTEMPTS = 10
-
-
-@dataclass(frozen=True)
-class Step:
-    """What applying one object would do."""
-
-    desired: Object
-    live: Object | None
-    result: Object | None  # The object afterwards; None if nothing would change.
-    force_conflicts: bool
-    force: bool = False
-    replace_spec: bool = False
-    obstacle: BringupError | None = None  # Why the server could not be asked yet. The result is then our guess.
-
-    @property
-    def ref(self) -> Ref:
-        return Ref.of(self.desired)
-
-    @property
-    def changes(self) -> bool:
-        return self.result is not None
-
-    @property
-    def outcome(self) -> Object:
-        return self.result or self.live or self.desired
+ACCOUNT_SECONDS = 10
+# The server ignores the version when it creates an object, and no object that exists has this one.
+MUST_NOT_EXIST = "1"
 
 
 def placed(ctx: Context, obj: Object, namespace: str, *, namespaced: bool | None = None) -> Object:
     """`obj` with a namespace if its kind has one, and without one if not."""
     if namespaced is None:
         resource = ctx.cluster.resource(Ref.of(obj).type)
-        namespaced = resource.namespaced if resource else True
+        namespaced = resource.namespaced if resource else not is_project(obj)
     if not namespaced:
         return without(obj, "metadata", "namespace")
     return obj if obj["metadata"].get("namespace") else merged(obj, {"metadata": {"namespace": namespace}})
 
 
-def plan(ctx: Context, desired: Object, *, force_conflicts: bool = False, unless: BringupError | None = None) -> Step:
+def apply(ctx: Context, desired: Object, *, force_conflicts: bool = False) -> Object:
+    return commit(ctx, plan(ctx, desired, force_conflicts=force_conflicts))
+
+
+def plan(ctx: Context, desired: Object, *, force_conflicts: bool = False) -> Step:
+    return plan_with(ctx, desired, ApplyOptions(force_conflicts))
+
+
+def plan_with(ctx: Context, desired: Object, options: ApplyOptions, unless: BringupError | None = None) -> Step:
     """`unless` is a reason why the server's opinion would be worthless now. It is then asked at `commit`."""
     ref = Ref.of(desired)
     earlier = ctx.outcome.latest(ref) if ctx.check_mode else None
     if earlier and earlier.before is None:
-        return Step(desired, earlier.after, None, force_conflicts)
+        return Step(desired, earlier.after, None, options, desired)
     if not ctx.cluster.resource(ref.type):
-        return Step(
-            desired, None, ownership.marked(desired), force_conflicts, obstacle=unless or unknown_kind(ref.type)
-        )
-    live = ctx.cluster.get(ref)
-    if unless:
-        guess = merged(live or {}, injected.beside(desired, live))
-        return Step(desired, live, None if guess == live else guess, force_conflicts, obstacle=unless)
-    return plan_over(ctx, desired, live, force_conflicts=force_conflicts)
-
-
-def plan_over(ctx: Context, desired: Object, live: Object | None, *, force_conflicts: bool) -> Step:
-    """As `plan`, for a caller that has just read the object."""
-    sent = injected.beside(desired, live)
-    guess = merged(content(live), sent) if live else sent
-    step = Step(desired, live, guess, force_conflicts)
-    if live and is_deleting(live):
-        return replace(step, obstacle=BringupError(Reason.REJECTED, f"{step.ref} is being deleted."))
-    if live and exact.applies_to(sent):
-        if exact.is_unchanged(sent, live):
-            return replace(step, result=None)
-        if exact.leftovers(sent, live):
-            step = _plan_replacement(step, sent, live)
-    elif live and ownership.is_applied_already(sent, live):
-        return replace(step, result=None)
+        return _guess(desired, None, options, unless or unknown_kind(ref.type))
+    if is_project(desired):
+        return plan_project(ctx, desired, options)
     try:
-        step = _rehearse(ctx, step, sent)
+        live = ctx.cluster.get(ref)
+    except BringupError as error:
+        if error.reason is not Reason.WEBHOOK_UNREACHABLE:
+            raise
+        return _guess(desired, None, options, error)
+    if unless and not (live and options.create_only):
+        return _guess(desired, live, options, unless)
+    return plan_over(ctx, desired, live, options)
+
+
+def _guess(desired: Object, live: Object | None, options: ApplyOptions, obstacle: BringupError) -> Step:
+    sent = injected.beside(desired, live)
+    result = merged(live or {}, sent)
+    is_unchanged = live is not None and not is_deleting(live) and has_same_content(result, live)
+    return Step(desired, live, None if is_unchanged else result, options, sent, obstacle=obstacle)
+
+
+def plan_over(ctx: Context, desired: Object, live: Object | None, options: ApplyOptions) -> Step:
+    """As `plan_with`, for a caller that has just read the object."""
+    ref = Ref.of(desired)
+    if live and is_deleting(live):
+        return _guess(desired, live, options, BringupError(Reason.REJECTED, f"{ref} is being deleted."))
+    account = None if live else token_account(desired)
+    if account and not ctx.cluster.get(account):
+        return _guess(desired, live, options, _missing_account(ref, account))
+    sent = injected.beside(desired, live)
+    if live:
+        sent = without_scaled_replicas(ctx, sent, live, force_conflicts=options.force_conflicts)
+    step = Step(desired, live, None, options, sent)
+    upgraded = upgraded_object(live, sent)
+    if live and (options.create_only or (not upgraded and _is_unchanged(sent, live))):
+        return step
+    try:
+        step = dry_run(ctx, step, upgraded)
     except ApiError as error:
         if not error.may_pass:
             raise
-        return replace(step, obstacle=error)
-    return replace(step, result=None) if live and content(step.outcome) == content(live) else step
+        step = replace(step, result=merged(content(live), sent) if live else sent, obstacle=error)
+    if live and has_same_content(step.outcome, live) and not step.obstacle and step.method is not Method.RECREATE:
+        return replace(step, result=None)
+    if live and CRD.matches(live):
+        check_upgrade(ctx, live, options.final_crd or desired, options.safety)
+    return step
 
 
-def _plan_replacement(step: Step, sent: Object, live: Object) -> Step:
-    wanted = {**merged(content(live), {"metadata": sent["metadata"]}), "spec": exact.wanted_spec(sent, live)}
-    if not step.force_conflicts:
-        ownership.refuse_foreign(step.ref, ownership.conflicts_at(live, differences(content(live), wanted)))
-    return replace(step, result=wanted, force=True, replace_spec=True)
+def _is_unchanged(sent: Object, live: Object) -> bool:
+    """True only where that is certain without asking the server."""
+    return exact.is_unchanged(sent, live) if exact.applies_to(sent) else ownership.is_applied_already(sent, live)
 
 
-def _rehearse(ctx: Context, step: Step, sent: Object) -> Step:
-    if step.replace_spec:
-        spec = _replace_spec(ctx, step, sent, dry_run=True)["spec"]
-        return replace(step, result={**step.outcome, "spec": spec})
-    try:
-        return replace(step, result=ctx.cluster.apply(sent, force=False, dry_run=True))
-    except ApiError as error:
-        if not error.conflicts:
-            raise
-        conflicts = error.conflicts
-    forced = ctx.cluster.apply(sent, force=True, dry_run=True)
-    # A Go controller that updates an object writes its empty fields out, and so comes to hold whole lists.
-    if step.live and without_empties(content(forced)) == without_empties(content(step.live)):
-        return replace(step, result=step.live)
-    if not step.force_conflicts:
-        ownership.refuse_foreign(step.ref, conflicts)
-    return replace(step, result=forced, force=True)
-
-
-def _replace_spec(ctx: Context, step: Step, sent: Object, *, dry_run: bool) -> Object:
-    live = step.live or {}
-    guard = {"op": "replace", "path": "/metadata/resourceVersion", "value": live["metadata"]["resourceVersion"]}
-    spec = {"op": "replace", "path": "/spec", "value": exact.wanted_spec(sent, live)}
-    return ctx.cluster.patch(step.ref, [guard, spec], dry_run=dry_run)
+def _missing_account(secret: Ref, account: Ref) -> BringupError:
+    return BringupError(
+        Reason.NOT_FOUND,
+        f"{secret} is a token for {account}, which does not exist, so Kubernetes would delete the Secret. "
+        "Add the account to the manifests, or create it first.",
+    )
 
 
 def commit(ctx: Context, step: Step) -> Object:
@@ -139,28 +129,65 @@ def commit(ctx: Context, step: Step) -> Object:
         if step.changes:
             ctx.record(Change(step.ref, step.live, step.result))
         return step.outcome
-    if step.obstacle:
-        step = _when_possible(ctx, step)
+    applied = _commit(ctx, _when_possible(ctx, step) if step.obstacle else step)
+    if step.method is not Method.REQUEST_PROJECT:
+        expectation = Expectation(applied, lambda live: not plan_over(ctx, step.desired, live, step.options).changes)
+        ctx.outcome.expect(Ref.of(applied), expectation)
+    return applied
+
+
+def _commit(ctx: Context, step: Step) -> Object:
+    unanswered: Step | None = None
     for attempt in range(ATTEMPTS):
         if not step.changes:
             break
         try:
-            return _write(ctx, step)
+            return write(ctx, step)
         except ApiError as error:
             # Someone wrote in between, or a CRD that was just established is not served everywhere yet.
-            if error.code not in (404, 409) or attempt == ATTEMPTS - 1:
+            if error.code not in (404, 409) or attempt == ATTEMPTS - 1 or step.method is Method.REQUEST_PROJECT:
                 raise
+            if error.repeated:
+                unanswered = unanswered or step
             ctx.budget.pause(0.1 * attempt)
-            step = plan(ctx, step.desired, force_conflicts=step.force_conflicts)
+            step = plan_with(ctx, step.desired, step.options)
+    if unanswered:  # The write that came in between was our own, whose reply was lost.
+        ctx.record(Change(step.ref, unanswered.live, step.outcome))
     return step.outcome
+
+
+def write(ctx: Context, step: Step) -> Object:
+    """One attempt. It fails with a conflict unless the object is still as the step found it."""
+    if step.method is Method.REQUEST_PROJECT:
+        return write_project(ctx, step)
+    version = step.live["metadata"]["resourceVersion"] if step.live else MUST_NOT_EXIST
+    if step.live and step.method is Method.RECREATE:
+        delete_to_recreate(ctx, step.live)
+        version = MUST_NOT_EXIST
+    if step.patch is not None:
+        patched = past_webhooks(ctx, lambda: _patch(ctx, step, version))
+        ctx.outcome.record(Change(step.ref, step.live, patched))
+        version = patched["metadata"]["resourceVersion"]
+    sent = merged(step.sent, {"metadata": {"resourceVersion": version}})
+    after = past_webhooks(ctx, lambda: ctx.cluster.apply(sent, force=step.force))
+    if step.live is None or not has_same_content(after, step.live):
+        ctx.record(Change(step.ref, step.live, after))
+    return after
+
+
+def _patch(ctx: Context, step: Step, version: str) -> Object:
+    if isinstance(step.patch, list):
+        guard = {"op": "replace", "path": "/metadata/resourceVersion", "value": version}
+        return ctx.cluster.patch(step.ref, [guard, *step.patch])
+    patch = dict(step.patch or {})
+    patch["metadata"] = {**patch.get("metadata", {}), "resourceVersion": version}
+    return ctx.cluster.patch(step.ref, patch, manager=ownership.MANAGER)
 
 
 def _note_obstacle(ctx: Context, ref: Ref, obstacle: BringupError) -> None:
     if isinstance(obstacle, ApiError) and obstacle.missing == ("namespaces", ref.namespace):
-        cause, supplied = (
-            f"The namespace {ref.namespace} does not exist yet.",
-            bool(ctx.outcome.latest(NAMESPACE.ref(ref.namespace))),
-        )
+        cause = f"The namespace {ref.namespace} does not exist yet."
+        supplied = any(ctx.outcome.latest(kind.ref(ref.namespace)) for kind in (NAMESPACE, PROJECT, PROJECT_REQUEST))
     else:
         crds = (change.after for change in ctx.outcome.task_changes if change.ref.type == CRD)
         cause, supplied = obstacle.message, any(crd and ref.type in served_kinds(crd) for crd in crds)
@@ -169,37 +196,34 @@ def _note_obstacle(ctx: Context, ref: Ref, obstacle: BringupError) -> None:
         ctx.outcome.warn(f"{cause} Check mode assumes that an earlier step sees to this.")
 
 
-def apply(ctx: Context, desired: Object, *, force_conflicts: bool = False) -> Object:
-    return commit(ctx, plan(ctx, desired, force_conflicts=force_conflicts))
-
-
-def _write(ctx: Context, step: Step) -> Object:
-    sent = injected.beside(step.desired, step.live)
-    if step.replace_spec:
-        # First, or the server would refuse a spec that keeps a conversion webhook with no strategy for it.
-        ctx.outcome.record(Change(step.ref, step.live, _replace_spec(ctx, step, sent, dry_run=False)))
-    after = past_webhooks(ctx, lambda: ctx.cluster.apply(sent, force=step.force))
-    if step.live is None or content(after) != content(step.live):
-        ctx.record(Change(step.ref, step.live, after))
-    return after
-
-
 def _when_possible(ctx: Context, step: Step) -> Step:
     """Plan again, now that what stood in the way may be gone."""
     ref = step.ref
     if step.live and is_deleting(step.live):
-        uid = step.live["metadata"]["uid"]
-        still = waiting(ref, f"{ref} is being deleted, and can be created again once it is gone.")
-        wait(ctx, lambda view, _: [still] if dig(view.get(ref), "metadata", "uid") == uid else [])
+        wait_until_gone(ctx, [step.live])
     await_kind(ctx, ref)
     desired = placed(ctx, step.desired, ref.namespace or "default")
-    return past_webhooks(ctx, lambda: _unobstructed(plan(ctx, desired, force_conflicts=step.force_conflicts)))
+    if account := token_account(desired):
+        _await_account(ctx, ref, account)
+    return past_webhooks(ctx, lambda: _unobstructed(plan_with(ctx, desired, step.options)))
 
 
 def _unobstructed(step: Step) -> Step:
     if step.obstacle and step.obstacle.reason is Reason.WEBHOOK_UNREACHABLE:
         raise step.obstacle
     return step
+
+
+def _await_account(ctx: Context, secret: Ref, account: Ref) -> None:
+    """A new namespace gets its default account a moment later."""
+
+    def judge(_view: View, _history: History) -> list[Verdict]:
+        if ctx.cluster.get(account):
+            return []
+        error = _missing_account(secret, account)
+        return [failed(secret, error.reason, error.message, ACCOUNT_SECONDS)]
+
+    wait(ctx, judge)
 
 
 def await_kind(ctx: Context, ref: Ref) -> None:
@@ -210,15 +234,3 @@ def await_kind(ctx: Context, ref: Ref) -> None:
     unserved = waiting(ref.type, f"The cluster does not serve {ref.kind} in {ref.api_version} yet.")
     served = ready(ref.type, f"The cluster serves {ref.kind}.")
     wait(ctx, lambda view, _: [served if ctx.cluster.resource(ref.type) else unserved])
-
-
-def past_webhooks(ctx: Context, request: Callable[[], T]) -> T:
-    """Repeat a request while a webhook cannot be reached. A webhook's denial is final."""
-    while True:
-        try:
-            return request()
-        except BringupError as error:
-            if error.reason is not Reason.WEBHOOK_UNREACHABLE or ctx.budget.left <= 0:
-                raise
-            ctx.say(f"Retrying: {error.message}")
-            ctx.budget.pause(1)

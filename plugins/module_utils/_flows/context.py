@@ -15,9 +15,11 @@ from .._kube.budget import Budget
 from .._kube.cluster import Cluster
 from .._kube.feeds import Feeds, LiveView
 from .._rules.changes import Change, Outcome
+from .._rules.criteria import Patch
 from .._rules.errors import BringupError, Problems, Reason
 from .._rules.objects import Ref
 from .._rules.olm.goals import Intent
+from .._rules.protection import Claim
 from .._rules.redaction import Secrets
 from .._rules.verdict import Action, Verdict
 from .._rules.view import View
@@ -50,6 +52,8 @@ class Context:
     locks: defaultdict[str, threading.RLock] = field(default_factory=lambda: defaultdict(threading.RLock))
     declared: Sequence[Intent] = ()  # All of the task's operators.
     leaving: Collection[Ref] = ()  # The inventories of the deployments that the task removes.
+    claims: Sequence[Claim] = ()  # What the task's other items declare.
+    patched: dict[tuple[str, ...], list[tuple[str, Patch]]] = field(default_factory=dict)  # By object, in this task.
     escort: Escort | None = None
 
     @property

@@ -4,19 +4,25 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable
+from dataclasses import replace
 
 from .._kube.responses import ApiError
-from .._rules.changes import Change, content
+from .._rules.changes import Change, has_same_content
 from .._rules.errors import Reason
-from .._rules.objects import Object, Ref, merge_patch, merged
-from .apply import past_webhooks
+from .._rules.kinds import CRD
+from .._rules.objects import Object, Ref, merge_patch, merged, same
 from .context import Context
+from .crd.upgrade import check_upgrade
+from .specs import CrdSafety
+from .webhooks import past_webhooks
 
 # Setting an owner of a brand-new kind is refused until the server's admission plugin has learnt the kind.
 NEW_KIND = "cannot find RESTMapping"
 
 
-def edit(ctx: Context, ref: Ref, change: Callable[[Object], Object], *, status: bool = False) -> Object | None:
+def edit(
+    ctx: Context, ref: Ref, change: Callable[[Object], Object], *, status: bool = False, safety: CrdSafety | None = None
+) -> Object | None:
     """Patch the difference that `change` makes to the live object. None if there is no such object.
 
     A partial apply would drop what the full one set, so this is a merge patch, guarded by the version that we read.
@@ -35,6 +41,7 @@ def edit(ctx: Context, ref: Ref, change: Callable[[Object], Object], *, status: 
         ctx.secrets.learn(merged(live, patch))
         patch["metadata"] = {**patch.get("metadata", {}), "resourceVersion": live["metadata"]["resourceVersion"]}
         try:
+            check_crd_edit(ctx, live, merged(live, patch), safety)
             after = _send(ctx, live, patch, "status" if status else "")
         except ApiError as error:
             if error.is_absent:
@@ -44,9 +51,18 @@ def edit(ctx: Context, ref: Ref, change: Callable[[Object], Object], *, status: 
             unsure = live if error.repeated else unsure
             ctx.budget.pause(random.uniform(0, 0.1) if error.code == 409 else 0.5)
             continue
-        if status or content(after) != content(live):
+        if status or not has_same_content(after, live):
             ctx.record(Change(ref, live, after))
         return after
+
+
+def check_crd_edit(ctx: Context, live: Object, edited: Object, safety: CrdSafety | None) -> None:
+    """A patch to a CRD passes the same upgrade check as a new manifest does."""
+    if not CRD.matches(live) or same(live["spec"], edited.get("spec")):
+        return
+    patch = merge_patch({"spec": live["spec"]}, {"spec": edited.get("spec")})
+    accepted = past_webhooks(ctx, lambda: ctx.cluster.patch(Ref.of(live), patch, dry_run=True))
+    check_upgrade(ctx, live, accepted, replace(safety or CrdSafety(), migrate_stored_versions=False))
 
 
 def _send(ctx: Context, live: Object, patch: Object, subresource: str) -> Object:

@@ -8,14 +8,16 @@ from .._rules.errors import BringupError
 from .._rules.kinds import NAMESPACE
 from .._rules.namespaces import is_furniture
 from .._rules.objects import Object, Ref, is_deleting, merged, name_of, owners_of
-from .._rules.ownership import CREATED_FOR, is_ours
+from .._rules.ownership import CREATED_FOR
 from .._rules.prose import listing
 from .._rules.view import Query
 from .apply import Step, commit, plan_over
 from .context import Context
-from .deletion import delete
+from .deletion import delete_allowed
 from .edit import edit
 from .gone import wait_until_gone
+from .guard import Review
+from .steps import ApplyOptions
 
 COLLECTION_SECONDS = 20
 
@@ -26,7 +28,7 @@ def plan_namespace(ctx: Context, name: str, owner: str) -> Step | None:
     live = ctx.cluster.get(ref)
     if (live and not is_deleting(live)) or (ctx.check_mode and ctx.outcome.latest(ref)):
         return None
-    return plan_over(ctx, ref.new(metadata={"annotations": {CREATED_FOR: owner}}), live, force_conflicts=False)
+    return plan_over(ctx, ref.new(metadata={"annotations": {CREATED_FOR: owner}}), live, ApplyOptions())
 
 
 def ensure_namespace(
@@ -37,16 +39,14 @@ def ensure_namespace(
     with ctx.locks[name]:
         if step := plan_namespace(ctx, name, owner):
             if patch["metadata"]:
-                step = plan_over(ctx, merged(step.desired, patch), step.live, force_conflicts=False)
+                step = plan_over(ctx, merged(step.desired, patch), step.live, ApplyOptions())
             commit(ctx, step)
         elif patch["metadata"]:
             edit(ctx, NAMESPACE.ref(name), lambda live: merged(live, patch))
 
 
-def purge_namespace(ctx: Context, namespace: Object) -> str:
-    """Delete the namespace if that loses nothing. Otherwise return why it stays."""
-    if not is_ours(namespace):
-        return "it existed before"
+def purge_namespace(ctx: Context, reviewed: Review, namespace: Object) -> str:
+    """Delete a namespace that the guard has allowed, if it is empty. Otherwise return why it stays."""
     if not is_deleting(namespace):
         try:
             contents = _contents(ctx, name_of(namespace))
@@ -55,7 +55,7 @@ def purge_namespace(ctx: Context, namespace: Object) -> str:
             return f"what it holds is unknown: {error.message}"
         if contents:
             return f"it holds {listing(map(Ref.of, contents), 5)}"
-    delete(ctx, [namespace])
+    delete_allowed(ctx, reviewed, lambda obj: obj is namespace)
     return ""
 
 

@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from .._rules.kinds import CRD, NAMESPACE, VOLUME, VOLUME_CLAIM
+from .._rules.kinds import CRD, NAMESPACE
 from .._rules.objects import Object, Ref
-from .._rules.ordering import Stage, in_stages, stage_of
+from .._rules.ordering import Stage, stage_of
+from .._rules.protection import Request, as_deleted
 from .context import Context
 from .custom_resources import objects_exist, objects_of
-from .deletion import delete
-from .leftovers import WITHOUT_PURGE, keep
+from .deletion import delete_allowed
+from .guard import Kept, Review, review
+from .leftovers import report_kept
 from .namespaces import purge_namespace
-
-HOLD_DATA = (CRD, NAMESPACE, VOLUME, VOLUME_CLAIM)
-
-
-def holds_data(obj: Object) -> bool:
-    return any(kind.matches(obj) for kind in HOLD_DATA)
 
 
 def find_live(ctx: Context, refs: Iterable[Ref]) -> list[Object]:
@@ -27,38 +24,56 @@ def find_live(ctx: Context, refs: Iterable[Ref]) -> list[Object]:
         kind = ctx.cluster.served_as(ref.type)
         return kind and ctx.cluster.get(kind.ref(ref.name, ref.namespace))
 
-    return list(filter(None, ctx.each(find, {ref.identity: ref for ref in refs}.values())))
+    return list(filter(None, ctx.each(find, {ref.identity: ref for ref in map(as_deleted, refs)}.values())))
 
 
-def rehearse_removal(ctx: Context, objects: Sequence[Object]) -> None:
+def check_removal(ctx: Context, objects: Sequence[Object], request: Request) -> Review:
     """Find out now about a missing permission. One object of each kind and namespace is enough."""
-    samples = {(ref.type, ref.namespace): ref for ref in map(Ref.of, objects)}
+    reviewed = review(ctx, objects, request)
+    samples = {(ref.type, ref.namespace): ref for ref in map(Ref.of, reviewed.allowed)}
     ctx.each(
         lambda ref: ctx.cluster.require_permission("delete", ref.type, ref.namespace, name=ref.name), samples.values()
     )
+    return reviewed
 
 
-def remove_set(ctx: Context, objects: Sequence[Object], *, wait: bool, purge: bool) -> None:
-    """Delete all of `objects` but the namespaces, and with a CRD its objects, while their controller still runs."""
-    doomed = [obj for obj in objects if not NAMESPACE.matches(obj)]
-    stages = in_stages(doomed, lambda obj: Ref.of(obj).type)[::-1]
-    early = [stage for stage in stages if stage_of(Ref.of(stage[0]).type) > Stage.WORKLOADS]
+def remove_set(ctx: Context, objects: Sequence[Object], request: Request, *, wait: bool) -> list[Kept]:
+    """Delete what the guard allows, and with a CRD its objects while their controller runs. Returns what stays."""
+    reviewed = review(ctx, [obj for obj in objects if not NAMESPACE.matches(obj)], request)
+    stages = sorted(set(map(stage_of, reviewed.allowed)), reverse=True)
+    early = [stage for stage in stages if stage > Stage.WORKLOADS]
     for stage in early:
-        delete(ctx, stage, await_gone=wait or stage is not stages[-1])
-    for crd in filter(CRD.matches, doomed):
-        remaining = [obj for obj in objects_of(ctx, crd) if not ctx.outcome.latest(Ref.of(obj))]
-        if remaining and not purge:  # They were created after the check.
-            raise objects_exist(crd, list(map(Ref.of, remaining)))
-        delete(ctx, remaining)
+        _delete_stage(ctx, reviewed, stage, await_gone=wait or stage is not stages[-1])
+    for crd in filter(CRD.matches, list(reviewed.allowed)):
+        if staying := _empty(ctx, crd, request):
+            reviewed.allowed.remove(crd)
+            reviewed.kept.append(Kept(crd, f"{Ref.of(staying[0].obj)} would go with it, and {staying[0].why}"))
     for stage in stages[len(early) :]:
-        delete(ctx, stage, await_gone=wait)
+        _delete_stage(ctx, reviewed, stage, await_gone=wait)
+    report_kept(ctx, reviewed.kept)
+    return reviewed.kept + remove_namespaces(ctx, list(filter(NAMESPACE.matches, objects)), request)
 
 
-def remove_namespaces(ctx: Context, objects: Iterable[Object], *, purge: bool) -> list[Object]:
-    """Returns the namespaces that stay."""
-    staying = []
-    for namespace in filter(NAMESPACE.matches, objects):
-        if why := purge_namespace(ctx, namespace) if purge else WITHOUT_PURGE:
-            keep(ctx, Ref.of(namespace), why)
-            staying.append(namespace)
-    return staying
+def _delete_stage(ctx: Context, reviewed: Review, stage: Stage, *, await_gone: bool) -> None:
+    delete_allowed(ctx, reviewed, lambda obj: stage_of(obj) is stage, await_gone=await_gone)
+
+
+def _empty(ctx: Context, crd: Object, request: Request) -> list[Kept]:
+    """Delete the CRD's objects. If one of them has to stay, all do, and it is returned."""
+    remaining = [obj for obj in objects_of(ctx, crd) if not ctx.outcome.is_deleted(Ref.of(obj))]
+    if remaining and not request.purge:  # They were created after the check.
+        raise objects_exist(crd, list(map(Ref.of, remaining)))
+    reviewed = review(ctx, remaining, replace(request, named=None))
+    if not reviewed.kept:
+        delete_allowed(ctx, reviewed)
+    return reviewed.kept
+
+
+def remove_namespaces(ctx: Context, namespaces: Sequence[Object], request: Request) -> list[Kept]:
+    """Returns those that stay."""
+    reviewed = review(ctx, namespaces, request)
+    for namespace in reviewed.allowed:
+        if why := purge_namespace(ctx, reviewed, namespace):
+            reviewed.kept.append(Kept(namespace, why))
+    report_kept(ctx, reviewed.kept)
+    return reviewed.kept

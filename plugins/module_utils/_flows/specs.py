@@ -120,6 +120,7 @@ class DeploySpec(Common):
     version: str = ""
     container: str = ""
     deployments: Sequence[str] = ()
+    exclude: Sequence[Target] = ()
     create_only: Sequence[Target] = ()
     owners: Sequence[Ownership] = ()
     prune: bool = False

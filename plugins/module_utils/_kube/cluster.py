@@ -19,6 +19,7 @@ from .wire import Stream
 
 PAGE_SIZE = 500
 METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+METADATA_OF_ONE = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 ACCESS_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 
@@ -69,11 +70,13 @@ class Cluster:
         """A cluster has no UID of its own. That of kube-system lasts as long as the cluster does."""
         return str(dig(self.get(NAMESPACE.ref("kube-system")), "metadata", "uid", default=""))
 
-    def get(self, ref: Ref) -> Object | None:
+    def get(self, ref: Ref, *, metadata_only: bool = False) -> Object | None:
         if not self.resource(ref.type):
             return None
         try:
-            return self._json(Request("GET", self._path(ref), f"read {ref}"))
+            accept = METADATA_OF_ONE if metadata_only else "application/json"
+            found = self._json(Request("GET", self._path(ref), f"read {ref}", accept=accept))
+            return {**found, "apiVersion": ref.api_version, "kind": ref.kind}
         except ApiError as error:
             if error.is_absent or self._was_withdrawn(ref.type, error):
                 return None
@@ -128,6 +131,12 @@ class Cluster:
             Request("PATCH", self._path(ref), f"apply {ref}", options, obj, "application/apply-patch+yaml")
         )
 
+    def create(self, obj: Object) -> Object:
+        """For a kind that is only a request, and so cannot be applied."""
+        ref = Ref.of(obj)
+        path = self._served(ref.type).path(ref.namespace)
+        return self._json(Request("POST", path, f"create {ref}", _write_options(MANAGER, dry_run=False), obj))
+
     def patch(
         self,
         ref: Ref,
@@ -136,11 +145,12 @@ class Cluster:
         subresource: str = "",
         dry_run: bool = False,
         strict: bool = True,
+        manager: str = EDITOR,
     ) -> Object:
         """A mapping is a merge patch, and a list a JSON patch."""
         kind = "application/merge-patch+json" if isinstance(patch, dict) else "application/json-patch+json"
         path = self._path(ref, subresource)
-        options = {**_write_options(EDITOR, dry_run), **({} if strict else {"fieldValidation": "Ignore"})}
+        options = {**_write_options(manager, dry_run), **({} if strict else {"fieldValidation": "Ignore"})}
         return self._json(Request("PATCH", path, f"patch {ref}", options, patch, kind))
 
     def delete(self, obj: Object, *, dry_run: bool = False) -> None:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from .objects import Object, Ref
+from .objects import Object, Ref, same
 
 BOOKKEEPING = ("creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid")
 
@@ -14,6 +16,10 @@ def content(obj: Object) -> Object:
     """What decides whether an object has changed: neither its status nor the server's bookkeeping."""
     metadata = {key: value for key, value in obj["metadata"].items() if key not in BOOKKEEPING}
     return {**{key: value for key, value in obj.items() if key != "status"}, "metadata": metadata}
+
+
+def has_same_content(first: Object, second: Object) -> bool:
+    return same(content(first), content(second))
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,13 @@ class Change:
         return {"action": self.action, **self.ref.as_result()}
 
 
+class Expectation(NamedTuple):
+    """What must still be true of an object when the task ends."""
+
+    seen: Object  # As we last read or wrote it.
+    holds: Callable[[Object], bool] | None  # Whether a later state is still as wanted. None if it is to stay deleted.
+
+
 class Outcome:
     """A run's changes, remarks and facts. A stack item has its own, and the stack's hears all but the facts."""
 
@@ -39,6 +52,7 @@ class Outcome:
         self._parent, self._label = parent, label
         self._lock = threading.Lock()
         self._changes: dict[tuple[str, ...], Change] = {}
+        self._expected: dict[tuple[str, ...], tuple[Outcome, Ref, Expectation]] = parent._expected if parent else {}
         self.warnings: list[str] = []
         self.unverified: list[str] = []
         self.unhealthy: list[str] = []  # Check mode: what a real run would have had to wait for.
@@ -60,12 +74,26 @@ class Outcome:
             first = self._changes.get(change.ref.identity, change)
             before = first.before or (change.before if change.after is None else None)
             self._changes[change.ref.identity] = Change(change.ref, before, change.after)
+        owner, ref, expected = self._expected.get(change.ref.identity, (self, change.ref, None))
+        if expected and expected.holds and change.after:
+            owner.expect(ref, expected._replace(seen=change.after))
         if self._parent:
             self._parent.record(change)
 
     def latest(self, ref: Ref) -> Change | None:
         """The change to `ref` in this whole task."""
         return self._parent.latest(ref) if self._parent else self._changes.get(ref.identity)
+
+    def is_deleted(self, ref: Ref) -> bool:
+        change = self.latest(ref)
+        return change is not None and change.after is None
+
+    def expect(self, ref: Ref, expectation: Expectation) -> None:
+        """It replaces what any item of the task expected of this object before."""
+        self._expected[ref.identity] = self, ref, expectation
+
+    def expectations(self) -> list[tuple[Ref, Expectation]]:
+        return [(ref, expected) for owner, ref, expected in list(self._expected.values()) if owner is self]
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:

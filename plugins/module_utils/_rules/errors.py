@@ -31,7 +31,6 @@ class Reason(str, Enum):
     # Any object
     REJECTED = "Rejected"
     FIELD_CONFLICT = "FieldConflict"
-    IMMUTABLE_FIELD = "ImmutableField"
     CONCURRENT_RUN = "ConcurrentRun"
     UNKNOWN_KIND = "UnknownKind"
     NOT_FOUND = "NotFound"

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from .injected import CONVERSION_CA
 from .kinds import CRD, SUBSCRIPTION
-from .objects import Object, Path, differences, dig, merged, nested
+from .objects import Object, Path, differences, dig, merged, nested, same
 from .ownership import fields_held
 
 
@@ -34,7 +34,9 @@ def wanted_spec(desired: Object, live: Object) -> Object:
 
 def is_unchanged(desired: Object, live: Object) -> bool:
     """True only where a dry run is certain to find no difference. It saves a second or more for a large CRD."""
-    if wanted_spec(desired, live) != live.get("spec") or set(desired) - {"apiVersion", "kind", "metadata", "spec"}:
+    if set(desired) - {"apiVersion", "kind", "metadata", "spec"}:
+        return False
+    if not same(wanted_spec(desired, live), live.get("spec")):
         return False
     if any(differences(desired["metadata"], live["metadata"])):
         return False

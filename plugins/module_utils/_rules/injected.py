@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import base64
 import json
+import re
 
 from . import kinds
+from .adoption import is_installer
 from .changes import BOOKKEEPING
-from .objects import Object, annotations_of, dig, labels_of, merged, without
-from .ownership import CREATED, fields_held, is_ours, marked
+from .managed_fields import entries_of, holders_of
+from .objects import Object, annotations_of, dig, labels_of, merged, nested, without
+from .ownership import AKS_ENFORCER, CREATED, MANAGER, fields_held, is_ours, marked
 from .redaction import LAST_APPLIED
 
 PULL_SECRETS = "bringup.operators/pull-secrets"
 CA_PLACEHOLDERS = (None, "", "Cg==", "\n")
 CONVERSION_CA = ("spec", "conversion", "webhook", "clientConfig", "caBundle")
+AKS_LABELS = re.compile(r"control-plane|kubernetes\.azure\.com/.+")
 OPENSHIFT_CA_KEYS = {
     "config.openshift.io/inject-trusted-cabundle": "ca-bundle.crt",
     "service.beta.openshift.io/inject-cabundle": "service-ca.crt",
@@ -33,6 +37,9 @@ def cleaned(written: Object) -> Object:
         return with_data_only(obj)
     if kinds.CLUSTER_ROLE.matches(obj) and obj.get("aggregationRule"):
         return without(obj, "rules")
+    if kinds.CSV.matches(obj) and isinstance(dig(obj, "spec", "version"), str):
+        # OLM writes the version back without its v, and so comes to hold the field.
+        return dict(merged(obj, {"spec": {"version": obj["spec"]["version"].removeprefix("v")}}))
     return _without_ca_placeholders(obj)
 
 
@@ -44,6 +51,10 @@ def beside(desired: Object, live: Object | None) -> Object:
         return _with_pull_secrets(desired, live)
     if live is None:
         return desired
+    if kinds.SECRET.matches(desired) or kinds.CONFIG_MAP.matches(desired):
+        return _without_filled_keys(desired, live)
+    if _has_webhooks(desired):
+        return {**desired, "webhooks": [_with_aks_expressions(hook, live) for hook in desired["webhooks"]]}
     scales = kinds.DEPLOYMENT.matches(desired) or kinds.STATEFUL_SET.matches(desired)
     # Giving up a count that only we hold would reset it to one.
     if scales and dig(desired, "spec", "replicas") is None and "f:replicas" in fields_held(live).get("f:spec", {}):
@@ -65,14 +76,43 @@ def _without_ca_placeholders(obj: Object) -> Object:
         return _without_placeholder(obj, *CONVERSION_CA)
     if kinds.API_SERVICE.matches(obj):
         return _without_placeholder(obj, "spec", "caBundle")
-    admits = kinds.VALIDATING_WEBHOOKS.matches(obj) or kinds.MUTATING_WEBHOOKS.matches(obj)
-    if admits and isinstance(obj.get("webhooks"), list):
+    if _has_webhooks(obj):
         return {**obj, "webhooks": [_without_placeholder(h, "clientConfig", "caBundle") for h in obj["webhooks"]]}
     if kinds.CONFIG_MAP.matches(obj):
         for mark, key in OPENSHIFT_CA_KEYS.items():
             if mark in labels_of(obj) or mark in annotations_of(obj):
                 obj = _without_placeholder(obj, "data", key)
     return obj
+
+
+def _has_webhooks(obj: Object) -> bool:
+    admits = kinds.VALIDATING_WEBHOOKS.matches(obj) or kinds.MUTATING_WEBHOOKS.matches(obj)
+    return admits and isinstance(obj.get("webhooks"), list)
+
+
+def _without_filled_keys(desired: Object, live: Object) -> Object:
+    """A key that is declared empty is a place for the application, or for a person, to put a value."""
+    given = desired.get("data")
+    for key, value in given.items() if isinstance(given, dict) else ():
+        if value == "" and dig(live, "data", key):
+            holders = holders_of(live, "f:data", f"f:{key}")
+            if any(entry.get("manager") != MANAGER and not is_installer(entry) for entry in holders):
+                desired = without(desired, "data", key)
+    return desired
+
+
+def _with_aks_expressions(hook: Object, live: Object) -> Object:
+    """AKS keeps every webhook away from its own namespaces, by adding to the webhook's namespaceSelector."""
+    if not any(entry.get("manager") == AKS_ENFORCER for entry in entries_of(live)):
+        return hook
+    path = ("namespaceSelector", "matchExpressions")
+    live_hook = next((each for each in live.get("webhooks") or [] if each["name"] == dig(hook, "name")), None)
+    present, declared = dig(live_hook, *path, default=[]), dig(hook, *path, default=[])
+    added = [e for e in present if e not in declared and AKS_LABELS.fullmatch(e["key"])]
+    if not added or not isinstance(declared, list):
+        return hook
+    is_unchanged = [each for each in present if each not in added] == declared
+    return dict(merged(hook, nested(path, present if is_unchanged else declared + added)))
 
 
 def _without_placeholder(obj: Object, *path: str) -> Object:

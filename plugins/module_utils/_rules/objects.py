@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Union
 
@@ -109,6 +110,18 @@ def holds(obj: Object, kind: str) -> bool:
     return condition(obj, kind).get("status") == "True"
 
 
+def same(first: Any, second: Any) -> bool:
+    """Equal as JSON values are. To Python's `==`, 0 is False and 1 is True."""
+    if first != second:
+        return False
+    if not isinstance(first, (dict, list)):
+        return isinstance(first, bool) == isinstance(second, bool)
+    if json.dumps(first, sort_keys=True) == json.dumps(second, sort_keys=True):
+        return True  # Much quicker than a walk through a large CRD.
+    keys = first if isinstance(first, dict) else range(len(first))
+    return all(same(first[key], second[key]) for key in keys)
+
+
 def merged(target: Any, patch: Any) -> Any:
     """`target` after a JSON merge patch. Neither is changed; untouched parts are shared."""
     if not isinstance(patch, dict):
@@ -127,7 +140,7 @@ def merge_patch(before: Object, after: Object) -> Object:
     patch: Object = {key: None for key in before if key not in after}
     for key, value in after.items():
         old = before.get(key)
-        if old != value:
+        if not same(old, value):
             patch[key] = merge_patch(old, value) if isinstance(old, dict) and isinstance(value, dict) else value
     return patch
 
@@ -143,20 +156,12 @@ def without(obj: Object, *path: str) -> Object:
     return dict(merged(obj, nested(path, None))) if isinstance(parent, dict) and path[-1] in parent else obj
 
 
-def without_empties(value: Any) -> Any:
-    """`value` less the fields that Go writes for what is not set."""
-    if isinstance(value, dict):
-        pared = {key: without_empties(item) for key, item in value.items()}
-        return {key: item for key, item in pared.items() if item not in (None, "", {}, [])}
-    return list(map(without_empties, value)) if isinstance(value, list) else value
-
-
 def differences(before: Any, after: Any, path: Path = ()) -> Iterator[Path]:
     """The paths at which `before` holds something that `after` lacks or has otherwise. A list counts as one value."""
     if isinstance(before, dict) and isinstance(after, dict):
         for key, value in before.items():
             yield from differences(value, after.get(key), (*path, key))
-    elif before != after:
+    elif not same(before, after):
         yield path
 
 

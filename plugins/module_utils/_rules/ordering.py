@@ -7,7 +7,7 @@ from enum import IntEnum
 from typing import TypeVar
 
 from . import kinds
-from .objects import Kind
+from .objects import Kind, Object, Ref, annotations_of, namespace_of
 
 T = TypeVar("T")
 
@@ -15,7 +15,7 @@ T = TypeVar("T")
 class Stage(IntEnum):
     DEFINITIONS = 0
     CONFIG = 1
-    BINDINGS = 2  # Only an administrator may bind a role that does not exist yet.
+    BINDINGS = 2  # Only an administrator may bind a role that does not exist yet. Token Secrets go here too.
     WORKLOADS = 3
     RESOURCES = 4
     SUBSCRIBERS = 5  # OLM's objects that need their OperatorGroup and catalog.
@@ -25,7 +25,7 @@ class Stage(IntEnum):
 BY_KIND = {
     (kind.group, kind.kind): stage
     for stage, members in {
-        Stage.DEFINITIONS: (kinds.NAMESPACE, kinds.CRD),
+        Stage.DEFINITIONS: (kinds.NAMESPACE, kinds.PROJECT, kinds.PROJECT_REQUEST, kinds.CRD),
         Stage.BINDINGS: (kinds.ROLE_BINDING, kinds.CLUSTER_ROLE_BINDING),
         Stage.WORKLOADS: (kinds.POD, kinds.API_SERVICE),
         Stage.SUBSCRIBERS: (kinds.CSV, kinds.SUBSCRIPTION),
@@ -40,12 +40,40 @@ BY_GROUP = {
 }
 
 
-def stage_of(kind: Kind) -> Stage:
+def is_custom(kind: Kind) -> bool:
+    """Whether it is outside the API groups that Kubernetes itself serves."""
+    built_in = ("apiextensions.k8s.io", "apiregistration.k8s.io", "coordination.k8s.io", "discovery.k8s.io")
+    return kind.group not in BY_GROUP and kind.group not in built_in
+
+
+def token_account(obj: Object) -> Ref | None:
+    """The ServiceAccount that a token Secret is for. Kubernetes deletes such a Secret if that does not exist."""
+    name = annotations_of(obj).get("kubernetes.io/service-account.name")
+    if name and kinds.SECRET.matches(obj) and obj.get("type") == "kubernetes.io/service-account-token":
+        return kinds.SERVICE_ACCOUNT.ref(name, namespace_of(obj))
+    return None
+
+
+def stage_of(obj: Object) -> Stage:
+    kind = Ref.of(obj).type
+    if token_account(obj):
+        return Stage.BINDINGS
     return BY_KIND.get((kind.group, kind.kind), BY_GROUP.get(kind.group, Stage.RESOURCES))
 
 
-def in_stages(items: Iterable[T], kind: Callable[[T], Kind]) -> list[list[T]]:
+def in_stages(items: Iterable[T], object_of: Callable[[T], Object]) -> list[list[T]]:
     stages: dict[Stage, list[T]] = {}
     for item in items:
-        stages.setdefault(stage_of(kind(item)), []).append(item)
+        stages.setdefault(stage_of(object_of(item)), []).append(item)
     return [stages[stage] for stage in sorted(stages)]
+
+
+def decides_admission(changing: Object, refused: Ref) -> bool:
+    """Whether a change to the first object can make the server admit the second."""
+    ref = Ref.of(changing)
+    if kinds.NAMESPACE.matches(changing):
+        return ref.name == refused.namespace
+    if ref.kind in ("LimitRange", "ResourceQuota"):
+        return ref.namespace == refused.namespace
+    classes = ("IngressClass", "PriorityClass", "RuntimeClass", "SecurityContextConstraints", "StorageClass")
+    return ref.kind in classes or stage_of(changing) is Stage.WEBHOOKS

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from .errors import BringupError, Reason
-from .objects import Object, Path, Ref, annotations_of, dig, dotted, labels_of, merged
+from .managed_fields import entries_of
+from .objects import Object, Path, Ref, annotations_of, dig, dotted, labels_of, merged, same
 from .prose import listing
 
 MANAGER = "bringup.operators"
 EDITOR = "bringup.operators/edit"
+AKS_ENFORCER = "admissionsenforcer"
 CREATED = "bringup.operators/created"
 CREATED_FOR = "bringup.operators/created-for"
 
@@ -34,9 +36,10 @@ def made_for(obj: Object) -> str:
     return annotations_of(obj).get(CREATED_FOR, "") if is_ours(obj) else ""
 
 
-def fields_held(obj: Object, manager: str = MANAGER) -> Object:
-    entries = dig(obj, "metadata", "managedFields", default=[])
-    return next((dict(e.get("fieldsV1") or {}) for e in entries if e.get("manager") == manager), {})
+def fields_held(obj: Object) -> Object:
+    """The fields of our last server-side apply."""
+    entries = [e for e in entries_of(obj) if (e.get("manager"), e.get("operation")) == (MANAGER, "Apply")]
+    return dict(dig(entries, 0, "fieldsV1", default={}))
 
 
 def is_applied_already(sent: Object, live: Object) -> bool:
@@ -49,7 +52,7 @@ def is_applied_already(sent: Object, live: Object) -> bool:
 def _holds(sent: Any, live: Any, held: Object) -> bool:
     below = {key.removeprefix("f:"): value for key, value in held.items() if key.startswith("f:")}
     if not below or not isinstance(sent, dict):
-        return bool(sent == live)
+        return same(sent, live)
     return sent.keys() == below.keys() and all(_holds(value, dig(live, key), below[key]) for key, value in sent.items())
 
 
@@ -62,7 +65,7 @@ def conflicts_at(live: Object, paths: Iterable[Path]) -> Iterator[Conflict]:
 
 def refuse_foreign(ref: Ref, conflicts: Iterable[Conflict]) -> None:
     """One-shot tools give way to us. A controller would put its value back, so the user must choose."""
-    foreign = sorted({conflict for conflict in conflicts if not _gives_way(conflict)})
+    foreign = sorted({conflict for conflict in conflicts if not gives_way(conflict)})
     if foreign:
         held = listing(f'{field} (held by "{manager}")' for manager, field in foreign)
         raise BringupError(
@@ -72,10 +75,8 @@ def refuse_foreign(ref: Ref, conflicts: Iterable[Conflict]) -> None:
         )
 
 
-def _gives_way(conflict: Conflict) -> bool:
-    # Our pull secrets keep the injected ones (see injected.py), so taking that list over loses nothing.
-    return (
-        conflict.manager in (MANAGER, EDITOR, "helm", "before-first-apply")
-        or conflict.manager.startswith("kubectl")
-        or conflict.field == ".imagePullSecrets"
-    )
+def gives_way(conflict: Conflict) -> bool:
+    if conflict.manager in (MANAGER, EDITOR, "helm", "before-first-apply") or conflict.manager.startswith("kubectl"):
+        return True
+    # What we send for these keeps the injected entries (see injected.py), so taking them over loses nothing.
+    return conflict.field == ".imagePullSecrets" or conflict.manager == AKS_ENFORCER

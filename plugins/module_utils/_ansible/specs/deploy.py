@@ -17,13 +17,15 @@ def operator_deploy(params: Object, inputs: Inputs) -> DeploySpec:
         return [values.target(entry, option, among_manifests=True) for entry in params[option] or []]
 
     excluded = targets("exclude")
-    manifests = inputs.manifests(params, names_suffice=params["state"] == "absent")
+    prunes = params["prune"] and params["state"] == "present"
+    manifests = inputs.manifests(params, names_suffice=params["state"] == "absent", refuse_empty_files=prunes)
     spec = DeploySpec(
         **values.common(params),
         **_version_check(params),
         name=values.name(params),
         namespace=namespace_name(params["namespace"], "namespace") or "default",
         manifests=[manifest for manifest in manifests if not any(target.picks(manifest.obj) for target in excluded)],
+        exclude=excluded,
         create_only=targets("create_only"),
         owners=[
             Ownership(*(values.target(entry[role], "owners", among_manifests=True) for role in Ownership._fields))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..._flows.specs import Item, Spec, StackSpec
+from ..._flows.specs import DeploySpec, Item, Spec, StackSpec
 from ..._rules.errors import BringupError, invalid, unexpected
 from ..._rules.objects import Object
 from ..._rules.prose import listing
@@ -38,6 +38,9 @@ def _item(given: Object, number: int, stack: Object, inputs: Inputs) -> Item:
         module = modules[0]
         defaults = {} if stack["wait_timeout"] is None else {"wait_timeout": stack["wait_timeout"]}
         forced = {"state": "absent"} if stack["state"] == "absent" else {}
+        if forced and item[module].get("state") == "restarted":
+            # It declares nothing, so there is nothing to remove; least of all the deployment that it restarts.
+            return Item(name, needs, module, DeploySpec(state="skipped"))
         params = values.validated({**defaults, **item[module], **forced}, options.STACKABLE[module], module)
         return Item(name, needs, module, BUILDERS[module](params, inputs))
     except Exception as error:

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..._rules.changes import Change
 from ..._rules.crd import storage
 from ..._rules.crd.names import claims, group_of, name_conflicts, served_kinds, storage_version
 from ..._rules.criteria import Readiness
-from ..._rules.errors import Problems
-from ..._rules.kinds import CRD
+from ..._rules.errors import BringupError, Problems, Reason
+from ..._rules.kinds import CRD, SERVICE
 from ..._rules.objects import Object, Ref, dig, is_deleting, merged, name_of
 from ..._rules.view import Query
-from ..apply import Step, apply, await_kind, commit, plan_over
+from ..apply import await_kind, commit, plan_over, plan_with
 from ..awaiting import await_ready
 from ..context import Context
-from ..specs import CrdSafety
+from ..steps import ApplyOptions, Step
 from .migration import migrate
 from .upgrade import check_upgrade
 
@@ -27,25 +28,35 @@ class Definition(NamedTuple):
 
 
 def plan_definitions(
-    ctx: Context, crds: Sequence[Object], safety: CrdSafety, *, force_conflicts: bool
+    ctx: Context, crds: Sequence[Object], options: ApplyOptions, services: Collection[Ref] = ()
 ) -> list[Definition]:
+    """`services` are those of the same set. A conversion webhook behind one may be down until the set is applied."""
     lives = ctx.each(lambda crd: ctx.cluster.get(Ref.of(crd)), crds)
     _refuse_name_conflicts(ctx, crds, lives)
-    return ctx.each(lambda pair: _plan(ctx, *pair, safety, force_conflicts), zip(crds, lives))
+    return ctx.each(lambda pair: _plan(ctx, *pair, options, services), zip(crds, lives))
 
 
-def _plan(ctx: Context, crd: Object, live: Object | None, safety: CrdSafety, force_conflicts: bool) -> Definition:
+def _plan(
+    ctx: Context, crd: Object, live: Object | None, options: ApplyOptions, services: Collection[Ref]
+) -> Definition:
     if live is None or is_deleting(live):
-        return Definition(plan_over(ctx, crd, live, force_conflicts=force_conflicts))
-    migrates = safety.migrate_stored_versions and storage.needs_migration(live, crd)
+        return Definition(plan_over(ctx, crd, live, options))
+    migrates = options.safety.migrate_stored_versions and storage.needs_migration(live, crd)
     rescoped = crd["spec"].get("scope") not in (None, live["spec"]["scope"])
     if rescoped or (storage.dropped_while_stored(live, crd) and not migrates):
-        check_upgrade(ctx, live, crd, safety)  # It says better than the server why this cannot be.
-    step = plan_over(
-        ctx, storage.during_migration(live, crd) if migrates else crd, live, force_conflicts=force_conflicts
-    )
-    if step.changes or migrates:
-        check_upgrade(ctx, live, crd, safety)
+        check_upgrade(ctx, live, crd, options.safety)  # It says better than the server why this cannot be.
+    desired = storage.during_migration(live, crd) if migrates else crd
+    options = replace(options, final_crd=crd)
+    try:
+        step = plan_over(ctx, desired, live, options)
+        if migrates and not step.changes:  # A migration that was cut short.
+            check_upgrade(ctx, live, crd, options.safety)
+    except BringupError as error:
+        service = dig(live, "spec", "conversion", "webhook", "clientConfig", "service", default={})
+        is_supplied = SERVICE.ref(service.get("name", ""), service.get("namespace", "")) in services
+        if error.reason is not Reason.WEBHOOK_UNREACHABLE or not is_supplied:
+            raise
+        step = plan_with(ctx, desired, options, unless=error)
     return Definition(step, crd if migrates else None)
 
 
@@ -93,4 +104,4 @@ def _apply(ctx: Context, definition: Definition) -> Object:
         return result
     commit(ctx, step)
     migrate(ctx, final)
-    return apply(ctx, final, force_conflicts=step.force_conflicts)
+    return commit(ctx, plan_with(ctx, final, step.options))

@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..._rules.errors import Problems
-from ..._rules.kinds import CRD, NAMESPACE
+from ..._rules.kinds import CRD
 from ..._rules.objects import Object, Ref, name_of
+from ..._rules.protection import Request
 from ..context import Context
 from ..custom_resources import objects_exist, objects_of
-from ..leftovers import WITHOUT_PURGE, keep
 from ..object_sets import SetPlan, apply_set, place_all, plan_set
-from ..removal import find_live, holds_data, rehearse_removal, remove_namespaces, remove_set
+from ..removal import check_removal, find_live, remove_set
 from ..specs import CrdSpec
+from ..steps import ApplyOptions
 
 
 @dataclass(frozen=True)
@@ -27,27 +28,26 @@ def check(spec: CrdSpec, ctx: Context) -> Job:
     objects = place_all(ctx, spec.manifests, spec.namespace)
     ctx.outcome.facts.update(crds=[name_of(obj) for obj in objects if CRD.matches(obj)], findings=[], migrated=[])
     if spec.state != "absent":
-        return Job(spec, plan_set(ctx, objects, spec.safety, force_conflicts=spec.force_conflicts))
+        return Job(spec, plan_set(ctx, objects, ApplyOptions(spec.force_conflicts, spec.safety)))
     present = find_live(ctx, map(Ref.of, objects))
+    allowed = check_removal(ctx, present, _request(spec)).allowed
     if not spec.purge:
-        _refuse_while_objects_exist(ctx, present)
-    rehearse_removal(ctx, present)
+        _refuse_while_objects_exist(ctx, allowed)
     return Job(spec, present=present)
 
 
 def run(job: Job, ctx: Context) -> None:
-    spec = job.spec
     if job.plan:
-        apply_set(ctx, job.plan, wait=spec.wait)
+        apply_set(ctx, job.plan, wait=job.spec.wait)
         return
     ctx.outcome.facts["leftovers"] = []
-    kept = [
-        obj for obj in job.present if holds_data(obj) and not (spec.purge or CRD.matches(obj) or NAMESPACE.matches(obj))
-    ]
-    for obj in kept:
-        keep(ctx, Ref.of(obj), WITHOUT_PURGE)
-    remove_set(ctx, [obj for obj in job.present if obj not in kept], wait=spec.wait, purge=spec.purge)
-    remove_namespaces(ctx, job.present, purge=spec.purge)
+    for kept in remove_set(ctx, job.present, _request(job.spec), wait=job.spec.wait):
+        if CRD.matches(kept.obj) and not kept.is_unknown:
+            ctx.outcome.warn(f"Did not delete {Ref.of(kept.obj)}, since {kept.why}.")
+
+
+def _request(spec: CrdSpec) -> Request:
+    return Request(spec.purge, empty_crds=True)
 
 
 def _refuse_while_objects_exist(ctx: Context, present: Sequence[Object]) -> None:
@@ -57,7 +57,7 @@ def _refuse_while_objects_exist(ctx: Context, present: Sequence[Object]) -> None
         refs = [
             ref
             for ref in map(Ref.of, objects_of(ctx, crd))
-            if ref.identity not in named and not ctx.outcome.latest(ref)
+            if ref.identity not in named and not ctx.outcome.is_deleted(ref)
         ]
         if refs:
             problems.add(objects_exist(crd, refs))

@@ -10,10 +10,10 @@ from ..._rules.objects import Kind, Object, Ref, merged, name_of
 from ..._rules.prose import counted
 from ..._rules.verdict import History, Verdict, ready, waiting
 from ..._rules.view import Query, View
-from ..apply import past_webhooks
 from ..context import Context
 from ..edit import edit
 from ..wait import wait
+from ..webhooks import past_webhooks
 
 # Other API servers of the cluster learn of the change a little later than the one that answers us.
 STEADY_SECONDS = 2

@@ -86,7 +86,7 @@ def _scan(ctx: Context, live: Object, passage: Passage, safety: CrdSafety) -> Im
 
 def _report(ctx: Context, name: str, findings: Sequence[Finding], impact: Impact) -> None:
     touched = {finding: impact.objects_touched(finding.field) if finding.field else 0 for finding in findings}
-    ctx.outcome.facts.setdefault("findings", []).extend(
+    rows = [
         {
             "crd": name,
             "type": f.type,
@@ -96,7 +96,9 @@ def _report(ctx: Context, name: str, findings: Sequence[Finding], impact: Impact
             "objects": count,
         }
         for f, count in touched.items()
-    )
+    ]
+    reported = ctx.outcome.facts.setdefault("findings", [])
+    reported += [row for row in rows if row not in reported]  # A CRD is checked again if it changes before we write.
     idle = [str(finding) for finding, count in touched.items() if not count and not finding.unchecked]
     if idle and impact.is_complete:
         ctx.outcome.warn(f"CRD {name} has changes that touch no live object, but may break its clients: {_some(idle)}.")

@@ -11,6 +11,8 @@ from .restart import Restart
 
 
 def check(spec: DeploySpec, ctx: Context) -> Rollout | Restart | Removal:
+    if spec.state == "skipped":
+        return Restart(spec, [])
     if spec.state == "absent":
         return absent.check(spec, ctx)
     return restart.check(spec, ctx) if spec.state == "restarted" else present.check(spec, ctx)

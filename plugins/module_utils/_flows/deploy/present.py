@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from ..._rules.deploy import config_hash, inventory
+from ..._rules import jobs
+from ..._rules.deploy import config_hash
 from ..._rules.deploy.images import mismatches
 from ..._rules.errors import BringupError, Problems, Reason, invalid
 from ..._rules.kinds import DEPLOYMENT, NAMESPACE
-from ..._rules.objects import Object, Ref, name_of
+from ..._rules.objects import Object, Ref, is_deleting, name_of
 from ..._rules.prose import listing
-from ..apply import Step, apply, commit, plan
+from ..._rules.protection import as_deleted
+from ..apply import commit, plan_with
 from ..awaiting import await_others, await_ready
 from ..context import Context
 from ..namespaces import ensure_namespace, plan_namespace
-from ..object_sets import SetPlan, apply_set, place_all, plan_set
+from ..object_sets import SetPlan, apply_set, is_blocked, place_all, plan_set
 from ..patches import check_patches, run_patches
+from ..projects import is_project
 from ..specs import DeploySpec
+from ..steps import ApplyOptions, Step
 from .absent import prune
+from .inventory import Inventory
 from .owners import check_owners, set_owners
 from .status import version_verdict
 
@@ -29,57 +34,79 @@ class Rollout:
     spec: DeploySpec
     objects: Sequence[Object]
     plan: SetPlan
-    earlier: Sequence[Ref]  # The inventory before this run.
+    inventory: Inventory | None  # A task without manifests has none.
+
+    @property
+    def refs(self) -> list[Ref]:
+        return list(map(Ref.of, self.objects))
 
 
 def check(spec: DeploySpec, ctx: Context) -> Rollout:
     ctx.outcome.facts.update(
         namespace=spec.namespace, version=spec.version or None, findings=[], migrated=[], leftovers=[]
     )
-    objects = [_patched(obj, spec) for obj in place_all(ctx, spec.manifests, spec.namespace)]
-    problems, planned, earlier = Problems(), SetPlan((), ()), []
+    objects = [patched(obj, spec) for obj in place_all(ctx, spec.manifests, spec.namespace)]
+    problems, planned, inventory = Problems(), SetPlan((), ()), None
     for static_check in (_check_picks, _check_version, check_owners):
         with problems.catch():
             static_check(spec, objects)
     with problems.catch():
-        check_patches(ctx, spec.afterwards.patches, spec.namespace)
+        check_patches(ctx, spec.afterwards.patches, spec.namespace, spec.safety)
     if objects:
         with problems.catch():
-            earlier = inventory.listed_in(ctx.cluster.get(inventory.ref_for(spec.name, spec.namespace)))
-            if not {*map(Ref.of, objects)} <= {*earlier}:
-                plan(ctx, _inventory(spec, objects, earlier))
-                plan_namespace(ctx, spec.namespace, spec.name)
+            inventory = Inventory(ctx, spec)
+            if not {*map(Ref.of, objects)} <= {*inventory.listed}:
+                inventory.plan(ctx, [*inventory.listed, *map(Ref.of, objects)], inventory.finished_jobs)
+                if not any(is_project(obj) and name_of(obj) == spec.namespace for obj in objects):
+                    plan_namespace(ctx, spec.namespace, spec.name)
         with problems.catch():
-            planned = _plan(spec, objects, ctx)
+            planned = _plan(spec, [obj for obj in objects if not _has_run(ctx, obj, inventory)], ctx)
     problems.raise_any()
-    return Rollout(spec, objects, planned, earlier)
+    return Rollout(spec, objects, planned, inventory)
 
 
 def run(job: Rollout, ctx: Context) -> None:
-    spec, applied = job.spec, []
-    if job.objects:
-        _write_inventory(job, ctx)
-        applied = apply_set(ctx, job.plan, wait=spec.wait, amend=functools.partial(_rehashed, job, ctx))
+    spec, inventory, applied = job.spec, job.inventory, []
+    if inventory:
+        planned = _list_in_inventory(job, inventory, ctx)
+        applied = apply_set(ctx, planned, wait=spec.wait, amend=functools.partial(_rehashed, job, ctx))
     set_owners(ctx, spec, job.objects)
-    run_patches(ctx, spec.afterwards.patches, spec.namespace)
+    run_patches(ctx, spec.afterwards.patches, spec.namespace, spec.safety)
     if spec.wait:
         # As last written: a patch may have changed an object since it was applied.
-        patched = [change.after or obj if (change := ctx.outcome.latest(Ref.of(obj))) else obj for obj in applied]
+        latest = [change.after or obj if (change := ctx.outcome.latest(Ref.of(obj))) else obj for obj in applied]
         await_ready(
             ctx,
-            patched,
+            latest,
             spec.readiness,
             also=lambda obj, view: version_verdict(obj, view, spec.version, spec.container),
         )
+    if inventory:
+        _note_finished_jobs(job, inventory, ctx)
+    if spec.wait:
         await_others(ctx, spec.afterwards.wait_for, spec.namespace)
-    if spec.prune and job.objects:
+    if inventory and spec.prune:
         # Only now: until the new objects are ready, the old ones may still be in use.
-        kept = prune(ctx, spec, job.earlier, job.objects)
-        if {*job.earlier} - {*kept, *map(Ref.of, job.objects)}:
-            apply(ctx, _inventory(spec, job.objects, kept), force_conflicts=True)
+        staying = [*prune(ctx, spec, inventory, job.refs), *job.refs]
+        if {ref.identity for ref in inventory.listed} != {ref.identity for ref in staying}:
+            inventory.save(ctx, staying, inventory.finished_jobs)
 
 
-def _patched(obj: Object, spec: DeploySpec) -> Object:
+def _has_run(ctx: Context, obj: Object, inventory: Inventory | None) -> bool:
+    """Whether it is a Job that finished and removed itself, and so must not be created again."""
+    if not (inventory and jobs.removes_itself(obj)) or inventory.finished_jobs.get(jobs.key(obj)) != jobs.digest(obj):
+        return False
+    live = ctx.cluster.get(Ref.of(obj))
+    return live is None or is_deleting(live)
+
+
+def _note_finished_jobs(job: Rollout, inventory: Inventory, ctx: Context) -> None:
+    finished = {jobs.key(obj): jobs.digest(obj) for obj in job.objects if jobs.removes_itself(obj)}
+    if finished != inventory.finished_jobs and ctx.outcome.changes:
+        inventory.save(ctx, inventory.listed, finished)
+
+
+def patched(obj: Object, spec: DeploySpec) -> Object:
     """A patch to one of the set's own objects is applied with it, or the two would undo each other on every run."""
     for patch in spec.afterwards.patches:
         if patch.target.picks(obj) and Ref.of(obj).namespace in ("", patch.target.namespace or spec.namespace):
@@ -106,15 +133,15 @@ def _check_version(spec: DeploySpec, objects: Sequence[Object]) -> None:
 
 
 def _plan(spec: DeploySpec, objects: Sequence[Object], ctx: Context) -> SetPlan:
-    configs = filter(None, ctx.each(lambda obj: ctx.cluster.get(Ref.of(obj)), filter(config_hash.is_config, objects)))
-    fingerprints = _fingerprints(spec, objects, list(configs))
+    configs = list(filter(config_hash.is_config, objects))
+    lives = ctx.each(lambda obj: ctx.cluster.get(Ref.of(obj)), configs)
+    fingerprints = {Ref.of(obj): _fingerprint(spec, obj, live or obj) for obj, live in zip(configs, lives)}
     return plan_set(
         ctx,
         [config_hash.with_hash(obj, fingerprints) for obj in objects],
-        spec.safety,
-        force_conflicts=spec.force_conflicts,
+        ApplyOptions(spec.force_conflicts, spec.safety),
         coming=[spec.namespace],
-        leave_alone=functools.partial(_is_create_only, spec),
+        create_only=functools.partial(_is_create_only, spec),
     )
 
 
@@ -122,37 +149,49 @@ def _is_create_only(spec: DeploySpec, obj: Object) -> bool:
     return any(target.picks(obj) for target in spec.create_only)
 
 
-def _fingerprints(spec: DeploySpec, objects: Sequence[Object], live: Sequence[Object]) -> dict[Ref, str]:
-    present = {Ref.of(obj): obj for obj in live}
-    found = {Ref.of(obj): (obj, present.get(Ref.of(obj), obj)) for obj in filter(config_hash.is_config, objects)}
-    return {
-        ref: config_hash.fingerprint(now if _is_create_only(spec, given) else given, now)
-        for ref, (given, now) in found.items()
-    }
+def _fingerprint(spec: DeploySpec, given: Object, live: Object) -> str:
+    return config_hash.fingerprint(live if _is_create_only(spec, given) else given, live)
 
 
-def _rehashed(job: Rollout, ctx: Context, step: Step, applied: Sequence[Object]) -> Step:
-    """A new Secret's UID, which salts the hash, is known only once the Secret exists."""
-    if not config_hash.rolls(step.desired) or (step.live and _is_create_only(job.spec, step.desired)):
-        return step
-    desired = config_hash.with_hash(step.desired, _fingerprints(job.spec, job.objects, applied))
-    return step if desired == step.desired else plan(ctx, desired, force_conflicts=step.force_conflicts)
+def _rehashed(job: Rollout, ctx: Context, steps: Sequence[Step], applied: Mapping[Ref, Object]) -> list[Step]:
+    """A workload's hash is of the configuration as it is now on the cluster.
+
+    That differs from the plan where a Secret is new, since its UID salts the hash, and where a write was put off.
+    """
+    if not any(config_hash.rolls(step.desired) for step in steps):
+        return list(steps)
+    fingerprints = {}
+    for config in (step for step in job.plan.steps if config_hash.is_config(step.desired)):
+        live = applied.get(config.ref) or config.live or config.desired
+        is_written = config.ref in applied or not config.changes
+        fingerprints[config.ref] = _fingerprint(job.spec, config.desired if is_written else live, live)
+
+    def rehash(step: Step) -> Step:
+        desired = config_hash.with_hash(step.desired, fingerprints)
+        if desired == step.desired or (step.live and step.options.create_only):
+            return step
+        return plan_with(ctx, desired, step.options, unless=step.obstacle if is_blocked(step) else None)
+
+    return ctx.each(rehash, steps)
 
 
-def _write_inventory(job: Rollout, ctx: Context) -> None:
-    """Before the objects, so that a killed run leaves nothing that a later one does not know of."""
-    spec = job.spec
-    if {*map(Ref.of, job.objects)} <= {*job.earlier}:
-        return
-    home = next(
-        (s for s in job.plan.steps if NAMESPACE.matches(s.desired) and name_of(s.desired) == spec.namespace), None
-    )
+def _list_in_inventory(job: Rollout, inventory: Inventory, ctx: Context) -> SetPlan:
+    """Before the objects, so that a killed run leaves nothing that a later one does not know of.
+
+    Returns the plan for what is still to be written.
+    """
+    spec, steps, listed = job.spec, list(job.plan.steps), set(inventory.listed)
+    if listed.issuperset(job.refs):
+        return job.plan
+    home = next((step for step in steps if as_deleted(step.ref) == NAMESPACE.ref(spec.namespace)), None)
     if home and home.changes:
-        commit(ctx, home)
+        steps[steps.index(home)] = replace(home, live=commit(ctx, home), result=None, obstacle=None)
     else:
         ensure_namespace(ctx, spec.namespace, spec.name)
-    apply(ctx, _inventory(spec, job.objects, job.earlier), force_conflicts=True)
-
-
-def _inventory(spec: DeploySpec, objects: Sequence[Object], others: Sequence[Ref]) -> Object:
-    return inventory.stored_as(spec.name, spec.namespace, [*others, *map(Ref.of, objects)])
+    refs = [*inventory.listed, *job.refs]
+    if listed and not ctx.check_mode and is_blocked(inventory.plan(ctx, refs, inventory.finished_jobs)):
+        # A webhook on ConfigMaps is down. What the inventory lists already may be what brings it back.
+        known = [step for step in steps if step.ref in listed and not step.obstacle]
+        apply_set(ctx, SetPlan((), known), wait=False, amend=functools.partial(_rehashed, job, ctx))
+    inventory.save(ctx, refs, inventory.finished_jobs)
+    return replace(job.plan, steps=steps)

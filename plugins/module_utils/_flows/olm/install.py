@@ -92,7 +92,7 @@ def finish(job: Install, ctx: Context) -> None:
 
 def _afterwards(spec: OperatorSpec, namespace: str, examples: dict[str, str] | None, ctx: Context) -> None:
     apply_resources(spec, namespace, examples, ctx)
-    run_patches(ctx, spec.afterwards.patches, namespace)
+    run_patches(ctx, spec.afterwards.patches, namespace, spec.safety)
     if spec.wait:
         await_others(ctx, spec.afterwards.wait_for, namespace)
 

@@ -26,7 +26,7 @@ from ..wait import wait
 from . import placement
 from .aims import goal_for, subscription_for, wish_for
 from .plan_crds import check_plan_crds
-from .resources import check_resources
+from .resources import check_resource_crds, check_resources
 from .survey import NotYetError, Survey, survey
 
 
@@ -86,7 +86,9 @@ def check_alone(spec: OperatorSpec, ctx: Context, view: View) -> Install | Guess
     with problems.catch():
         check_resources(spec, goal, scene)
     with problems.catch():
-        check_patches(ctx, spec.afterwards.patches, found.namespace)
+        check_resource_crds(ctx, spec)
+    with problems.catch():
+        check_patches(ctx, spec.afterwards.patches, found.namespace, spec.safety)
     problems.raise_any()
     return job
 

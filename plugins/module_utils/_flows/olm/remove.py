@@ -15,13 +15,15 @@ from ..._rules.olm.goals import intents_in
 from ..._rules.olm.scene import Scene, csvs_in, csvs_named, is_approved, package_in, phase_of
 from ..._rules.ownership import CREATED, is_ours, made_for
 from ..._rules.prose import listing
+from ..._rules.protection import WITHOUT_PURGE, Request
 from ..._rules.verdict import History, Verdict, ready, waiting
 from ..._rules.view import Query, View
 from ..context import Context
 from ..custom_resources import objects_of
-from ..deletion import delete
-from ..leftovers import WITHOUT_PURGE, keep
-from ..namespaces import purge_namespace
+from ..deletion import delete, delete_allowed
+from ..guard import review
+from ..leftovers import keep, report_kept
+from ..removal import remove_namespaces
 from ..specs import OperatorSpec
 from ..wait import wait
 from .survey import find_subscription
@@ -54,7 +56,13 @@ def check(spec: OperatorSpec, ctx: Context) -> Removal:
                 f"{spec.name} in namespace {namespace} is required by {listing(map(name_of, staying))}, so OLM would "
                 "only install it again. Remove that operator first.",
             )
-        for obj in filter(None, [subscription, *scene.csvs_of(spec.name)]):
+        parts = list(filter(None, [subscription, *scene.csvs_of(spec.name)]))
+        for kept in review(ctx, parts, Request(spec.purge, is_subject=True)).kept:
+            message = (
+                f"{spec.name} cannot be removed: {Ref.of(kept.obj)} has to stay, since {kept.why}. Change that first."
+            )
+            raise BringupError(Reason.STILL_NEEDED, message)
+        for obj in parts:
             ctx.cluster.delete(obj, dry_run=True)
     return Removal(spec, namespace)
 
@@ -73,10 +81,12 @@ def run(job: Removal, ctx: Context) -> None:
         doomed = _purge_resources(crds, csvs, scene, ctx) if spec.purge else _keep_all(crds, ctx)
     # The Subscription first, or OLM may act on it again. The CSV can be found without it.
     delete(ctx, [subscription] if subscription else [])
-    delete(ctx, csvs, await_gone=spec.wait or spec.purge)
+    delete(ctx, csvs, await_gone=spec.wait or spec.purge, purge=spec.purge)
     if subscription and not ctx.check_mode:
         _remove_comebacks(spec.name, namespace, ctx)
-    delete(ctx, doomed, await_gone=spec.wait)
+    reviewed = review(ctx, doomed, Request(purge=True, leaving=list(map(Ref.of, csvs))))
+    report_kept(ctx, reviewed.kept)
+    delete_allowed(ctx, reviewed, await_gone=spec.wait)
     with ctx.locks[namespace]:
         _vacate(spec, namespace, ctx)
 
@@ -181,16 +191,20 @@ def _purge_resources(crds: Sequence[Object], own: Sequence[Object], scene: Scene
     others = [csv for csv in scene.view.find(CSV, selector=ORIGINALS) if Ref.of(csv) not in map(Ref.of, own)]
     others = [csv for csv in others if not (ctx.check_mode and ctx.outcome.latest(Ref.of(csv)))]
     watched = {name for group in scene.view.find(OPERATOR_GROUP, scene.namespace) for name in groups.targets_of(group)}
+    request = Request(purge=True, leaving=list(map(Ref.of, own)))
+    kept_crds = {name_of(each.obj): each for each in review(ctx, crds, request).kept}
     doomed, resources = [], []
     for crd in crds:
         owners, users = (removal.users_of(name_of(crd), others, role) for role in ("owned", "required"))
-        if owners or users:
-            keep(ctx, Ref.of(crd), f"it is needed by {listing(owners + users)}")
-        else:
+        if owners and own and not users:
+            # Another install of the operator goes on serving other namespaces.
+            resources += [obj for obj in objects_of(ctx, crd) if namespace_of(obj) in watched]
+        elif name_of(crd) not in kept_crds:
+            resources += objects_of(ctx, crd)
             doomed.append(crd)
-        if not users:
-            resources += [obj for obj in objects_of(ctx, crd) if not owners or (own and namespace_of(obj) in watched)]
-    delete(ctx, resources)
+    reviewed = review(ctx, resources, request)
+    report_kept(ctx, [*kept_crds.values(), *reviewed.kept])
+    delete_allowed(ctx, reviewed)
     return doomed
 
 
@@ -208,9 +222,9 @@ def _vacate(spec: OperatorSpec, name: str, ctx: Context) -> None:
             delete(ctx, [group])
         else:
             keep(ctx, Ref.of(group), f"it is used by {listing(users)}" if users else "it existed before")
-    if namespace and (why := purge_namespace(ctx, namespace) if spec.purge and not users else _why_kept(users)):
-        keep(ctx, Ref.of(namespace), why)
-
-
-def _why_kept(users: Sequence[str]) -> str:
-    return f"it is used by {listing(users)}" if users else WITHOUT_PURGE
+    if namespace and users:
+        keep(ctx, Ref.of(namespace), f"it is used by {listing(users)}")
+    elif namespace and spec.purge:
+        remove_namespaces(ctx, [namespace], Request(purge=True))
+    elif namespace:
+        keep(ctx, Ref.of(namespace), WITHOUT_PURGE)

@@ -12,14 +12,14 @@ from ..._rules.objects import Object, Ref, annotations_of, merged, name_of
 from ..._rules.olm.csv import example, release_of
 from ..._rules.olm.goals import Aim, Goal
 from ..._rules.olm.scene import Scene
-from ..apply import apply, placed
+from ..._rules.ordering import token_account
+from ..apply import commit, placed, plan_with
 from ..awaiting import await_ready
 from ..context import Context
 from ..crd.definitions import plan_definitions
-from ..specs import CrdSafety, OperatorSpec, Resource
+from ..specs import OperatorSpec, Resource
+from ..steps import ApplyOptions
 from .examples import without_undeclared_fields
-
-OVERRIDABLE = (Reason.DATA_LOSS, Reason.STORED_VERSION_IN_USE, Reason.WEBHOOK_UNREACHABLE)
 
 
 def examples_in(goal: Goal, installed: Object | None) -> Object | None:
@@ -48,15 +48,16 @@ def apply_resources(spec: OperatorSpec, namespace: str, annotations: Object | No
         if resource.example and annotations is None:
             ctx.cannot_verify(f"The example {resource.example} is known only once {spec.name} is installed.")
             continue
-        for obj in _objects(resource, annotations or {}, spec.name, ctx):
+        objects = list(_objects(resource, annotations or {}, spec.name, ctx))
+        for obj in sorted(objects, key=lambda obj: token_account(obj) is not None):  # A token follows its account.
             _apply(ctx, placed(ctx, obj, namespace), spec, spec.readiness.extended(resource.readiness))
 
 
 def _apply(ctx: Context, obj: Object, spec: OperatorSpec, rules: Readiness) -> None:
     try:
-        if CRD.matches(obj):
-            _check_crd(ctx, obj, spec)
-        live = apply(ctx, obj, force_conflicts=spec.force_conflicts)
+        options = ApplyOptions(spec.force_conflicts, spec.safety)
+        step = plan_definitions(ctx, [obj], options)[0].step if CRD.matches(obj) else plan_with(ctx, obj, options)
+        live = commit(ctx, step)
     except BringupError as error:
         # The upgrade, or a resource before this one, may be what makes it acceptable.
         if not (ctx.check_mode and ctx.outcome.changes and error.reason is Reason.REJECTED):
@@ -67,13 +68,10 @@ def _apply(ctx: Context, obj: Object, spec: OperatorSpec, rules: Readiness) -> N
         await_ready(ctx, [live], rules)
 
 
-def _check_crd(ctx: Context, crd: Object, spec: OperatorSpec) -> None:
-    try:
-        plan_definitions(ctx, [crd], CrdSafety(), force_conflicts=spec.force_conflicts)
-    except BringupError as error:
-        if error.reason not in OVERRIDABLE:
-            raise
-        raise BringupError(error.reason, f"{error.message} To set that, give this CRD to crd_install.") from None
+def check_resource_crds(ctx: Context, spec: OperatorSpec) -> None:
+    objects = [merged(manifest.obj, resource.patch) for resource in spec.resources for manifest in resource.manifests]
+    crds = [placed(ctx, obj, "") for obj in objects if CRD.matches(obj)]
+    plan_definitions(ctx, crds, ApplyOptions(spec.force_conflicts, spec.safety))
 
 
 def _objects(resource: Resource, annotations: Object, package: str, ctx: Context | None = None) -> Iterator[Object]:

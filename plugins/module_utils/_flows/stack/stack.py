@@ -15,9 +15,11 @@ from ..._rules.kinds import NAMESPACE
 from ..._rules.olm.catalogs import GLOBAL_NAMESPACES
 from ..._rules.olm.groups import describe
 from ..._rules.prose import listing
+from ..confirm import confirm
 from ..context import Context
 from ..specs import CatalogSpec, DeploySpec, OperatorSpec, Spec, StackSpec
 from .cohorts import check_all
+from .declarations import claims_in, conflicts, declarations, patch_warnings
 from .items import Run, row
 from .partial import changes_named
 from .scheduler import Scheduler
@@ -51,6 +53,7 @@ def run(spec: StackSpec, ctx: Context) -> None:
     try:
         _preflight(spec, needs, order, runs, ctx)
         Scheduler(runs, order, spec.parallelism, ctx).run()
+        ctx.each(_confirm, [each for each in runs.values() if not each.error])
     finally:
         ended = {name: each.ended for name, each in runs.items() if each.ended is not None}
         ctx.outcome.facts.update(
@@ -66,6 +69,24 @@ def run(spec: StackSpec, ctx: Context) -> None:
             _failures(runs).raise_any()
 
 
+def _confirm(run: Run) -> None:
+    with run.guarded():
+        confirm(run.context())
+
+
+def _compare_items(runs: Mapping[str, Run], problems: Problems, ctx: Context) -> None:
+    """Refuse items that contradict each other, and tell each what the others need."""
+    specs = {name: each.spec for name, each in runs.items()}
+    declared = declarations(ctx, specs)
+    for conflict in conflicts(specs, declared):
+        problems.add(conflict)
+    for warning in patch_warnings(specs, declared):
+        ctx.outcome.warn(warning)
+    claims = claims_in(declared)
+    for each in runs.values():
+        each.stack = replace(each.stack, claims=claims)
+
+
 def _preflight(spec: StackSpec, needs: Graph, order: Graph, runs: Mapping[str, Run], ctx: Context) -> None:
     problems = Problems()
     for item in spec.items:
@@ -75,6 +96,7 @@ def _preflight(spec: StackSpec, needs: Graph, order: Graph, runs: Mapping[str, R
         problems.add(flaw)
     with problems.catch():
         ctx.cluster.resource(NAMESPACE)  # One message for a cluster that is not there, and not one for each item.
+        _compare_items(runs, problems, ctx)
         check_all([each for name, each in runs.items() if not order[name]], ctx, spec.parallelism)
     (problems if spec.state == "inspected" else _failures(runs, problems)).raise_any()
 

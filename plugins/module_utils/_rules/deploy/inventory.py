@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from ..errors import BringupError, Reason, invalid
 from ..kinds import CONFIG_MAP
@@ -20,11 +20,20 @@ def ref_for(name: str, namespace: str) -> Ref:
     return CONFIG_MAP.ref(f"bringup-inventory-{name}", namespace)
 
 
-def stored_as(name: str, namespace: str, refs: Iterable[Ref]) -> Object:
+def stored_as(name: str, namespace: str, refs: Iterable[Ref], finished_jobs: Mapping[str, str] | None = None) -> Object:
     """Where one object is listed under two versions, the later one stays."""
     distinct = {ref.identity: ref for ref in refs}
     lines = "".join(f"{json.dumps(distinct[identity])}\n" for identity in sorted(distinct))
-    return ref_for(name, namespace).new(metadata={"labels": {LABEL: name}}, data={"format": FORMAT, "objects": lines})
+    data = {"format": FORMAT, "objects": lines}
+    if finished_jobs:
+        data["finished-jobs"] = "".join(f"{job} {digest}\n" for job, digest in sorted(finished_jobs.items()))
+    return ref_for(name, namespace).new(metadata={"labels": {LABEL: name}}, data=data)
+
+
+def finished_jobs_in(stored: Object | None) -> dict[str, str]:
+    """The Jobs that ran and then removed themselves, as namespace/name, each with the digest of its manifest."""
+    lines = dig(stored, "data", "finished-jobs", default="").splitlines()
+    return {job: digest for job, _space, digest in (line.partition(" ") for line in lines)}
 
 
 def listed_in(stored: Object | None) -> list[Ref]:
