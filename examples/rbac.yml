@@ -47,6 +47,9 @@ rules:
     resources: [customresourcedefinitions]
     verbs: [get, list, watch, create, patch, delete]
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions/status], verbs: [patch]}
+  # For `state: absent` alone: to see whether an operator or a deployment's inventory still needs the CRD.
+  - {apiGroups: [operators.coreos.com], resources: [clusterserviceversions], verbs: [list]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

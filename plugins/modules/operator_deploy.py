@@ -42,7 +42,8 @@ options:
     type: list
     elements: str
   exclude:
-    description: Objects of the manifests to leave out. A kind alone picks all of that kind.
+    description: Objects of the manifests to leave out. A kind alone picks all of that kind. O(prune) deletes them,
+      and O(state=absent) keeps them.
     type: list
     elements: dict
     suboptions:
@@ -131,7 +132,8 @@ options:
             description: A label selector in place of a name, as text or as a mapping of labels.
             type: raw
   prune:
-    description: Once the set is ready, delete what an earlier run created and this one does not list.
+    description: Once the set is ready, delete what an earlier run created and this one does not list. An empty
+      file in O(src) is then an error.
     type: bool
     default: false
   purge:
