@@ -16,10 +16,15 @@ from ansible.utils.display import Display
 from ..module_utils._ansible.options import WITH_SOURCES, Options
 from ..module_utils._manifests import parcel, sources
 from ..module_utils._manifests.parcel import Parcel
-from ..module_utils._rules.errors import BringupError
+from ..module_utils._rules.errors import BringupError, Reason
 from .connection_files import ConnectionFiles
 from .files import Files, plain_data
 from .relay import relayed
+
+NO_ASYNC = (
+    "`async` would hang under Mitogen, which disconnects before the module has imported the collection's code. "
+    "Remove `async`, or give this play `strategy: linear`."
+)
 
 
 class ClusterAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types.
@@ -31,6 +36,8 @@ class ClusterAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types
         result: dict[str, Any] = super().run(tmp, task_vars)
         is_local = self._connection.transport.rpartition(".")[2] in ("local", "mitogen_local")
         is_async = bool(self._task.async_val) and not self._connection.has_native_async
+        if is_async and _is_mitogen(self._connection):
+            return {**result, "failed": True, "reason": Reason.INVALID_OPTIONS.value, "msg": NO_ASYNC, "changes": []}
         packed = Parcel(launch_folder=os.getcwd() if is_local else "")
         files = Files(self, task_vars)
         args = _ticketed(self._task.args, WITH_SOURCES.get(self.module, {}), files, packed)
@@ -59,6 +66,10 @@ class ClusterAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types
             return super()._configure_module(*args, **kwargs)
         finally:
             gc.enable()
+
+
+def _is_mitogen(connection: Any) -> bool:
+    return any(base.__module__.startswith("ansible_mitogen.") for base in type(connection).__mro__)
 
 
 def _ticketed(args: Mapping[str, Any], options: Options, files: Files, packed: Parcel) -> dict[str, Any]:

@@ -25,6 +25,12 @@ expiry = datetime.datetime.now(datetime.timezone.utc) + datetime.timedelta(secon
 status = {**json.loads(os.environ["STATUS"]), "expirationTimestamp": expiry.strftime("%Y-%m-%dT%H:%M:%SZ")}
 print(json.dumps({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": status}))
 """
+REMOTE_CONNECTION = """
+from ansible.plugins.connection import local
+DOCUMENTATION = local.DOCUMENTATION
+class Connection(local.Connection):
+    transport = "bastion"
+"""
 
 
 def look(env=None, **connection):
@@ -168,6 +174,19 @@ def test_a_socks_proxy_gets_the_login_and_resolves_the_name(cluster):
     assert set(proxy.tunnels) == {("me", "p@ss", "api.invalid")}
 
 
+def test_on_a_remote_connection_the_kubeconfigs_path_is_the_remote_hosts(cluster, tmp_path):
+    """The connection runs on this machine, but does not say so."""
+    (tmp_path / "connection_plugins").mkdir()
+    (tmp_path / "connection_plugins" / "bastion.py").write_text(REMOTE_CONNECTION)
+    write_yaml(tmp_path / "files" / "prod", cluster.config)
+    given = (str(cluster.kubeconfig), "{{ lookup('file', 'prod') }}", "prod")
+    tasks = [task("operator_deploy_info", namespace="kube-public", kubeconfig=each) for each in given]
+    play = cluster.play(tmp_path, tasks, vars={"ansible_connection": "bastion"}, env={"KUBECONFIG": "/nonexistent"})
+    remote_path, text, controllers_path = play.results
+    assert remote_path.ok().server == text.ok().server == cluster.server
+    controllers_path.failed_with("InvalidKubeconfig", "no kubeconfig")
+
+
 def oidc_kubeconfig(cluster, folder, provider):
     expired = base64.urlsafe_b64encode(b'{"exp": 100}').decode()
     settings = {
@@ -192,7 +211,7 @@ def test_an_expired_oidc_token_is_refreshed_and_written_back_only_on_request(clu
 
         refused = look(kubeconfig=kubeconfig)
         refused.failed_with("CredentialPluginFailed", "has been used", "persist_config")
-        assert "the-refresh-token" not in refused.msg
+        assert "the-refresh-token" not in json.dumps(refused)
 
         provider.spent.clear()
         for _ in range(2):

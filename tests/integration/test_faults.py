@@ -69,7 +69,9 @@ def test_connect_timeout_waits_for_a_server_that_is_starting(cluster, proxy):
 
 def test_retry_after_is_honoured(deploy, proxy):
     proxy.plant(".", servers.status(429, {"Retry-After": "3"}))
-    assert deploy(config_map("c"), host=proxy.url).ok().timeline[1]["elapsed"] >= 3
+    retrying, resumed, *_rest = deploy(config_map("c"), host=proxy.url).ok().timeline
+    assert "planted 429" in retrying["msg"]
+    assert resumed["elapsed"] - retrying["elapsed"] >= 2.9
 
 
 def test_a_patch_and_a_delete_whose_replies_are_lost_are_still_reported(deploy, proxy):

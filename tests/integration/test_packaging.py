@@ -14,7 +14,7 @@ import pytest
 from sandbox import tools
 from sandbox.home import free_ports, listening
 from tests.support import runner
-from tests.support.objects import crd, secret, workload
+from tests.support.objects import config_map, crd, secret, workload
 from tests.support.runner import BIN, ROOT, call, task, write_yaml
 
 pytestmark = pytest.mark.xdist_group("packaging")
@@ -23,6 +23,7 @@ STACKS = {
     "oldest": ("python=3.9", ("ansible-core==2.15.13", "kubernetes==29.0.0", "urllib3==1.26.20")),
     "newest": ("python=3.13", ("ansible-core==2.22.0", "kubernetes==37.0.3")),
 }
+MITOGEN = "mitogen==0.3.54"
 LINTERS = ("galaxy-importer==0.4.44", "antsibull-docs==2.28.0")
 
 
@@ -94,7 +95,6 @@ def test_the_tarball_holds_only_the_collection(tarball):
 def test_the_tarball_runs_on_the_supported_versions(installed, shop, tmp_path, stack):
     python, packages = STACKS[stack]
     programs = tools.pip_install(packages, str(tools.conda_install([python]) / "python3"))
-    # Through a credential plugin, since that is what the `kubernetes` package is needed for.
     credential = {
         "apiVersion": "client.authentication.k8s.io/v1",
         "kind": "ExecCredential",
@@ -123,10 +123,47 @@ def test_the_tarball_runs_on_the_supported_versions(installed, shop, tmp_path, s
         task("crd_scaffold", group="a.example.com", kind="App", dest="out", **more)
         for more in ({}, {"schema_from": "models.py:Spec"})
     ]
-    playbook = runner.write_playbook(tmp_path, [*scaffolds, task("olm_operator_info", kubeconfig=misnamed)])
+    # An auth provider is what the `kubernetes` package is needed for.
+    provider = {"auth-provider": {"name": "gcp", "config": {"access-token": shop.cluster.token}}}
+    with_provider = {**shop.cluster.config, "users": [{"name": "sandbox", "user": provider}]}
+    looks = [task("olm_operator_info", name="none", kubeconfig=each) for each in (with_provider, misnamed)]
+    playbook = runner.write_playbook(tmp_path, [*scaffolds, *looks])
     play = runner.run_playbook(playbook, tmp_path, env={"ANSIBLE_COLLECTIONS_PATH": installed}, programs=programs)
-    play.results[2].failed_with("CertificateError", "other.example.com")
+    assert play.results[2].ok().server == shop.cluster.server
+    play.results[3].failed_with("CertificateError", "other.example.com")
     assert "size:" in (tmp_path / "out" / "a_v1alpha1_app_crd.yaml").read_text()
+
+
+def deploy_with_files(cluster, name, folder):
+    """A task whose `src` and Vault kubeconfig only the action plugin can read, and the flag for the password."""
+    write_yaml(folder / "files" / "app.yml", config_map("c"))
+    (folder / "password").write_text("password")
+    flag = f"--vault-password-file={folder / 'password'}"
+    call(BIN / "ansible-vault", "encrypt", flag, write_yaml(folder / "files" / "kubeconfig", cluster.config))
+    return task("operator_deploy", name=name, namespace=name, src="app.yml", kubeconfig="kubeconfig"), flag
+
+
+@pytest.mark.parametrize("stack", STACKS)
+def test_async_works_on_the_supported_versions(cluster, name, tmp_path, stack):
+    python, packages = STACKS[stack]
+    programs = tools.pip_install(packages, str(tools.conda_install([python]) / "python3"))
+    deploy, flag = deploy_with_files(cluster, name, tmp_path)
+    playbook = runner.write_playbook(tmp_path, [{**deploy, "async": 300, "poll": 1}])
+    env = {"ANSIBLE_ASYNC_DIR": tmp_path / "jobs"}
+    result = runner.run_playbook(playbook, tmp_path, flag, env=env, programs=programs).ok().results[-1]
+    assert result.ansible_job_id
+    assert ("created", "ConfigMap", "c") in result.done
+
+
+def under_mitogen(tasks, folder, *flags):
+    (strategies,) = tools.pip_install([MITOGEN]).parent.glob("lib/*/site-packages/ansible_mitogen/plugins/strategy")
+    env = {"ANSIBLE_STRATEGY_PLUGINS": strategies, "ANSIBLE_STRATEGY": "mitogen_linear"}
+    return runner.run_playbook(runner.write_playbook(folder, tasks), folder, *flags, env=env)
+
+
+def test_async_under_mitogen_is_refused_and_does_not_hang(tmp_path):
+    play = under_mitogen([{**task("olm_operator_info", kubeconfig="none"), "async": 20, "poll": 1}], tmp_path)
+    play.results[0].failed_with("InvalidOptions", "Mitogen", "strategy: linear")
 
 
 def test_it_installs_from_a_git_url(shop, tmp_path):
