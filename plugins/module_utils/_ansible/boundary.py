@@ -13,6 +13,7 @@ from .._rules.errors import BringupError, Reason, interrupted, unexpected
 from .._rules.objects import Object
 from .._rules.redaction import Secrets
 from .options import TASK, Options
+from .values import misplaced_value
 
 
 class Module(AnsibleModule):  # type: ignore[misc]  # Ansible ships no types.
@@ -21,7 +22,10 @@ class Module(AnsibleModule):  # type: ignore[misc]  # Ansible ships no types.
     def __init__(self, options: Options) -> None:
         self.secrets = Secrets()
         self._traceback = ""
-        super().__init__(argument_spec=options, supports_check_mode=True)
+        try:
+            super().__init__(argument_spec=options, supports_check_mode=True)
+        except TypeError:
+            self.fail_json(misplaced_value(self.params, options))
 
     def learn_options(self) -> None:
         """The connection's secrets are learnt when it is made. Here, `client_key` would be taken for one."""

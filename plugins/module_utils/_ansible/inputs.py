@@ -75,7 +75,7 @@ class Inputs:
                 self.secrets.learn(SECRET.ref(patch.target.name).new(**patch.merge))
 
     def _from_src(self, entry: Any) -> list[Source]:
-        if not isinstance(entry, str) or not entry.strip():
+        if not isinstance(entry, str) or not entry.strip() or "\0" in entry:
             raise invalid(
                 "`src` must be a file, folder, glob or https URL, or a list of them. Objects go in `definition`."
             )
@@ -102,7 +102,10 @@ class Inputs:
     def _fetch(self, url: str) -> Source:
         from ansible.module_utils.urls import open_url  # It takes 0.1 s to import, and few tasks need it.
 
-        parts = urlsplit(url)
+        try:
+            parts = urlsplit(url)
+        except ValueError:
+            raise invalid("A URL in `src` is malformed. Check its host, and any brackets in it.") from None
         self.secrets.add(parts.password)
         # Both the user information and the query may hold a token.
         name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

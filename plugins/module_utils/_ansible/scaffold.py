@@ -6,6 +6,7 @@ import functools
 import os
 import tempfile
 
+from .._flows.scaffold.file_checks import check_files
 from .._flows.scaffold.scaffold import Scaffold, scaffold
 from .._manifests.editor import as_text
 from .._rules.crd.names import storage_version, versions_of
@@ -25,6 +26,7 @@ def run_scaffold() -> None:
         wanted = Wanted(
             params["group"], params["kind"], params["version"], params["plural"] or "", params["scope"] or ""
         )
+        check_files(wanted, params["dest"], params["schema_from"] or "")
         done = scaffold(wanted, params["dest"], params["schema_from"] or "", functools.partial(_controller_gen, module))
         if done.after != done.before and not module.check_mode:
             _write(module, done)

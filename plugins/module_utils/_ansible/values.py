@@ -12,8 +12,10 @@ from .._flows.specs import Afterwards, CrdSafety
 from .._manifests.sources import listed
 from .._rules.criteria import Awaited, Patch, Readiness, Rule, Target, field_path, terms
 from .._rules.errors import Problems, invalid
-from .._rules.objects import Kind, Object, Path
+from .._rules.object_shapes import object_problem
+from .._rules.objects import Kind, Object, Path, dig, merged, nested
 from .._rules.prose import nearest, sentence
+from .._rules.shapes import shape_problem
 from .options import RULE, Options
 
 NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
@@ -29,11 +31,28 @@ def validated(given: Any, options: Options, what: str) -> Object:
         problems.add(
             invalid(f"{what} has no option `{key}`.{hint or ' Its options are ' + ', '.join(sorted(options)) + '.'}")
         )
-    result = ArgumentSpecValidator(options).validate({key: value for key, value in given.items() if key in options})
+    try:
+        result = ArgumentSpecValidator(options).validate({key: value for key, value in given.items() if key in options})
+    except TypeError:
+        raise invalid(f"{what}: {misplaced_value(given, options)}") from None
     for message in result.error_messages:
         problems.add(invalid(f"{what}: {sentence(message)}"))
     problems.raise_any()
     return dict(result.validated_parameters)
+
+
+def misplaced_value(given: Object, options: Options) -> str:
+    """Why Ansible's check raised a TypeError, as it does for a number where nested options belong."""
+    return sentence(shape_problem(given, _shape_of(options)) or "an option has the wrong type")
+
+
+def _shape_of(options: Options) -> Object:
+    shape: Object = {}
+    for option, spec in options.items():
+        if "options" in spec:
+            inner = _shape_of(spec["options"])
+            shape[option] = ([inner], inner) if spec["type"] == "list" else inner
+    return shape
 
 
 def common(params: Object) -> Object:
@@ -131,6 +150,8 @@ def _selector(given: Any, option: str) -> str:
 
 
 def afterwards(params: Object) -> Afterwards:
+    for entry in params.get("resources") or []:
+        check_patch(entry["patch"] or {}, Kind("", ""), "A `patch` in `resources`")
     grace = params["failure_grace"]
     awaited = [Awaited(target(entry, "wait_for"), readiness(entry, grace)) for entry in params["wait_for"] or []]
     return Afterwards([_patch(entry) for entry in params["patches"] or []], awaited)
@@ -139,7 +160,19 @@ def afterwards(params: Object) -> Afterwards:
 def _patch(params: Object) -> Patch:
     if not (params["patch"] or params["append"]):
         raise invalid(f"The {params['kind']} in `patches` needs a `patch` or an `append`.")
-    return Patch(target(params, "patches"), params["patch"] or {}, dict(_appends(params["append"] or {}, ())))
+    patch = Patch(target(params, "patches"), params["patch"] or {}, dict(_appends(params["append"] or {}, ())))
+    for part in (patch.merge, *(nested(path, values) for path, values in patch.append.items())):
+        check_patch(part, patch.target.kind, f"The {params['kind']} in `patches`")
+    return patch
+
+
+def check_patch(patch: Object, kind: Kind, what: str) -> None:
+    """We work out a patch's result ourselves, so it has to remain an object that we can read."""
+    if problem := object_problem(patch, kind):
+        raise invalid(f"{what}: {problem}.")
+    result = merged(kind.ref("name").new(), patch)
+    if None in (result.get("apiVersion"), result.get("kind"), dig(result, "metadata", "name")):
+        raise invalid(f"{what}: a null would remove the object's apiVersion, kind or name. Leave that field out.")
 
 
 def _appends(given: Object, above: Path) -> Iterator[tuple[Path, list[Any]]]:

@@ -14,7 +14,11 @@ from .._rules.server_messages import without_dumps
 from .wire import Reply
 
 # Server-side apply answers an unknown field or a wrong type with HTTP 500.
-BAD_INPUT = ("failed to create typed patch object", "field not declared in schema")
+BAD_INPUT = (
+    "failed to create typed patch object",
+    "field not declared in schema",
+    "unable to convert unstructured object",
+)
 TOO_LARGE = re.compile(r"request is too large|Request entity too large|message larger than max")
 WEBHOOK_DOWN = re.compile(r"failed calling webhook|conversion webhook for .* failed")
 NOT_PERMITTED = re.compile(r'cannot \w+ (resource|path) "|attempting to grant RBAC permissions')

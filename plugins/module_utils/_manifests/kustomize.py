@@ -8,7 +8,7 @@ from typing import Any
 
 from .._rules.errors import BringupError, Reason
 from .._rules.prose import listing
-from .sources import URL, Source, is_kustomization
+from .sources import URL, Source, is_kustomization, listed
 
 LISTS = ("resources", "bases")
 HARMLESS = ("apiVersion", "kind", "metadata", "configurations", *LISTS)
@@ -27,15 +27,15 @@ def listed_paths(source: Source, value: Any, sources: Sequence[Source]) -> Itera
     if effects := sorted(key for key, setting in settings.items() if setting and key not in HARMLESS):
         raise _refusal(source, f"it has {listing(effects)}")
     given = [os.path.normpath(other.name) for other in sources]
-    for entry in (str(entry) for key in LISTS for entry in settings.get(key) or []):
+    for entry in (str(entry) for key in LISTS for entry in listed(settings.get(key))):
         path = os.path.normpath(os.path.join(folder, entry))
         if URL.match(entry) or not any(covers(path, name) for name in given):
             raise _refusal(source, f"it lists {entry}, which is not among the files of `src`")
         yield path
 
 
-def covers(listed: str, path: str) -> bool:
-    return path == listed or path.startswith(listed + os.sep)
+def covers(entry: str, path: str) -> bool:
+    return path == entry or path.startswith(entry + os.sep)
 
 
 def _refusal(source: Source, cause: str) -> BringupError:

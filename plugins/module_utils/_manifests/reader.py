@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from .._rules.errors import BringupError, Problems, Reason
 from .._rules.injected import cleaned
 from .._rules.kinds import SECRET
+from .._rules.object_shapes import object_problem
 from .._rules.objects import Object, Ref, dig
 from .._rules.prose import listing
 from . import kustomize
@@ -126,7 +127,7 @@ def _flaw(value: Any) -> str | None:
     for path in texts + ([("data",), ("stringData",)] if SECRET.matches(value) else []):
         if problem := _flaw_in_texts(dig(value, *path, default={}), ".".join(path)):
             return problem
-    return None
+    return object_problem(value, Ref.of(value).type)
 
 
 def _flaw_in_texts(values: Any, field: str) -> str | None:

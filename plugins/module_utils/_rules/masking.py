@@ -52,7 +52,7 @@ def children(value: Any, name: str) -> Iterator[tuple[Any, str, Any]]:
 
 def holds_secret_data(parent: Any, key: Any) -> bool:
     """Whether `parent[key]` is a Secret's data, also inside another object, or kubectl's copy of an object."""
-    return key == LAST_APPLIED or (key in SECRET_DATA and dig(parent, "kind") == SECRET.kind)
+    return key in (LAST_APPLIED, "stringData") or (key == "data" and dig(parent, "kind") == SECRET.kind)
 
 
 def masked(value: Any, old: Any, scrub: Callable[[str], str], *, name: str = "", hide_all: bool = False) -> Any:

@@ -8,18 +8,26 @@ from typing import Any
 
 from ..errors import invalid
 from ..kinds import CRD, VALIDATING_WEBHOOKS
+from ..object_shapes import SCHEMA
 from ..objects import Object
+from ..shapes import shape_problem
 from .naming import check_group, check_version, names_for
 from .pruning import PRESERVE
 
 ANYTHING = {"type": "object", PRESERVE: True}
 SCALE = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
 PER_VERSION = ("schema", "columns", "status", "scale")
+VERSION = {"schema": {**SCHEMA, "openAPIV3Schema": SCHEMA}, "columns": [{}]}
+CLIENT = {"caBundle": str, "ca_bundle": str}
+WEBHOOK = {**CLIENT, "name": str, "clientConfig": CLIENT, "client_config": CLIENT}
+ENTRY = {**VERSION, "versions": [(str, VERSION)], "validating_webhooks": [WEBHOOK]}
 
 
 def expand(entry: Object) -> list[Object]:
     """The CRD, then its webhook configuration if it has webhooks."""
     check_group(entry["group"])
+    if problem := shape_problem(entry, ENTRY):
+        raise invalid(f"{entry['kind']} in `crds`: {problem}.")
     names = names_for(entry["kind"], entry.get("plural") or "")
     names.update(
         {
@@ -48,7 +56,7 @@ def _version(given: Object) -> Object:
     check_version(given.get("name"))
     version = _camel_cased({key: value for key, value in given.items() if key not in PER_VERSION})
     written: Object = given["schema"] or ANYTHING
-    schema: Object = {"type": "object", **written.get("openAPIV3Schema", written)}
+    schema: Object = {"type": "object", **(written.get("openAPIV3Schema", written) or ANYTHING)}
     subresources: Object = {}
     if given["status"] is not False:
         subresources["status"] = {}
@@ -69,7 +77,7 @@ def _version(given: Object) -> Object:
 
 
 def _webhook(given: Object, number: int, crd: str, spec: Object) -> Object:
-    hook = _camel_cased(given)
+    hook = _camel_cased({key: value for key, value in given.items() if value is not None})
     client = _camel_cased(
         {**hook.pop("clientConfig", {}), **{k: hook.pop(k) for k in ("url", "service", "caBundle") if k in hook}}
     )

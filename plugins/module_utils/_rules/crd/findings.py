@@ -121,7 +121,7 @@ def _values(old: Object, new: Object, field: str) -> Iterator[Finding]:
 def _bounds(old: Object, new: Object, field: str) -> Iterator[Finding]:
     for bounds, tighter in ((LOWER_BOUNDS, operator.gt), (UPPER_BOUNDS, operator.lt)):
         for bound in bounds:
-            if bound in new and (bound not in old or tighter(new[bound], old[bound])):
+            if new.get(bound) is not None and (old.get(bound) is None or tighter(new[bound], old[bound])):
                 yield Finding("BoundsTightened", field, f"now has {bound} {new[bound]}")
     for keyword in CONSTRAINTS:
         if new.get(keyword) and new[keyword] != old.get(keyword):

@@ -75,7 +75,7 @@ def _version(version: Object, spec: Object) -> Object:
     converted = _structural({"type": "object", **root}, "", keeping=keeping)
     for name in ("apiVersion", "kind"):
         if name in converted.get("properties", {}):
-            converted["properties"][name] = {"type": "string", **root["properties"][name]}
+            converted["properties"][name] = {"type": "string", **(root["properties"][name] or {})}
     if (metadata := dig(schema, "properties", "metadata")) is not None:
         converted["properties"]["metadata"] = _metadata(metadata)
     result = {"served": False, "storage": False, **version, "schema": {"openAPIV3Schema": converted}}
@@ -91,7 +91,9 @@ def _version(version: Object, spec: Object) -> Object:
 def _metadata(schema: Object) -> Object:
     """v1 lets a schema restrict only the name. Old generators described all of ObjectMeta, which restricts nothing."""
     properties = schema.get("properties") or {}
-    kept = {name: {"type": "string", **properties[name]} for name in ("name", "generateName") if name in properties}
+    kept = {
+        name: {"type": "string", **(properties[name] or {})} for name in ("name", "generateName") if name in properties
+    }
     restricted = [name for name, value in properties.items() if name not in kept and _restricts(value)]
     if restricted := restricted + [name for name in schema.get("required") or [] if name != "name"]:
         raise _UnconvertibleError(f"v1 cannot restrict metadata.{restricted[0]}")

@@ -69,17 +69,17 @@ def _bounds(value: Any, schema: Object) -> Iterator[str]:
             ("maximum", operator.le, operator.lt),
         ):
             within = exclusive if schema.get(f"exclusive{bound.title()}") else inclusive
-            if bound in schema and not within(value, schema[bound]):
+            if schema.get(bound) is not None and not within(value, schema[bound]):
                 yield f"has the {bound} {schema[bound]}"
         if (step := schema.get("multipleOf")) and not math.isclose(value / step, round(value / step), abs_tol=1e-9):
             yield f"must be a multiple of {step}"
     if type(value) in SIZE_BOUNDS:
         for bound, within in zip(SIZE_BOUNDS[type(value)], (operator.ge, operator.le)):
-            if bound in schema and not within(len(value), schema[bound]):
+            if schema.get(bound) is not None and not within(len(value), schema[bound]):
                 yield f"has {bound} {schema[bound]}"
     if (
         isinstance(value, str)
-        and "pattern" in schema
+        and schema.get("pattern")
         and (pattern := compiled(schema["pattern"]))
         and not pattern.search(value)
     ):

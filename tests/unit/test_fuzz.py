@@ -1,0 +1,76 @@
+"""Odd input to all that needs no cluster, which allows far more cases than tests/integration/test_fuzz.py."""
+
+import json
+import random
+import traceback
+
+import pytest
+
+from plugins.module_utils._ansible import options, values
+from plugins.module_utils._ansible.inputs import Inputs
+from plugins.module_utils._ansible.specs.stack import BUILDERS
+from plugins.module_utils._flows.scaffold.file_checks import check_files
+from plugins.module_utils._flows.scaffold.scaffold import scaffold
+from plugins.module_utils._manifests.parcel import Parcel
+from plugins.module_utils._rules.changes import Outcome
+from plugins.module_utils._rules.errors import BringupError
+from plugins.module_utils._rules.redaction import Secrets
+from plugins.module_utils._rules.scaffold.definition import Wanted
+from tests.support import fuzzing, samples
+from tests.support.objects import config_map, fields
+from tests.support.runner import write_yaml
+
+GROUP = "fuzz.example.com"
+CASES = {label: case for label, case in samples.cases("fuzz", GROUP, "package").items() if case[0] in BUILDERS}
+COUNT = 200
+
+
+def crashes(work, valid, count=COUNT):
+    work(valid)
+    found = []
+    for given, change in fuzzing.variants(valid, random.Random(1), count):
+        try:
+            work(given)
+        except BringupError:
+            continue
+        except Exception as error:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            found.append(f"{change}: {type(error).__name__} in {frame.filename}, line {frame.lineno}")
+    return found
+
+
+@pytest.mark.parametrize(("module", "valid"), CASES.values(), ids=CASES)
+def test_options_and_manifests_are_read_or_refused_by_name(module, valid, tmp_path, monkeypatch):
+    monkeypatch.chdir(write_yaml(tmp_path / "more.yml", config_map("more")).parent)
+
+    def read(given):
+        secrets = Secrets()
+        secrets.learn_fields(given)
+        BUILDERS[module](
+            values.validated(given, options.STACKABLE[module], module), Inputs(Parcel(), secrets, Outcome())
+        )
+
+    assert crashes(read, valid) == []
+
+
+@pytest.mark.parametrize(
+    ("dest", "source"),
+    [
+        (samples.widget_crd(GROUP), None),
+        (samples.old_crd(GROUP), None),
+        (None, samples.widget(GROUP)),
+        (None, {"$schema": "http://json-schema.org/draft-07/schema#", **fields(spec=samples.schema())}),
+    ],
+    ids=["CRD", "v1beta1 CRD", "from a sample", "from JSON Schema"],
+)
+def test_the_files_of_crd_scaffold_are_read_or_refused_by_name(dest, source, tmp_path):
+    wanted = Wanted(GROUP, dest["spec"]["names"]["kind"] if dest else "Widget", "v2")
+    file = tmp_path / "given.json"
+
+    def run(given):
+        file.write_text(json.dumps(given))
+        paths = (str(file), "") if dest else (str(tmp_path / "new.yml"), str(file))
+        check_files(wanted, *paths)
+        scaffold(wanted, *paths, controller_gen=None)
+
+    assert crashes(run, dest or source, count=60) == []
