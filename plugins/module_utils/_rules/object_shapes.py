@@ -42,7 +42,7 @@ SCHEMA.update(
 )
 SCHEMA["not"] = SCHEMA
 # v1beta1 also has these beside `versions`, for all of them at once.
-VERSION_SETTINGS = {"subresources": {}, "additionalPrinterColumns": [{}]}
+VERSION_SETTINGS: Object = {"subresources": {}, "additionalPrinterColumns": [{}]}
 CRD_SPEC = {
     **VERSION_SETTINGS,
     "names": {"singular": str, "listKind": str, "shortNames": [str]},
