@@ -1,12 +1,13 @@
 """`src` and `definition`, through the action plugin."""
 
 import json
+import threading
 
 import yaml
 
-from tests.support.objects import config_map, obj
+from tests.support.objects import TEXT, config_map, crd, fields, obj, version
 from tests.support.runner import task, write_yaml
-from tests.support.servers import file_server
+from tests.support.servers import Handler, file_server, serving
 
 
 def deploying(name, **args):
@@ -122,3 +123,55 @@ def test_an_object_that_is_too_large_is_refused_before_any_write(cluster, deploy
     deploy(config_map("small"), large).failed_with("InputTooLarge", "ConfigMap large is too large")
     assert cluster.get("namespace", name) is None
     deploy(config_map("full", a="x" * 2**20), large, exclude=[{"kind": "ConfigMap", "name": "large"}]).ok()
+
+
+def test_a_download_that_breaks_off_or_never_ends_is_refused(cluster, deploy, name):
+    whole = yaml.safe_dump_all([config_map("first"), config_map("second")]).encode()
+    ended = threading.Event()
+
+    class Faulty(Handler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Length", str(10**6))
+            self.end_headers()
+            self.wfile.write(whole.partition(b"---")[0])
+            while self.path == "/slow.yaml" and not ended.wait(0.5):
+                self.wfile.write(b"\n")
+            self.close_connection = True
+
+    with serving(Faulty, cluster.home.pki) as server:
+        try:
+            cut, slow = (
+                deploy(src=f"{server.url}/{file}.yaml", wait_timeout=seconds, env={"SSL_CERT_FILE": cluster.ca})
+                for file, seconds in (("cut", 60), ("slow", 1))
+            )
+        finally:
+            ended.set()
+    cut.failed_with("SourceUnreadable", "broke off")
+    slow.failed_with("SourceUnreadable", "did not end within `wait_timeout`")
+
+
+def test_a_pattern_that_would_backtrack_for_ever_is_judged(cluster, name, group):
+    def with_host(schema):
+        return crd(group, versions=[version(spec=fields(host=schema))])
+
+    cluster.namespace(name)
+    cluster.apply(with_host(TEXT), obj(f"{group}/v1", "Widget", "w", name, spec={"host": "a" * 60 + "_"}))
+    stricter = with_host({**TEXT, "pattern": "^([a-z0-9]+[.-]?)+$"})
+    cluster.run("crd_install", definition=stricter).failed_with("DataLoss", "spec.host must match")
+
+
+def test_an_empty_file_is_not_taken_for_a_wish_to_prune(cluster, name, tmp_path):
+    write_yaml(tmp_path / "kept.yml", config_map("kept"))
+    (tmp_path / "failed.yml").touch()
+    (tmp_path / "optional.yml.j2").write_text("{% if false %}kind: ConfigMap{% endif %}\n")
+    tasks = [
+        deploying(name, src=["kept.yml", "failed.yml"], prune=True),
+        deploying(name, src=["kept.yml", "failed.yml"]),
+        deploying(name, src=["kept.yml", "optional.yml.j2"], prune=True),
+    ]
+    play = cluster.play(tmp_path, tasks)
+    play.results[0].failed_with("InvalidManifest", "failed.yml is empty")
+    play.results[1].ok()
+    play.results[2].ok()
+    assert "failed.yml is empty. Check the download" in " ".join(play.output.split())

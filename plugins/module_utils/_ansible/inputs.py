@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import http.client
+import math
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.error import HTTPError
-from urllib.parse import urlsplit
 
 from .._manifests import reader, sources
-from .._manifests.loader import MAX_BYTES, Allowance
+from .._manifests.loader import Allowance
 from .._manifests.parcel import Parcel
 from .._manifests.reader import Manifest
 from .._manifests.sizes import refuse_too_large
@@ -19,13 +17,12 @@ from .._manifests.sources import Source
 from .._rules.changes import Outcome
 from .._rules.crd.shape import as_v1
 from .._rules.criteria import Patch
-from .._rules.errors import BringupError, Problems, Reason, invalid
+from .._rules.errors import Problems, invalid
 from .._rules.kinds import SECRET
 from .._rules.objects import Object, Ref
 from .._rules.redaction import Secrets, flagged_sensitive
 from . import values
-
-FETCH_SECONDS = 30
+from .downloads import download
 
 
 @dataclass(frozen=True)
@@ -34,6 +31,7 @@ class Inputs:
     secrets: Secrets
     outcome: Outcome
     allowance: Allowance = field(default_factory=Allowance)
+    download_deadline: float = math.inf  # On the monotonic clock.
 
     def manifests(
         self, params: Object, *, names_suffice: bool = False, refuse_empty_files: bool = False
@@ -82,7 +80,7 @@ class Inputs:
         if self.parcel.holds(entry):
             return self.parcel.take(entry)
         if sources.URL.match(entry):
-            return [self._fetch(entry)]
+            return [download(entry, self.secrets, self.download_deadline)]
         path, allowance = os.path.expanduser(entry), Allowance(self.allowance.left)
         files = sources.files_at(path)
         if not files:
@@ -98,42 +96,6 @@ class Inputs:
         if not names_suffice:
             return found
         return [s._replace(value=list(_named_objects(s.value))) if s.value is not None else s for s in found]
-
-    def _fetch(self, url: str) -> Source:
-        from ansible.module_utils.urls import open_url  # It takes 0.1 s to import, and few tasks need it.
-
-        try:
-            parts = urlsplit(url)
-        except ValueError:
-            raise invalid("A URL in `src` is malformed. Check its host, and any brackets in it.") from None
-        self.secrets.add(parts.password)
-        # Both the user information and the query may hold a token.
-        name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-        if parts.scheme.lower() != "https":
-            raise invalid(
-                f"`src` {name} is not https. Manifests run with your privileges, so they must not "
-                "come over an open line."
-            )
-        try:
-            with open_url(
-                url,
-                timeout=FETCH_SECONDS,
-                force_basic_auth=bool(parts.username),
-                unredirected_headers=["Authorization"],
-            ) as response:
-                if not response.geturl().lower().startswith("https:"):
-                    raise invalid(f"`src` {name} redirects to an address that is not https.")
-                data = response.read(MAX_BYTES + 1)
-                if len(data) > MAX_BYTES or not response.length:  # `length` counts the bytes that are still due.
-                    return Source(name, data)
-                cause = f"the download broke off after {len(data)} bytes"
-        except HTTPError as error:
-            cause = f"HTTP {error.code} {error.reason}"
-        except (OSError, http.client.HTTPException, ValueError) as error:
-            cause = self.secrets.scrub(str(getattr(error, "reason", None) or type(error).__name__))
-        raise BringupError(
-            Reason.SOURCE_UNREADABLE, f"Cannot fetch {name}: {cause}. Check the URL, or download the file."
-        )
 
 
 def _named_objects(value: Any) -> Iterator[Any]:

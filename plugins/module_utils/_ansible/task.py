@@ -25,6 +25,9 @@ from .options import TASK, Options
 
 S = TypeVar("S", bound=Common)
 
+DOWNLOAD_SECONDS = 600
+LEAST_DOWNLOAD_SECONDS = 5
+
 
 def run_task(options: Options, to_spec: Callable[[Object, Inputs], S], flow: Callable[[S, Context], None]) -> None:
     module = Module({**TASK, **options})
@@ -33,7 +36,8 @@ def run_task(options: Options, to_spec: Callable[[Object, Inputs], S], flow: Cal
     progress = Progress(lambda line: _relay(delivered.progress_file, line), secrets)
 
     def work() -> None:
-        spec = to_spec(module.params, Inputs(delivered, secrets, outcome))
+        deadline = progress.started + _download_seconds(module.params.get("wait_timeout"))
+        spec = to_spec(module.params, Inputs(delivered, secrets, outcome, download_deadline=deadline))
         connection = connection_from(module.params, delivered.launch_folder)
         with connected(
             connection, progress, outcome, secrets, seconds=spec.wait_timeout, check_mode=module.check_mode
@@ -68,6 +72,11 @@ def in_two_phases(
         confirm(ctx)
 
     return flow
+
+
+def _download_seconds(wait_timeout: int | None) -> int:
+    """A stack may have no `wait_timeout` of its own, and one of 0 means not to wait for the cluster."""
+    return DOWNLOAD_SECONDS if wait_timeout is None else max(wait_timeout, LEAST_DOWNLOAD_SECONDS)
 
 
 def _relay(path: str, line: str) -> None:
