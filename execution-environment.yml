@@ -1,6 +1,6 @@
 ---
 # An execution environment with this collection. Run `make build`, then `ansible-builder build --tag bringup-ee`.
-# It is optional: the stock AWX environment has all that the collection needs.
+# It is optional: the stock AWX environment has all that the cluster modules need.
 version: 3
 images:
   base_image:
@@ -12,6 +12,8 @@ dependencies:
     package_pip: ansible-core
   ansible_runner:
     package_pip: ansible-runner
+  python:
+    - ruamel.yaml
   galaxy:
     collections:
       - name: collection/bringup-operators-1.0.0.tar.gz

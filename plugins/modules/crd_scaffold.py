@@ -56,6 +56,7 @@ attributes:
 requirements:
   - Python 3.9 or later
   - PyYAML
+  - ruamel.yaml, to change a CRD that has comments between its fields
   - controller-gen and Go, for a Go package
 """
 

@@ -318,3 +318,18 @@ def test_hand_edits_survive_an_upgrade_and_regeneration_or_are_reported(scaffold
         assert gone in "\n".join(result.dropped)
     again = scaffold(schema_from=source).ok()
     assert (again.changed, again.dropped) == (False, [])
+
+
+def test_without_ruamel_only_a_change_among_comments_is_refused(scaffold, tmp_path):
+    (tmp_path / "hidden").mkdir()
+    (tmp_path / "hidden" / "ruamel.py").write_text("raise ImportError\n")
+    env = {"PYTHONPATH": tmp_path / "hidden"}
+    path = Path(scaffold(env=env).ok().path)
+    path.write_text(f"# Licensed to all.\n{path.read_text()}")
+    assert scaffold(version="v1", env=env).ok().text.startswith("# Licensed to all.\n---\n")
+
+    commented = path.read_text().replace("scope: Namespaced", "scope: Namespaced  # on purpose")
+    path.write_text(commented)
+    assert not scaffold(version="v1", env=env).ok().changed
+    scaffold(version="v2", env=env).failed_with("MissingLibrary", "pip install ruamel.yaml", str(path))
+    assert path.read_text() == commented

@@ -7,7 +7,7 @@ import os
 import tempfile
 
 from .._flows.scaffold.file_checks import check_files
-from .._flows.scaffold.scaffold import Scaffold, scaffold
+from .._flows.scaffold.scaffold import ScaffoldResult, scaffold
 from .._manifests.editor import as_text
 from .._rules.crd.names import storage_version, versions_of
 from .._rules.errors import BringupError, Reason
@@ -27,37 +27,42 @@ def run_scaffold() -> None:
             params["group"], params["kind"], params["version"], params["plural"] or "", params["scope"] or ""
         )
         check_files(wanted, params["dest"], params["schema_from"] or "")
-        done = scaffold(wanted, params["dest"], params["schema_from"] or "", functools.partial(_controller_gen, module))
-        if done.after != done.before and not module.check_mode:
-            _write(module, done)
-        for warning in (*done.remarks, *done.dropped):
-            module.warn(f"{done.path}: {warning}")
-        result.update(
-            changed=done.after != done.before, path=done.path, name=name_of(done.crd), dropped=list(done.dropped)
+        scaffolded = scaffold(
+            wanted, params["dest"], params["schema_from"] or "", functools.partial(_controller_gen, module)
         )
-        result.update(versions=list(versions_of(done.crd)), storage_version=storage_version(done.crd))
+        if scaffolded.after != scaffolded.before and not module.check_mode:
+            _write(module, scaffolded)
+        for warning in (*scaffolded.warnings, *scaffolded.dropped):
+            module.warn(f"{scaffolded.path}: {warning}")
+        result.update(
+            changed=scaffolded.after != scaffolded.before,
+            path=scaffolded.path,
+            name=name_of(scaffolded.crd),
+            dropped=list(scaffolded.dropped),
+        )
+        result.update(versions=list(versions_of(scaffolded.crd)), storage_version=storage_version(scaffolded.crd))
         if module._diff and result["changed"]:
             result["diff"] = {
-                "before_header": done.path,
-                "after_header": done.path,
-                "before": as_text(done.before),
-                "after": as_text(done.after),
+                "before_header": scaffolded.path,
+                "after_header": scaffolded.path,
+                "before": as_text(scaffolded.before),
+                "after": as_text(scaffolded.after),
             }
 
     finish(module, work, lambda: result)
 
 
-def _write(module: Module, done: Scaffold) -> None:
-    path = os.path.realpath(done.path)
+def _write(module: Module, scaffolded: ScaffoldResult) -> None:
+    path = os.path.realpath(scaffolded.path)
     try:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=os.path.dirname(path), prefix=".crd-", delete=False) as file:
             module.add_cleanup_file(file.name)
-            file.write(done.after)
+            file.write(scaffolded.after)
             file.flush()
             os.fsync(file.fileno())
     except OSError as error:
-        raise BringupError(Reason.WRITE_FAILED, f"Cannot write {done.path}: {error.strerror}.") from None
+        raise BringupError(Reason.WRITE_FAILED, f"Cannot write {scaffolded.path}: {error.strerror}.") from None
     module.atomic_move(file.name, path)
 
 

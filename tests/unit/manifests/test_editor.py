@@ -2,8 +2,9 @@ import random
 
 import pytest
 
-from plugins.module_utils._manifests import editor
+from plugins.module_utils._manifests import editor, round_trip
 from plugins.module_utils._manifests.loader import load_documents
+from plugins.module_utils._rules.errors import BringupError, Reason
 from tests.support.generators import random_yaml
 
 TEXT = """\
@@ -25,9 +26,14 @@ flow: [1, two]
 """
 
 
+@pytest.fixture(params=[True, False], ids=["ruamel", "PyYAML"])
+def either_library(request, monkeypatch):
+    monkeypatch.setattr(round_trip, "HAS_RUAMEL", request.param)
+
+
 def rewritten(text, change):
     document = load_documents(text.encode(), "f")[-1]
-    return editor.rewrite(text.encode(), document.line, change(document.value), lambda place: place)
+    return editor.rewrite(text.encode(), "f", document.line, change(document.value), lambda path: path)
 
 
 @pytest.mark.parametrize("text", [TEXT, TEXT.replace("\n", "\r\n")], ids=["LF", "CRLF"])
@@ -41,6 +47,7 @@ def test_comments_follow_their_item_and_a_lost_one_is_reported():
     assert moved.lost_comments == ["# beside a block"]
 
 
+@pytest.mark.usefixtures("either_library")
 @pytest.mark.parametrize("seed", range(20))
 def test_a_file_reads_back_as_the_value_that_was_written(seed):
     rng = random.Random(seed)
@@ -54,3 +61,49 @@ def test_published_crds_survive_a_rewrite(corpus):
     for path in sorted((corpus / "crds" / "keda").rglob("*.yaml"))[:3]:
         (document,) = load_documents(path.read_bytes(), "f")
         assert load_documents(rewritten(path.read_text(), lambda value: value).data, "f")[0].value == document.value
+
+
+@pytest.mark.usefixtures("either_library")
+@pytest.mark.parametrize("items", ["- a\n", "  - a\n"])
+def test_comments_around_the_document_need_no_ruamel(items):
+    text = f"# Licence\n---\nlist:\n{items}text: |\n  # no comment\nurl: a#b\n# End\n---\nother: 1  # kept\n"
+    result = editor.rewrite(text.encode(), "f", 3, {"list": ["a"], "text": "# no comment\n", "url": "y"}, lambda p: p)
+    assert result == (text.replace("a#b", '"y"').encode(), [])
+
+
+@pytest.mark.parametrize("body", ["b: 1  # c", "# c\nb: 1", "b: |  # c\n  text", "b: [1,  # c\n  2]"])
+def test_without_ruamel_a_comment_between_fields_stops_the_rewrite(monkeypatch, body):
+    monkeypatch.setattr(round_trip, "HAS_RUAMEL", False)
+    with pytest.raises(BringupError, match=r"line 3.*pip install ruamel\.yaml") as caught:
+        rewritten(f"---\na: 1\n{body}\n", lambda value: {**value, "a": 2})
+    assert caught.value.reason == Reason.MISSING_LIBRARY
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "a: yes\nb: 0o17\nc: 1e3\nd: 2001-01-01\ne: 1:20\nf: ~",
+        "a:  # one\n  # two\n  b: {}  # three\n  #four\n  c: [1]  # five\n  # six\n  d: 1",
+        "a:  # one\n# two\n- x  # three\n# four\n- {b: 1}  # five\n# six\n- c: 1\n  # seven\n  d: 2",
+        "a: |\n  text\n# one\nb:\n  # two\n  c: 1",
+    ],
+)
+def test_spellings_and_comments_stay_when_a_field_is_added(body):
+    result = rewritten(f"{body}\n", lambda value: {**value, "new": "on"})
+    assert (result.data.decode(), result.lost_comments) == (f'{body}\nnew: "on"\n', [])
+
+
+@pytest.mark.usefixtures("either_library")
+def test_anchors_are_expanded():
+    result = rewritten("a: &x\n  b: 1\nc:\n  <<: *x\nd: *x\n", lambda value: value)
+    assert result.data == b"a:\n  b: 1\nc:\n  b: 1\nd:\n  b: 1\n"
+
+
+@pytest.mark.parametrize("body", ["a:\n- |  # one\n  text\n", "a: 1\n# two\nb: |  # one\n  text\n"])
+def test_a_comment_that_cannot_stay_beside_a_block_moves_above_it(body):
+    result = rewritten(body, lambda value: value)
+    assert (result.data.decode().splitlines()[-3], result.lost_comments) == ("# one", [])
+
+
+def test_carriage_returns_alone_count_as_line_ends():
+    assert rewritten(TEXT.replace("\n", "\r"), lambda value: value) == (TEXT.encode(), [])

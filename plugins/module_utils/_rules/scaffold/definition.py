@@ -12,10 +12,10 @@ from ..crd.pruning import RESOURCE_FIELDS, schema_of
 from ..errors import invalid
 from ..kinds import CRD
 from ..objects import Object, dig, merged
-from .merge import Merger
+from .merge import SchemaMerger
 
-ENVELOPE = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}}
-BLANK = {"type": "object", "properties": {**ENVELOPE, "spec": ANYTHING, "status": ANYTHING}}
+STANDARD_FIELDS = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}}
+DEFAULT_SCHEMA = {"type": "object", "properties": {**STANDARD_FIELDS, "spec": ANYTHING, "status": ANYTHING}}
 
 
 @dataclass(frozen=True)
@@ -38,24 +38,24 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Generated:
-    """What `schema_from` gave. Only controller-gen has more to say than a schema."""
+class SourceSchema:
+    """What `schema_from` gave. Only controller-gen also fills `spec` and `version`."""
 
     schema: Object
     spec: Object = field(default_factory=dict)
     version: Object = field(default_factory=dict)
 
 
-def scaffolded(wanted: Wanted, existing: Object | None, source: Generated | None) -> tuple[Object, list[str]]:
-    """The CRD, and what of the existing one had to go."""
-    crd = _named(wanted, existing, source.spec if source else {})
+def build_crd(wanted: Wanted, existing: Object | None, source: SourceSchema | None) -> tuple[Object, list[str]]:
+    """The CRD, and a sentence for each thing that was dropped from the existing one."""
+    crd = _with_names_and_scope(wanted, existing, source.spec if source else {})
     versions = versions_of(crd)
-    old, merger = versions.get(wanted.version), Merger()
-    # Without a conversion webhook all versions hold the same objects, so a new one starts as the stored one's twin.
+    old, merger = versions.get(wanted.version), SchemaMerger()
+    # Without a conversion webhook all versions hold the same objects, so a new one copies the stored schema.
     start = old or versions.get(storage_version(crd), {})
-    schema = schema_of(start) if "schema" in start and (old or not source) else BLANK
+    schema = schema_of(start) if "schema" in start and (old or not source) else DEFAULT_SCHEMA
     if source:
-        schema = merger.merge(schema, _as_resource(source.schema, schema))
+        schema = merger.merge(schema, _as_root_schema(source.schema, schema))
     version = {
         "name": wanted.version,
         "served": True,
@@ -75,7 +75,7 @@ def scaffolded(wanted: Wanted, existing: Object | None, source: Generated | None
     return {**crd, "spec": {**crd["spec"], "versions": listed}}, merger.dropped + notes
 
 
-def _named(wanted: Wanted, existing: Object | None, generated: Object) -> Object:
+def _with_names_and_scope(wanted: Wanted, existing: Object | None, generated: Object) -> Object:
     if existing and existing.get("apiVersion") == v1beta1.API_VERSION:
         versioned = dig(existing, "spec", "version") or dig(existing, "spec", "versions")
         existing = v1beta1.to_v1(existing if versioned else merged(existing, {"spec": {"version": wanted.version}}))
@@ -101,7 +101,7 @@ def _named(wanted: Wanted, existing: Object | None, generated: Object) -> Object
     return v1beta1.with_approval(crd, "unapproved, not yet reviewed")
 
 
-def _as_resource(schema: Object, current: Object) -> Object:
+def _as_root_schema(schema: Object, current: Object) -> Object:
     """A source describes the whole resource if it has a `spec`, and otherwise the spec alone."""
     given, kept = schema.get("properties") or {}, current.get("properties") or {}
     is_whole = "spec" in given and (set(given) <= {*RESOURCE_FIELDS, "spec", "status"} or "apiVersion" in given)
@@ -114,4 +114,4 @@ def _as_resource(schema: Object, current: Object) -> Object:
         {name: value for name, value in given.items() if name not in RESOURCE_FIELDS} if is_whole else {"spec": schema}
     )
     untouched = {name: value for name, value in kept.items() if not is_whole or name in (*RESOURCE_FIELDS, "status")}
-    return {**root, "properties": {**ENVELOPE, "spec": ANYTHING, "status": ANYTHING, **untouched, **fields}}
+    return {**root, "properties": {**STANDARD_FIELDS, "spec": ANYTHING, "status": ANYTHING, **untouched, **fields}}

@@ -12,50 +12,59 @@ from ..objects import Object, dig
 from .samples import type_of
 
 OPEN = {PRESERVE: True}
-CARRIED = (
+COPIED_KEYWORDS = (
     "description", "title", "default", "example", "enum", "format", "pattern", "minimum", "maximum", "multipleOf",
     "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties", "nullable", "externalDocs",
 )  # fmt: skip
-BEYOND_CRDS = ("not", "if", "contains", "propertyNames", "dependentRequired", "dependentSchemas", "dependencies")
+UNSUPPORTED_KEYWORDS = (
+    "not",
+    "if",
+    "contains",
+    "propertyNames",
+    "dependentRequired",
+    "dependentSchemas",
+    "dependencies",
+)
 SCALARS = ("string", "integer", "number", "boolean")
-MOST_NODES = 100_000
+MAX_NODES = 100_000
 
 # Takes a reference's file part and the name of the document that it stands in. Returns that file's name and content.
-Fetch = Callable[[str, str], tuple[str, Any]]
+ReadReference = Callable[[str, str], tuple[str, Any]]
 
 
-class Converter:
-    def __init__(self, fetch: Fetch) -> None:
+class SchemaConverter:
+    def __init__(self, fetch: ReadReference) -> None:
         self._fetch = fetch
         self._nodes = 0
-        self.remarks: list[str] = []
+        self.warnings: list[str] = []
 
-    def convert(self, given: Any, document: tuple[str, Any], field: str = "", trail: Sequence[str] = ()) -> Object:
+    def convert(self, given: Any, document: tuple[str, Any], field: str = "", ref_chain: Sequence[str] = ()) -> Object:
         self._nodes += 1
-        if self._nodes > MOST_NODES:
+        if self._nodes > MAX_NODES:
             raise BringupError(
-                Reason.INPUT_TOO_LARGE, f"{document[0]} has over {MOST_NODES} fields once its references are inlined."
+                Reason.INPUT_TOO_LARGE, f"{document[0]} has over {MAX_NODES} fields once its references are inlined."
             )
         if not isinstance(given, dict):
             return dict(OPEN)
-        parts = [self.convert(part, document, field, trail) for part in given.get("allOf") or []]
+        parts = [self.convert(part, document, field, ref_chain) for part in given.get("allOf") or []]
         if "$ref" in given:
-            parts.insert(0, self._follow(str(given["$ref"]), document, field, trail))
+            parts.insert(0, self._resolve_ref(str(given["$ref"]), document, field, ref_chain))
         for keyword in ("anyOf", "oneOf"):
-            parts += [self._choice(keyword, given[keyword], document, field, trail)] if given.get(keyword) else []
-        schema = _combined([*parts, self._own(given, document, field, trail)])
-        self.remarks += [
+            if given.get(keyword):
+                parts.append(self._convert_union(keyword, given[keyword], document, field, ref_chain))
+        schema = _merge_all_of([*parts, self._convert_keywords(given, document, field, ref_chain)])
+        self.warnings += [
             f"{field or 'The root'}: a CRD cannot express `{k}`, so it is not enforced."
-            for k in BEYOND_CRDS
+            for k in UNSUPPORTED_KEYWORDS
             if k in given
         ]
-        return _closed(schema)
+        return _make_structural(schema)
 
-    def _follow(self, reference: str, document: tuple[str, Any], field: str, trail: Sequence[str]) -> Object:
+    def _resolve_ref(self, reference: str, document: tuple[str, Any], field: str, ref_chain: Sequence[str]) -> Object:
         file, _hash, pointer = reference.partition("#")
         name, content = self._fetch(file, document[0]) if file else document
-        if f"{name}#{pointer}" in trail:
-            self.remarks.append(f"{field} refers to itself, which a CRD cannot. From there on, any fields are kept.")
+        if f"{name}#{pointer}" in ref_chain:
+            self.warnings.append(f"{field} refers to itself, which a CRD cannot. From there on, any fields are kept.")
             return {"type": "object", **OPEN}
         steps = [unquote(step).replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
         target = content
@@ -66,44 +75,44 @@ class Converter:
                 Reason.INVALID_SCHEMA,
                 f'{document[0]}: the reference "{reference}" at {field or "the root"} points to nothing.',
             )
-        return self.convert(target, (name, content), field, [*trail, f"{name}#{pointer}"])
+        return self.convert(target, (name, content), field, [*ref_chain, f"{name}#{pointer}"])
 
-    def _choice(
-        self, keyword: str, given: list[Any], document: tuple[str, Any], field: str, trail: Sequence[str]
+    def _convert_union(
+        self, keyword: str, given: list[Any], document: tuple[str, Any], field: str, ref_chain: Sequence[str]
     ) -> Object:
         if all(isinstance(part, dict) and set(part) == {"required"} for part in given):
             return {keyword: given}
         nullable = {"nullable": True} if any(dig(part, "type") == "null" for part in given) else {}
-        parts = [self.convert(part, document, field, trail) for part in given if dig(part, "type") != "null"]
+        parts = [self.convert(part, document, field, ref_chain) for part in given if dig(part, "type") != "null"]
         types = {part.get("type") for part in parts}
         if len(parts) == 1:
             return {**parts[0], **nullable}
         if len(types) == 1 and all("enum" in part for part in parts):
             return {"type": parts[0]["type"], "enum": [value for part in parts for value in part["enum"]], **nullable}
         if types not in ({"integer", "string"}, {"integer", "number"}):
-            self.remarks.append(
+            self.warnings.append(
                 f"{field or 'The root'} has alternatives (`{keyword}`) that a CRD cannot tell apart, "
                 "so it is left open."
             )
-        return {**_typed(types), **nullable}
+        return {**_schema_for_types(types), **nullable}
 
-    def _own(self, given: Object, document: tuple[str, Any], field: str, trail: Sequence[str]) -> Object:
+    def _convert_keywords(
+        self, given: Object, document: tuple[str, Any], field: str, ref_chain: Sequence[str]
+    ) -> Object:
         schema = {
             key: value
             for key, value in given.items()
-            if (key in CARRIED or key.startswith("x-kubernetes-")) and value is not None
+            if (key in COPIED_KEYWORDS or key.startswith("x-kubernetes-")) and value is not None
         }
         if "const" in given:
             schema["enum"] = [given["const"]]
         if given.get("examples") and isinstance(given["examples"], list):
             schema.setdefault("example", given["examples"][0])
         for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-            if exclusive in given:
-                schema.update(
-                    {exclusive: given[exclusive]}
-                    if isinstance(given[exclusive], bool)
-                    else {bound: given[exclusive], exclusive: True}
-                )
+            if isinstance(given.get(exclusive), bool):
+                schema[exclusive] = given[exclusive]
+            elif exclusive in given:
+                schema.update({bound: given[exclusive], exclusive: True})
         declared = given.get("type") or [type_of(value) for value in schema.get("enum", [])]
         types = set(declared if isinstance(declared, list) else [declared])
         if unknown := types - {*SCALARS, "object", "array", "null"}:
@@ -112,8 +121,10 @@ class Converter:
                 f'{document[0]}: "{unknown.pop()}" at {field or "the root"} is no JSON Schema type.',
             )
         if types - {"null"}:
-            schema.update(_typed(types - {"null"}), **({"nullable": True} if "null" in types else {}))
-        schema.update(self._below(given, document, field, trail))
+            schema.update(_schema_for_types(types - {"null"}))
+            if "null" in types:
+                schema["nullable"] = True
+        schema.update(self._convert_children(given, document, field, ref_chain))
         if (
             given.get("uniqueItems")
             and dig(schema, "items", "type") in SCALARS
@@ -122,26 +133,33 @@ class Converter:
             schema.setdefault("x-kubernetes-list-type", "set")
         return schema
 
-    def _below(self, given: Object, document: tuple[str, Any], field: str, trail: Sequence[str]) -> Object:
-        below: Object = {}
+    def _convert_children(
+        self, given: Object, document: tuple[str, Any], field: str, ref_chain: Sequence[str]
+    ) -> Object:
+        children: Object = {}
         if isinstance(given.get("required"), list) and given["required"]:
-            below["required"] = given["required"]
+            children["required"] = given["required"]
         patterns = list((given.get("patternProperties") or {}).values())
-        rest = patterns[0] if len(patterns) == 1 else bool(patterns) or given.get("additionalProperties")
+        additional = patterns[0] if len(patterns) == 1 else bool(patterns) or given.get("additionalProperties")
         if given.get("properties"):
             fields = {key: value for key, value in given["properties"].items() if value is not False}
-            below["properties"] = {
-                key: self.convert(value, document, f"{field}.{key}".lstrip("."), trail) for key, value in fields.items()
+            children["properties"] = {
+                key: self.convert(value, document, f"{field}.{key}".lstrip("."), ref_chain)
+                for key, value in fields.items()
             }
-            below.update(OPEN if rest or rest == {} else {})
-        elif isinstance(rest, dict) and (values := self.convert(rest, document, f"{field}.*", trail)) != OPEN:
-            below["additionalProperties"] = values
+            if additional or additional == {}:
+                children.update(OPEN)
+        elif (
+            isinstance(additional, dict)
+            and (values := self.convert(additional, document, f"{field}.*", ref_chain)) != OPEN
+        ):
+            children["additionalProperties"] = values
         if isinstance(given.get("items"), dict) and "prefixItems" not in given:
-            below["items"] = self.convert(given["items"], document, f"{field}[*]", trail)
-        return below
+            children["items"] = self.convert(given["items"], document, f"{field}[*]", ref_chain)
+        return children
 
 
-def _typed(types: set[Any]) -> Object:
+def _schema_for_types(types: set[Any]) -> Object:
     if types == {"integer", "string"}:
         return {INT_OR_STRING: True}
     if types == {"integer", "number"}:
@@ -149,7 +167,7 @@ def _typed(types: set[Any]) -> Object:
     return {"type": next(iter(types))} if len(types) == 1 and None not in types else dict(OPEN)
 
 
-def _combined(parts: Sequence[Object]) -> Object:
+def _merge_all_of(parts: Sequence[Object]) -> Object:
     """Later parts win, but fields add up. A part that is merely open says nothing about the others' fields."""
     result: Object = {}
     for part in parts:
@@ -158,15 +176,16 @@ def _combined(parts: Sequence[Object]) -> Object:
         result.update({key: value for key, value in part.items() if key != PRESERVE or "properties" in part})
         if properties and others:
             result["properties"] = {
-                k: _closed(_combined([p[k] for p in (properties, others) if k in p])) for k in {**properties, **others}
+                k: _make_structural(_merge_all_of([p[k] for p in (properties, others) if k in p]))
+                for k in {**properties, **others}
             }
         if required:
             result["required"] = list(dict.fromkeys(required))
     return result
 
 
-def _closed(schema: Object) -> Object:
-    """With all that a structural schema must have."""
+def _make_structural(schema: Object) -> Object:
+    """Add what a structural schema must have: types, `items`, and a property for each required name."""
     if schema.get(INT_OR_STRING):
         return {key: value for key, value in schema.items() if key != "type"}
     hints = {"properties": "object", "additionalProperties": "object", "items": "array"}

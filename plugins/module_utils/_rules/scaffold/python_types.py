@@ -32,38 +32,38 @@ SCALARS: list[tuple[Any, Object]] = [
 def schema_for(model: type) -> Object:
     if hasattr(model, "model_json_schema") or hasattr(model, "__fields__"):
         generate = getattr(model, "model_json_schema", None) or getattr(model, "schema", dict)
-        return dict(_untitled(generate()))
+        return dict(_without_titles(generate()))
     if not dataclasses.is_dataclass(model):
         raise BringupError(Reason.INVALID_SCHEMA, f"{model.__name__} is neither a dataclass nor a pydantic model.")
     definitions: Object = {}
-    return {**_of(model, model.__name__, definitions), "$defs": definitions}
+    return {**_schema_for_hint(model, model.__name__, definitions), "$defs": definitions}
 
 
-def _untitled(schema: Any, *, names: bool = False) -> Any:
+def _without_titles(schema: Any, *, names: bool = False) -> Any:
     """pydantic makes a title up for everything, which would displace the ones that people wrote."""
     if isinstance(schema, list):
-        return list(map(_untitled, schema))
+        return list(map(_without_titles, schema))
     if not isinstance(schema, dict):
         return schema
     if names:
-        return {name: _untitled(value) for name, value in schema.items()}
-    literals, holders_of_names = ("default", "examples"), ("properties", "$defs", "definitions")
+        return {name: _without_titles(value) for name, value in schema.items()}
+    literals, keyed_by_name = ("default", "examples"), ("properties", "$defs", "definitions")
     return {
-        key: value if key in literals else _untitled(value, names=key in holders_of_names)
+        key: value if key in literals else _without_titles(value, names=key in keyed_by_name)
         for key, value in schema.items()
         if key != "title"
     }
 
 
-def _of(hint: Any, where: str, definitions: Object) -> Object:
+def _schema_for_hint(hint: Any, where: str, definitions: Object) -> Object:
     hint = getattr(hint, "__supertype__", hint)
     origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
     if hint in (Any, object):
         return {}
     if origin is typing.Literal:
-        return {"enum": _plain(list(arguments))}
+        return {"enum": _to_json(list(arguments))}
     if origin in (typing.Union, getattr(types, "UnionType", typing.Union)):
-        return {"anyOf": [_of(argument, where, definitions) for argument in arguments]}
+        return {"anyOf": [_schema_for_hint(argument, where, definitions) for argument in arguments]}
     if isinstance(origin, type):
         if issubclass(origin, enum.Enum):
             return {"enum": [member.value for member in origin]}
@@ -71,7 +71,7 @@ def _of(hint: Any, where: str, definitions: Object) -> Object:
             return _reference(origin, definitions)
         if scalar := next((schema for kind, schema in SCALARS if issubclass(origin, kind)), None):
             return dict(scalar)
-        inner = [_of(argument, where, definitions) for argument in arguments if argument is not ...]
+        inner = [_schema_for_hint(argument, where, definitions) for argument in arguments if argument is not ...]
         if issubclass(origin, collections.abc.Mapping):
             return {"type": "object", "additionalProperties": inner[-1] if inner else {}}
         if issubclass(origin, collections.abc.Collection):
@@ -91,24 +91,24 @@ def _reference(model: Any, definitions: Object) -> Object:
             schema["description"] = inspect.cleandoc(model.__doc__)
         hints = typing.get_type_hints(model)
         for field in dataclasses.fields(model):
-            described = _of(hints[field.name], f"{model.__name__}.{field.name}", definitions)
+            described = _schema_for_hint(hints[field.name], f"{model.__name__}.{field.name}", definitions)
             if field.default is not dataclasses.MISSING:
-                described["default"] = _plain(field.default)
+                described["default"] = _to_json(field.default)
             elif field.default_factory is dataclasses.MISSING:
                 schema["required"].append(field.name)
-            schema["properties"][field.name] = {**described, **_plain(dict(field.metadata))}
+            schema["properties"][field.name] = {**described, **_to_json(dict(field.metadata))}
     return {"$ref": f"#/$defs/{name}"}
 
 
-def _plain(value: Any) -> Any:
+def _to_json(value: Any) -> Any:
     if isinstance(value, enum.Enum):
         return value.value
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return _plain(dataclasses.asdict(value))
+        return _to_json(dataclasses.asdict(value))
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items() if item is not None}
+        return {str(key): _to_json(item) for key, item in value.items() if item is not None}
     if isinstance(value, (list, tuple, frozenset)):
-        return [_plain(item) for item in (sorted(value) if isinstance(value, frozenset) else value)]
+        return [_to_json(item) for item in (sorted(value) if isinstance(value, frozenset) else value)]
     if value is None or isinstance(value, (str, bool, int, float)):
         return value
     return value.isoformat() if hasattr(value, "isoformat") else str(value)

@@ -28,12 +28,12 @@ def schema_for(spec: Object, field: str = "") -> Object:
     }
     # A default that is a template has a value only while the role runs.
     if "{{" not in str(spec.get("default")):
-        schema["default"] = _as(kind, spec.get("default"))
+        schema["default"] = _coerce(kind, spec.get("default"))
     if kind == "list":
         element = {"type": spec.get("elements", "raw"), "options": spec.get("options"), "choices": spec.get("choices")}
         schema["items"] = schema_for(element, f"{field}[*]")
     elif spec.get("choices"):
-        schema["enum"] = [_as(kind, choice) for choice in spec["choices"]]
+        schema["enum"] = [_coerce(kind, choice) for choice in spec["choices"]]
     elif options := spec.get("options"):
         schema["properties"] = {
             name: schema_for(option or {}, f"{field}.{name}".lstrip(".")) for name, option in options.items()
@@ -42,6 +42,6 @@ def schema_for(spec: Object, field: str = "") -> Object:
     return {key: value for key, value in schema.items() if value is not None}
 
 
-def _as(kind: str, value: Any) -> Any:
+def _coerce(kind: str, value: Any) -> Any:
     """Ansible turns a number into text for an option of type str; the API server does not."""
     return str(value) if TYPES[kind] == "string" and type(value) in (int, float) else value

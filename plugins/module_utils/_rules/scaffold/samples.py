@@ -15,29 +15,29 @@ TYPE_NAMES = (
     (list, "array"),
     (dict, "object"),
 )
-FREE_FORM = ("labels", "annotations", "nodeSelector", "matchLabels")
+MAP_FIELDS = ("labels", "annotations", "nodeSelector", "matchLabels")
 
 
 def type_of(value: Any) -> str:
     return next((name for kind, name in TYPE_NAMES if isinstance(value, kind)), "null")
 
 
-def inferred(values: Sequence[Any], key: str = "") -> Object:
+def infer_schema(values: Sequence[Any], key: str = "") -> Object:
     """One schema that all of `values` fit."""
     present = [value for value in values if value is not None]
     types = sorted({type_of(value) for value in present})
     if types == ["array"]:
-        return {"type": "array", "items": inferred([item for value in present for item in value])}
+        return {"type": "array", "items": infer_schema([item for value in present for item in value])}
     if types != ["object"]:
         return {"type": types} if types else {}
     keys = dict.fromkeys(name for value in present for name in value)
     # The keys of a map are data, and the next resource will have others.
-    if key in FREE_FORM or any("/" in name or "." in name for name in keys):
+    if key in MAP_FIELDS or any("/" in name or "." in name for name in keys):
         return {
             "type": "object",
-            "additionalProperties": inferred([item for value in present for item in value.values()]),
+            "additionalProperties": infer_schema([item for value in present for item in value.values()]),
         }
     return {
         "type": "object",
-        "properties": {name: inferred([value.get(name) for value in present], name) for name in keys},
+        "properties": {name: infer_schema([value.get(name) for value in present], name) for name in keys},
     }

@@ -1,6 +1,6 @@
 import pytest
 
-from plugins.module_utils._rules.scaffold.json_schema import OPEN, Converter
+from plugins.module_utils._rules.scaffold.json_schema import OPEN, SchemaConverter
 
 TEXT = {"type": "string"}
 
@@ -20,4 +20,4 @@ TEXT = {"type": "string"}
     ],
 )
 def test_what_a_schema_leaves_unsaid_is_filled_in_without_dropping_any_field(given, structural):
-    assert Converter(fetch=None).convert(given, ("schema.json", given)) == structural
+    assert SchemaConverter(fetch=None).convert(given, ("schema.json", given)) == structural

@@ -1,6 +1,6 @@
 import pytest
 
-from plugins.module_utils._rules.scaffold.merge import Merger
+from plugins.module_utils._rules.scaffold.merge import SchemaMerger
 from tests.support.objects import ANYTHING, NUMBER, TEXT, fields
 
 KEEP = {"x-kubernetes-preserve-unknown-fields": True}
@@ -58,8 +58,8 @@ def keyed(**properties):
     ],
 )
 def test_precedence(old, source, merged, dropped):
-    merger = Merger()
+    merger = SchemaMerger()
     assert merger.merge(old, source, "spec") == merged
     assert [words in report for words, report in zip(dropped, merger.dropped, strict=True)] == [True] * len(dropped)
-    again = Merger()
+    again = SchemaMerger()
     assert (again.merge(merged, source), again.dropped) == (merged, [])
