@@ -177,6 +177,7 @@ problems:
   elements: dict
 """
 
+# Mitogen runs this file as a Python module only if it has the words "from ansible.module_utils." in it.
 from ..module_utils._ansible import options
 from ..module_utils._ansible.specs.crd import crd_install
 from ..module_utils._ansible.task import in_two_phases, run_task

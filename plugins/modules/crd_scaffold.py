@@ -104,6 +104,7 @@ reason:
   type: str
 """
 
+# Mitogen runs this file as a Python module only if it has the words "from ansible.module_utils." in it.
 from ..module_utils._ansible.scaffold import run_scaffold
 
 

@@ -71,6 +71,7 @@ reason:
   type: str
 """
 
+# Mitogen runs this file as a Python module only if it has the words "from ansible.module_utils." in it.
 from ..module_utils._ansible import options
 from ..module_utils._ansible.specs.olm import olm_operator_info
 from ..module_utils._ansible.task import run_task

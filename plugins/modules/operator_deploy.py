@@ -237,6 +237,7 @@ problems:
   elements: dict
 """
 
+# Mitogen runs this file as a Python module only if it has the words "from ansible.module_utils." in it.
 from ..module_utils._ansible import options
 from ..module_utils._ansible.specs.deploy import operator_deploy
 from ..module_utils._ansible.task import in_two_phases, run_task

@@ -107,6 +107,7 @@ problems:
   elements: dict
 """
 
+# Mitogen runs this file as a Python module only if it has the words "from ansible.module_utils." in it.
 from ..module_utils._ansible import options
 from ..module_utils._ansible.specs.stack import operator_stack
 from ..module_utils._ansible.task import run_task

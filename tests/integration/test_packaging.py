@@ -161,6 +161,15 @@ def under_mitogen(tasks, folder, *flags):
     return runner.run_playbook(runner.write_playbook(folder, tasks), folder, *flags, env=env)
 
 
+def test_it_runs_under_mitogen(cluster, name, tmp_path):
+    deploy, flag = deploy_with_files(cluster, name, tmp_path)
+    play = under_mitogen([deploy, deploy], tmp_path, flag, "-vvv").ok()
+    assert [result.changed for result in play.results] == [True, False]
+    assert f"ConfigMap {name}/c created." in play.output.partition("changed: [")[0], "progress was not shown live"
+    assert cluster.token not in play.output
+    assert "ESTABLISH LOCAL CONNECTION" not in play.output, "Ansible's own connection ran the tasks"
+
+
 def test_async_under_mitogen_is_refused_and_does_not_hang(tmp_path):
     play = under_mitogen([{**task("olm_operator_info", kubeconfig="none"), "async": 20, "poll": 1}], tmp_path)
     play.results[0].failed_with("InvalidOptions", "Mitogen", "strategy: linear")
