@@ -34,9 +34,6 @@ def check_plan_crds(ctx: Context, goal: Goal, plan: Object, scene: Scene) -> Non
         stays = f", so {plans.where_left([package], scene)}" if scene.installed(package) else ""
         with problems.catch(f"{Ref.of(plan)} for {step.get('resolving')} was not allowed to run{stays}. "):
             _check_step(ctx, goal, package, step, manifests)
-    # A plan is checked before the first write and again at its approval.
-    if findings := ctx.outcome.facts.get("findings"):
-        ctx.outcome.facts["findings"] = list({(each["crd"], each["msg"]): each for each in findings}.values())
     problems.raise_any()
 
 
