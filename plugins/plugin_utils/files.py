@@ -66,7 +66,8 @@ class Files:
                 if sources.is_template(path)
                 else sources.read_bytes(plain, self._allowance)
             )
-            return Source(path, data, encrypted=encrypted)
+            empty_template = sources.is_template(path) and sources.is_blank(sources.read_bytes(plain, Allowance()))
+            return Source(path, data, encrypted=encrypted, empty_template=empty_template)
         finally:
             loader.cleanup_tmp_file(plain)
 

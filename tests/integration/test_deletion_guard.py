@@ -1,5 +1,7 @@
 """What no removal may take."""
 
+import shutil
+
 import pytest
 
 from tests.support.cluster import eventually
@@ -73,6 +75,21 @@ def test_an_empty_file_prunes_nothing_but_a_removed_or_commented_one_does(deploy
     (tmp_path / "b.yml").write_text("")
 
     assert deploy(src=tmp_path, prune=True).failed_with("InvalidManifest", "b.yml").changes == []
+    (tmp_path / "b.yml").rename(tmp_path / "b.yml.j2")
+    tasks = [
+        task(
+            "operator_deploy",
+            name=name,
+            namespace=name,
+            src=tmp_path / "b.yml.j2",
+            definition=config_map("a"),
+            prune=True,
+        )
+    ]
+    (tmp_path / "play").mkdir()
+    cluster.play(tmp_path / "play", tasks).results[0].failed_with("InvalidManifest", "b.yml.j2")
+    shutil.rmtree(tmp_path / "play")
+    (tmp_path / "b.yml.j2").unlink()
     (tmp_path / "b.yml").write_text("# kind: ConfigMap\n")
     (tmp_path / "c.yml").unlink()
     assert {n for action, _, n in deploy(src=tmp_path, prune=True).ok().done if action == "deleted"} == {"b", "c"}
@@ -93,7 +110,10 @@ def test_the_garbage_collector_takes_no_data_with_its_owner(deploy, cluster, nam
     cluster.namespace(name)
     cluster.apply(claim("foreign", name))
     owner = {"kind": "ClusterRole", "name": name}
-    owned = [{"kind": "CustomResourceDefinition"}, {"kind": "PersistentVolumeClaim", "name": "data"}]
+    owned = [
+        {"kind": "CustomResourceDefinition", "name": f"widgets.{group}"},
+        {"kind": "PersistentVolumeClaim", "name": "data"},
+    ]
     owned += [{"kind": "PersistentVolumeClaim", "name": "foreign"}, {"kind": "Secret", "name": "shared"}]
     owned += [{"kind": "ConfigMap", "name": "canary"}]
     role = obj("rbac.authorization.k8s.io/v1", "ClusterRole", name)
@@ -107,6 +127,18 @@ def test_the_garbage_collector_takes_no_data_with_its_owner(deploy, cluster, nam
     for kind, kept in (("pvc", "data"), ("pvc", "foreign"), ("crd", f"widgets.{group}"), ("secret", "shared")):
         assert uid(cluster, kind, kept, name)
         assert "ownerReferences" not in cluster.get(kind, kept, name)["metadata"]
+
+
+def test_a_kind_alone_in_owners_picks_only_among_the_manifests(deploy, cluster, name):
+    cluster.apply(secret("foreign", cluster.namespace(name), a="b"))
+    owners = [{"owned": {"kind": "Secret"}, "owner": {"kind": "ConfigMap"}}]
+
+    deploy(config_map("owner"), owners=owners).failed_with("InvalidOptions", "Secret")
+    deploy(config_map("owner"), secret("own", a="b"), owners=owners).ok()
+
+    assert [
+        each["metadata"]["name"] for each in cluster.all("secrets", name) if "ownerReferences" in each["metadata"]
+    ] == ["own"]
 
 
 def test_an_object_stays_while_a_controller_has_tied_a_claim_to_it(deploy, cluster, name):

@@ -7,6 +7,7 @@ import gzip
 import http.client
 import http.server
 import json
+import os
 import re
 import select
 import socket
@@ -60,7 +61,7 @@ def serving(handler, authority=None, port=0):
     server.handle_error = lambda *args: None  # Clients hang up on purpose here.
     if authority:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(*pki.issue(authority, "test-server"))
+        context.load_cert_chain(*pki.issue(authority, f"test-server-{os.getpid()}"))
         server.socket = context.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
     server.url = f"{'https' if authority else 'http'}://127.0.0.1:{server.server_port}"
     threading.Thread(target=functools.partial(server.serve_forever, 0.05), daemon=True).start()

@@ -18,7 +18,7 @@ from .._rules.prose import nearest, sentence
 from .._rules.shapes import shape_problem
 from .options import RULE, Options
 
-NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 def validated(given: Any, options: Options, what: str) -> Object:
@@ -92,7 +92,7 @@ def strings(mapping: Object | None, option: str) -> dict[str, str]:
 
 
 def namespace_name(value: str | None, option: str) -> str:
-    if value and not NAMESPACE.fullmatch(value):
+    if value and not NAMESPACE_NAME.fullmatch(value):
         raise invalid(
             f'`{option}` "{value}" is no namespace name: it takes at most 63 lower-case letters, digits and hyphens.'
         )

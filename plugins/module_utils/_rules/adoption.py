@@ -12,10 +12,10 @@ from typing import Any
 
 from . import kinds
 from .managed_fields import Field, entries_of, fields_in, is_item, with_parents
+from .masking import LAST_APPLIED
 from .objects import Object, Ref, dig
 from .ordering import is_custom
 from .ownership import MANAGER
-from .redaction import LAST_APPLIED
 
 # These applied a whole manifest, and would themselves remove what the next one leaves out.
 APPLIERS = ("kubectl", "kubectl-client-side-apply", "kubectl-last-applied")

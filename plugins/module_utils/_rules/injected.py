@@ -10,9 +10,9 @@ from . import kinds
 from .adoption import is_installer
 from .changes import BOOKKEEPING
 from .managed_fields import entries_of, holders_of
+from .masking import LAST_APPLIED
 from .objects import Object, annotations_of, dig, labels_of, merged, nested, without
 from .ownership import AKS_ENFORCER, CREATED, MANAGER, fields_held, is_ours, marked
-from .redaction import LAST_APPLIED
 
 PULL_SECRETS = "bringup.operators/pull-secrets"
 CA_PLACEHOLDERS = (None, "", "Cg==", "\n")

@@ -11,11 +11,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from . import masking
 from .changes import Change, content
 from .kinds import CRD, PACKAGE, SECRET
 from .masking import (
     HIDDEN,
+    LAST_APPLIED,
     SECRET_DATA,
     SENSITIVE,
     children,
@@ -27,7 +27,6 @@ from .masking import (
 from .objects import Object, dig, merged, without
 from .secret_fields import URL_USERINFO, is_secret_value, secret_spans
 
-LAST_APPLIED = masking.LAST_APPLIED
 SHORTEST = 6  # Blanking shorter values out of a message would garble it and protect little.
 NAME = re.compile(r"\w(?:[\w.-]*\w)?")
 # Fields and options that identify something. What they hold is shown, even if a Secret holds the same text.

@@ -20,13 +20,17 @@ from ..specs import DeploySpec
 def check_owners(spec: DeploySpec, objects: Sequence[Object]) -> None:
     for entry in spec.owners:
         owned, owner = ([Ref.of(obj) for obj in objects if target.picks(obj)] for target in entry)
+        for target, found in ((entry.owned, owned), (entry.owner, owner)):
+            if not (target.name or target.selector or found):
+                raise invalid(f"`owners` names the kind {target}, which is not among the manifests. Add a `name`.")
         for ref in owned if len(owner) == 1 else ():
             refuse_impossible(ref, owner[0])
 
 
 def set_owners(ctx: Context, spec: DeploySpec, objects: Sequence[Object]) -> None:
     for entry in spec.owners:
-        owned, owners = (await_matches(ctx, _completed(target, objects), spec.namespace) for target in entry)
+        owned = _find(ctx, entry.owned, objects, spec.namespace)
+        owners = _find(ctx, entry.owner, objects, spec.namespace)
         if len(owners) > 1:
             raise invalid(f"The owner {entry.owner} must be one object, but it is {listing(map(Ref.of, owners))}.")
         if not (owned and owners):
@@ -34,6 +38,14 @@ def set_owners(ctx: Context, spec: DeploySpec, objects: Sequence[Object]) -> Non
             continue
         for obj in owned:
             edit(ctx, Ref.of(obj), functools.partial(controlled_by, owner=owners[0]))
+
+
+def _find(ctx: Context, target: Target, objects: Sequence[Object], namespace: str) -> list[Object]:
+    if target.name or target.selector:
+        return await_matches(ctx, _completed(target, objects), namespace)
+    # A kind alone stands for the task's own objects of that kind, and never for all that the cluster has.
+    own = [Target(ref.type, ref.namespace, ref.name) for ref in map(Ref.of, filter(target.picks, objects))]
+    return [obj for each in own for obj in await_matches(ctx, each, namespace)]
 
 
 def _completed(target: Target, objects: Sequence[Object]) -> Target:
