@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from plugins.module_utils._rules.errors import BringupError
+from plugins.module_utils._base.errors import BringupError
 
 from . import catalogs, cluster, control_plane, samples
 from .errors import SandboxError

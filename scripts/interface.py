@@ -15,7 +15,7 @@ from typing import Any
 
 import yaml
 
-from plugins.module_utils._rules.errors import Reason
+from plugins.module_utils._base.errors import Reason
 
 ROOT = Path(__file__).resolve().parent.parent
 SNAPSHOT = ROOT / "tests" / "unit" / "interface.txt"

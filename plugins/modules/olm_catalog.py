@@ -120,9 +120,9 @@ problems:
 
 # Mitogen runs this file as a Python module only if it has the words "from ansible.module_utils." in it.
 from ..module_utils._ansible import options
-from ..module_utils._ansible.specs.olm import olm_catalog
-from ..module_utils._ansible.task import in_two_phases, run_task
-from ..module_utils._flows.olm import catalog
+from ..module_utils._ansible.execute import in_two_phases, run_task
+from ..module_utils._olm.options import olm_catalog
+from ..module_utils._olm.v0 import catalog
 
 
 def main() -> None:

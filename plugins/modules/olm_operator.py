@@ -258,13 +258,13 @@ problems:
 
 # Mitogen runs this file as a Python module only if it has the words "from ansible.module_utils." in it.
 from ..module_utils._ansible import options
-from ..module_utils._ansible.specs.olm import olm_operator
-from ..module_utils._ansible.task import in_two_phases, run_task
-from ..module_utils._flows.olm import operators
+from ..module_utils._ansible.execute import in_two_phases, run_task
+from ..module_utils._olm import operator
+from ..module_utils._olm.options import olm_operator
 
 
 def main() -> None:
-    run_task(options.OLM_OPERATOR, olm_operator, in_two_phases(operators.check, operators.run))
+    run_task(options.OLM_OPERATOR, olm_operator, in_two_phases(operator.check, operator.run))
 
 
 if __name__ == "__main__":

@@ -73,9 +73,9 @@ reason:
 
 # Mitogen runs this file as a Python module only if it has the words "from ansible.module_utils." in it.
 from ..module_utils._ansible import options
-from ..module_utils._ansible.specs.olm import olm_operator_info
-from ..module_utils._ansible.task import run_task
-from ..module_utils._flows.olm import info
+from ..module_utils._ansible.execute import run_task
+from ..module_utils._olm.options import olm_operator_info
+from ..module_utils._olm.v0 import info
 
 
 def main() -> None:

@@ -127,13 +127,13 @@ problems:
 
 # Mitogen runs this file as a Python module only if it has the words "from ansible.module_utils." in it.
 from ..module_utils._ansible import options
-from ..module_utils._ansible.specs.olm import operator_condition_env
-from ..module_utils._ansible.task import in_two_phases, run_task
-from ..module_utils._flows.olm import condition
+from ..module_utils._ansible.execute import in_two_phases, run_task
+from ..module_utils._condition import kind
+from ..module_utils._olm.options import operator_condition_env
 
 
 def main() -> None:
-    run_task(options.OPERATOR_CONDITION_ENV, operator_condition_env, in_two_phases(condition.check, condition.run))
+    run_task(options.OPERATOR_CONDITION_ENV, operator_condition_env, in_two_phases(kind.check, kind.run))
 
 
 if __name__ == "__main__":

@@ -239,13 +239,13 @@ problems:
 
 # Mitogen runs this file as a Python module only if it has the words "from ansible.module_utils." in it.
 from ..module_utils._ansible import options
-from ..module_utils._ansible.specs.deploy import operator_deploy
-from ..module_utils._ansible.task import in_two_phases, run_task
-from ..module_utils._flows.deploy import operators
+from ..module_utils._ansible.execute import in_two_phases, run_task
+from ..module_utils._deploy import kind
+from ..module_utils._deploy.options import operator_deploy
 
 
 def main() -> None:
-    run_task(options.OPERATOR_DEPLOY, operator_deploy, in_two_phases(operators.check, operators.run))
+    run_task(options.OPERATOR_DEPLOY, operator_deploy, in_two_phases(kind.check, kind.run))
 
 
 if __name__ == "__main__":

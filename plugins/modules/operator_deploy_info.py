@@ -107,13 +107,13 @@ reason:
 
 # Mitogen runs this file as a Python module only if it has the words "from ansible.module_utils." in it.
 from ..module_utils._ansible import options
-from ..module_utils._ansible.specs.deploy import operator_deploy_info
-from ..module_utils._ansible.task import run_task
-from ..module_utils._flows.deploy import status
+from ..module_utils._ansible.execute import run_task
+from ..module_utils._deploy import info
+from ..module_utils._deploy.options import operator_deploy_info
 
 
 def main() -> None:
-    run_task(options.OPERATOR_DEPLOY_INFO, operator_deploy_info, status.run_info)
+    run_task(options.OPERATOR_DEPLOY_INFO, operator_deploy_info, info.run_info)
 
 
 if __name__ == "__main__":

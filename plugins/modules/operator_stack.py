@@ -109,9 +109,9 @@ problems:
 
 # Mitogen runs this file as a Python module only if it has the words "from ansible.module_utils." in it.
 from ..module_utils._ansible import options
-from ..module_utils._ansible.specs.stack import operator_stack
-from ..module_utils._ansible.task import run_task
-from ..module_utils._flows.stack import stack
+from ..module_utils._ansible.execute import run_task
+from ..module_utils._stack import stack
+from ..module_utils._stack.options import operator_stack
 
 
 def main() -> None:

@@ -14,9 +14,9 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils._ansible.options import WITH_SOURCES, Options
-from ..module_utils._manifests import parcel, sources
-from ..module_utils._manifests.parcel import Parcel
-from ..module_utils._rules.errors import BringupError, Reason
+from ..module_utils._base.errors import BringupError, Reason
+from ..module_utils._manifests import payload, sources
+from ..module_utils._manifests.payload import Parcel
 from .connection_files import ConnectionFiles
 from .files import Files, plain_data
 from .relay import relayed
@@ -50,7 +50,7 @@ class ClusterAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types
                 packed.progress_file = stack.enter_context(
                     relayed(lambda line: Display().display(f"[{host}] {_printable(line)}"), constants.DEFAULT_LOCAL_TMP)
                 )
-            args[parcel.OPTION] = packed.pack()
+            args[payload.OPTION] = packed.pack()
             name = f"bringup.operators.{self.module}"
             result.update(
                 self._execute_module(module_name=name, module_args=args, task_vars=task_vars, wrap_async=is_async)

@@ -10,10 +10,10 @@ from ansible.errors import AnsibleError
 from ansible.parsing.vault import is_encrypted_file
 
 from ..module_utils._ansible.options import CONNECTION, PEM_FILES
+from ..module_utils._base.errors import BringupError, Reason
 from ..module_utils._kube.connection import is_kubeconfig_text
-from ..module_utils._manifests.parcel import Parcel
+from ..module_utils._manifests.payload import Parcel
 from ..module_utils._manifests.sources import Source
-from ..module_utils._rules.errors import BringupError, Reason
 from .files import Files, plain_data
 
 

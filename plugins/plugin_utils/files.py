@@ -10,10 +10,10 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
+from ..module_utils._base.errors import BringupError, Reason
 from ..module_utils._manifests import sources
 from ..module_utils._manifests.loader import Allowance
 from ..module_utils._manifests.sources import Source
-from ..module_utils._rules.errors import BringupError, Reason
 
 COLLECTION = Path(__file__).resolve().parents[2]
 

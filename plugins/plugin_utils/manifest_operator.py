@@ -7,9 +7,9 @@ from typing import Any
 
 from ansible.errors import AnsibleFilterError
 
-from ..module_utils._rules.deploy.images import Image
-from ..module_utils._rules.kinds import SECRET
-from ..module_utils._rules.objects import Object
+from ..module_utils._base.kinds import SECRET
+from ..module_utils._base.objects import Object
+from ..module_utils._deploy.rules.images import Image
 
 
 def image_release(reference: str, version: Any = None) -> dict[str, str]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from typing import Any
 
-from ..module_utils._rules.graph import depths
+from ..module_utils._stack.rules.graph import depths
 
 Row = Mapping[str, Any]
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from ansible.errors import AnsibleFilterError
 
-from ..module_utils._rules.graph import with_implied
-from ..module_utils._rules.objects import Object
+from ..module_utils._base.objects import Object
+from ..module_utils._stack.rules.graph import with_implied
 
 RELEASES = "https://github.com/operator-framework/operator-lifecycle-manager/releases/download"
 OLM_SETTINGS = ("version", "src", "catalog", "wait", "wait_timeout")

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from plugins.module_utils._rules.errors import Reason
+from plugins.module_utils._base.errors import Reason
 from tests.support import fuzzing, runner, samples
 from tests.support.objects import config_map
 

@@ -2,9 +2,9 @@
 
 import json
 
-from plugins.module_utils._rules.criteria import selects
-from plugins.module_utils._rules.objects import Ref, labels_of
-from plugins.module_utils._rules.view import View
+from plugins.module_utils._base.objects import Ref, labels_of
+from plugins.module_utils._base.snapshot import View
+from plugins.module_utils._core.rules.criteria import selects
 
 
 class Snapshot(View):

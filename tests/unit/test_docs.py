@@ -3,7 +3,7 @@ import re
 import pytest
 
 from plugins.module_utils._ansible import options
-from plugins.module_utils._rules.errors import Reason
+from plugins.module_utils._base.errors import Reason
 from scripts import reference
 from tests.support.runner import ROOT
 

@@ -6,16 +6,17 @@ import traceback
 
 import pytest
 
-from plugins.module_utils._ansible import options, values
+from plugins.module_utils._ansible import options
 from plugins.module_utils._ansible.inputs import Inputs
-from plugins.module_utils._ansible.specs.stack import BUILDERS
-from plugins.module_utils._flows.scaffold.file_checks import check_files
-from plugins.module_utils._flows.scaffold.scaffold import scaffold
-from plugins.module_utils._manifests.parcel import Parcel
-from plugins.module_utils._rules.changes import Outcome
-from plugins.module_utils._rules.errors import BringupError
-from plugins.module_utils._rules.redaction import Secrets
-from plugins.module_utils._rules.scaffold.definition import Wanted
+from plugins.module_utils._base.changes import Outcome
+from plugins.module_utils._base.errors import BringupError
+from plugins.module_utils._base.redaction import Secrets
+from plugins.module_utils._core import option_values
+from plugins.module_utils._manifests.payload import Parcel
+from plugins.module_utils._scaffold.file_checks import check_files
+from plugins.module_utils._scaffold.rules.definition import Wanted
+from plugins.module_utils._scaffold.scaffold import scaffold
+from plugins.module_utils._stack.options import BUILDERS
 from tests.support import fuzzing, samples
 from tests.support.objects import config_map, fields
 from tests.support.runner import write_yaml
@@ -47,7 +48,7 @@ def test_options_and_manifests_are_read_or_refused_by_name(module, valid, tmp_pa
         secrets = Secrets()
         secrets.learn_fields(given)
         BUILDERS[module](
-            values.validated(given, options.STACKABLE[module], module), Inputs(Parcel(), secrets, Outcome())
+            option_values.validated(given, options.STACKABLE[module], module), Inputs(Parcel(), secrets, Outcome())
         )
 
     assert crashes(read, valid) == []

@@ -7,19 +7,18 @@ from types import SimpleNamespace
 
 import pytest
 
-from plugins.module_utils._flows.context import Context
-from plugins.module_utils._flows.olm import install
-from plugins.module_utils._flows.olm.preflight import Install
-from plugins.module_utils._flows.progress import Progress
-from plugins.module_utils._flows.specs import OperatorSpec
-from plugins.module_utils._flows.stack import cohorts
-from plugins.module_utils._flows.stack.items import Run
-from plugins.module_utils._flows.stack.scheduler import Scheduler
-from plugins.module_utils._kube.budget import Budget
+from plugins.module_utils._base.changes import Outcome
+from plugins.module_utils._base.errors import BringupError, Reason
+from plugins.module_utils._base.redaction import Secrets
+from plugins.module_utils._core.context import Context
+from plugins.module_utils._core.options import OperatorSpec
+from plugins.module_utils._core.progress import Progress
 from plugins.module_utils._kube.cluster import Cluster
-from plugins.module_utils._rules.changes import Outcome
-from plugins.module_utils._rules.errors import BringupError, Reason
-from plugins.module_utils._rules.redaction import Secrets
+from plugins.module_utils._kube.deadline import Budget
+from plugins.module_utils._olm.v0 import install, together
+from plugins.module_utils._olm.v0.preflight import Install
+from plugins.module_utils._stack.report import Run
+from plugins.module_utils._stack.scheduler import Scheduler
 
 
 def partial(cls, **fields):
@@ -49,8 +48,8 @@ def test_an_operator_is_not_subscribed_by_its_neighbour_while_its_joint_check_ru
             assert checking.wait(30)
         return jobs
 
-    monkeypatch.setattr(cohorts, "check_alone", check_alone)
-    monkeypatch.setattr(cohorts, "check_together", check_together)
+    monkeypatch.setattr(together, "check_alone", check_alone)
+    monkeypatch.setattr(together, "check_together", check_together)
     monkeypatch.setattr(install, "subscribe", lambda job, _ctx: steps.append(f"subscribed {job.goal.package}"))
     monkeypatch.setattr(install, "finish", lambda job, _ctx: job.goal.package == "early" and early_done.set())
 

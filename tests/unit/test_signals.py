@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from plugins.module_utils._flows.context import Context
-from plugins.module_utils._flows.stack.scheduler import Scheduler
+from plugins.module_utils._core.context import Context
+from plugins.module_utils._stack.scheduler import Scheduler
 
 
 def wait_for_helpers(work):

@@ -10,20 +10,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .._flows.context import Context
-from .._flows.progress import Progress
-from .._kube.budget import Budget
+from .._base.changes import Outcome
+from .._base.errors import BringupError, Reason, invalid
+from .._base.objects import Object
+from .._base.redaction import Secrets
+from .._core.context import Context
+from .._core.progress import Progress
 from .._kube.cluster import Cluster
 from .._kube.connection import Connection, is_kubeconfig_text, resolve
+from .._kube.deadline import Budget
 from .._kube.discovery import Discovery
+from .._kube.http_connection import Wire
 from .._kube.transport import Transport
-from .._kube.wire import Wire
 from .._manifests.loader import load_documents, require_yaml
-from .._manifests.parcel import OPTION, Parcel, is_ticket
-from .._rules.changes import Outcome
-from .._rules.errors import BringupError, Reason, invalid
-from .._rules.objects import Object
-from .._rules.redaction import Secrets
+from .._manifests.payload import OPTION, Parcel, is_ticket
 from .options import CONNECTION, PEM_FILES
 
 

@@ -9,10 +9,10 @@ import time
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
+from .._base.errors import BringupError, Reason, invalid, unexpected
+from .._base.redaction import Secrets
 from .._manifests.loader import MAX_BYTES
 from .._manifests.sources import Source
-from .._rules.errors import BringupError, Reason, invalid, unexpected
-from .._rules.redaction import Secrets
 
 SILENCE_SECONDS = 30
 

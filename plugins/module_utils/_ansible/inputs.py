@@ -8,20 +8,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._base.changes import Outcome
+from .._base.errors import Problems, invalid
+from .._base.kinds import SECRET
+from .._base.objects import Object, Ref
+from .._base.redaction import Secrets, flagged_sensitive
+from .._core import option_values
+from .._core.rules.criteria import Patch
+from .._crd.rules.shape import as_v1
 from .._manifests import reader, sources
 from .._manifests.loader import Allowance
-from .._manifests.parcel import Parcel
+from .._manifests.payload import Parcel
 from .._manifests.reader import Manifest
 from .._manifests.sizes import refuse_too_large
 from .._manifests.sources import Source
-from .._rules.changes import Outcome
-from .._rules.crd.shape import as_v1
-from .._rules.criteria import Patch
-from .._rules.errors import Problems, invalid
-from .._rules.kinds import SECRET
-from .._rules.objects import Object, Ref
-from .._rules.redaction import Secrets, flagged_sensitive
-from . import values
 from .downloads import download
 
 
@@ -55,7 +55,9 @@ class Inputs:
         for warning in reading.warnings:
             self.outcome.warn(warning)
         manifests = []
-        excluded = [values.target(entry, "exclude", among_manifests=True) for entry in params.get("exclude") or []]
+        excluded = [
+            option_values.target(entry, "exclude", among_manifests=True) for entry in params.get("exclude") or []
+        ]
         for manifest in reading.manifests:
             self.secrets.learn(manifest.obj, encrypted=manifest.encrypted)
             with problems.catch(f"{manifest.origin}: "):

@@ -7,7 +7,7 @@ from typing import Any
 
 from ansible.module_utils.errors import AnsibleFallbackNotFound
 
-from .._manifests import parcel
+from .._manifests import payload
 
 Options = dict[str, dict[str, Any]]
 
@@ -78,7 +78,7 @@ CONNECTION: Options = {
     },
 }
 PEM_FILES = ("ca_cert", "client_cert", "client_key")
-TASK: Options = {**CONNECTION, "expect_cluster_uid": text(), parcel.OPTION: text(no_log=True)}
+TASK: Options = {**CONNECTION, "expect_cluster_uid": text(), payload.OPTION: text(no_log=True)}
 
 
 def _common(timeout: int, *states: str) -> Options:

@@ -6,14 +6,14 @@ import functools
 import os
 import tempfile
 
-from .._flows.scaffold.file_checks import check_files
-from .._flows.scaffold.scaffold import ScaffoldResult, scaffold
+from .._base.errors import BringupError, Reason
+from .._base.objects import Object, name_of
+from .._core.rules.crds import storage_version, versions_of
 from .._manifests.editor import as_text
-from .._rules.crd.names import storage_version, versions_of
-from .._rules.errors import BringupError, Reason
-from .._rules.objects import Object, name_of
-from .._rules.scaffold.definition import Wanted
-from .boundary import Module, finish
+from .._scaffold.file_checks import check_files
+from .._scaffold.rules.definition import Wanted
+from .._scaffold.scaffold import ScaffoldResult, scaffold
+from .module import Module, finish
 from .options import CRD_SCAFFOLD
 
 

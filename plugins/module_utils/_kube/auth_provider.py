@@ -8,12 +8,12 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from .._rules.errors import BringupError, Reason
-from .._rules.objects import Object
-from .._rules.prose import sentence
-from .._rules.redaction import Secrets
-from .budget import Budget, OutOfTimeError
+from .._base.errors import BringupError, Reason
+from .._base.objects import Object
+from .._base.redaction import Secrets
+from .._base.text import sentence
 from .connection import Endpoint
+from .deadline import Budget, OutOfTimeError
 
 SECRET_FIELDS = ("access-token", "client-secret", "id-token", "refresh-token")
 

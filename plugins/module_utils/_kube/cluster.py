@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._rules.errors import BringupError, Reason
-from .._rules.kinds import NAMESPACE, PACKAGE, POD
-from .._rules.objects import Kind, Object, Ref, dig
-from .._rules.ownership import EDITOR, MANAGER
-from .._rules.view import Query
-from .budget import Budget
+from .._base.errors import BringupError, Reason
+from .._base.kinds import NAMESPACE, PACKAGE, POD
+from .._base.objects import Kind, Object, Ref, dig
+from .._base.ownership import EDITOR, MANAGER
+from .._base.snapshot import Query
+from .deadline import Budget
 from .discovery import Discovery, Resource
+from .http_connection import Stream
 from .responses import ApiError
 from .transport import Request, Transport
-from .wire import Stream
 
 PAGE_SIZE = 500
 METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .._rules.errors import BringupError, Reason
-from .._rules.objects import Object, dig, merged
-from .._rules.prose import listing, which_are
+from .._base.errors import BringupError, Reason
+from .._base.objects import Object, dig, merged
+from .._base.text import listing, which_are
 
 POD_IDENTITY = "/var/run/secrets/kubernetes.io/serviceaccount"
 DEFAULT_KUBECONFIG = "~/.kube/config"

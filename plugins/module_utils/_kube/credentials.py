@@ -8,12 +8,12 @@ import threading
 import time
 from dataclasses import dataclass
 
-from .._rules.errors import BringupError, Reason
-from .._rules.objects import dig
-from .._rules.redaction import Secrets
+from .._base.errors import BringupError, Reason
+from .._base.objects import dig
+from .._base.redaction import Secrets
 from . import auth_provider
-from .budget import Budget
 from .connection import Connection, Endpoint
+from .deadline import Budget
 from .exec_plugin import ExecPlugin
 
 REREAD_SECONDS = 60

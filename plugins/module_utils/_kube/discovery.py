@@ -7,10 +7,10 @@ from collections import defaultdict
 from typing import NamedTuple
 from urllib.parse import quote
 
-from .._rules.errors import BringupError, Reason, invalid
-from .._rules.kinds import PACKAGE
-from .._rules.objects import Kind, Object
-from .budget import Budget
+from .._base.errors import BringupError, Reason, invalid
+from .._base.kinds import PACKAGE
+from .._base.objects import Kind, Object
+from .deadline import Budget
 from .responses import ApiError
 from .transport import Request, Transport
 

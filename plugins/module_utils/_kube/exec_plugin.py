@@ -10,12 +10,12 @@ import os
 import re
 from typing import Any
 
-from .._rules.errors import BringupError, Reason
-from .._rules.objects import Object, dig
-from .._rules.prose import sentence
-from .._rules.redaction import Secrets
+from .._base.errors import BringupError, Reason
+from .._base.objects import Object, dig
+from .._base.redaction import Secrets
+from .._base.text import sentence
 from . import process, tls
-from .budget import Budget
+from .deadline import Budget
 
 GROUP = "client.authentication.k8s.io"
 # kubectl has dropped v1alpha1, but its output is the same, and old plugins still speak it.

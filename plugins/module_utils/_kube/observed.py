@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
 
-from .._rules.objects import Object, dig
-from .._rules.redaction import Secrets
+from .._base.objects import Object, dig
+from .._base.redaction import Secrets
 from .cluster import Cluster
 from .transport import Request
 

@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from .budget import Budget, OutOfTimeError
+from .deadline import Budget, OutOfTimeError
 
 
 @dataclass(repr=False)

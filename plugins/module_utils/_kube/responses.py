@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 import re
 
-from .._rules.errors import BringupError, Reason
-from .._rules.objects import Object, dig
-from .._rules.ownership import Conflict
-from .._rules.prose import sentence
-from .._rules.redaction import Secrets
-from .._rules.server_messages import without_dumps
-from .wire import Reply
+from .._base.errors import BringupError, Reason
+from .._base.objects import Object, dig
+from .._base.ownership import Conflict
+from .._base.redaction import Secrets
+from .._base.text import sentence
+from .http_connection import Reply
+from .server_messages import without_dumps
 
 # Server-side apply answers an unknown field or a wrong type with HTTP 500.
 BAD_INPUT = (

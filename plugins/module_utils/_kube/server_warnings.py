@@ -6,8 +6,8 @@ import re
 import threading
 from collections.abc import Callable
 
-from .._rules.prose import sentence
-from .._rules.redaction import Secrets
+from .._base.redaction import Secrets
+from .._base.text import sentence
 
 # RFC 7234: code, agent and quoted text. Like kubectl, we show only the code 299.
 WARNING = re.compile(r'(\d{3}) \S+ "((?:[^"\\]|\\.)*)"')

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import threading
 
-from .budget import Budget
+from .deadline import Budget
 
 
 class Throttle:

@@ -7,8 +7,8 @@ import os
 import ssl
 import tempfile
 
-from .._rules.errors import BringupError, Reason
-from .._rules.objects import Object
+from .._base.errors import BringupError, Reason
+from .._base.objects import Object
 
 
 def context_for(cluster: Object, user: Object, from_plugin: bytes = b"") -> ssl.SSLContext:

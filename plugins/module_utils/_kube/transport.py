@@ -12,15 +12,15 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlencode
 
-from .._rules.errors import BringupError, Reason
-from .._rules.objects import Object
-from .._rules.redaction import Secrets
-from .budget import Budget, OutOfTimeError
+from .._base.errors import BringupError, Reason
+from .._base.objects import Object
+from .._base.redaction import Secrets
 from .credentials import Credential
+from .deadline import Budget, OutOfTimeError
+from .http_connection import CUT_OFF, LineDownError, Message, Reply, Wire
 from .responses import ApiError
 from .server_warnings import ServerWarnings
 from .throttle import Throttle
-from .wire import CUT_OFF, LineDownError, Message, Reply, Wire
 
 SERVER_ERROR_SECONDS = 60
 WARM_UP_SECONDS = 10  # A restarted API server refuses valid requests until its caches have filled.

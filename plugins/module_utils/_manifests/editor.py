@@ -7,7 +7,7 @@ import json
 from collections import Counter
 from typing import Any, NamedTuple
 
-from .._rules.errors import BringupError, Reason
+from .._base.errors import BringupError, Reason
 from . import round_trip
 from .loader import require_yaml
 from .scalars import style_for

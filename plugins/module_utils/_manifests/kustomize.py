@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .._rules.errors import BringupError, Reason
-from .._rules.prose import listing
+from .._base.errors import BringupError, Reason
+from .._base.text import listing
 from .sources import URL, Source, is_kustomization, listed
 
 LISTS = ("resources", "bases")

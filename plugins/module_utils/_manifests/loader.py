@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .._rules.errors import BringupError, Reason
+from .._base.errors import BringupError, Reason
 from .scalars import resolve
 
 try:

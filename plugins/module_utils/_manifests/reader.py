@@ -9,12 +9,12 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .._rules.errors import BringupError, Problems, Reason
-from .._rules.injected import cleaned
-from .._rules.kinds import SECRET
-from .._rules.object_shapes import object_problem
-from .._rules.objects import Object, Ref, dig
-from .._rules.prose import listing
+from .._base.errors import BringupError, Problems, Reason
+from .._base.kinds import SECRET
+from .._base.object_shapes import object_problem
+from .._base.objects import Object, Ref, dig
+from .._base.text import listing
+from .._core.rules.injected import cleaned
 from . import kustomize
 from .loader import Allowance, Document, load_documents, refuse_depth
 from .sources import Source, is_blank

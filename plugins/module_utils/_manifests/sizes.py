@@ -9,9 +9,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from .._rules.errors import BringupError, Reason
-from .._rules.kinds import CONFIG_MAP, SECRET
-from .._rules.objects import Object, Ref, annotations_of
+from .._base.errors import BringupError, Reason
+from .._base.kinds import CONFIG_MAP, SECRET
+from .._base.objects import Object, Ref, annotations_of
 
 KIB = 2**10
 MOST_IN_A_REQUEST = 3072 * KIB

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .._rules.errors import BringupError, Reason
+from .._base.errors import BringupError, Reason
 from .loader import MAX_BYTES, Allowance
 
 SUFFIXES = (".yaml", ".yml", ".json", ".j2")

@@ -8,12 +8,12 @@ import time
 
 import pytest
 
-from plugins.module_utils._kube import budget as budgets
-from plugins.module_utils._kube.budget import Budget
+from plugins.module_utils._base.errors import BringupError, Reason
+from plugins.module_utils._base.redaction import Secrets
+from plugins.module_utils._kube import deadline as budgets
 from plugins.module_utils._kube.connection import Connection, Endpoint
 from plugins.module_utils._kube.credentials import EXPIRY_MARGIN, Credentials
-from plugins.module_utils._rules.errors import BringupError, Reason
-from plugins.module_utils._rules.redaction import Secrets
+from plugins.module_utils._kube.deadline import Budget
 
 V1 = "client.authentication.k8s.io/v1"
 

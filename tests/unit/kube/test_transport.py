@@ -8,17 +8,17 @@ import time
 
 import pytest
 
-from plugins.module_utils._kube import budget as budgets
+from plugins.module_utils._base.errors import BringupError, Reason
+from plugins.module_utils._base.kinds import POD
+from plugins.module_utils._base.redaction import Secrets
+from plugins.module_utils._kube import deadline as budgets
 from plugins.module_utils._kube import server_warnings, transport
-from plugins.module_utils._kube.budget import Budget
 from plugins.module_utils._kube.connection import Connection, Endpoint
+from plugins.module_utils._kube.deadline import Budget
 from plugins.module_utils._kube.discovery import Discovery
+from plugins.module_utils._kube.http_connection import LineDownError, Wire
 from plugins.module_utils._kube.throttle import Throttle
 from plugins.module_utils._kube.transport import Request, Transport
-from plugins.module_utils._kube.wire import LineDownError, Wire
-from plugins.module_utils._rules.errors import BringupError, Reason
-from plugins.module_utils._rules.kinds import POD
-from plugins.module_utils._rules.redaction import Secrets
 from tests.support.servers import Handler, serving
 
 READ, WRITE = Request("GET", "/read", "read it"), Request("PATCH", "/write", "write it", body={})

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
+from plugins.module_utils._base.errors import BringupError, Reason
 from plugins.module_utils._manifests import editor, round_trip
 from plugins.module_utils._manifests.loader import load_documents
-from plugins.module_utils._rules.errors import BringupError, Reason
 from tests.support.generators import random_yaml
 
 TEXT = """\

@@ -3,9 +3,9 @@ import random
 
 import pytest
 
+from plugins.module_utils._base.errors import BringupError
 from plugins.module_utils._manifests.dumper import dump
 from plugins.module_utils._manifests.loader import Allowance, load_documents
-from plugins.module_utils._rules.errors import BringupError
 from tests.support.generators import random_yaml
 
 

@@ -1,10 +1,10 @@
 import pytest
 
+from plugins.module_utils._base.errors import BringupError, Reason
 from plugins.module_utils._manifests import reader, sources
 from plugins.module_utils._manifests.loader import Allowance
-from plugins.module_utils._manifests.parcel import Parcel
+from plugins.module_utils._manifests.payload import Parcel
 from plugins.module_utils._manifests.sources import Source
-from plugins.module_utils._rules.errors import BringupError, Reason
 from tests.support.objects import config_map
 
 CLEAN = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata: {a: b}\n"

@@ -2,8 +2,8 @@ import base64
 
 import pytest
 
+from plugins.module_utils._base.errors import BringupError, Reason
 from plugins.module_utils._manifests.sizes import refuse_too_large
-from plugins.module_utils._rules.errors import BringupError, Reason
 from tests.support.objects import config_map, obj
 
 MIB = 2**20

@@ -2,13 +2,13 @@
 
 import pytest
 
-from plugins.module_utils._flows.awaiting import look_up
-from plugins.module_utils._rules.criteria import Readiness, Rule
-from plugins.module_utils._rules.errors import BringupError, Reason
-from plugins.module_utils._rules.objects import Ref, merged
-from plugins.module_utils._rules.readiness import verdict_on
-from plugins.module_utils._rules.terminating import still_there
-from plugins.module_utils._rules.verdict import State
+from plugins.module_utils._base.errors import BringupError, Reason
+from plugins.module_utils._base.objects import Ref, merged
+from plugins.module_utils._core.rules.criteria import Readiness, Rule
+from plugins.module_utils._core.rules.readiness import verdict_on
+from plugins.module_utils._core.rules.status import State
+from plugins.module_utils._core.rules.terminating import still_there
+from plugins.module_utils._core.waiting.ready import look_up
 from tests.support.objects import config_map, crd, job, obj, workload
 from tests.support.views import Snapshot
 

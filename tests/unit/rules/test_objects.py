@@ -3,10 +3,10 @@ import random
 
 import pytest
 
-from plugins.module_utils._rules import graph
-from plugins.module_utils._rules.changes import Change, Outcome
-from plugins.module_utils._rules.objects import Ref, merge_patch, merged
-from plugins.module_utils._rules.redaction import Secrets
+from plugins.module_utils._base.changes import Change, Outcome
+from plugins.module_utils._base.objects import Ref, merge_patch, merged
+from plugins.module_utils._base.redaction import Secrets
+from plugins.module_utils._stack.rules import graph
 from tests.support.objects import config_map, obj
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from plugins.module_utils._rules.prose import which_are
+from plugins.module_utils._base.text import which_are
 
 
 @pytest.mark.parametrize(

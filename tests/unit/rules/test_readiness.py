@@ -1,10 +1,10 @@
 import pytest
 
-from plugins.module_utils._rules.criteria import Readiness, Rule, field_path, selects
-from plugins.module_utils._rules.errors import BringupError, Reason
-from plugins.module_utils._rules.objects import Ref
-from plugins.module_utils._rules.readiness import verdict_on
-from plugins.module_utils._rules.verdict import Action, History, State, failed, ready, waiting
+from plugins.module_utils._base.errors import BringupError, Reason
+from plugins.module_utils._base.objects import Ref
+from plugins.module_utils._core.rules.criteria import Readiness, Rule, field_path, selects
+from plugins.module_utils._core.rules.readiness import verdict_on
+from plugins.module_utils._core.rules.status import Action, History, State, failed, ready, waiting
 from tests.support.objects import crd, obj, workload
 from tests.support.views import Snapshot
 

@@ -5,12 +5,12 @@ import threading
 
 import pytest
 
-from plugins.module_utils._rules.changes import Change
-from plugins.module_utils._rules.criteria import Rule, field_path
-from plugins.module_utils._rules.objects import Ref
-from plugins.module_utils._rules.redaction import Secrets, flagged_sensitive
-from plugins.module_utils._rules.secret_fields import is_secret_name
-from plugins.module_utils._rules.server_messages import without_dumps
+from plugins.module_utils._base.changes import Change
+from plugins.module_utils._base.objects import Ref
+from plugins.module_utils._base.redaction import Secrets, flagged_sensitive
+from plugins.module_utils._base.secret_fields import is_secret_name
+from plugins.module_utils._core.rules.criteria import Rule, field_path
+from plugins.module_utils._kube.server_messages import without_dumps
 from tests.support.objects import config_map, obj, secret, workload
 
 MARKER = "xq7-planted-9zk"

@@ -3,13 +3,13 @@ import random
 
 import pytest
 
-from plugins.module_utils._rules.errors import Reason
-from plugins.module_utils._rules.objects import Ref
-from plugins.module_utils._rules.olm import install, pins, plans
-from plugins.module_utils._rules.olm.goals import Aim, Goal, Intent
-from plugins.module_utils._rules.olm.packages import Channel, Release
-from plugins.module_utils._rules.olm.scene import Scene
-from plugins.module_utils._rules.verdict import History, worst
+from plugins.module_utils._base.errors import Reason
+from plugins.module_utils._base.objects import Ref
+from plugins.module_utils._core.rules.status import History, worst
+from plugins.module_utils._olm.v0.rules import install_status, pins, plans
+from plugins.module_utils._olm.v0.rules.desired import Aim, Goal, Intent
+from plugins.module_utils._olm.v0.rules.namespace_state import Scene
+from plugins.module_utils._olm.v0.rules.packages import Channel, Release
 from tests.support.objects import obj, operator_group, subscription
 from tests.support.views import Snapshot
 
@@ -82,7 +82,9 @@ def namespace(*operators):
 
 def decision(scene, pin="1.3.0", **goal):
     verdict = worst(
-        install.judge(Goal("us", "ns", "us", Aim.PIN, Release(f"us.v{pin}", pin), CHANNEL, **goal), scene, History())
+        install_status.judge(
+            Goal("us", "ns", "us", Aim.PIN, Release(f"us.v{pin}", pin), CHANNEL, **goal), scene, History()
+        )
     )
     return verdict.reason or (verdict.action.verb if verdict.action else verdict.state.value)
 

@@ -1,8 +1,8 @@
 import pytest
 
-from plugins.module_utils._rules.errors import BringupError
-from plugins.module_utils._rules.olm.catalogs import catalog_verdict, named_catalog, why_no_offer
-from plugins.module_utils._rules.verdict import History, State
+from plugins.module_utils._base.errors import BringupError
+from plugins.module_utils._core.rules.status import History, State
+from plugins.module_utils._olm.v0.rules.catalogs import catalog_verdict, named_catalog, why_no_offer
 from tests.support.objects import catalog_source, obj
 from tests.support.views import Snapshot
 

@@ -1,13 +1,13 @@
 import pytest
 
-from plugins.module_utils._rules.crd.storage import has_webhook
-from plugins.module_utils._rules.errors import BringupError, Reason
-from plugins.module_utils._rules.olm.conditions import VARIABLE, with_variable
-from plugins.module_utils._rules.olm.config import pending_fields
-from plugins.module_utils._rules.olm.groups import Wish, choose_targets
-from plugins.module_utils._rules.olm.packages import Channel, Offer, Release
-from plugins.module_utils._rules.olm.plan_steps import with_conversion_webhook
-from plugins.module_utils._rules.olm.versions import sort_key
+from plugins.module_utils._base.errors import BringupError, Reason
+from plugins.module_utils._condition.rules.conditions import VARIABLE, with_variable
+from plugins.module_utils._crd.rules.storage import has_webhook
+from plugins.module_utils._olm.v0.rules.config import pending_fields
+from plugins.module_utils._olm.v0.rules.operator_groups import Wish, choose_targets
+from plugins.module_utils._olm.v0.rules.packages import Channel, Offer, Release
+from plugins.module_utils._olm.v0.rules.plan_steps import with_conversion_webhook
+from plugins.module_utils._olm.v0.rules.versions import sort_key
 from tests.support.objects import crd, operator_group, workload
 
 MONITORED = "openshift.io/cluster-monitoring"

@@ -2,11 +2,11 @@
 
 import pytest
 
-from plugins.module_utils._rules.errors import Reason
-from plugins.module_utils._rules.olm import actions, install
-from plugins.module_utils._rules.olm.goals import Goal
-from plugins.module_utils._rules.olm.scene import Scene
-from plugins.module_utils._rules.verdict import History, State, worst
+from plugins.module_utils._base.errors import Reason
+from plugins.module_utils._core.rules.status import History, State, worst
+from plugins.module_utils._olm.v0.rules import install_status, repairs
+from plugins.module_utils._olm.v0.rules.desired import Goal
+from plugins.module_utils._olm.v0.rules.namespace_state import Scene
 from tests.support.objects import obj, operator_group, subscription
 from tests.support.views import Snapshot
 
@@ -27,7 +27,7 @@ def outcome(status, *objects, touched=False):
     view = Snapshot(operator_group("g", "ns"), {**subscription("us", "ns", "c"), "status": status}, *objects)
     goal, history, verbs = Goal("us", "ns", "us", repair=True, touched=touched), History(), []
     for second in range(120):
-        verdict = worst(history.weigh(install.judge(goal, Scene(view, "ns"), history), second))
+        verdict = worst(history.weigh(install_status.judge(goal, Scene(view, "ns"), history), second))
         if verdict.state is not State.PROGRESSING:
             break
         if verdict.action:
@@ -38,7 +38,7 @@ def outcome(status, *objects, touched=False):
 
 @pytest.mark.parametrize(
     ("status", "objects", "verb", "reason"),
-    [({}, [CSV], actions.POINT_AT, Reason.ORPHANED_CSV), (NAMED, [], actions.REINSTALL, Reason.CSV_DELETED)],
+    [({}, [CSV], repairs.POINT_AT, Reason.ORPHANED_CSV), (NAMED, [], repairs.REINSTALL, Reason.CSV_DELETED)],
 )
 def test_a_repair_that_olm_undoes_is_repeated_but_not_for_ever(status, objects, verb, reason):
     verbs, verdict = outcome(status, *objects)
@@ -53,4 +53,4 @@ def test_a_repair_that_olm_undoes_is_repeated_but_not_for_ever(status, objects, 
 def test_an_adoption_is_watched_until_olm_has_seen_it(state, touched, expected):
     verbs, verdict = outcome({**NAMED, **state}, CSV, touched=touched)
     assert verdict.state is expected
-    assert set(verbs) == (set() if expected is State.READY else {actions.NUDGE})
+    assert set(verbs) == (set() if expected is State.READY else {repairs.NUDGE})

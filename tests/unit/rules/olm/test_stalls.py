@@ -2,11 +2,11 @@
 
 import pytest
 
-from plugins.module_utils._rules.errors import Reason
-from plugins.module_utils._rules.olm import install
-from plugins.module_utils._rules.olm.goals import Goal
-from plugins.module_utils._rules.olm.scene import Scene
-from plugins.module_utils._rules.verdict import History, State, worst
+from plugins.module_utils._base.errors import Reason
+from plugins.module_utils._core.rules.status import History, State, worst
+from plugins.module_utils._olm.v0.rules import install_status
+from plugins.module_utils._olm.v0.rules.desired import Goal
+from plugins.module_utils._olm.v0.rules.namespace_state import Scene
 from tests.support.objects import catalog_source, obj, operator_group, subscription, workload
 from tests.support.views import Snapshot
 
@@ -63,7 +63,7 @@ def ending(*objects, **goal):
     view, history = Snapshot(operator_group("g", "ns"), CATALOG, *objects), History()
     for second in range(300):
         verdict = worst(
-            history.weigh(install.judge(Goal("us", "ns", "us", **goal), Scene(view, "ns"), history), second)
+            history.weigh(install_status.judge(Goal("us", "ns", "us", **goal), Scene(view, "ns"), history), second)
         )
         if verdict.state is not State.PROGRESSING:
             break
@@ -214,5 +214,7 @@ def test_a_subscription_of_the_operators_own_that_cannot_be_resolved_is_named():
 
 def test_an_empty_state_skips_no_other_check():
     view = Snapshot(subscribed(currentCSV="us.v1"), csv())
-    verdicts = install.judge(Goal("us", "ns", "us", touched=True, csv_namespace="apps"), Scene(view, "ns"), History())
+    verdicts = install_status.judge(
+        Goal("us", "ns", "us", touched=True, csv_namespace="apps"), Scene(view, "ns"), History()
+    )
     assert any("has not copied the CSV to apps" in verdict.message for verdict in verdicts)

@@ -2,12 +2,12 @@
 
 import pytest
 
-from plugins.module_utils._rules.errors import Reason
-from plugins.module_utils._rules.kinds import SUBSCRIPTION
-from plugins.module_utils._rules.olm import install
-from plugins.module_utils._rules.olm.goals import Goal
-from plugins.module_utils._rules.olm.scene import Scene
-from plugins.module_utils._rules.verdict import History, State, worst
+from plugins.module_utils._base.errors import Reason
+from plugins.module_utils._base.kinds import SUBSCRIPTION
+from plugins.module_utils._core.rules.status import History, State, worst
+from plugins.module_utils._olm.v0.rules import install_status
+from plugins.module_utils._olm.v0.rules.desired import Goal
+from plugins.module_utils._olm.v0.rules.namespace_state import Scene
 from tests.support.objects import catalog_source
 from tests.support.views import replay
 
@@ -38,7 +38,7 @@ def play(corpus, trace):
             )
             uid = names["namespace"], names["name"]
             goal, history = Goal(each["spec"]["name"], *uid), histories.setdefault(uid, History())
-            held[uid] = install.judge(goal, Scene(view, goal.namespace), history)
+            held[uid] = install_status.judge(goal, Scene(view, goal.namespace), history)
             history.weigh(held[uid], now)
             states.setdefault(uid, []).append(worst(held[uid]).state)
     assert states

@@ -1,0 +1,82 @@
+"""Who holds which field, and the marks that we leave on a cluster. docs/cluster-state.md lists the marks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from .errors import BringupError, Reason
+from .managed_fields import entries_of
+from .objects import Object, Path, Ref, annotations_of, dig, dotted, labels_of, merged, same
+from .text import listing
+
+MANAGER = "bringup.operators"
+EDITOR = "bringup.operators/edit"
+AKS_ENFORCER = "admissionsenforcer"
+CREATED = "bringup.operators/created"
+CREATED_FOR = "bringup.operators/created-for"
+
+
+class Conflict(NamedTuple):
+    manager: str
+    field: str
+
+
+def marked(obj: Object) -> Object:
+    return dict(merged(obj, {"metadata": {"labels": {CREATED: "true"}}}))
+
+
+def is_ours(obj: Object) -> bool:
+    """Whether we created it, as opposed to having adopted it."""
+    return labels_of(obj).get(CREATED) == "true"
+
+
+def made_for(obj: Object) -> str:
+    """The operator that we created this namespace or OperatorGroup for, unasked."""
+    return annotations_of(obj).get(CREATED_FOR, "") if is_ours(obj) else ""
+
+
+def fields_held(obj: Object) -> Object:
+    """The fields of our last server-side apply."""
+    entries = [e for e in entries_of(obj) if (e.get("manager"), e.get("operation")) == (MANAGER, "Apply")]
+    return dict(dig(entries, 0, "fieldsV1", default={}))
+
+
+def is_applied_already(sent: Object, live: Object) -> bool:
+    """True where we hold just the fields of `sent`, with just its values. No server, and no webhook, need be asked."""
+    metadata = {key: value for key, value in sent["metadata"].items() if key not in ("name", "namespace")}
+    fields = {key: value for key, value in sent.items() if key not in ("apiVersion", "kind", "metadata")}
+    return _holds({**fields, **({"metadata": metadata} if metadata else {})}, live, fields_held(live))
+
+
+def _holds(sent: Any, live: Any, held: Object) -> bool:
+    below = {key.removeprefix("f:"): value for key, value in held.items() if key.startswith("f:")}
+    if not below or not isinstance(sent, dict):
+        return same(sent, live)
+    return sent.keys() == below.keys() and all(_holds(value, dig(live, key), below[key]) for key, value in sent.items())
+
+
+def conflicts_at(live: Object, paths: Iterable[Path]) -> Iterator[Conflict]:
+    for path in paths:
+        for entry in dig(live, "metadata", "managedFields", default=[]):
+            if dig(entry, "fieldsV1", *(f"f:{step}" for step in path)) is not None:
+                yield Conflict(entry.get("manager", "unknown"), f".{dotted(path)}")
+
+
+def refuse_foreign(ref: Ref, conflicts: Iterable[Conflict]) -> None:
+    """One-shot tools give way to us. A controller would put its value back, so the user must choose."""
+    foreign = sorted({conflict for conflict in conflicts if not gives_way(conflict)})
+    if foreign:
+        held = listing(f'{field} (held by "{manager}")' for manager, field in foreign)
+        raise BringupError(
+            Reason.FIELD_CONFLICT,
+            f"{ref} has fields that another manager set to a different value: {held}. "
+            "Change them in that tool, or set `force_conflicts: true` to take them over.",
+        )
+
+
+def gives_way(conflict: Conflict) -> bool:
+    if conflict.manager in (MANAGER, EDITOR, "helm", "before-first-apply") or conflict.manager.startswith("kubectl"):
+        return True
+    # What we send for these keeps the injected entries (see injected.py), so taking them over loses nothing.
+    return conflict.field == ".imagePullSecrets" or conflict.manager == AKS_ENFORCER

@@ -1,0 +1,239 @@
+"""The one apply: read, compare, and write only on drift. `plan` changes nothing; `commit` carries a plan out."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..._base import ownership
+from ..._base.changes import Change, Expectation, content, has_same_content
+from ..._base.errors import BringupError, Reason
+from ..._base.kinds import CRD, NAMESPACE, PROJECT, PROJECT_REQUEST
+from ..._base.objects import Object, Ref, is_deleting, merged, without
+from ..._base.snapshot import View
+from ..._crd.upgrade import check_upgrade
+from ..._kube.cluster import unknown_kind
+from ..._kube.responses import ApiError
+from ..context import Context
+from ..deleting.deletion import delete_to_recreate
+from ..rules import exact_spec, injected
+from ..rules.crds import served_kinds
+from ..rules.ordering import token_account
+from ..rules.status import History, Verdict, failed, ready, waiting
+from ..waiting.gone import wait_until_gone
+from ..waiting.wait import wait
+from ..webhooks import past_webhooks
+from .autoscaling import without_scaled_replicas
+from .projects import is_project, plan_project, write_project
+from .server_check import dry_run, upgraded_object
+from .steps import ApplyOptions, Method, Step
+
+__all__ = ["Step", "apply", "await_kind", "commit", "placed", "plan", "plan_over", "plan_with"]
+
+ATTEMPTS = 10
+ACCOUNT_SECONDS = 10
+# The server ignores the version when it creates an object, and no object that exists has this one.
+MUST_NOT_EXIST = "1"
+
+
+def placed(ctx: Context, obj: Object, namespace: str, *, namespaced: bool | None = None) -> Object:
+    """`obj` with a namespace if its kind has one, and without one if not."""
+    if namespaced is None:
+        resource = ctx.cluster.resource(Ref.of(obj).type)
+        namespaced = resource.namespaced if resource else not is_project(obj)
+    if not namespaced:
+        return without(obj, "metadata", "namespace")
+    return obj if obj["metadata"].get("namespace") else merged(obj, {"metadata": {"namespace": namespace}})
+
+
+def apply(ctx: Context, desired: Object, *, force_conflicts: bool = False) -> Object:
+    return commit(ctx, plan(ctx, desired, force_conflicts=force_conflicts))
+
+
+def plan(ctx: Context, desired: Object, *, force_conflicts: bool = False) -> Step:
+    return plan_with(ctx, desired, ApplyOptions(force_conflicts))
+
+
+def plan_with(ctx: Context, desired: Object, options: ApplyOptions, unless: BringupError | None = None) -> Step:
+    """`unless` is a reason why the server's opinion would be worthless now. It is then asked at `commit`."""
+    ref = Ref.of(desired)
+    earlier = ctx.outcome.latest(ref) if ctx.check_mode else None
+    if earlier and earlier.before is None:
+        return Step(desired, earlier.after, None, options, desired)
+    if not ctx.cluster.resource(ref.type):
+        return _guess(desired, None, options, unless or unknown_kind(ref.type))
+    if is_project(desired):
+        return plan_project(ctx, desired, options)
+    try:
+        live = ctx.cluster.get(ref)
+    except BringupError as error:
+        if error.reason is not Reason.WEBHOOK_UNREACHABLE:
+            raise
+        return _guess(desired, None, options, error)
+    if unless and not (live and options.create_only):
+        return _guess(desired, live, options, unless)
+    return plan_over(ctx, desired, live, options)
+
+
+def _guess(desired: Object, live: Object | None, options: ApplyOptions, obstacle: BringupError) -> Step:
+    sent = injected.beside(desired, live)
+    result = merged(live or {}, sent)
+    is_unchanged = live is not None and not is_deleting(live) and has_same_content(result, live)
+    return Step(desired, live, None if is_unchanged else result, options, sent, obstacle=obstacle)
+
+
+def plan_over(ctx: Context, desired: Object, live: Object | None, options: ApplyOptions) -> Step:
+    """As `plan_with`, for a caller that has just read the object."""
+    ref = Ref.of(desired)
+    if live and is_deleting(live):
+        return _guess(desired, live, options, BringupError(Reason.REJECTED, f"{ref} is being deleted."))
+    account = None if live else token_account(desired)
+    if account and not ctx.cluster.get(account):
+        return _guess(desired, live, options, _missing_account(ref, account))
+    sent = injected.beside(desired, live)
+    if live:
+        sent = without_scaled_replicas(ctx, sent, live, force_conflicts=options.force_conflicts)
+    step = Step(desired, live, None, options, sent)
+    upgraded = upgraded_object(live, sent)
+    if live and (options.create_only or (not upgraded and _is_unchanged(sent, live))):
+        return step
+    try:
+        step = dry_run(ctx, step, upgraded)
+    except ApiError as error:
+        if not error.may_pass:
+            raise
+        step = replace(step, result=merged(content(live), sent) if live else sent, obstacle=error)
+    if live and has_same_content(step.outcome, live) and not step.obstacle and step.method is not Method.RECREATE:
+        return replace(step, result=None)
+    if live and CRD.matches(live):
+        check_upgrade(ctx, live, options.final_crd or desired, options.safety)
+    return step
+
+
+def _is_unchanged(sent: Object, live: Object) -> bool:
+    """True only where that is certain without asking the server."""
+    return (
+        exact_spec.is_unchanged(sent, live) if exact_spec.applies_to(sent) else ownership.is_applied_already(sent, live)
+    )
+
+
+def _missing_account(secret: Ref, account: Ref) -> BringupError:
+    return BringupError(
+        Reason.NOT_FOUND,
+        f"{secret} is a token for {account}, which does not exist, so Kubernetes would delete the Secret. "
+        "Add the account to the manifests, or create it first.",
+    )
+
+
+def commit(ctx: Context, step: Step) -> Object:
+    """Carry out a step, and return the object as it is now (in check mode, as it would be)."""
+    if ctx.check_mode:
+        if step.obstacle:
+            _note_obstacle(ctx, step.ref, step.obstacle)
+        if step.changes:
+            ctx.record(Change(step.ref, step.live, step.result))
+        return step.outcome
+    applied = _commit(ctx, _when_possible(ctx, step) if step.obstacle else step)
+    if step.method is not Method.REQUEST_PROJECT:
+        expectation = Expectation(applied, lambda live: not plan_over(ctx, step.desired, live, step.options).changes)
+        ctx.outcome.expect(Ref.of(applied), expectation)
+    return applied
+
+
+def _commit(ctx: Context, step: Step) -> Object:
+    unanswered: Step | None = None
+    for attempt in range(ATTEMPTS):
+        if not step.changes:
+            break
+        try:
+            return write(ctx, step)
+        except ApiError as error:
+            # Someone wrote in between, or a CRD that was just established is not served everywhere yet.
+            if error.code not in (404, 409) or attempt == ATTEMPTS - 1 or step.method is Method.REQUEST_PROJECT:
+                raise
+            if error.repeated:
+                unanswered = unanswered or step
+            ctx.budget.pause(0.1 * attempt)
+            step = plan_with(ctx, step.desired, step.options)
+    if unanswered:  # The write that came in between was our own, whose reply was lost.
+        ctx.record(Change(step.ref, unanswered.live, step.outcome))
+    return step.outcome
+
+
+def write(ctx: Context, step: Step) -> Object:
+    """One attempt. It fails with a conflict unless the object is still as the step found it."""
+    if step.method is Method.REQUEST_PROJECT:
+        return write_project(ctx, step)
+    version = step.live["metadata"]["resourceVersion"] if step.live else MUST_NOT_EXIST
+    if step.live and step.method is Method.RECREATE:
+        delete_to_recreate(ctx, step.live)
+        version = MUST_NOT_EXIST
+    if step.patch is not None:
+        patched = past_webhooks(ctx, lambda: _patch(ctx, step, version))
+        ctx.outcome.record(Change(step.ref, step.live, patched))
+        version = patched["metadata"]["resourceVersion"]
+    sent = merged(step.sent, {"metadata": {"resourceVersion": version}})
+    after = past_webhooks(ctx, lambda: ctx.cluster.apply(sent, force=step.force))
+    if step.live is None or not has_same_content(after, step.live):
+        ctx.record(Change(step.ref, step.live, after))
+    return after
+
+
+def _patch(ctx: Context, step: Step, version: str) -> Object:
+    if isinstance(step.patch, list):
+        guard = {"op": "replace", "path": "/metadata/resourceVersion", "value": version}
+        return ctx.cluster.patch(step.ref, [guard, *step.patch])
+    patch = dict(step.patch or {})
+    patch["metadata"] = {**patch.get("metadata", {}), "resourceVersion": version}
+    return ctx.cluster.patch(step.ref, patch, manager=ownership.MANAGER)
+
+
+def _note_obstacle(ctx: Context, ref: Ref, obstacle: BringupError) -> None:
+    if isinstance(obstacle, ApiError) and obstacle.missing == ("namespaces", ref.namespace):
+        cause = f"The namespace {ref.namespace} does not exist yet."
+        supplied = any(ctx.outcome.latest(kind.ref(ref.namespace)) for kind in (NAMESPACE, PROJECT, PROJECT_REQUEST))
+    else:
+        crds = (change.after for change in ctx.outcome.task_changes if change.ref.type == CRD)
+        cause, supplied = obstacle.message, any(crd and ref.type in served_kinds(crd) for crd in crds)
+    ctx.outcome.unchecked(f"The server could not fully check {ref}. {cause}")
+    if not supplied:
+        ctx.outcome.warn(f"{cause} Check mode assumes that an earlier step sees to this.")
+
+
+def _when_possible(ctx: Context, step: Step) -> Step:
+    """Plan again, now that what stood in the way may be gone."""
+    ref = step.ref
+    if step.live and is_deleting(step.live):
+        wait_until_gone(ctx, [step.live])
+    await_kind(ctx, ref)
+    desired = placed(ctx, step.desired, ref.namespace or "default")
+    if account := token_account(desired):
+        _await_account(ctx, ref, account)
+    return past_webhooks(ctx, lambda: _unobstructed(plan_with(ctx, desired, step.options)))
+
+
+def _unobstructed(step: Step) -> Step:
+    if step.obstacle and step.obstacle.reason is Reason.WEBHOOK_UNREACHABLE:
+        raise step.obstacle
+    return step
+
+
+def _await_account(ctx: Context, secret: Ref, account: Ref) -> None:
+    """A new namespace gets its default account a moment later."""
+
+    def judge(_view: View, _history: History) -> list[Verdict]:
+        if ctx.cluster.get(account):
+            return []
+        error = _missing_account(secret, account)
+        return [failed(secret, error.reason, error.message, ACCOUNT_SECONDS)]
+
+    wait(ctx, judge)
+
+
+def await_kind(ctx: Context, ref: Ref) -> None:
+    if ctx.cluster.resource(ref.type):
+        return
+    if not ref.type.group:
+        raise unknown_kind(ref.type)  # No CRD can add to the core group.
+    unserved = waiting(ref.type, f"The cluster does not serve {ref.kind} in {ref.api_version} yet.")
+    served = ready(ref.type, f"The cluster serves {ref.kind}.")
+    wait(ctx, lambda view, _: [served if ctx.cluster.resource(ref.type) else unserved])

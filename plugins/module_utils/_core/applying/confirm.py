@@ -1,0 +1,61 @@
+"""The last look before a task reports success: is what it wrote still there?
+
+Runs take no lock, so that an unchanged one writes nothing and a killed one holds up no other. Each write is guarded by
+the version that was read instead, and this check finds what was undone afterwards.
+"""
+
+from __future__ import annotations
+
+from ..._base.changes import Expectation
+from ..._base.errors import BringupError, Reason
+from ..._base.objects import Object, Ref, annotations_of, labels_of
+from ..._base.ownership import fields_held
+from ..context import Context
+from ..rules.jobs import removes_itself
+from ..rules.overwrites import was_overwritten
+
+ADVICE = "Make sure that only one run manages it at a time, and run the task again."
+
+
+def confirm(ctx: Context) -> None:
+    if ctx.check_mode or not ctx.progress.timeline:
+        return  # A run that neither wrote nor waited has only just read it all.
+    ctx.each(lambda pair: _confirm(ctx, *pair), ctx.outcome.expectations())
+
+
+def _confirm(ctx: Context, ref: Ref, expected: Expectation) -> None:
+    try:
+        message = _undone(ctx, ref, expected)
+    except BringupError as error:
+        if error.reason not in (Reason.WEBHOOK_UNREACHABLE, Reason.FORBIDDEN):
+            raise
+        ctx.outcome.unchecked(f"Whether another run has changed {ref} since is unknown. {error.message}")
+        return
+    if message:
+        raise BringupError(Reason.CONCURRENT_RUN, message)
+
+
+def _undone(ctx: Context, ref: Ref, expected: Expectation) -> str:
+    seen, now = expected.seen, ctx.cluster.get(ref, metadata_only=True)
+    if expected.holds is None:
+        is_back = now and now["metadata"]["uid"] != seen["metadata"]["uid"] and fields_held(now)
+        return f"Another run created {ref} again after this one had deleted it. {ADVICE}" if is_back else ""
+    if now is None:
+        if removes_itself(seen):
+            return ""
+        return f"Another run or a controller deleted {ref} after this run had applied it. {ADVICE}"
+    live = ctx.cluster.get(ref) if _version(now) != _version(seen) else None
+    if live and was_overwritten(seen, live) and not expected.holds(live):
+        return f"Another run changed {ref} after this one had applied it. {ADVICE}"
+    return ""
+
+
+def _version(obj: Object) -> object:
+    """What differs after a write, other than one to the status."""
+    metadata = obj["metadata"]
+    return (
+        metadata["uid"],
+        metadata.get("generation") or metadata["resourceVersion"],
+        labels_of(obj),
+        annotations_of(obj),
+    )

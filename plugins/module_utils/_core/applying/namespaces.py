@@ -1,0 +1,75 @@
+"""Namespaces that a task needs but does not list: created if missing, and purged only if ours and empty."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ..._base.errors import BringupError
+from ..._base.kinds import NAMESPACE
+from ..._base.objects import Object, Ref, is_deleting, merged, name_of, owners_of
+from ..._base.ownership import CREATED_FOR
+from ..._base.snapshot import Query
+from ..._base.text import listing
+from ..context import Context
+from ..deleting.deletion import delete_allowed
+from ..deleting.guard import Review
+from ..edit import edit
+from ..rules.namespaces import is_furniture
+from ..waiting.gone import wait_until_gone
+from .apply import Step, commit, plan_over
+from .steps import ApplyOptions
+
+COLLECTION_SECONDS = 20
+
+
+def plan_namespace(ctx: Context, name: str, owner: str) -> Step | None:
+    """The step that creates the namespace; None if it is there."""
+    ref = NAMESPACE.ref(name)
+    live = ctx.cluster.get(ref)
+    if (live and not is_deleting(live)) or (ctx.check_mode and ctx.outcome.latest(ref)):
+        return None
+    return plan_over(ctx, ref.new(metadata={"annotations": {CREATED_FOR: owner}}), live, ApplyOptions())
+
+
+def ensure_namespace(
+    ctx: Context, name: str, owner: str, metadata: Mapping[str, Mapping[str, str]] | None = None
+) -> None:
+    """Labels and annotations are added to those that the namespace has; none is ever removed."""
+    patch = {"metadata": {field: dict(values) for field, values in (metadata or {}).items() if values}}
+    with ctx.locks[name]:
+        if step := plan_namespace(ctx, name, owner):
+            if patch["metadata"]:
+                step = plan_over(ctx, merged(step.desired, patch), step.live, ApplyOptions())
+            commit(ctx, step)
+        elif patch["metadata"]:
+            edit(ctx, NAMESPACE.ref(name), lambda live: merged(live, patch))
+
+
+def purge_namespace(ctx: Context, reviewed: Review, namespace: Object) -> str:
+    """Delete a namespace that the guard has allowed, if it is empty. Otherwise return why it stays."""
+    if not is_deleting(namespace):
+        try:
+            contents = _contents(ctx, name_of(namespace))
+        except BringupError as error:
+            ctx.budget.check()
+            return f"what it holds is unknown: {error.message}"
+        if contents:
+            return f"it holds {listing(map(Ref.of, contents), 5)}"
+    delete_allowed(ctx, reviewed, lambda obj: obj is namespace)
+    return ""
+
+
+def _contents(ctx: Context, name: str) -> list[Object]:
+    def held() -> list[Object]:
+        queries = [Query(kind, name) for kind in ctx.cluster.namespaced_kinds() if kind.kind != "Event"]
+        lists = ctx.each(lambda query: list(ctx.cluster.each(query, metadata_only=True)), queries)
+        return [obj for objects in lists for obj in objects if not is_furniture(obj) and not is_deleting(obj)]
+
+    contents = held()
+    if ctx.check_mode:
+        return [obj for obj in contents if not owners_of(obj) and not ctx.outcome.latest(Ref.of(obj))]
+    if contents and all(map(owners_of, contents)):
+        # What the deleted objects owned is still on its way out.
+        wait_until_gone(ctx, contents, patience=COLLECTION_SECONDS)
+        return held()
+    return contents

@@ -1,0 +1,224 @@
+"""A set of manifests: checked whole before the first write, then applied in stages."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from ..._base.errors import BringupError, Problems, Reason
+from ..._base.kinds import API_SERVICE, CRD, NAMESPACE, SERVICE
+from ..._base.objects import Kind, Object, Ref, dig, name_of
+from ..._crd.definitions import Definition, apply_definitions, plan_definitions
+from ..._kube.responses import ApiError
+from ..._manifests.reader import Manifest, distinct
+from ..context import Context
+from ..rules.crds import served_kinds
+from ..rules.ordering import Stage, decides_admission, in_stages, stage_of, token_account
+from .apply import commit, placed, plan_with
+from .projects import is_project
+from .steps import ApplyOptions, Step
+
+RETRIES = 15
+RETRY_SECONDS = 0.3
+
+# Revises a stage's steps just before they are written, in the light of the objects that have been applied so far.
+Amend = Callable[[Sequence[Step], Mapping[Ref, Object]], list[Step]]
+
+
+@dataclass(frozen=True)
+class SetPlan:
+    definitions: Sequence[Definition]
+    steps: Sequence[Step]
+
+
+class AdmissionPendingError(BringupError):
+    """A refusal that another object of the set may lift, such as a raised quota or a changed policy."""
+
+
+def place_all(ctx: Context, manifests: Sequence[Manifest], namespace: str) -> list[Object]:
+    crds = [manifest.obj for manifest in manifests if CRD.matches(manifest.obj) and "spec" in manifest.obj]
+    scopes = {kind: crd["spec"].get("scope") != "Cluster" for crd in crds for kind in served_kinds(crd)}
+    settled = [
+        m._replace(obj=placed(ctx, m.obj, namespace, namespaced=scopes.get(Ref.of(m.obj).type))) for m in manifests
+    ]
+    return [manifest.obj for manifest in distinct(settled)]
+
+
+def plan_set(
+    ctx: Context,
+    objects: Sequence[Object],
+    options: ApplyOptions,
+    *,
+    coming: Collection[str] = (),
+    create_only: Callable[[Object], bool] = lambda obj: False,
+) -> SetPlan:
+    """`coming` are namespaces that the caller creates first."""
+    problems = Problems()
+    crds = [o for o in objects if CRD.matches(o) and not (create_only(o) and ctx.cluster.get(Ref.of(o)))]
+    planned_crds = set(map(Ref.of, crds))
+    others = [obj for obj in objects if Ref.of(obj) not in planned_crds]
+    definitions: list[Definition] = []
+    changing = {kind for crd in crds for kind in served_kinds(crd)}
+    with problems.catch():
+        services = [Ref.of(obj) for obj in objects if SERVICE.matches(obj)]
+        definitions = plan_definitions(ctx, crds, options, services)
+        changing = {kind for d in definitions if d.step.changes for kind in served_kinds(d.step.desired)}
+    supplied = _Supplied(objects, changing, coming)
+
+    def plan_one(obj: Object) -> Step:
+        return _plan(ctx, obj, replace(options, create_only=create_only(obj)), supplied)
+
+    planned = ctx.each(lambda obj: _or_error(plan_one, obj), others)
+    changes = [step.desired for step in planned if isinstance(step, Step) and step.changes]
+    steps = []
+    for obj, step in zip(others, planned):
+        if isinstance(step, Step):
+            steps.append(step)
+        elif _is_admission_refusal(step) and any(decides_admission(each, Ref.of(obj)) for each in changes):
+            obstacle = AdmissionPendingError(step.reason, step.message)
+            steps.append(plan_with(ctx, obj, replace(options, create_only=create_only(obj)), unless=obstacle))
+        else:
+            problems.add(step)
+    problems.raise_any()
+    return SetPlan(definitions, steps)
+
+
+def _or_error(plan_one: Callable[[Object], Step], obj: Object) -> Step | BringupError:
+    try:
+        return plan_one(obj)
+    except BringupError as error:
+        if error.reason in (Reason.UNREACHABLE, Reason.UNAUTHORIZED, Reason.INTERRUPTED):
+            raise
+        return error
+
+
+def _is_admission_refusal(error: BringupError) -> bool:
+    return isinstance(error, ApiError) and error.reason is Reason.REJECTED and (error.is_denial or error.code == 403)
+
+
+class _Supplied:
+    """What the set itself brings, and so need not be on the cluster when the set is checked."""
+
+    def __init__(self, objects: Sequence[Object], changing: Collection[Kind], namespaces: Collection[str]) -> None:
+        self.refs = set(map(Ref.of, objects))
+        self.changing_kinds = changing
+        self.namespaces = {*namespaces, *(name_of(o) for o in objects if NAMESPACE.matches(o) or is_project(o))}
+        self.apis = {
+            f"{dig(obj, 'spec', 'group')}/{dig(obj, 'spec', 'version')}" for obj in objects if API_SERVICE.matches(obj)
+        }
+
+
+def _plan(ctx: Context, obj: Object, options: ApplyOptions, supplied: _Supplied) -> Step:
+    ref = Ref.of(obj)
+    if ref.type in supplied.changing_kinds:
+        return plan_with(ctx, obj, options, unless=BringupError(Reason.UNKNOWN_KIND, "Its CRD is applied first."))
+    step = plan_with(ctx, obj, options)
+    obstacle = step.obstacle
+    if obstacle is None or ref.api_version in supplied.apis:
+        return step
+    if obstacle.reason is Reason.UNKNOWN_KIND:
+        other = ctx.cluster.served_as(ref.type)
+        if other or not ctx.check_mode:
+            hint = f" The cluster has it as {other.api_version}." if other else ""
+            raise BringupError(obstacle.reason, f"Cannot apply {ref}. {obstacle.message}{hint}")
+    if ctx.check_mode:
+        return step
+    lacks_namespace = isinstance(obstacle, ApiError) and obstacle.missing == ("namespaces", ref.namespace)
+    if lacks_namespace and ref.namespace not in supplied.namespaces:
+        message = (
+            f"Cannot apply {ref}: the namespace {ref.namespace} does not exist. "
+            "Add it to the manifests, or create it first."
+        )
+        raise BringupError(Reason.NOT_FOUND, message)
+    account = token_account(obj)
+    if account and obstacle.reason is Reason.NOT_FOUND and account not in supplied.refs and account.name != "default":
+        raise obstacle
+    return step
+
+
+def apply_set(ctx: Context, planned: SetPlan, *, wait: bool, amend: Amend | None = None) -> list[Object]:
+    """Returns the objects other than CRDs.
+
+    What admission refuses for now is put off until the rest is written, since the rest may be what lets it in: the
+    Deployment behind a webhook that is down, a raised quota, a changed policy.
+    """
+    writer = _Writer(ctx, amend)
+    late = [] if ctx.check_mode else [d for d in planned.definitions if is_blocked(d.step)]
+    late_kinds = {kind for definition in late for kind in served_kinds(definition.step.desired)}
+    writer.put_off += [step for step in planned.steps if step.ref.type in late_kinds]
+    steps = [step for step in planned.steps if step.ref.type not in late_kinds]
+    first = [step for step in steps if stage_of(step.desired) is Stage.DEFINITIONS]
+    later = [step for step in steps if stage_of(step.desired) is not Stage.DEFINITIONS]
+    await_served = wait or len(planned.steps) > len(first)
+
+    writer.write(first)
+    apply_definitions(ctx, [d for d in planned.definitions if d not in late], await_served=await_served)
+    writer.write(later)
+    apply_definitions(ctx, late, await_served=await_served)
+    writer.write_the_rest()
+    return list(writer.applied.values())
+
+
+def is_blocked(step: Step) -> bool:
+    obstacle = step.obstacle
+    return isinstance(obstacle, AdmissionPendingError) or bool(
+        obstacle and obstacle.reason is Reason.WEBHOOK_UNREACHABLE
+    )
+
+
+class _Writer:
+    def __init__(self, ctx: Context, amend: Amend | None) -> None:
+        self._ctx, self._amend = ctx, amend
+        self._written: list[Step] = []
+        self.applied: dict[Ref, Object] = {}
+        self.put_off: list[Step] = []
+
+    def write(self, steps: Sequence[Step]) -> None:
+        for stage in in_stages(steps, lambda step: step.desired):
+            checked = self._ctx.each(self._checked_again, self._amended(stage))
+            due = [step for step in checked if self._ctx.check_mode or not is_blocked(step)]
+            self.put_off += [step for step in checked if is_blocked(step) and not self._ctx.check_mode]
+            self._commit(due)
+
+    def write_the_rest(self) -> None:
+        put_off, self.put_off = self.put_off, []
+        if not put_off:
+            return
+        earlier = list(self._written)
+        for stage in in_stages(put_off, lambda step: step.desired):
+            self._commit(self._amended(stage))
+        # A workload that was written before its configuration has to roll once more.
+        self._commit([new for old, new in zip(earlier, self._amended(earlier)) if new is not old])
+
+    def _amended(self, steps: Sequence[Step]) -> list[Step]:
+        return self._amend(steps, self.applied) if self._amend else list(steps)
+
+    def _checked_again(self, step: Step) -> Step:
+        """What stood in the way of a step before the first write may be gone by now."""
+        if self._ctx.check_mode or not step.obstacle or step.obstacle.reason is Reason.UNKNOWN_KIND:
+            return step
+        try:
+            return plan_with(self._ctx, step.desired, step.options)
+        except BringupError as error:
+            if not (isinstance(step.obstacle, AdmissionPendingError) and _is_admission_refusal(error)):
+                raise
+            return step
+
+    def _commit(self, steps: Sequence[Step]) -> None:
+        results = self._ctx.each(lambda step: _commit(self._ctx, step), steps)
+        self.applied.update(zip((step.ref for step in steps), results))
+        self._written += steps
+
+
+def _commit(ctx: Context, step: Step) -> Object:
+    """For a moment after a CRD, a quota or a policy has changed, the server still goes by the old one."""
+    awaits_admission = isinstance(step.obstacle, AdmissionPendingError)
+    follows_crd = step.obstacle is not None and step.obstacle.reason is Reason.UNKNOWN_KIND
+    for _attempt in range(RETRIES if awaits_admission or follows_crd else 0):
+        try:
+            return commit(ctx, step)
+        except ApiError as error:
+            if error.reason is not Reason.REJECTED or (error.is_denial and not awaits_admission):
+                raise
+            ctx.budget.pause(RETRY_SECONDS)
+    return commit(ctx, step)

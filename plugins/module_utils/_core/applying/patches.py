@@ -1,0 +1,69 @@
+"""The `patches` option: partial changes to objects that others own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..._base.changes import Expectation
+from ..._base.errors import Problems
+from ..._base.objects import Object, Ref, differences, dotted, same
+from ..._base.text import listing
+from ..context import Context
+from ..edit import check_crd_edit, edit
+from ..options import CrdSafety
+from ..rules.criteria import Patch
+from ..waiting.ready import await_matches, matches
+
+
+def check_patches(ctx: Context, patches: Sequence[Patch], namespace: str, safety: CrdSafety | None = None) -> None:
+    """Whether we may make the patches that are due on objects that exist already."""
+    problems = Problems()
+    with ctx.view() as view:
+        for patch in patches:
+            with problems.catch():
+                due = [obj for obj in matches(view, patch.target, namespace) if not _is_applied(patch, obj)]
+                for ref in map(Ref.of, due[:1]):
+                    ctx.cluster.require_permission("patch", ref.type, ref.namespace, name=ref.name)
+                for obj in due:
+                    ctx.secrets.learn(obj)
+                    check_crd_edit(ctx, obj, patch.apply_to(obj), safety)
+    problems.raise_any()
+
+
+def run_patches(ctx: Context, patches: Sequence[Patch], namespace: str, safety: CrdSafety | None = None) -> None:
+    for number, patch in enumerate(patches, 1):
+        targets = await_matches(ctx, patch.target, namespace)
+        if not targets and not any(
+            change.after and patch.target.picks(change.after) for change in ctx.outcome.task_changes
+        ):
+            ctx.cannot_verify(f"{patch.target} does not exist yet, so its patch could not be checked.")
+        _run_patch(
+            ctx, patch, f"entry {number} of `patches`" + (f" in {ctx.label}" if ctx.label else ""), targets, safety
+        )
+
+
+def _run_patch(ctx: Context, patch: Patch, label: str, targets: Sequence[Object], safety: CrdSafety | None) -> None:
+    def run(target: Object) -> None:
+        ref = Ref.of(target)
+        earlier = ctx.patched.setdefault(ref.identity, [])
+        for other_label, other in list(earlier):
+            if fields := _undone_fields(other, patch, target):
+                ctx.outcome.warn(
+                    f"On {ref}, {label} undoes {other_label} at {listing(fields)}, so every run changes it twice. "
+                    "Keep one of the two."
+                )
+        earlier.append((label, patch))
+        if patched := edit(ctx, ref, patch.apply_to, safety=safety):
+            ctx.outcome.expect(ref, Expectation(patched, lambda live: _is_applied(patch, live)))
+
+    ctx.each(run, targets)
+
+
+def _is_applied(patch: Patch, obj: Object) -> bool:
+    return same(patch.apply_to(obj), obj)
+
+
+def _undone_fields(first: Patch, second: Patch, obj: Object) -> list[str]:
+    after_both = second.apply_to(first.apply_to(obj))
+    again = first.apply_to(after_both)
+    return sorted({dotted(path) for pair in ((again, after_both), (after_both, again)) for path in differences(*pair)})

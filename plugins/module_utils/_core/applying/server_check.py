@@ -1,0 +1,104 @@
+"""Asks the server what an apply would do, and finds the way of writing that gives the manifest's object."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..._base import ownership
+from ..._base.changes import content
+from ..._base.errors import BringupError, Reason
+from ..._base.objects import Object, differences, merge_patch, merged
+from ..._base.ownership import MANAGER, Conflict
+from ..._kube.responses import ApiError
+from ..context import Context
+from ..rules import adoption, exact_spec, immutable
+from ..rules.ordering import is_custom
+from ..rules.rewritten import is_rewritten
+from .steps import Method, Step
+
+
+def dry_run(ctx: Context, step: Step, upgraded: Object | None) -> Step:
+    """The step with the server's own result. `upgraded` is what `adoption.upgraded` gave."""
+    live = step.live
+    if live is None:
+        return replace(step, result=ctx.cluster.apply(step.sent, force=False, dry_run=True))
+    if exact_spec.applies_to(live) and exact_spec.leftovers(step.sent, live):
+        return _with_exact_spec(ctx, step, live)
+    try:
+        return _update(ctx, step, live, upgraded)
+    except ApiError as error:
+        fields = immutable.changed_fields(error.status) if error.code == 422 else []
+        if not fields:
+            raise
+    if not immutable.is_replaceable(live):
+        raise immutable.refusal(live, step.sent, fields)
+    return _recreate(ctx, step)
+
+
+def _update(ctx: Context, step: Step, live: Object, upgraded: Object | None) -> Step:
+    result, conflicts, refusal = _try_apply(ctx, step.sent)
+    foreign = [conflict for conflict in conflicts if not ownership.gives_way(conflict)]
+    if result and foreign and is_custom(step.ref.type) and is_rewritten(content(result), content(live)):
+        return replace(step, result=live)
+    if not step.options.force_conflicts:
+        ownership.refuse_foreign(step.ref, foreign)
+    step = replace(step, result=result, force=bool(conflicts))
+    if upgraded:
+        patch = merge_patch(live, upgraded)
+        try:
+            patched = ctx.cluster.patch(step.ref, patch, dry_run=True, manager=MANAGER)
+        except ApiError as error:
+            # If the object is valid only with the installer's other fields, the manifest is a partial one.
+            if refusal or error.code != 422:
+                raise
+        else:
+            return replace(step, result=patched, force=True, method=Method.PATCH_THEN_APPLY, patch=patch)
+    if refusal:
+        raise refusal
+    return step
+
+
+def _try_apply(ctx: Context, sent: Object) -> tuple[Object | None, Sequence[Conflict], ApiError | None]:
+    """The result of a forced apply, the conflicts that make it need force, and why it is invalid if it is."""
+    conflicts: Sequence[Conflict] = []
+    while True:
+        try:
+            return ctx.cluster.apply(sent, force=bool(conflicts), dry_run=True), conflicts, None
+        except ApiError as error:
+            if error.conflicts and not conflicts:
+                conflicts = error.conflicts
+            elif error.code == 422:
+                return None, conflicts, error
+            else:
+                raise
+
+
+def _with_exact_spec(ctx: Context, step: Step, live: Object) -> Step:
+    spec = exact_spec.wanted_spec(step.sent, live)
+    wanted = {**merged(content(live), {"metadata": step.sent["metadata"]}), "spec": spec}
+    if not step.options.force_conflicts:
+        ownership.refuse_foreign(step.ref, ownership.conflicts_at(live, differences(content(live), wanted)))
+    patch = [{"op": "replace", "path": "/spec", "value": spec}]
+    result = {**wanted, "spec": ctx.cluster.patch(step.ref, patch, dry_run=True)["spec"]}
+    return replace(step, result=result, force=True, method=Method.PATCH_THEN_APPLY, patch=patch)
+
+
+def _recreate(ctx: Context, step: Step) -> Step:
+    """Before the old object goes, make sure that the server takes the new one, by a dry run under another name."""
+    ref, sent = step.ref, ownership.marked(step.sent)
+    ctx.cluster.require_permission("delete", ref.type, ref.namespace, name=ref.name)
+    stand_in = ref.name[:-5] + secrets.token_hex(3)[:5]
+    try:
+        ctx.cluster.apply(merged(sent, {"metadata": {"name": stand_in}}), force=False, dry_run=True)
+    except ApiError as error:
+        if error.reason is Reason.REJECTED and not error.may_pass:
+            raise BringupError(error.reason, error.message.replace(stand_in, ref.name)) from None
+        raise
+    return replace(step, result=sent, sent=sent, method=Method.RECREATE)
+
+
+def upgraded_object(live: Object | None, sent: Object) -> Object | None:
+    """CRDs and Subscriptions need no such help: their spec is replaced whole."""
+    return adoption.upgraded(live, sent) if live and not exact_spec.applies_to(live) else None

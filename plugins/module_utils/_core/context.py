@@ -1,0 +1,125 @@
+"""Everything that a flow works with, besides its spec."""
+
+from __future__ import annotations
+
+import functools
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeVar
+
+from .._base.changes import Change, Outcome
+from .._base.errors import BringupError, Problems, Reason
+from .._base.objects import Ref
+from .._base.redaction import Secrets
+from .._base.snapshot import View
+from .._kube.cluster import Cluster
+from .._kube.deadline import Budget
+from .._kube.watches import Feeds, LiveView
+from .._olm.v0.rules.desired import Intent
+from .progress import Progress
+from .rules.criteria import Patch
+from .rules.protection import Claim
+from .rules.status import Action, Verdict
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+CONCURRENCY = 8
+WAKE_SECONDS = 0.5  # The main thread must wake to handle a signal that another thread received.
+
+
+class Escort(NamedTuple):
+    """A rule that joins every wait, for something that must go on while a flow is busy with its later steps."""
+
+    judge: Callable[[View], Sequence[Verdict]]
+    act: Callable[[Action], None]
+
+
+@dataclass(frozen=True)
+class Context:
+    cluster: Cluster
+    progress: Progress
+    outcome: Outcome
+    secrets: Secrets
+    check_mode: bool
+    label: str = ""
+    after_changes: bool = False  # Check mode: an earlier item would have changed the cluster by now.
+    feeds: Feeds = field(default_factory=Feeds)
+    locks: defaultdict[str, threading.RLock] = field(default_factory=lambda: defaultdict(threading.RLock))
+    declared: Sequence[Intent] = ()  # All of the task's operators.
+    leaving: Collection[Ref] = ()  # The inventories of the deployments that the task removes.
+    claims: Sequence[Claim] = ()  # What the task's other items declare.
+    patched: dict[tuple[str, ...], list[tuple[str, Patch]]] = field(default_factory=dict)  # By object, in this task.
+    escort: Escort | None = None
+
+    @property
+    def budget(self) -> Budget:
+        return self.cluster.budget
+
+    def say(self, message: str) -> None:
+        self.progress.say(self.label, message)
+
+    def record(self, change: Change) -> None:
+        self.outcome.record(change)
+        done = f"would be {change.action}" if self.check_mode else change.action
+        self.say(f"{change.ref} {done}.")
+
+    def cannot_verify(self, text: str) -> None:
+        """Check mode met a prerequisite that an earlier step could supply."""
+        self.outcome.unchecked(text)
+        self.outcome.warn(text)
+
+    def child(self, label: str, seconds: float, outcome: Outcome, *, after_changes: bool = False) -> Context:
+        """A stack item's context, with a deadline that starts now."""
+        budget = Budget(seconds, time.monotonic(), self.budget.cancel, functools.partial(self.progress.say, label))
+        return replace(
+            self, cluster=self.cluster.within(budget), outcome=outcome, label=label, after_changes=after_changes
+        )
+
+    @contextmanager
+    def view(self) -> Iterator[LiveView]:
+        view = LiveView(self.cluster, self.feeds)
+        try:
+            yield view
+        finally:
+            view.close()
+
+    def each(self, work: Callable[[T], R], items: Iterable[T], workers: int = CONCURRENCY) -> list[R]:
+        """`work` on every item, concurrently. All items get their turn, and all their errors are raised together."""
+        todo = list(enumerate(items))[::-1]
+        results: dict[int, R] = {}
+        errors: dict[int, Exception] = {}
+
+        def worker() -> None:
+            while not self.budget.cancel.is_set():
+                try:
+                    index, item = todo.pop()
+                except IndexError:
+                    return
+                try:
+                    results[index] = work(item)
+                except Exception as error:
+                    errors[index] = error
+                    if getattr(error, "reason", None) in (None, Reason.UNREACHABLE, Reason.UNAUTHORIZED):
+                        todo.clear()  # The rest would only fail the same way, slowly.
+
+        # Daemon threads, which an executor's are not: an interrupted task must not wait for requests in flight.
+        helpers = [threading.Thread(target=worker, daemon=True) for _ in range(min(workers, len(todo)) - 1)]
+        for helper in helpers:
+            helper.start()
+        worker()
+        for helper in helpers:
+            while helper.is_alive():
+                helper.join(WAKE_SECONDS)
+        self.budget.check()
+        problems = Problems()
+        for _index, error in sorted(errors.items()):
+            if not isinstance(error, BringupError):
+                raise error
+            problems.add(error)
+        problems.raise_any()
+        return [results[index] for index in sorted(results)]

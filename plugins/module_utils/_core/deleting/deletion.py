@@ -1,0 +1,58 @@
+"""Deleting objects. Nothing is deleted but what the guard has allowed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from ..._base.changes import Change, Expectation
+from ..._base.errors import BringupError, Reason
+from ..._base.objects import Object, Ref, is_deleting, merged, owners_of
+from ..context import Context
+from ..edit import edit
+from ..rules.protection import Request
+from ..waiting.gone import wait_until_gone
+from ..webhooks import past_webhooks
+from .dependents import Dependent
+from .guard import Review, review
+from .leftovers import report_kept
+
+
+def delete(ctx: Context, objects: Sequence[Object], *, await_gone: bool = True, purge: bool = False) -> None:
+    """Delete what the task itself is about, such as the CatalogSource that it names."""
+    reviewed = review(ctx, objects, Request(purge, is_subject=True))
+    report_kept(ctx, reviewed.kept)
+    delete_allowed(ctx, reviewed, await_gone=await_gone)
+
+
+def delete_to_recreate(ctx: Context, obj: Object) -> None:
+    reviewed = review(ctx, [obj], Request(is_subject=True), recreating=True)
+    for kept in reviewed.kept:
+        message = f"{Ref.of(obj)} has to be replaced to change an immutable field, but {kept.why}. Delete it yourself."
+        raise BringupError(Reason.REJECTED, message)
+    delete_allowed(ctx, reviewed)
+
+
+def delete_allowed(
+    ctx: Context, reviewed: Review, only: Callable[[Object], bool] = lambda obj: True, *, await_gone: bool = True
+) -> None:
+    """Delete objects and wait out their finalizers, which we never strip."""
+    objects = list(filter(only, reviewed.allowed))
+    ctx.each(lambda each: _release(ctx, each), [each for each in reviewed.to_release if only(each.owner)])
+    ctx.each(lambda obj: _delete(ctx, obj), objects)
+    if await_gone and not ctx.check_mode:
+        wait_until_gone(ctx, objects)
+
+
+def _release(ctx: Context, dependent: Dependent) -> None:
+    def without_owner(live: Object) -> Object:
+        others = [owner for owner in owners_of(live) if owner["uid"] != dependent.reference["uid"]]
+        return dict(merged(live, {"metadata": {"ownerReferences": others or None}}))
+
+    edit(ctx, Ref.of(dependent.obj), without_owner)
+
+
+def _delete(ctx: Context, obj: Object) -> None:
+    if not is_deleting(obj):
+        past_webhooks(ctx, lambda: ctx.cluster.delete(obj, dry_run=ctx.check_mode))
+        ctx.record(Change(Ref.of(obj), obj, None))
+    ctx.outcome.expect(Ref.of(obj), Expectation(obj, None))

@@ -1,0 +1,150 @@
+"""The one guard that decides every deletion. What it cannot read, it keeps."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from ..._base.errors import BringupError, Reason
+from ..._base.kinds import CRD, NAMESPACE, STATEFUL_SET, VOLUME_CLAIM
+from ..._base.objects import Kind, Object, Ref, dig, name_of
+from ..._base.ownership import is_ours
+from ..context import Context
+from ..rules.crds import group_of
+from ..rules.ordering import is_custom
+from ..rules.protection import DATA_KINDS, Claim, Claims, Request, holds_data
+from .claims import inventory_claims, operator_claims
+from .dependents import Dependent, dependents_of
+
+UNREADABLE = (Reason.FORBIDDEN, Reason.INVALID_INVENTORY)
+
+
+@dataclass(frozen=True)
+class Kept:
+    obj: Object
+    why: str
+    is_claimed: bool = False  # Someone else needs it, and so answers for it from now on.
+    is_unknown: bool = False  # It stays because something could not be read.
+
+
+@dataclass
+class Review:
+    allowed: list[Object] = field(default_factory=list)
+    kept: list[Kept] = field(default_factory=list)
+    to_release: list[Dependent] = field(default_factory=list)  # These must lose their owner before it goes.
+
+
+def review(ctx: Context, objects: Sequence[Object], request: Request, *, recreating: bool = False) -> Review:
+    """Sort live objects into those that may go and those that stay. Writes nothing.
+
+    An object that is `recreating` is back at once, so others' claims on it do not count.
+    """
+    result = Review()
+    if not objects:
+        return result
+    unknown: dict[bool, str] = {}  # By whether it is about CRDs alone.
+    claims = list(ctx.claims)
+    if not recreating:
+        claims += _read(ctx, inventory_claims, request, lambda why: unknown.setdefault(False, why))
+    if any(map(CRD.matches, objects)):
+        claims += _read(ctx, operator_claims, request, lambda why: unknown.setdefault(True, why))
+    index = Claims(claims)
+    for obj in objects:
+        claim = "" if recreating else _claim_on(ctx, obj, index)
+        doubt = "" if request.is_subject else unknown.get(False) or unknown.get(CRD.matches(obj), "")
+        if claim:
+            result.kept.append(Kept(obj, claim, is_claimed=True))
+        elif objection := request.objection(obj):
+            result.kept.append(Kept(obj, objection))
+        elif doubt:
+            result.kept.append(Kept(obj, f"whether anything else needs it is unknown. {doubt}", is_unknown=True))
+        else:
+            result.allowed.append(obj)
+    _keep_definitions_in_use(result)
+    _protect_dependents(ctx, result, request, index)
+    return result
+
+
+def _read(
+    ctx: Context,
+    source: Callable[[Context, Collection[Ref]], Iterable[Claim]],
+    request: Request,
+    on_unreadable: Callable[[str], object],
+) -> list[Claim]:
+    try:
+        return list(source(ctx, request.leaving))
+    except BringupError as error:
+        if error.reason not in UNREADABLE:
+            raise
+        on_unreadable(error.message.rstrip("."))
+        return []
+
+
+def _claim_on(ctx: Context, obj: Object, claims: Claims) -> str:
+    ref = Ref.of(obj)
+    for claim in claims.in_any_group(ref):
+        if claim.ref.type.group == ref.type.group:
+            return claim.why
+        # One object can be served by two API groups, as Ingresses and Events have been.
+        other = ctx.cluster.get(claim.ref._replace(namespace=ref.namespace), metadata_only=True)
+        if other and other["metadata"]["uid"] == obj["metadata"]["uid"]:
+            return claim.why
+    if CRD.matches(obj):
+        defined = group_of(obj), obj["spec"]["names"]["kind"]
+        inside = next((claim for claim in claims if claim.ref.identity[:2] == defined), None)
+    elif NAMESPACE.matches(obj):
+        inside = next((claim for claim in claims if claim.ref.namespace == name_of(obj)), None)
+    else:
+        return ""
+    return f"{inside.ref} would go with it, and {inside.why}" if inside else ""
+
+
+def _keep_definitions_in_use(result: Review) -> None:
+    """A CRD takes its objects with it, the kept ones too."""
+    kept = {Ref.of(each.obj).identity[:2]: each for each in result.kept}
+    for crd in list(filter(CRD.matches, result.allowed)):
+        if inside := kept.get((group_of(crd), crd["spec"]["names"]["kind"])):
+            _keep(result, Kept(crd, f"{Ref.of(inside.obj)} would go with it, and {inside.why}"))
+
+
+def _protect_dependents(ctx: Context, result: Review, request: Request, claims: Claims) -> None:
+    """The garbage collector must not take what we would not delete ourselves."""
+    if not result.allowed:
+        return
+    kept = {each.obj["metadata"]["uid"] for each in result.kept}
+    kinds = {Ref.of(each.obj).type for each in result.kept}
+    kinds |= {Kind(target.kind.api_version or "v1", target.kind.kind) for target in request.owned_targets}
+    if not request.is_subject:
+        kinds |= {claim.ref.type for claim in claims}
+    if not request.purge:
+        kinds |= set(DATA_KINDS)
+    dependents, unreadable = dependents_of(ctx, result.allowed, kinds)
+    going = {obj["metadata"]["uid"] for obj in result.allowed}
+    for dependent in dependents:
+        obj = dependent.obj
+        is_data = holds_data(obj) and not request.purge
+        is_wanted = obj["metadata"]["uid"] in kept or any(claims.in_any_group(Ref.of(obj)))
+        is_borrowed = not is_ours(obj) and any(target.picks(obj) for target in request.owned_targets)
+        if obj["metadata"]["uid"] in going or not (is_data or is_wanted or is_borrowed):
+            continue
+        if dependent.can_be_released:
+            result.to_release.append(dependent)
+        elif is_data:
+            why = f"the garbage collector would take {Ref.of(obj)} with it, and only `purge: true` allows that"
+            _keep(result, Kept(dependent.owner, why))
+    if VOLUME_CLAIM in unreadable and not request.purge and not request.is_subject:
+        for obj in list(filter(_may_own_claims, result.allowed)):
+            why = "whether it owns a volume claim is unknown. Grant `list` on persistentvolumeclaims, or set `purge`"
+            _keep(result, Kept(obj, why, is_unknown=True))
+
+
+def _may_own_claims(obj: Object) -> bool:
+    if STATEFUL_SET.matches(obj):
+        return bool(dig(obj, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete")
+    return is_custom(Ref.of(obj).type)
+
+
+def _keep(result: Review, kept: Kept) -> None:
+    if kept.obj in result.allowed:
+        result.allowed.remove(kept.obj)
+        result.kept.append(kept)

@@ -1,0 +1,79 @@
+"""Removing a set of objects in the reverse of the order in which it was applied."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from ..._base.kinds import CRD, NAMESPACE
+from ..._base.objects import Object, Ref
+from ..applying.namespaces import purge_namespace
+from ..context import Context
+from ..rules.ordering import Stage, stage_of
+from ..rules.protection import Request, as_deleted
+from .custom_resources import objects_exist, objects_of
+from .deletion import delete_allowed
+from .guard import Kept, Review, review
+from .leftovers import report_kept
+
+
+def find_live(ctx: Context, refs: Iterable[Ref]) -> list[Object]:
+    """Those that exist, also where the version in which they were applied is no longer served."""
+
+    def find(ref: Ref) -> Object | None:
+        kind = ctx.cluster.served_as(ref.type)
+        return kind and ctx.cluster.get(kind.ref(ref.name, ref.namespace))
+
+    return list(filter(None, ctx.each(find, {ref.identity: ref for ref in map(as_deleted, refs)}.values())))
+
+
+def check_removal(ctx: Context, objects: Sequence[Object], request: Request) -> Review:
+    """Find out now about a missing permission. One object of each kind and namespace is enough."""
+    reviewed = review(ctx, objects, request)
+    samples = {(ref.type, ref.namespace): ref for ref in map(Ref.of, reviewed.allowed)}
+    ctx.each(
+        lambda ref: ctx.cluster.require_permission("delete", ref.type, ref.namespace, name=ref.name), samples.values()
+    )
+    return reviewed
+
+
+def remove_set(ctx: Context, objects: Sequence[Object], request: Request, *, wait: bool) -> list[Kept]:
+    """Delete what the guard allows, and with a CRD its objects while their controller runs. Returns what stays."""
+    reviewed = review(ctx, [obj for obj in objects if not NAMESPACE.matches(obj)], request)
+    stages = sorted(set(map(stage_of, reviewed.allowed)), reverse=True)
+    early = [stage for stage in stages if stage > Stage.WORKLOADS]
+    for stage in early:
+        _delete_stage(ctx, reviewed, stage, await_gone=wait or stage is not stages[-1])
+    for crd in filter(CRD.matches, list(reviewed.allowed)):
+        if staying := _empty(ctx, crd, request):
+            reviewed.allowed.remove(crd)
+            reviewed.kept.append(Kept(crd, f"{Ref.of(staying[0].obj)} would go with it, and {staying[0].why}"))
+    for stage in stages[len(early) :]:
+        _delete_stage(ctx, reviewed, stage, await_gone=wait)
+    report_kept(ctx, reviewed.kept)
+    return reviewed.kept + remove_namespaces(ctx, list(filter(NAMESPACE.matches, objects)), request)
+
+
+def _delete_stage(ctx: Context, reviewed: Review, stage: Stage, *, await_gone: bool) -> None:
+    delete_allowed(ctx, reviewed, lambda obj: stage_of(obj) is stage, await_gone=await_gone)
+
+
+def _empty(ctx: Context, crd: Object, request: Request) -> list[Kept]:
+    """Delete the CRD's objects. If one of them has to stay, all do, and it is returned."""
+    remaining = [obj for obj in objects_of(ctx, crd) if not ctx.outcome.is_deleted(Ref.of(obj))]
+    if remaining and not request.purge:  # They were created after the check.
+        raise objects_exist(crd, list(map(Ref.of, remaining)))
+    reviewed = review(ctx, remaining, replace(request, named=None))
+    if not reviewed.kept:
+        delete_allowed(ctx, reviewed)
+    return reviewed.kept
+
+
+def remove_namespaces(ctx: Context, namespaces: Sequence[Object], request: Request) -> list[Kept]:
+    """Returns those that stay."""
+    reviewed = review(ctx, namespaces, request)
+    for namespace in reviewed.allowed:
+        if why := purge_namespace(ctx, reviewed, namespace):
+            reviewed.kept.append(Kept(namespace, why))
+    report_kept(ctx, reviewed.kept)
+    return reviewed.kept

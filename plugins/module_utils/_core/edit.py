@@ -1,0 +1,78 @@
+"""Changes to part of an object."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable
+from dataclasses import replace
+
+from .._base.changes import Change, has_same_content
+from .._base.errors import Reason
+from .._base.kinds import CRD
+from .._base.objects import Object, Ref, merge_patch, merged, same
+from .._crd.upgrade import check_upgrade
+from .._kube.responses import ApiError
+from .context import Context
+from .options import CrdSafety
+from .webhooks import past_webhooks
+
+# Setting an owner of a brand-new kind is refused until the server's admission plugin has learnt the kind.
+NEW_KIND = "cannot find RESTMapping"
+
+
+def edit(
+    ctx: Context, ref: Ref, change: Callable[[Object], Object], *, status: bool = False, safety: CrdSafety | None = None
+) -> Object | None:
+    """Patch the difference that `change` makes to the live object. None if there is no such object.
+
+    A partial apply would drop what the full one set, so this is a merge patch, guarded by the version that we read.
+    """
+    unsure: Object | None = None
+    while True:
+        live = ctx.cluster.get(ref)
+        if live is None:
+            return None
+        ctx.secrets.learn(live)
+        patch = merge_patch(live, change(live))
+        if not patch:
+            if unsure:
+                ctx.record(Change(ref, unsure, live))
+            return live
+        ctx.secrets.learn(merged(live, patch))
+        patch["metadata"] = {**patch.get("metadata", {}), "resourceVersion": live["metadata"]["resourceVersion"]}
+        try:
+            check_crd_edit(ctx, live, merged(live, patch), safety)
+            after = _send(ctx, live, patch, "status" if status else "")
+        except ApiError as error:
+            if error.is_absent:
+                return None
+            if not (error.code == 409 or NEW_KIND in error.said) or error.is_denial or ctx.budget.left <= 0:
+                raise
+            unsure = live if error.repeated else unsure
+            ctx.budget.pause(random.uniform(0, 0.1) if error.code == 409 else 0.5)
+            continue
+        if status or not has_same_content(after, live):
+            ctx.record(Change(ref, live, after))
+        return after
+
+
+def check_crd_edit(ctx: Context, live: Object, edited: Object, safety: CrdSafety | None) -> None:
+    """A patch to a CRD passes the same upgrade check as a new manifest does."""
+    if not CRD.matches(live) or same(live["spec"], edited.get("spec")):
+        return
+    patch = merge_patch({"spec": live["spec"]}, {"spec": edited.get("spec")})
+    accepted = past_webhooks(ctx, lambda: ctx.cluster.patch(Ref.of(live), patch, dry_run=True))
+    check_upgrade(ctx, live, accepted, replace(safety or CrdSafety(), migrate_stored_versions=False))
+
+
+def _send(ctx: Context, live: Object, patch: Object, subresource: str) -> Object:
+    ref = Ref.of(live)
+    if not ctx.check_mode:
+        return past_webhooks(ctx, lambda: ctx.cluster.patch(ref, patch, subresource=subresource))
+    try:
+        return ctx.cluster.patch(ref, patch, subresource=subresource, dry_run=True)
+    except ApiError as error:
+        if error.reason is not Reason.WEBHOOK_UNREACHABLE and NEW_KIND not in error.said:
+            raise
+        ctx.cannot_verify(f"The server could not check the change to {ref} yet. {error.message}")
+        return dict(merged(live, patch))

@@ -1,0 +1,77 @@
+"""What to do when the server refuses a change because the field cannot be changed."""
+
+from __future__ import annotations
+
+import re
+
+from ..._base import kinds
+from ..._base.errors import BringupError, Reason
+from ..._base.objects import Kind, Object, Ref, dig, holds
+from ..._base.text import listing
+
+# Each kind's validation has words of its own for it.
+REFUSALS = re.compile(
+    r"immutable|cannot change roleRef|may not (be )?change|updates to .* are forbidden|cannot be changed", re.IGNORECASE
+)
+# Nothing is stored in these, and nothing stops while they are away.
+REPLACEABLE = (
+    kinds.ROLE_BINDING,
+    kinds.CLUSTER_ROLE_BINDING,
+    Kind("networking.k8s.io/v1", "IngressClass"),
+    Kind("node.k8s.io/v1", "RuntimeClass"),
+    Kind("scheduling.k8s.io/v1", "PriorityClass"),
+    Kind("storage.k8s.io/v1", "CSIDriver"),
+    Kind("storage.k8s.io/v1", "StorageClass"),
+)
+CONSEQUENCES = {
+    "DaemonSet": ", which stops its pods",
+    "Deployment": ", which stops its pods",
+    "Job": " or let it finish, since it is still running",
+    "PersistentVolume": ", which can lose its data",
+    "PersistentVolumeClaim": ", which can lose its data",
+    "Service": ", which changes its address",
+    "StatefulSet": " (with `--cascade=orphan` its pods keep running)",
+}
+
+
+def changed_fields(status: Object) -> list[str]:
+    """The immutable fields that a Status from the server is about."""
+    causes = dig(status, "details", "causes", default=[])
+    # A cause quotes the value first, and ends with the verdict.
+    return list(dict.fromkeys(c.get("field", "") for c in causes if REFUSALS.search(_verdict(c.get("message", "")))))
+
+
+def _verdict(message: str) -> str:
+    return message if message.startswith("Forbidden") else message.rpartition(": ")[2]
+
+
+def is_replaceable(live: Object) -> bool:
+    if kinds.JOB.matches(live):
+        is_stuck = not dig(live, "status", "ready") and not dig(live, "status", "succeeded")
+        return holds(live, "Complete") or holds(live, "Failed") or (is_stuck and "ready" in live.get("status", {}))
+    return any(kind.matches(live) for kind in REPLACEABLE)
+
+
+def refusal(live: Object, sent: Object, fields: list[str]) -> BringupError:
+    ref = Ref.of(live)
+    named = [name for field in fields for name in (_changed_in_spec(live, sent) if field == "spec" else [field])]
+    return BringupError(
+        Reason.REJECTED,
+        f"The manifest changes {listing(named or fields)} of {ref}, which is immutable: undo that change, or delete "
+        f"the {ref.kind}{CONSEQUENCES.get(ref.kind, '')}, and run the task again.",
+    )
+
+
+def _changed_in_spec(live: Object, sent: Object) -> list[str]:
+    """For a StatefulSet or a claim, the server blames the whole spec."""
+    mutable = ("minReadySeconds", "replicas", "revisionHistoryLimit", "template", "updateStrategy")
+    given = dig(sent, "spec", default={})
+    return [f"spec.{key}" for key in given if key not in mutable and not _is_part(given[key], dig(live, "spec", key))]
+
+
+def _is_part(given: object, live: object) -> bool:
+    if isinstance(given, dict):
+        return all(_is_part(value, dig(live, key)) for key, value in given.items())
+    if isinstance(given, list) and isinstance(live, list) and len(given) == len(live):
+        return all(map(_is_part, given, live))
+    return given == live

@@ -1,0 +1,75 @@
+"""Pods from an earlier template that are not ready, and that their controller will not replace.
+
+A StatefulSet updates no pod while any is not ready, unless its podManagementPolicy is Parallel. So correcting the
+template does not repair it: someone has to delete the broken pod.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..._base import kinds
+from ..._base.errors import Reason
+from ..._base.objects import Object, Ref, dig, holds, name_of
+from ..._base.snapshot import View
+from . import pods
+from .status import CONFIRM_SECONDS, Verdict, failed, waiting, worst
+
+SETTLED_RESTARTS = 3
+
+
+def updates_on_delete(obj: Object) -> bool:
+    return bool(dig(obj, "spec", "updateStrategy", "type") == "OnDelete")
+
+
+def never_replaced(obj: Object, outdated: Sequence[Object], state: str, view: View, grace: float) -> Verdict | None:
+    findings = [
+        _finding(obj, pod, state, view, grace)
+        for pod in outdated
+        if pods.is_current(pod) and not holds(pod, "Ready") and _is_left_alone(obj, pod)
+    ]
+    return worst(findings) if findings else None
+
+
+def _is_left_alone(obj: Object, pod: Object) -> bool:
+    in_order = kinds.STATEFUL_SET.matches(obj) and dig(obj, "spec", "podManagementPolicy") != "Parallel"
+    return in_order or updates_on_delete(obj) or _is_below_partition(obj, pod)
+
+
+def _is_below_partition(obj: Object, pod: Object) -> bool:
+    partition = dig(obj, "spec", "updateStrategy", "rollingUpdate", "partition", default=0)
+    ordinal = name_of(pod).rpartition("-")[2]
+    first = dig(obj, "spec", "ordinals", "start", default=0)
+    return bool(partition and ordinal.isdigit() and int(ordinal) - first < partition)
+
+
+def _finding(obj: Object, pod: Object, state: str, view: View, grace: float) -> Verdict:
+    ref = Ref.of(pod)
+    delete = f"`kubectl delete pod {ref.name} -n {ref.namespace}`"
+    advice = f"Delete the pod, so that it is created again from the present template: {delete}."
+    if _is_below_partition(obj, pod):
+        advice = f"Lower the `partition` that holds it back, and then delete the pod: {delete}."
+    stuck = f"{state}. Pod {ref.name} is from an earlier template and is not ready, and Kubernetes will not replace it."
+    cause = pods.diagnose([pod], "Its state", view, grace)
+    message = " ".join([stuck, advice, *([cause.message] if cause else [])])
+    if not cause or not cause.reason:
+        return replace(waiting(ref, message), evidence=(ref,))
+    patience = min(grace, CONFIRM_SECONDS) if _fails_on_a_replaced_image(obj, pod) else grace
+    return failed(ref, Reason.ROLLOUT_FAILED, message, patience, [ref])
+
+
+def _fails_on_a_replaced_image(obj: Object, pod: Object) -> bool:
+    """Then the fix is in the template. Any other failure could still be healed from outside, as by a new Secret."""
+    wanted, running = _images(dig(obj, "spec", "template", "spec", default={})), _images(pod["spec"])
+    for status in pods.container_statuses(pod):
+        cannot_pull = dig(status, "state", "waiting", "reason") in pods.PULL_FAILURES
+        keeps_crashing = pods.is_crashing(status) and status.get("restartCount", 0) >= SETTLED_RESTARTS
+        if (cannot_pull or keeps_crashing) and wanted.get(status["name"]) != running.get(status["name"]):
+            return True
+    return False
+
+
+def _images(spec: Object) -> dict[str, str]:
+    containers = [*dig(spec, "initContainers", default=[]), *dig(spec, "containers", default=[])]
+    return {container["name"]: container.get("image", "") for container in containers}

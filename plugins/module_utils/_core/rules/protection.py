@@ -1,0 +1,73 @@
+"""Which objects a removal must keep, and why. docs/removal.md states the same rules for users."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..._base.kinds import CRD, NAMESPACE, PROJECT, VOLUME, VOLUME_CLAIM
+from ..._base.objects import Object, Ref
+from ..._base.ownership import is_ours
+from .criteria import Target
+
+WITHOUT_PURGE = "only `purge: true` deletes it"
+NOT_OURS = "it existed before"
+EXCLUDED = "`exclude` picks it"
+DATA_KINDS = (CRD, NAMESPACE, VOLUME, VOLUME_CLAIM)
+
+
+def holds_data(obj: Object) -> bool:
+    return any(kind.matches(obj) for kind in DATA_KINDS)
+
+
+def as_deleted(ref: Ref) -> Ref:
+    """Deleting an OpenShift Project deletes its namespace, so the rules for namespaces must apply."""
+    return NAMESPACE.ref(ref.name) if ref.type.group == PROJECT.group else ref
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a task may delete, by its own options."""
+
+    purge: bool = False
+    named: Collection[tuple[str, ...]] | None = None  # Identities that may go without our label. None means all.
+    exclude: Sequence[Target] = ()
+    empty_crds: bool = False  # A CRD without objects may go without `purge`.
+    leaving: Collection[Ref] = ()  # Inventories and CSVs whose claims end with this removal.
+    owned_targets: Sequence[Target] = ()  # What the task's `owners` has given an owner.
+    # The objects are the task's own bookkeeping or its very subject, such as the Subscription of the operator that
+    # it names. They go even where this user cannot find out who else lists them.
+    is_subject: bool = False
+
+    def objection(self, obj: Object) -> str:
+        if any(target.picks(obj) for target in self.exclude):
+            return EXCLUDED
+        is_named = self.named is None or Ref.of(obj).identity in self.named
+        if not is_ours(obj) and not is_named:
+            return NOT_OURS
+        if holds_data(obj) and not self.purge and not (self.empty_crds and CRD.matches(obj)):
+            return WITHOUT_PURGE
+        return NOT_OURS if NAMESPACE.matches(obj) and not is_ours(obj) else ""
+
+
+class Claim(NamedTuple):
+    """Someone else's need for an object."""
+
+    ref: Ref  # Without a namespace, it stands for that name in any.
+    why: str
+
+
+class Claims:
+    def __init__(self, claims: Iterable[Claim]) -> None:
+        self._by_name: defaultdict[tuple[str, str], list[Claim]] = defaultdict(list)
+        for claim in claims:
+            self._by_name[claim.ref.kind, claim.ref.name].append(claim)
+
+    def __iter__(self) -> Iterator[Claim]:
+        return (claim for claims in self._by_name.values() for claim in claims)
+
+    def in_any_group(self, ref: Ref) -> list[Claim]:
+        claims = self._by_name.get((ref.kind, ref.name), [])
+        return [claim for claim in claims if not ref.namespace or claim.ref.namespace in ("", ref.namespace)]

@@ -1,0 +1,23 @@
+"""Requests that an admission or conversion webhook has to answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from .._base.errors import BringupError, Reason
+from .context import Context
+
+T = TypeVar("T")
+
+
+def past_webhooks(ctx: Context, request: Callable[[], T]) -> T:
+    """Repeat a request while a webhook cannot be reached. A webhook's denial is final."""
+    while True:
+        try:
+            return request()
+        except BringupError as error:
+            if error.reason is not Reason.WEBHOOK_UNREACHABLE or ctx.budget.left <= 0:
+                raise
+            ctx.say(f"Retrying: {error.message}")
+            ctx.budget.pause(1)

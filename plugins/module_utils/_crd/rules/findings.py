@@ -1,0 +1,148 @@
+"""The changes between two CRDs that can hurt existing objects or their clients."""
+
+from __future__ import annotations
+
+import json
+import operator
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..._base.objects import Object
+from ..._base.text import listing
+from ..._core.rules.crds import storage_version, versions_of
+from .patterns import compiled
+from .pruning import EMBEDDED, INT_OR_STRING, PRESERVE, RESOURCE_FIELDS, field_schema, schema_of
+from .storage import unconverted
+
+LOWER_BOUNDS = ("minimum", "minLength", "minItems", "minProperties")
+UPPER_BOUNDS = ("maximum", "maxLength", "maxItems", "maxProperties")
+CONSTRAINTS = (
+    "pattern", "format", "multipleOf", "exclusiveMinimum", "exclusiveMaximum", "allOf", "anyOf", "oneOf", "not",
+    "x-kubernetes-list-map-keys",
+)  # fmt: skip
+RULES = "x-kubernetes-validations"
+
+
+class Finding(NamedTuple):
+    type: str
+    field: str
+    detail: str
+    version: str = ""
+    unchecked: str = ""  # The kind of rule, if we cannot evaluate it on live objects.
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.version, self.field, self.detail)))
+
+
+class Passage(NamedTuple):
+    """Objects read through one old version will have to fit one new version's schema."""
+
+    source: str
+    target: str
+    old: Object
+    new: Object
+
+
+def passages(old: Object, new: Object, *, migrating: bool) -> list[Passage]:
+    before, after = versions_of(old), versions_of(new)
+    pairs = [(name, name) for name in before if name in after]
+    pairs += [(name, storage_version(new)) for name in unconverted(old, new, migrating=migrating)]
+    return [Passage(source, target, schema_of(before[source]), schema_of(after[target])) for source, target in pairs]
+
+
+def definition_findings(old: Object, new: Object) -> Iterator[Finding]:
+    if old["spec"].get("scope") != new["spec"].get("scope"):
+        yield Finding(
+            "ScopeChanged", "", f"scope changes from {old['spec'].get('scope')} to {new['spec'].get('scope')}"
+        )
+    after = versions_of(new)
+    for name, version in versions_of(old).items():
+        if name not in after:
+            yield Finding("VersionRemoved", "", "is removed", name)
+        elif version.get("served") and not after[name].get("served"):
+            yield Finding("VersionRemoved", "", "is no longer served", name)
+
+
+def schema_findings(passage: Passage) -> list[Finding]:
+    found = _compare({**passage.old, EMBEDDED: True}, {**passage.new, EMBEDDED: True}, "")
+    return [finding._replace(field=finding.field.lstrip("."), version=passage.target) for finding in found]
+
+
+def _compare(old: Object, new: Object, field: str, *, keeping: bool = False) -> Iterator[Finding]:
+    if old == new:
+        return
+    if _types(new) and not (_types(old) and _types(old) <= _types(new)):
+        yield Finding("TypeChanged", field, f"changes type from {_type_name(old)} to {_type_name(new)}")
+        if _types(old):
+            return
+    yield from _values(old, new, field)
+    yield from _bounds(old, new, field)
+    keeping = keeping or bool(new.get(PRESERVE))
+    yield from _fields(old, new, field, keeping=keeping)
+    if old.get("type") == "array" or new.get("type") == "array":
+        items = {**(old.get("items") or {}), **({PRESERVE: True} if old.get(PRESERVE) else {})}
+        yield from _compare(items, new.get("items") or {}, f"{field}[*]", keeping=keeping)
+
+
+def _fields(old: Object, new: Object, field: str, *, keeping: bool) -> Iterator[Finding]:
+    anything = {PRESERVE: True}
+    rest = field_schema({**old, "properties": {}}, "")
+    rest = anything if rest is None and old.get(PRESERVE) and old.get("type", "object") == "object" else rest
+    for key in sorted({*(old.get("properties") or {}), *(new.get("properties") or {})}):
+        before, after = (old.get("properties") or {}).get(key, rest), field_schema(new, key)
+        if before is None or (key in RESOURCE_FIELDS and new.get(EMBEDDED) and (after is None or before is rest)):
+            continue
+        if after is not None:
+            yield from _compare(before, after, f"{field}.{key}")
+        elif not keeping:
+            yield Finding("FieldRemoved", f"{field}.{key}", "is removed")
+    new_rest = field_schema({**new, "properties": {}}, "")
+    if rest is not None and new_rest is not None:
+        yield from _compare(rest, new_rest, f"{field}.*")
+    elif not keeping and (rest is not None or (old.get(EMBEDDED) and not new.get(EMBEDDED))):
+        yield Finding("FieldRemoved", f"{field}.*", "(fields that the schema does not name) is no longer kept")
+    for key in sorted(set(new.get("required") or []) - set(old.get("required") or [])):
+        yield Finding("NewlyRequired", f"{field}.{key}", "is now required")
+
+
+def _values(old: Object, new: Object, field: str) -> Iterator[Finding]:
+    if new.get("enum") and not old.get("enum"):
+        yield Finding("BoundsTightened", field, f"is now limited to {listing(map(json.dumps, new['enum']), 6)}")
+    elif new.get("enum") and (gone := [value for value in old["enum"] if value not in new["enum"]]):
+        yield Finding("EnumValueRemoved", field, f"no longer allows {listing(map(json.dumps, gone), 6)}")
+    if old.get("default") != new.get("default"):
+        yield Finding(
+            "DefaultChanged",
+            field,
+            f"changes its default from {json.dumps(old.get('default'))} to {json.dumps(new.get('default'))}",
+        )
+
+
+def _bounds(old: Object, new: Object, field: str) -> Iterator[Finding]:
+    for bounds, tighter in ((LOWER_BOUNDS, operator.gt), (UPPER_BOUNDS, operator.lt)):
+        for bound in bounds:
+            if new.get(bound) is not None and (old.get(bound) is None or tighter(new[bound], old[bound])):
+                yield Finding("BoundsTightened", field, f"now has {bound} {new[bound]}")
+    for keyword in CONSTRAINTS:
+        if new.get(keyword) and new[keyword] != old.get(keyword):
+            beyond_us = keyword == "format" or (keyword == "pattern" and not compiled(new[keyword]))
+            yield Finding(
+                "BoundsTightened", field, f"has a new {keyword}", unchecked=f"{keyword}s" if beyond_us else ""
+            )
+    if old.get("nullable") and not new.get("nullable"):
+        yield Finding("BoundsTightened", field, "may no longer be null")
+    if new.get("x-kubernetes-list-type") == "set" != old.get("x-kubernetes-list-type"):
+        yield Finding("BoundsTightened", field, "may no longer hold duplicates")
+    if {rule.get("rule") for rule in new.get(RULES) or []} - {rule.get("rule") for rule in old.get(RULES) or []}:
+        yield Finding("RuleAdded", field, "has a new CEL rule", unchecked="CEL rules")
+
+
+def _types(schema: Object) -> set[str]:
+    """Empty if any type will do."""
+    if schema.get(INT_OR_STRING):
+        return {"integer", "string"}
+    return {"number", "integer"} if schema.get("type") == "number" else set(filter(None, [schema.get("type")]))
+
+
+def _type_name(schema: Object) -> str:
+    return "int-or-string" if schema.get(INT_OR_STRING) else schema.get("type") or "any"

@@ -1,0 +1,108 @@
+"""What a schema change does to the objects that exist. Keeps counts and a few names, never the objects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..._base.objects import Object, Path, Ref, dig
+from ..._base.text import counted, listing
+from .findings import Passage
+from .pruning import defaulted, pruned_paths, schema_at
+from .validation import violations
+
+EXAMPLES = 3
+
+
+class Effect(NamedTuple):
+    field: str
+    rule: str = ""  # The rule that the field would break; empty if the field would be lost.
+    excuse: str = ""  # Why losing it is no harm.
+
+
+@dataclass
+class Tally:
+    count: int = 0
+    examples: list[str] = field(default_factory=list)
+
+
+class Impact:
+    def __init__(self, *, is_complete: bool = True) -> None:
+        self.effects: dict[Effect, Tally] = {}
+        self.is_complete = is_complete  # Whether all objects could be read.
+
+    def add(self, obj: Object, passage: Passage) -> None:
+        ref = Ref.of(obj)
+        for effect in set(effects_on(obj, passage)):
+            tally = self.effects.setdefault(effect, Tally())
+            tally.count += 1
+            if len(tally.examples) < EXAMPLES:
+                tally.examples.append(f"{ref.namespace}/{ref.name}".lstrip("/"))
+
+    def include(self, other: Impact) -> None:
+        """The same objects, seen through another version, count once."""
+        self.is_complete &= other.is_complete
+        for effect, tally in other.effects.items():
+            if tally.count > self.effects.get(effect, Tally()).count:
+                self.effects[effect] = tally
+
+    def describe(self, *, harmful: bool) -> Iterator[str]:
+        for effect, tally in sorted(self.effects.items()):
+            if harmful != bool(effect.excuse):
+                names = listing([*tally.examples, *["others"] * (tally.count > EXAMPLES)])
+                objects = f"{counted(tally.count, 'object')} ({names})"
+                if effect.rule:
+                    yield f"{objects} would be invalid, since {effect.field} {effect.rule}"
+                else:
+                    yield f"{objects} would lose {effect.field}" + (f", {effect.excuse}" if effect.excuse else "")
+
+    def objects_touched(self, field_name: str) -> int:
+        """For a finding's field, which may end in `*` or have fields below it."""
+        stem = field_name.removesuffix("*")
+        below = (stem,) if stem != field_name else (f"{stem}.", f"{stem}[")
+        return max(
+            (t.count for e, t in self.effects.items() if e.field == stem or e.field.startswith(below)), default=0
+        )
+
+
+def effects_on(obj: Object, passage: Passage) -> Iterator[Effect]:
+    old, new = passage.old, passage.new
+    lost = list(pruned_paths(obj, new))
+    for path in lost:
+        if dig(obj, *path) is not None:
+            yield Effect(_generalised(path, old), excuse=_excuse(obj, path, old))
+    if broken := list(violations(defaulted(_less(obj, lost), new), new)):
+        # What is invalid already is not this change's doing.
+        already = set(violations(obj, old))
+        yield from (Effect(_generalised(v.path, new), v.rule) for v in broken if v not in already)
+
+
+def _excuse(obj: Object, path: Path, old: Object) -> str:
+    if path[0] == "status":
+        return "which is status"
+    return "which only holds its old default" if _is_default(dig(obj, *path), schema_at(old, path)) else ""
+
+
+def _is_default(value: Any, schema: Object) -> bool:
+    return "default" in schema and bool(value == defaulted(schema["default"], schema))
+
+
+def _less(value: Any, paths: list[Path]) -> Any:
+    if not paths:
+        return value
+    if isinstance(value, list):
+        return [_less(item, [p[1:] for p in paths if p[0] == index]) for index, item in enumerate(value)]
+    return {
+        key: _less(item, [p[1:] for p in paths if p[0] == key]) for key, item in value.items() if (key,) not in paths
+    }
+
+
+def _generalised(path: Path, schema: Object) -> str:
+    """With `*` for list indexes and map keys, so that like cases are counted together."""
+    text = ""
+    for step in path:
+        is_key = isinstance(schema.get("additionalProperties"), dict) and step not in (schema.get("properties") or {})
+        text += "[*]" if isinstance(step, int) else f".{'*' if is_key else step}"
+        schema = schema_at(schema, (step,))
+    return text.lstrip(".")

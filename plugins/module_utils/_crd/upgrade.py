@@ -1,0 +1,122 @@
+"""Whether changing a CRD would hurt the objects that exist."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .._base.errors import BringupError, Reason
+from .._base.objects import Object, dig, holds, name_of
+from .._base.snapshot import Query
+from .._base.text import counted, listing
+from .._core.context import Context
+from .._core.deleting.custom_resources import objects_of
+from .._core.options import CrdSafety
+from .._core.rules.crds import kind_at, served_kinds, storage_version
+from .rules import storage
+from .rules.findings import Finding, Passage, definition_findings, passages, schema_findings
+from .rules.impact import Impact
+
+MOST_NAMED = 5
+
+
+def check_upgrade(ctx: Context, live: Object, desired: Object, safety: CrdSafety) -> None:
+    name = name_of(live)
+    findings, impact = list(definition_findings(live, desired)), Impact()
+    migrating = safety.migrate_stored_versions and storage.needs_migration(live, desired)
+    for passage in passages(live, desired, migrating=migrating):
+        if found := schema_findings(passage):
+            findings += [finding for finding in found if finding not in findings]
+            impact.include(_scan(ctx, live, passage, safety))
+    _report(ctx, name, findings, impact)
+    moves = migrating or storage_version(live) != storage_version(desired)
+    if moves and storage.is_converted(live, desired, migrating=migrating):
+        ctx.cannot_verify(f"What the conversion webhook of CRD {name} keeps of each object was not checked.")
+
+    if (dropped := storage.dropped_while_stored(live, desired)) and not safety.migrate_stored_versions:
+        raise BringupError(
+            Reason.STORED_VERSION_IN_USE,
+            f"CRD {name} drops version {listing(dropped)}, which is still in its status.storedVersions: objects may be "
+            f"stored in it and would become unreadable. Set `migrate_stored_versions: true` to rewrite them as "
+            f"{storage_version(desired)} first.",
+        )
+    if any(finding.type == "ScopeChanged" for finding in findings):
+        _refuse_new_scope(ctx, live, desired)
+    harm = list(impact.describe(harmful=True))
+    if harm and not safety.allow_data_loss:
+        advice = "Migrate those objects first, or set `allow_data_loss: true`."
+        if storage.has_webhook(live) and storage.unconverted(live, desired, migrating=migrating):
+            advice = (
+                "It has no conversion webhook any more. Keep that, or set `migrate_stored_versions: true` to convert "
+                f"the objects to {storage_version(desired)} before it goes, or set `allow_data_loss: true`."
+            )
+        raise BringupError(Reason.DATA_LOSS, f"With the new CRD {name}, {_some(harm)}. {advice}")
+    if remarks := [*harm, *impact.describe(harmful=False)]:
+        ctx.outcome.warn(f"With the new CRD {name}, {_some(remarks)}.")
+
+
+def _scan(ctx: Context, live: Object, passage: Passage, safety: CrdSafety) -> Impact:
+    impact = Impact()
+    kind, served = kind_at(live, passage.source), served_kinds(live)
+    if kind not in served:
+        if not served or passage.source == passage.target != storage_version(live):
+            return impact  # Nobody can read or write through it.
+        unserved = f"CRD {name_of(live)} stores {passage.source} and does not serve it"
+        if storage.has_webhook(live):
+            ctx.cannot_verify(f"{unserved}, so objects in it were not checked against the new {passage.target}.")
+            return Impact(is_complete=False)
+        kind = served[0]
+        ctx.outcome.unchecked(f"{unserved}, so its objects were read as {kind.api_version}.")
+    if not holds(live, "Established"):
+        return impact
+    ctx.say(f"Checking the objects of {name_of(live)} against the new schema of {passage.target}.")
+    try:
+        for obj in ctx.cluster.each(Query(kind)):
+            impact.add(obj, passage)
+    except BringupError as error:
+        if error.reason is not Reason.WEBHOOK_UNREACHABLE:
+            raise
+        # The upgrade may be the very thing that mends the webhook.
+        message = f"The objects of CRD {name_of(live)} could not be checked as {kind.api_version}. {error.message}"
+        if not safety.allow_data_loss:
+            raise BringupError(error.reason, f"{message} To go ahead unchecked, set `allow_data_loss: true`.") from None
+        ctx.cannot_verify(message)
+        impact.is_complete = False
+    return impact
+
+
+def _report(ctx: Context, name: str, findings: Sequence[Finding], impact: Impact) -> None:
+    touched = {finding: impact.objects_touched(finding.field) if finding.field else 0 for finding in findings}
+    rows = [
+        {
+            "crd": name,
+            "type": f.type,
+            "version": f.version or None,
+            "field": f.field or None,
+            "msg": str(f),
+            "objects": count,
+        }
+        for f, count in touched.items()
+    ]
+    reported = ctx.outcome.facts.setdefault("findings", [])
+    reported += [row for row in rows if row not in reported]  # A CRD is checked again if it changes before we write.
+    idle = [str(finding) for finding, count in touched.items() if not count and not finding.unchecked]
+    if idle and impact.is_complete:
+        ctx.outcome.warn(f"CRD {name} has changes that touch no live object, but may break its clients: {_some(idle)}.")
+    for rules in sorted({finding.unchecked for finding in findings} - {""}):
+        fields = listing(dict.fromkeys(f.field or "the root" for f in findings if f.unchecked == rules), MOST_NAMED)
+        ctx.cannot_verify(f"Live objects were not checked against the new {rules} of CRD {name}, on {fields}.")
+
+
+def _refuse_new_scope(ctx: Context, live: Object, desired: Object) -> None:
+    count = sum(1 for _obj in objects_of(ctx, live))
+    raise BringupError(
+        Reason.DATA_LOSS if count else Reason.REJECTED,
+        f"CRD {name_of(live)} changes its scope from {live['spec']['scope']} to {dig(desired, 'spec', 'scope')}, which "
+        f"takes deleting it with its {counted(count, 'object')}. "
+        "Remove it with `state: absent`, then install it again.",
+    )
+
+
+def _some(remarks: Sequence[str]) -> str:
+    more = [f"and {len(remarks) - MOST_NAMED} more (see `findings`)"] if len(remarks) > MOST_NAMED else []
+    return "; ".join([*remarks[:MOST_NAMED], *more])

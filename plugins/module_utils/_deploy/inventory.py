@@ -1,0 +1,69 @@
+"""Reads and writes the inventory of one deployment."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from .._base.changes import Change
+from .._base.errors import BringupError, Reason
+from .._base.objects import Object, Ref
+from .._base.text import listing
+from .._core.applying.apply import ATTEMPTS, commit, plan_over, write
+from .._core.applying.steps import ApplyOptions, Step
+from .._core.context import Context
+from .._core.deleting.deletion import delete
+from .._core.options import DeploySpec
+from .._kube.responses import ApiError
+from .rules import inventory
+
+
+class Inventory:
+    """Every write goes over the version that was just read, so that two runs cannot drop each other's entries."""
+
+    def __init__(self, ctx: Context, spec: DeploySpec) -> None:
+        self._spec = spec
+        self.ref = inventory.ref_for(spec.name, spec.namespace)
+        stored = ctx.cluster.get(self.ref)
+        self.listed = inventory.listed_in(stored)
+        self.finished_jobs = inventory.finished_jobs_in(stored)
+
+    def plan(self, ctx: Context, refs: Sequence[Ref], finished_jobs: Mapping[str, str]) -> Step:
+        desired = inventory.stored_as(self._spec.name, self._spec.namespace, refs, finished_jobs)
+        return plan_over(ctx, desired, self._read(ctx, refs), ApplyOptions(force_conflicts=True))
+
+    def save(self, ctx: Context, refs: Sequence[Ref], finished_jobs: Mapping[str, str]) -> None:
+        unanswered: Step | None = None
+        for attempt in range(ATTEMPTS):
+            step = self.plan(ctx, refs, finished_jobs)
+            try:
+                if ctx.check_mode:
+                    commit(ctx, step)
+                elif step.changes:
+                    write(ctx, step)
+                elif unanswered:
+                    ctx.record(Change(self.ref, unanswered.live, step.live))
+                break
+            except ApiError as error:
+                if error.code != 409 or attempt == ATTEMPTS - 1:
+                    raise
+                unanswered = step if error.repeated else unanswered
+        self.listed, self.finished_jobs = list(refs), dict(finished_jobs)
+
+    def delete(self, ctx: Context) -> None:
+        if stored := self._read(ctx, ()):
+            delete(ctx, [stored])
+
+    def require_unchanged(self, ctx: Context) -> None:
+        self._read(ctx, ())
+
+    def _read(self, ctx: Context, wanted: Sequence[Ref]) -> Object | None:
+        stored = ctx.cluster.get(self.ref)
+        known = {ref.identity for ref in (*self.listed, *wanted)}
+        added = [ref for ref in inventory.listed_in(stored) if ref.identity not in known]
+        if added and not ctx.check_mode:
+            raise BringupError(
+                Reason.CONCURRENT_RUN,
+                f"Another run is deploying {self._spec.name} from other manifests: it has just added "
+                f"{listing(added, 3)} to {self.ref}. Let it finish, and run the task again.",
+            )
+        return stored

@@ -1,0 +1,202 @@
+"""Watches: a query's objects, kept current. Waits that ask the same query share one."""
+
+from __future__ import annotations
+
+import json
+import math
+import threading
+import time
+from collections.abc import Callable
+
+from .._base.errors import BringupError, Reason
+from .._base.objects import Object, dig, name_of, namespace_of
+from .._base.snapshot import Query, View
+from .cluster import Cluster
+from .deadline import Budget
+from .http_connection import LineDownError, Stream
+
+# The server ends each watch after this long, so one that stays open and silent is known to be dead.
+WATCH_SECONDS = 10
+POLL_SECONDS = 1
+
+
+class Feed:
+    def __init__(self, query: Query) -> None:
+        self.query = query
+        self.listeners: set[threading.Event] = set()
+        self.error: BringupError | None = None
+        self.trouble = ""  # Why the objects may be out of date.
+        self._lock = threading.Lock()
+        self._objects: dict[tuple[str, str], Object] | None = None
+        self._version = ""
+        self._stopped = threading.Event()
+        self._started = False
+        self._stream: Stream | None = None
+
+    def objects(self) -> list[Object] | None:
+        with self._lock:
+            return None if self._objects is None else [self._objects[key] for key in sorted(self._objects)]
+
+    def refresh(self, cluster: Cluster, *, trust: bool = False) -> None:
+        """List now, so that the caller sees its own writes whatever the watch is doing."""
+        pages = list(cluster.pages(self.query))
+        version = dig(pages, 0, "metadata", "resourceVersion", default="")
+        with self._lock:
+            if trust or not _is_older(version, self._version):
+                objects = {_key(obj, self.query): obj for page in pages for obj in page["items"]}
+                self._objects, self._version = objects if pages else None, version
+
+    def start(self, cluster: Cluster) -> None:
+        with self._lock:
+            if not self._started:
+                self._started = True
+                budget = Budget(math.inf, time.monotonic(), self._stopped, self._note)
+                threading.Thread(target=self._follow, args=[cluster.within(budget)], daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        if self._stream:
+            self._stream.interrupt()
+
+    def _follow(self, cluster: Cluster) -> None:
+        pause = 0.1
+        while not self._stopped.is_set():
+            try:
+                began = time.monotonic()
+                if self._watch(cluster) and time.monotonic() - began > POLL_SECONDS:
+                    pause = 0.1
+                    continue
+                cluster.budget.pause(pause)
+                pause = min(pause * 2, POLL_SECONDS)
+                self.refresh(cluster, trust=bool(self.trouble))
+                self.error, self.trouble = None, ""
+            except BringupError as error:
+                self.error = error
+                self._stopped.wait(POLL_SECONDS)
+            self._wake()
+
+    def _watch(self, cluster: Cluster) -> bool:
+        """Follow changes until the server ends the watch. False if we must list again, as for a kind with no watch."""
+        resource = None if self._objects is None or self.error else cluster.resource(self.query.kind)
+        if not resource or "watch" not in resource.verbs or not self._version:
+            return False
+        try:
+            self._stream = stream = cluster.watch(self.query, self._version, WATCH_SECONDS)
+            if stream is None or self._stopped.is_set():
+                return False
+            self.trouble = ""
+            return all(self._take(json.loads(line)) for line in stream.lines())
+        except (LineDownError, ValueError, BringupError):
+            return False  # The listing that follows will raise whatever is more than a passing fault.
+        finally:
+            self._stream = None
+
+    def _take(self, event: Object) -> bool:
+        if event.get("type") not in ("ADDED", "MODIFIED", "DELETED", "BOOKMARK"):
+            return False
+        obj = event["object"]
+        version = obj["metadata"].get("resourceVersion", "")
+        with self._lock:
+            if self._objects is None or _is_older(version, self._version):
+                return True
+            self._version = version
+            if event["type"] == "DELETED":
+                self._objects.pop(_key(obj, self.query), None)
+            elif event["type"] != "BOOKMARK":
+                self._objects[_key(obj, self.query)] = obj
+        self._wake()
+        return True
+
+    def _note(self, trouble: str) -> None:
+        self.trouble = trouble
+
+    def _wake(self) -> None:
+        for listener in list(self.listeners):
+            listener.set()
+
+
+def _key(obj: Object, query: Query) -> tuple[str, str]:
+    # Packages of several catalogs share a name.
+    catalog = dig(obj, "status", "catalogSourceNamespace", default=""), dig(obj, "status", "catalogSource", default="")
+    suffix = "/{}/{}".format(*catalog) if query.kind.kind == "PackageManifest" else ""
+    return namespace_of(obj), name_of(obj) + suffix
+
+
+def _is_older(version: str, than: str) -> bool:
+    return version.isdigit() and than.isdigit() and int(version) < int(than)
+
+
+class Feeds:
+    """The feeds of one task, each open for as long as a wait uses it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._feeds: dict[Query, Feed] = {}
+
+    def join(self, query: Query, listener: threading.Event) -> Feed:
+        with self._lock:
+            feed = self._feeds.setdefault(query, Feed(query))
+            feed.listeners.add(listener)
+            return feed
+
+    def leave(self, feed: Feed, listener: threading.Event) -> None:
+        with self._lock:
+            feed.listeners.discard(listener)
+            if not feed.listeners and self._feeds.get(feed.query) is feed:
+                del self._feeds[feed.query]
+                feed.stop()
+
+    def close(self) -> None:
+        with self._lock:
+            for feed in self._feeds.values():
+                feed.stop()
+
+
+class LiveView(View):
+    """Lists each query when a rule first asks it. Watches start at `pause`, so an unchanged run opens none."""
+
+    def __init__(self, cluster: Cluster, feeds: Feeds) -> None:
+        self._cluster, self._feeds = cluster, feeds
+        self._changed = threading.Event()
+        self._joined: dict[Query, Feed] = {}
+        self._refused: dict[Query, BringupError] = {}
+        self._asked: set[Query] = set()
+
+    def read(self, query: Query) -> list[Object] | None:
+        self._asked.add(query)
+        if query in self._refused:
+            raise self._refused[query]
+        if query not in self._joined:
+            self._joined[query] = feed = self._feeds.join(query, self._changed)
+            try:
+                feed.refresh(self._cluster)
+            except BringupError as error:
+                self._feeds.leave(self._joined.pop(query), self._changed)
+                if error.reason is Reason.FORBIDDEN:
+                    self._refused[query] = error
+                raise
+        elif error_now := self._joined[query].error:
+            raise error_now
+        return self._joined[query].objects()
+
+    @property
+    def trouble(self) -> str:
+        return next((feed.trouble for feed in self._joined.values() if feed.trouble and not feed.error), "")
+
+    def pause(self, seconds: float) -> None:
+        """Return when something that the rule asked about has changed, or after `seconds`."""
+        if self._asked:
+            self._forget(lambda query: query not in self._asked)
+        self._asked = set()
+        for feed in self._joined.values():
+            feed.start(self._cluster)
+        self._changed.wait(seconds)
+        self._changed.clear()
+
+    def close(self) -> None:
+        """Forget all, so that the next read lists afresh."""
+        self._forget(lambda query: True)
+
+    def _forget(self, unwanted: Callable[[Query], bool]) -> None:
+        for query in list(filter(unwanted, self._joined)):
+            self._feeds.leave(self._joined.pop(query), self._changed)

@@ -1,0 +1,64 @@
+"""All of a task's files as one opaque module argument. The options hold tickets in their place.
+
+`no_log` on the texts themselves would blank every equal word out of the result.
+"""
+
+from __future__ import annotations
+
+import base64
+import json
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from .._base.errors import BringupError, Reason
+from .._base.objects import Object
+from .sources import Source
+
+OPTION = "_parcel"
+TICKET = "parcel:"
+
+
+def is_ticket(value: object) -> bool:
+    return isinstance(value, str) and value.startswith(TICKET)
+
+
+@dataclass
+class Parcel:
+    progress_file: str = ""  # The controller shows each line that is appended to it.
+    launch_folder: str = ""
+    entries: list[Object] = field(default_factory=list)
+    body: bytearray = field(default_factory=bytearray)
+
+    @classmethod
+    def unpack(cls, packed: str | None) -> Parcel:
+        if not packed:
+            return cls()
+        header, _newline, body = zlib.decompress(base64.b64decode(packed)).partition(b"\n")
+        return cls(**json.loads(header), body=bytearray(body))
+
+    def pack(self) -> str:
+        header = json.dumps({key: value for key, value in vars(self).items() if key != "body"})
+        return base64.b64encode(zlib.compress(header.encode() + b"\n" + self.body, 1)).decode()
+
+    def put(self, contents: Sequence[Source] | BringupError) -> str:
+        """An error travels too, so that the module reports it along with all other problems."""
+        if isinstance(contents, BringupError):
+            self.entries.append({"error": [contents.reason.value, contents.message]})
+        else:
+            self.entries.append({"sources": [self._stow(source) for source in contents]})
+        return f"{TICKET}{len(self.entries) - 1}"
+
+    def holds(self, value: object) -> bool:
+        return is_ticket(value) and bool(self.entries)
+
+    def take(self, ticket: str) -> list[Source]:
+        entry = self.entries[int(ticket.removeprefix(TICKET))]
+        if "error" in entry:
+            raise BringupError(Reason(entry["error"][0]), entry["error"][1])
+        return [Source(**{**source, "data": bytes(self.body[slice(*source["data"])])}) for source in entry["sources"]]
+
+    def _stow(self, source: Source) -> Object:
+        start = len(self.body)
+        self.body += source.data
+        return {**source._asdict(), "data": [start, len(self.body)]}

@@ -1,0 +1,149 @@
+"""Reads the cluster to work out all that an olm_operator task leaves unsaid. Writes nothing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from ..._base.errors import BringupError, Reason
+from ..._base.kinds import CATALOG, NAMESPACE, PACKAGE, SUBSCRIPTION
+from ..._base.objects import Object, Ref, dig, name_of, namespace_of
+from ..._base.snapshot import View
+from ..._base.text import listing, nearest
+from ..._core.clock import timestamp
+from ..._core.context import Context
+from ..._core.options import OperatorSpec
+from ..._core.rules.status import History, Verdict
+from ..._core.waiting.wait import wait
+from .rules import catalogs, operator_groups
+from .rules.csv import release_of
+from .rules.namespace_state import Scene, package_in
+from .rules.packages import Channel, Offer, install_modes, only_offer
+from .rules.versions import plain
+
+
+class NotYetError(Exception):
+    """Check mode met a missing prerequisite that an earlier step could supply."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    spec: OperatorSpec
+    namespace: str
+    existing: Object | None
+    offer: Offer | None  # None, like the channel, if an installed operator's catalog cannot be read.
+    channel: Channel | None
+    unlisted_catalog: Ref | None = None  # The catalog to subscribe to, on a cluster that has no package server.
+
+
+def require_olm(ctx: Context) -> None:
+    if not ctx.cluster.resource(SUBSCRIPTION):
+        message = (
+            f"OLM is not installed on {ctx.cluster.transport.server}: it does not serve {SUBSCRIPTION.api_version}. "
+            "Install it with the role bringup.operators.olm, or use operator_deploy for an operator that "
+            "ships as manifests."
+        )
+        raise NotYetError(message) if ctx.check_mode else BringupError(Reason.OLM_NOT_INSTALLED, message)
+
+
+def survey(spec: OperatorSpec, ctx: Context, view: View) -> Survey:
+    require_olm(ctx)
+    existing = find_subscription(spec, view)
+    namespace = namespace_of(existing) if existing else spec.namespace
+    installed = Scene(view, namespace).installed(spec.name) if existing else None
+    kept = existing["spec"] if existing and spec.source in ("", existing["spec"]["source"]) else {}
+    source = spec.source or kept.get("source", ""), spec.source_namespace or kept.get("sourceNamespace", "")
+    self_sufficient = existing is not None and installed is not None and _asks_nothing_new(spec, existing, installed)
+    seen_from = namespace or source[1] or "default"
+    if catalogs.lacks_package_server(view, catalogs.package_query(spec.name, seen_from)):
+        catalog = CATALOG.ref(*source) if self_sufficient else _named_catalog(spec.name, seen_from, source, ctx, view)
+        found = Survey(spec, namespace, existing, None, None, catalog)
+    else:
+        offer = _find_offer(spec.name, seen_from, source, ctx, view, optional=self_sufficient)
+        channel = offer.channel(spec.channel or dig(existing, "spec", "channel", default="")) if offer else None
+        found = Survey(spec, namespace, existing, offer, channel)
+    if namespace:
+        return found
+    found = replace(found, namespace=_default_namespace(spec, found.channel, view))
+    return replace(found, existing=find_subscription(replace(spec, namespace=found.namespace), view))
+
+
+def find_subscription(spec: OperatorSpec, view: View) -> Object | None:
+    """By package, whatever it is called and, unless the task names a namespace, wherever it is."""
+    everywhere = view.find(SUBSCRIPTION, spec.namespace) if spec.namespace else view.peek(SUBSCRIPTION) or []
+    found = [subscription for subscription in everywhere if package_in(subscription) == spec.name]
+    if len(found) > 1:
+        advice = "OLM resolves neither: delete all but one" if spec.namespace else "Choose one with `namespace`"
+        message = f"{spec.name} has several Subscriptions: {listing(map(Ref.of, found))}. {advice}."
+        raise BringupError(Reason.SUBSCRIPTION_CONFLICT, message)
+    taken = next((s for s in everywhere if name_of(s) == (spec.subscription_name or spec.name)), None)
+    if not found and taken and spec.namespace and spec.state != "absent":
+        message = (
+            f"{Ref.of(taken)} is for package {package_in(taken)}, not {spec.name}. Choose another `subscription_name`."
+        )
+        raise BringupError(Reason.SUBSCRIPTION_CONFLICT, message)
+    return found[0] if found else None
+
+
+def _asks_nothing_new(spec: OperatorSpec, existing: Object, installed: Object) -> bool:
+    """Then a catalog that is down need not fail the run."""
+    release = release_of(installed)
+    asked = {"channel": spec.channel, "source": spec.source, "sourceNamespace": spec.source_namespace}
+    return (
+        spec.state == "present"
+        and all(value in ("", existing["spec"].get(field)) for field, value in asked.items())
+        and (not spec.is_pinned or plain(spec.version) == release.version or spec.starting_csv == release.csv)
+    )
+
+
+def _find_offer(
+    package: str, namespace: str, source: tuple[str, str], ctx: Context, seen: View, *, optional: bool
+) -> Offer | None:
+    offers: list[Offer] = []
+
+    def judge(view: View, _history: History) -> list[Verdict]:
+        if down := catalogs.package_server_down(view, catalogs.package_query(package, namespace)):
+            return [down]
+        offers[:] = catalogs.offers_of(view, package, namespace, *source)
+        return [] if offers else [catalogs.why_no_offer(view, package, namespace, *source, timestamp())]
+
+    for lack in judge(seen, History()):
+        if optional:
+            ctx.cannot_verify(f"Upgrades of {package} could not be checked. {lack.message}")
+            return None
+        if ctx.check_mode and _could_be_supplied(lack, package, namespace, source[0], ctx, seen):
+            raise NotYetError(lack.message)
+        wait(ctx, judge, read_only=True)
+    return only_offer(offers)
+
+
+def _named_catalog(package: str, namespace: str, source: tuple[str, str], ctx: Context, view: View) -> Ref:
+    try:
+        catalog = catalogs.named_catalog(view, package, namespace, *source)
+    except BringupError as error:
+        if ctx.check_mode and error.reason is Reason.CATALOG_NOT_FOUND:
+            raise NotYetError(error.message) from None
+        raise
+    ctx.outcome.unchecked(
+        f"{catalogs.NO_PACKAGE_SERVER}, so the channels, versions and install modes of {package} were not looked up."
+    )
+    return catalog
+
+
+def _could_be_supplied(lack: Verdict, package: str, namespace: str, source: str, ctx: Context, view: View) -> bool:
+    if ctx.after_changes or lack.reason is Reason.CATALOG_NOT_FOUND:
+        return True
+    if lack.reason is not Reason.PACKAGE_NOT_FOUND or source:
+        return False
+    # A name that is nearly one on offer is a typo. Any other may come with a catalog that an earlier task adds.
+    return not nearest(package, map(name_of, view.find(PACKAGE, namespace)))
+
+
+def _default_namespace(spec: OperatorSpec, channel: Channel | None, view: View) -> str:
+    if channel and channel.suggested_namespace:
+        return channel.suggested_namespace
+    can_watch_all = channel is None or "AllNamespaces" in install_modes(channel.description)
+    if can_watch_all and not spec.target_namespaces:
+        for name in operator_groups.SHARED_NAMESPACES:
+            if view.get(NAMESPACE.ref(name)):
+                return name
+    return spec.name.replace(".", "-")

@@ -1,0 +1,71 @@
+"""What olm_operator would do, for check mode."""
+
+from __future__ import annotations
+
+from ..._base.changes import Change
+from ..._base.kinds import SUBSCRIPTION
+from ..._base.objects import Object
+from ..._core.context import Context
+from ..._core.rules.status import History
+from .actions import act
+from .operator_group import place
+from .preflight import Guess, Install
+from .rules import install_status, repairs
+from .rules.desired import Aim, Goal
+from .rules.namespace_state import Scene, is_manual
+from .rules.operator_groups import Wish
+from .rules.plans import standing
+
+
+def predict(job: Install, goal: Goal, ctx: Context) -> None:
+    """Rehearse the actions that are due now, and name the version that the run would end at."""
+    with ctx.view() as view:
+        scene = Scene(view, goal.namespace)
+        installed = scene.installed(goal.package)
+        due = not installed or install_status.wants_more(goal, job.existing or job.subscription, installed, scene)
+        ctx.outcome.facts.update(standing(scene, goal))
+        if job.existing and not job.moves:
+            for verdict in install_status.judge(goal, scene, History()):
+                if verdict.action and (due or verdict.action.verb != repairs.NUDGE):
+                    act(ctx, goal, verdict.action)
+        manual = scene.is_manual or is_manual(job.subscription)
+    if due and goal.target and ctx.outcome.changes and not (installed and goal.aim is Aim.INSTALLED and manual):
+        ctx.outcome.facts.update(csv=goal.target.csv, version=goal.target.version, pending_upgrade=None)
+        if goal.target.csv not in ctx.outcome.facts["approved"]:
+            ctx.outcome.unchecked(
+                f"What the plans up to {goal.target.csv} hold, changes to CRDs included, is known only once OLM has "
+                "made them."
+            )
+
+
+def predict_blindly(guess: Guess, ctx: Context) -> None:
+    """With no catalog to ask, only the task's own options say what would be created."""
+    spec = guess.spec
+    ctx.cannot_verify(f"The package, channel and install modes of {spec.name} could not be checked. {guess.cause}")
+    known = {
+        "channel": spec.channel,
+        "source": spec.source,
+        "sourceNamespace": spec.source_namespace,
+        "startingCSV": spec.starting_csv,
+    }
+    approval = spec.approval or ("Manual" if spec.is_pinned else "Automatic")
+    settings = {
+        "name": spec.name,
+        **{k: v for k, v in {**known, "config": spec.config}.items() if v},
+        "installPlanApproval": approval,
+    }
+    facts: Object = {
+        "csv": None,
+        "version": spec.version.removeprefix("v") or None,
+        "pending_upgrade": None,
+        "approved": [],
+    }
+    ctx.outcome.facts.update(
+        facts, namespace=spec.namespace or None, channel=spec.channel or None, source=spec.source or None
+    )
+    if spec.namespace:
+        wish = Wish(spec.name, spec.namespace, frozenset(), spec.target_namespaces, spec.csv_namespace)
+        place(spec, wish, wish.candidates[0], [spec.name], ctx)
+    ref = SUBSCRIPTION.ref(spec.subscription_name or spec.name, spec.namespace)
+    live = ctx.cluster.get(ref) if spec.namespace else None
+    ctx.record(Change(ref, live, {**live, "spec": {**live["spec"], **settings}} if live else ref.new(spec=settings)))

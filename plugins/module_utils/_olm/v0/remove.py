@@ -1,0 +1,232 @@
+"""olm_operator with `state: absent`."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..._base.errors import BringupError, Reason
+from ..._base.kinds import CRD, CSV, NAMESPACE, OPERATOR_GROUP, SUBSCRIPTION
+from ..._base.objects import Object, Ref, name_of, namespace_of
+from ..._base.ownership import CREATED, is_ours, made_for
+from ..._base.snapshot import Query, View
+from ..._base.text import listing
+from ..._core.context import Context
+from ..._core.deleting.custom_resources import objects_of
+from ..._core.deleting.deletion import delete, delete_allowed
+from ..._core.deleting.guard import review
+from ..._core.deleting.leftovers import keep, report_kept
+from ..._core.deleting.removal import remove_namespaces
+from ..._core.options import OperatorSpec
+from ..._core.rules.protection import WITHOUT_PURGE, Request
+from ..._core.rules.status import History, Verdict, ready, waiting
+from ..._core.waiting.wait import wait
+from .lookup import find_subscription
+from .rules import dependencies, operator_groups
+from .rules.csv import ORIGINALS, crds_of, package_of
+from .rules.desired import intents_in
+from .rules.namespace_state import Scene, csvs_in, csvs_named, is_approved, package_in, phase_of
+
+PLAN_SECONDS = 20
+COMEBACK_SECONDS = 3
+LISTED_RESOURCES = 20
+
+
+@dataclass(frozen=True)
+class Removal:
+    spec: OperatorSpec
+    namespace: str = ""  # Empty if there is no trace of the operator.
+
+
+def check(spec: OperatorSpec, ctx: Context) -> Removal:
+    if not ctx.cluster.resource(SUBSCRIPTION):
+        return Removal(spec)
+    with ctx.view() as view:
+        subscription = find_subscription(spec, view)
+        namespace = spec.namespace or (namespace_of(subscription) if subscription else _last_seen(spec, ctx, view))
+        if not namespace:
+            return Removal(spec)
+        scene = Scene(view, namespace)
+        leaving = {package for package, intent in intents_in(namespace, ctx.declared).items() if intent.absent}
+        staying = [csv for csv in _dependants(spec.name, scene) if package_of(csv) not in leaving]
+        if staying and (subscription or scene.csvs_of(spec.name)):
+            raise BringupError(
+                Reason.STILL_NEEDED,
+                f"{spec.name} in namespace {namespace} is required by {listing(map(name_of, staying))}, so OLM would "
+                "only install it again. Remove that operator first.",
+            )
+        parts = list(filter(None, [subscription, *scene.csvs_of(spec.name)]))
+        for kept in review(ctx, parts, Request(spec.purge, is_subject=True)).kept:
+            message = (
+                f"{spec.name} cannot be removed: {Ref.of(kept.obj)} has to stay, since {kept.why}. Change that first."
+            )
+            raise BringupError(Reason.STILL_NEEDED, message)
+        for obj in parts:
+            ctx.cluster.delete(obj, dry_run=True)
+    return Removal(spec, namespace)
+
+
+def run(job: Removal, ctx: Context) -> None:
+    spec, namespace = job.spec, job.namespace
+    ctx.outcome.facts.update(namespace=namespace or None, csv=None, version=None, pending_upgrade=None, leftovers=[])
+    if not namespace:
+        return
+    if not ctx.check_mode:
+        _await_calm(spec.name, namespace, ctx)
+    with ctx.view() as view:
+        scene = Scene(view, namespace)
+        subscription, csvs = scene.subscription_to(spec.name), scene.csvs_of(spec.name)
+        crds = _crds(spec.name, namespace, csvs, ctx)
+        doomed = _purge_resources(crds, csvs, scene, ctx) if spec.purge else _keep_all(crds, ctx)
+    # The Subscription first, or OLM may act on it again. The CSV can be found without it.
+    delete(ctx, [subscription] if subscription else [])
+    delete(ctx, csvs, await_gone=spec.wait or spec.purge, purge=spec.purge)
+    if subscription and not ctx.check_mode:
+        _remove_comebacks(spec.name, namespace, ctx)
+    reviewed = review(ctx, doomed, Request(purge=True, leaving=list(map(Ref.of, csvs))))
+    report_kept(ctx, reviewed.kept)
+    delete_allowed(ctx, reviewed, await_gone=spec.wait)
+    with ctx.locks[namespace]:
+        _vacate(spec, namespace, ctx)
+
+
+def _last_seen(spec: OperatorSpec, ctx: Context, view: View) -> str:
+    """Where a removal that was cut short, or one without `purge`, left something."""
+    ours = f"{CREATED}=true"
+    found = {namespace_of(csv) for csv in view.peek(CSV, selector=ORIGINALS) or [] if package_of(csv) == spec.name}
+    found = found or {
+        namespace_of(g) for g in view.peek(OPERATOR_GROUP, selector=ours) or [] if made_for(g) == spec.name
+    }
+    found = found or {name_of(n) for n in view.peek(NAMESPACE, selector=ours) or [] if made_for(n) == spec.name}
+    found = found or {n for crd in _all_crds(ctx) for n in dependencies.namespaces_installed_from(crd, spec.name)}
+    if len(found) > 1:
+        message = (
+            f"{spec.name} has left things in the namespaces {listing(sorted(found))}. Choose one with `namespace`."
+        )
+        raise BringupError(Reason.SUBSCRIPTION_CONFLICT, message)
+    return next(iter(found), "")
+
+
+def _dependants(package: str, scene: Scene) -> list[Object]:
+    return dependencies.dependants(scene.csvs_of(package), scene.csvs.values())
+
+
+def _await_calm(package: str, namespace: str, ctx: Context) -> None:
+    """Let dependants that are leaving go first, and a running plan finish."""
+
+    def judge(view: View, _history: History) -> list[Verdict]:
+        scene = Scene(view, namespace)
+        subscription = scene.subscription_to(package)
+        if not subscription and not scene.csvs_of(package):
+            return []
+        names = csvs_named(subscription) if subscription else set()
+        running = [
+            p
+            for p in scene.plans
+            if names & set(csvs_in(p)) and is_approved(p) and phase_of(p) not in ("Complete", "Failed")
+        ]
+        return [
+            *(
+                ready(Ref.of(plan), f"Letting {Ref.of(plan)} finish, or it would bring the CSV back.", PLAN_SECONDS)
+                for plan in running
+            ),
+            *(
+                waiting(Ref.of(csv), f"{Ref.of(csv)} requires {package} and has to go first.")
+                for csv in _dependants(package, scene)
+            ),
+        ]
+
+    wait(ctx, judge)
+
+
+def _remove_comebacks(package: str, namespace: str, ctx: Context) -> None:
+    """OLM can create the CSV again from a plan that it is still working on, even one that reads Complete."""
+    back: list[Object] = []
+
+    def judge(view: View, _history: History) -> list[Verdict]:
+        back[:] = Scene(view, namespace).csvs_of(package)
+        return [] if back else [ready(package, f"Making sure that the CSV of {package} stays away.", COMEBACK_SECONDS)]
+
+    wait(ctx, judge)
+    if back:
+        delete(ctx, back)
+        _remove_comebacks(package, namespace, ctx)
+
+
+def _all_crds(ctx: Context) -> list[Object]:
+    try:
+        return list(ctx.cluster.each(Query(CRD), metadata_only=True))
+    except BringupError as error:
+        if error.reason is not Reason.FORBIDDEN:
+            raise
+        ctx.outcome.unchecked(f"Which CRDs the operator has left is unknown. {error.message}")
+        return []
+
+
+def _crds(package: str, namespace: str, csvs: Sequence[Object], ctx: Context) -> list[Object]:
+    owned = {name for csv in csvs for name in crds_of(csv, "owned")}
+    found = [
+        crd
+        for crd in _all_crds(ctx)
+        if name_of(crd) in owned or (not csvs and namespace in dependencies.namespaces_installed_from(crd, package))
+    ]
+    return list(filter(None, ctx.each(lambda crd: ctx.cluster.get(Ref.of(crd)), found)))
+
+
+def _keep_all(crds: Sequence[Object], ctx: Context) -> list[Object]:
+    for crd in crds:
+        keep(ctx, Ref.of(crd), WITHOUT_PURGE)
+        try:
+            for obj in itertools.islice(objects_of(ctx, crd), LISTED_RESOURCES):
+                keep(ctx, Ref.of(obj), WITHOUT_PURGE)
+        except BringupError as error:
+            ctx.budget.check()
+            ctx.outcome.unchecked(f"Which objects of {name_of(crd)} are left is unknown. {error.message}")
+    return []
+
+
+def _purge_resources(crds: Sequence[Object], own: Sequence[Object], scene: Scene, ctx: Context) -> list[Object]:
+    """Delete custom resources while their operator still runs. Returns the CRDs that can go after it."""
+    others = [csv for csv in scene.view.find(CSV, selector=ORIGINALS) if Ref.of(csv) not in map(Ref.of, own)]
+    others = [csv for csv in others if not (ctx.check_mode and ctx.outcome.latest(Ref.of(csv)))]
+    watched = {
+        name for group in scene.view.find(OPERATOR_GROUP, scene.namespace) for name in operator_groups.targets_of(group)
+    }
+    request = Request(purge=True, leaving=list(map(Ref.of, own)))
+    kept_crds = {name_of(each.obj): each for each in review(ctx, crds, request).kept}
+    doomed, resources = [], []
+    for crd in crds:
+        owners, users = (dependencies.users_of(name_of(crd), others, role) for role in ("owned", "required"))
+        if owners and own and not users:
+            # Another install of the operator goes on serving other namespaces.
+            resources += [obj for obj in objects_of(ctx, crd) if namespace_of(obj) in watched]
+        elif name_of(crd) not in kept_crds:
+            resources += objects_of(ctx, crd)
+            doomed.append(crd)
+    reviewed = review(ctx, resources, request)
+    report_kept(ctx, [*kept_crds.values(), *reviewed.kept])
+    delete_allowed(ctx, reviewed)
+    return doomed
+
+
+def _vacate(spec: OperatorSpec, name: str, ctx: Context) -> None:
+    with ctx.view() as view:
+        scene = Scene(view, name)
+        # In check mode, and without `wait`, the operators that this task removes are still to be seen.
+        deleted = [change.before for change in ctx.outcome.task_changes if change.before and change.after is None]
+        gone = [package_in(obj) for obj in deleted if SUBSCRIPTION.matches(obj) and namespace_of(obj) == name]
+        users = sorted(scene.other_operators(spec.name, *(gone if ctx.check_mode or not spec.wait else ())))
+        found = view.find(OPERATOR_GROUP, name)
+        namespace = next(iter(view.peek(NAMESPACE, name=name) or []), None)
+    for group in found:
+        if is_ours(group) and not users:
+            delete(ctx, [group])
+        else:
+            keep(ctx, Ref.of(group), f"it is used by {listing(users)}" if users else "it existed before")
+    if namespace and users:
+        keep(ctx, Ref.of(namespace), f"it is used by {listing(users)}")
+    elif namespace and spec.purge:
+        remove_namespaces(ctx, [namespace], Request(purge=True))
+    elif namespace:
+        keep(ctx, Ref.of(namespace), WITHOUT_PURGE)

@@ -1,0 +1,86 @@
+"""olm_operator's `resources`: the operator's own custom resources, each ready before the next."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..._base.errors import BringupError, Reason
+from ..._base.kinds import CRD
+from ..._base.objects import Object, Ref, annotations_of, merged, name_of
+from ..._core.applying.apply import commit, placed, plan_with
+from ..._core.applying.steps import ApplyOptions
+from ..._core.context import Context
+from ..._core.options import OperatorSpec, Resource
+from ..._core.rules.criteria import Readiness
+from ..._core.rules.injected import cleaned
+from ..._core.rules.ordering import token_account
+from ..._core.waiting.ready import await_ready
+from ..._crd.definitions import plan_definitions
+from .examples import without_undeclared_fields
+from .rules.csv import example, release_of
+from .rules.desired import Aim, Goal
+from .rules.namespace_state import Scene
+
+
+def examples_in(goal: Goal, installed: Object | None) -> Object | None:
+    """The annotations of the CSV that will be running, where they can be known."""
+    if installed and (goal.aim is Aim.INSTALLED or goal.target == release_of(installed)):
+        return annotations_of(installed)
+    if goal.channel and goal.target == goal.channel.head:
+        return dict(goal.channel.description.get("annotations") or {})
+    return None
+
+
+def check_resources(spec: OperatorSpec, goal: Goal, scene: Scene) -> None:
+    annotations = examples_in(goal, scene.installed(goal.package))
+    if annotations is not None or not any(resource.example for resource in spec.resources):
+        refs = [
+            (resource, [Ref.of(obj) for obj in _objects(resource, annotations or {}, spec.name)])
+            for resource in spec.resources
+        ]
+        spec.readiness.refuse_idle_rules([ref for _resource, some in refs for ref in some])
+        for resource, some in refs:
+            resource.readiness.refuse_idle_rules(some)
+
+
+def apply_resources(spec: OperatorSpec, namespace: str, annotations: Object | None, ctx: Context) -> None:
+    for resource in spec.resources:
+        if resource.example and annotations is None:
+            ctx.cannot_verify(f"The example {resource.example} is known only once {spec.name} is installed.")
+            continue
+        objects = list(_objects(resource, annotations or {}, spec.name, ctx))
+        for obj in sorted(objects, key=lambda obj: token_account(obj) is not None):  # A token follows its account.
+            _apply(ctx, placed(ctx, obj, namespace), spec, spec.readiness.extended(resource.readiness))
+
+
+def _apply(ctx: Context, obj: Object, spec: OperatorSpec, rules: Readiness) -> None:
+    try:
+        options = ApplyOptions(spec.force_conflicts, spec.safety)
+        step = plan_definitions(ctx, [obj], options)[0].step if CRD.matches(obj) else plan_with(ctx, obj, options)
+        live = commit(ctx, step)
+    except BringupError as error:
+        # The upgrade, or a resource before this one, may be what makes it acceptable.
+        if not (ctx.check_mode and ctx.outcome.changes and error.reason is Reason.REJECTED):
+            raise
+        ctx.cannot_verify(f"The cluster as it is now would refuse {obj['kind']} {name_of(obj)}. {error.message}")
+        return
+    if spec.wait:
+        await_ready(ctx, [live], rules)
+
+
+def check_resource_crds(ctx: Context, spec: OperatorSpec) -> None:
+    objects = [merged(manifest.obj, resource.patch) for resource in spec.resources for manifest in resource.manifests]
+    crds = [placed(ctx, obj, "") for obj in objects if CRD.matches(obj)]
+    plan_definitions(ctx, crds, ApplyOptions(spec.force_conflicts, spec.safety))
+
+
+def _objects(resource: Resource, annotations: Object, package: str, ctx: Context | None = None) -> Iterator[Object]:
+    """With `ctx`, an example is first fitted to its CRD. The user's own `patch` never is."""
+    for manifest in resource.manifests:
+        yield merged(manifest.obj, resource.patch)
+    if resource.example:
+        # An example's own namespace is usually a placeholder.
+        sample = merged(example(annotations, resource.example, package), {"metadata": {"namespace": None}})
+        if ctx:
+            sample = without_undeclared_fields(ctx, sample)
+        yield cleaned(merged(merged({"metadata": {"name": resource.example.lower()}}, sample), resource.patch))

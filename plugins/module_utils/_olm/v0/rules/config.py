@@ -1,0 +1,78 @@
+"""Whether OLM has carried a Subscription's `config` over to a Deployment."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+from ...._base.objects import Object, dig, name_of
+from .versions import sort_key
+
+IN_CONTAINERS = ("env", "envFrom", "volumeMounts", "resources")
+IN_POD = ("tolerations", "volumes", "nodeSelector", "affinity")
+ENV_FROM_IGNORED = (
+    "An older OLM, such as that of OpenShift 4.15 and before, ignores `config.envFrom`. "
+    "List the variables under `config.env`, with `valueFrom`."
+)
+QUANTITY = re.compile(r"([0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?)(m|k|[MGTPE]|[KMGTPE]i)?")
+UNITS = {"": Decimal(1), "m": Decimal("0.001")}
+for _power, _letter in enumerate("KMGTPE", 1):
+    UNITS.update({_letter.replace("K", "k"): Decimal(1000) ** _power, f"{_letter}i": Decimal(1024) ** _power})
+
+
+def ignores_env_from(cluster_version: Object | None) -> bool:
+    """Whether this ClusterVersion is of an OpenShift whose OLM accepts `envFrom` and does nothing with it."""
+    release = sort_key(dig(cluster_version, "status", "desired", "version", default=""))[0]
+    return bool(release) and release < (4, 16)
+
+
+def pending_fields(deployment: Object, csv: Object, config: Object, old_config: Object) -> list[str]:
+    """The fields of `config` that the Deployment lacks, or still has as `old_config` had them."""
+    template = deployment["spec"]["template"]
+    declared = dig(csv, "spec", "install", "spec", "deployments", default=[])
+    original = next((d["spec"]["template"] for d in declared if d["name"] == name_of(deployment)), template)
+    wanted = list(_settings(config))
+    missing = [setting for setting in wanted if not _has(template, *setting)]
+    stale = [
+        (field, old)
+        for field, old in _settings(old_config)
+        if _has(template, field, old)
+        and not _has(original, field, old)
+        and not any(name == field and _contains(new, old) for name, new in wanted)
+    ]
+    annotations = dig(template, "metadata", "annotations", default={})
+    unannotated = ["annotations" for key in config.get("annotations") or {} if key not in annotations]
+    return sorted({*(field for field, _value in missing + stale), *unannotated})
+
+
+def _settings(config: Object) -> Iterator[tuple[str, Any]]:
+    """Each entry by itself, in the shape of its field."""
+    for field in (*IN_CONTAINERS, *IN_POD):
+        value = config.get(field) or []
+        for entry in (
+            ({key: item} for key, item in value.items()) if isinstance(value, dict) else ([item] for item in value)
+        ):
+            # OLM takes an empty variable to mean that the operator is to have none.
+            if field != "env" or dig(entry, 0, "value") or dig(entry, 0, "valueFrom"):
+                yield field, entry
+
+
+def _has(template: Object, field: str, value: Any) -> bool:
+    holders = template["spec"]["containers"] if field in IN_CONTAINERS else [template["spec"]]
+    return all(_contains(holder.get(field), value, quantities=field in ("resources", "volumes")) for holder in holders)
+
+
+def _contains(actual: Any, wanted: Any, *, quantities: bool = False) -> bool:
+    if isinstance(wanted, dict):
+        return all(_contains(dig(actual, key), value, quantities=quantities) for key, value in wanted.items())
+    if isinstance(wanted, list):
+        return all(any(_contains(item, value, quantities=quantities) for item in actual or []) for value in wanted)
+    # The server drops empty values, and rewrites 0.5 as 500m.
+    return bool(actual == wanted or not (wanted or actual) or (quantities and _amount(actual) == _amount(wanted)))
+
+
+def _amount(value: Any) -> Any:
+    match = QUANTITY.fullmatch(str(value))
+    return Decimal(match[1]) * UNITS[match[2] or ""] if match else value

@@ -1,0 +1,36 @@
+"""What may go when an operator goes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from ...._base.objects import Object, annotations_of, labels_of, name_of, namespace_of
+from .csv import crds_of, package_of, requires
+
+OPERATOR_LABEL = "operators.coreos.com/"
+INSTALLED_ALONGSIDE = "operatorframework.io/installed-alongside-"
+
+
+def dependants(own: Sequence[Object], neighbours: Iterable[Object]) -> list[Object]:
+    """The CSVs in the namespace for whose sake OLM would install this operator again."""
+    packages = set(map(package_of, own))
+    return [csv for csv in neighbours if package_of(csv) not in packages and any(requires(csv, each) for each in own)]
+
+
+def namespaces_installed_from(crd: Object, package: str) -> set[str]:
+    """Where `package` brought this CRD from. OLM's marks outlast the CSV, so a later purge still finds the CRD.
+
+    OLM labels a CRD for the operators that merely require it, too. One with two labels is therefore nobody's for sure.
+    """
+    labels = {key for key in labels_of(crd) if key.startswith(OPERATOR_LABEL)}
+    alongside = {v.partition("/")[0] for k, v in annotations_of(crd).items() if k.startswith(INSTALLED_ALONGSIDE)}
+    own = {_label(package, namespace): namespace for namespace in alongside}
+    return {own[label] for label in labels} if labels <= set(own) else set()
+
+
+def _label(package: str, namespace: str) -> str:
+    return OPERATOR_LABEL + f"{package}.{namespace}"[:63].rstrip("._-")
+
+
+def users_of(crd: str, csvs: Iterable[Object], role: str) -> list[str]:
+    return [f"{namespace_of(csv)}/{name_of(csv)}" for csv in csvs if crd in crds_of(csv, role)]

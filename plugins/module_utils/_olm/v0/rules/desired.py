@@ -1,0 +1,92 @@
+"""What a task wants of an operator."""
+
+from __future__ import annotations
+
+import fnmatch
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+
+from ...._base.kinds import SUBSCRIPTION
+from ...._base.objects import Object, Ref
+from .packages import Channel, Release
+from .versions import plain, sort_key
+
+
+@dataclass(frozen=True)
+class Intent:
+    """An operator as a task declares it, before any catalog is read. Its neighbours' approvals go by this."""
+
+    package: str
+    namespace: str = ""
+    version: str = ""
+    csv: str = ""
+    follows_head: bool = False
+    absent: bool = False
+    channel: str = ""
+    source: str = ""
+    allow_data_loss: bool = False
+
+    def permits(self, release: Release, *, otherwise: bool) -> bool:
+        """A pin or a removal has the last word. Without either, the caller's `otherwise` may let it through."""
+        if self.absent:
+            return False
+        if self.version:
+            return release.version == plain(self.version) or sort_key(release.version) < sort_key(plain(self.version))
+        if self.csv:
+            return release.csv == self.csv
+        return self.follows_head or otherwise
+
+
+def intents_in(namespace: str, intents: Sequence[Intent]) -> dict[str, Intent]:
+    return {intent.package: intent for intent in intents if intent.namespace in ("", namespace)}
+
+
+class Aim(Enum):
+    INSTALLED = "any version"
+    HEAD = "the channel's head"
+    PIN = "one version"
+
+
+@dataclass(frozen=True)
+class Goal:
+    """An operator as the wait pursues it."""
+
+    package: str
+    namespace: str
+    subscription: str
+    aim: Aim = Aim.INSTALLED
+    target: Release | None = None  # The pin or the head.
+    channel: Channel | None = None  # None if the catalog cannot be read.
+    has_package_server: bool = True
+    channel_is_asked_for: bool = False
+    declared: Mapping[str, Intent] = field(default_factory=dict)
+    allow_upgrades: Sequence[str] = ()
+    allow_data_loss: bool = False
+    repair: bool = False
+    grace: float = 120
+    csv_namespace: str = ""
+    config_is_asked_for: bool = False
+    old_config: Object = field(default_factory=dict)
+    generations: Mapping[str, int] = field(default_factory=dict)  # Of the namespace's Subscriptions, before this run.
+    created: bool = False  # This run created the Subscription,
+    touched: bool = False  # or changed it at all.
+
+    @property
+    def ref(self) -> Ref:
+        return SUBSCRIPTION.ref(self.subscription, self.namespace)
+
+    def precedes(self, first: Release, second: Release) -> bool:
+        """By the channel, or by version alone if that is unknown."""
+        if self.channel:
+            return self.channel.precedes(first, second)
+        return sort_key(first.version) < sort_key(second.version)
+
+    def allows(self, package: str) -> bool:
+        return any(fnmatch.fnmatchcase(package, pattern) for pattern in self.allow_upgrades)
+
+    def allows_data_loss(self, package: str) -> bool:
+        """An operator that the stack declares decides for its own CRDs, whichever item approves the shared plan."""
+        if package != self.package and package in self.declared:
+            return self.declared[package].allow_data_loss
+        return self.allow_data_loss

@@ -1,0 +1,110 @@
+"""OLM's objects in one namespace, and how they belong together."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from ...._base.kinds import CATALOG, CSV, INSTALL_PLAN, SUBSCRIPTION
+from ...._base.objects import Object, Ref, annotations_of, dig, name_of
+from ...._base.snapshot import View
+from .csv import ORIGINALS, newest, package_of
+
+GENERATED = "olm.generated-by"
+
+
+def package_in(subscription: Object) -> str:
+    return str(dig(subscription, "spec", "name"))
+
+
+def catalog_of(subscription: Object) -> Ref:
+    return CATALOG.ref(subscription["spec"]["source"], subscription["spec"]["sourceNamespace"])
+
+
+def is_manual(subscription: Object) -> bool:
+    return bool(dig(subscription, "spec", "installPlanApproval") == "Manual")
+
+
+def is_generated(subscription: Object) -> bool:
+    """Whether OLM made it for a dependency."""
+    return GENERATED in annotations_of(subscription)
+
+
+def current_csv(subscription: Object) -> str:
+    return str(dig(subscription, "status", "currentCSV", default=""))
+
+
+def csvs_named(subscription: Object) -> set[str]:
+    return {current_csv(subscription), dig(subscription, "status", "installedCSV", default="")} - {""}
+
+
+def is_approved(plan: Object) -> bool:
+    return bool(dig(plan, "spec", "approved"))
+
+
+def phase_of(obj: Object) -> str:
+    return str(dig(obj, "status", "phase", default=""))
+
+
+def csvs_in(plan: Object) -> list[str]:
+    return list(dig(plan, "spec", "clusterServiceVersionNames", default=[]))
+
+
+class Scene:
+    def __init__(self, view: View, namespace: str) -> None:
+        self.view, self.namespace = view, namespace
+
+    @cached_property
+    def subscriptions(self) -> dict[str, Object]:
+        return {name_of(subscription): subscription for subscription in self.view.find(SUBSCRIPTION, self.namespace)}
+
+    @cached_property
+    def csvs(self) -> dict[str, Object]:
+        """Never a copy: a copy has the real CSV's name and phase, but says nothing about this namespace."""
+        return {name_of(csv): csv for csv in self.view.find(CSV, self.namespace, ORIGINALS)}
+
+    @cached_property
+    def plans(self) -> list[Object]:
+        """The newest first."""
+        plans = self.view.find(INSTALL_PLAN, self.namespace)
+        return sorted(plans, key=lambda plan: -dig(plan, "spec", "generation", default=0))
+
+    @property
+    def is_manual(self) -> bool:
+        """One Manual Subscription makes every plan in the namespace Manual."""
+        return any(map(is_manual, self.subscriptions.values()))
+
+    def subscription_to(self, package: str) -> Object | None:
+        return next((s for s in self.subscriptions.values() if package_in(s) == package), None)
+
+    def package_of(self, csv: str) -> str:
+        if subscriber := next((s for s in self.subscriptions.values() if csv in csvs_named(s)), None):
+            return package_in(subscriber)
+        return package_of(self.csvs[csv]) if csv in self.csvs else ""
+
+    def csvs_of(self, package: str) -> list[Object]:
+        return [csv for name, csv in self.csvs.items() if self.package_of(name) == package]
+
+    def installed(self, package: str) -> Object | None:
+        return newest(self.csvs_of(package))
+
+    def offered(self, subscription: Object) -> str:
+        """The CSV that OLM has chosen next for a Subscription, while it does not exist yet."""
+        return "" if current_csv(subscription) in self.csvs else current_csv(subscription)
+
+    def plans_for(self, csv: str, *, approved: bool) -> list[Object]:
+        """A Subscription's own reference goes stale when a neighbour causes a newer plan, so go by the CSV."""
+        return [plan for plan in self.plans if csv in csvs_in(plan) and is_approved(plan) == approved]
+
+    def is_orphan(self, csv: str) -> bool:
+        """No Subscription names it, and it is neither being installed nor being replaced."""
+        subscription = self.subscription_to(self.package_of(csv))
+        return (
+            csv in self.csvs
+            and not (subscription and (csvs_named(subscription) or is_generated(subscription)))
+            and all(dig(other, "spec", "replaces") != csv for other in self.csvs.values())
+            and all(phase_of(plan) in ("Complete", "Failed") for plan in self.plans_for(csv, approved=True))
+        )
+
+    def other_operators(self, *packages: str) -> set[str]:
+        subscribed = {package_in(subscription) for subscription in self.subscriptions.values()}
+        return (subscribed | {self.package_of(name) or name for name in self.csvs}) - set(packages)
