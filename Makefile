@@ -7,7 +7,7 @@ PLAY := KUBECONFIG=$(CURDIR)/$(DEMO)/kubeconfig $(BIN)/ansible-playbook -e @exam
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: setup demo demo-down test lint unit integration soak bench docs build
+.PHONY: setup demo demo-down test check lint unit integration soak bench docs build
 
 ## Install the Python tools into .venv, and the sandbox's programs into the user's cache.
 setup: .venv/.complete
@@ -40,7 +40,10 @@ demo-down: .venv/.complete
 	@$(SANDBOX) down --dir $(DEMO)
 
 ## All checks and tests. Those that read published CRDs and bundles skip unless CORPUS names their folder.
-test: lint unit integration
+test: check integration
+
+## The linters, the types and the unit tests.
+check: lint unit
 
 lint: setup
 	$(BIN)/ruff check .
@@ -64,8 +67,10 @@ soak: setup
 bench: setup
 	$(BIN)/python -m benchmarks
 
-## Regenerate docs/reference from the modules' and roles' own documentation.
+## Regenerate the modules' documentation, the action plugins, docs/reference and the snapshot of the public interface.
 docs: .venv/.complete
+	$(BIN)/python -m scripts.plugin_files
+	$(BIN)/python -m scripts.interface
 	$(BIN)/python -m scripts.reference
 
 build: .venv/.complete

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ansible import constants
@@ -13,7 +13,6 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..module_utils._ansible.options import WITH_SOURCES, Options
 from ..module_utils._base.errors import BringupError, Reason
 from ..module_utils._manifests import payload, sources
 from ..module_utils._manifests.payload import Parcel
@@ -29,6 +28,7 @@ NO_ASYNC = (
 
 class ClusterAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types.
     module = ""
+    sources: Sequence[str] = ()  # The options `src` and `definition`, as paths such as resources.src.
 
     def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         task_vars = task_vars or {}
@@ -40,7 +40,7 @@ class ClusterAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types
             return {**result, "failed": True, "reason": Reason.INVALID_OPTIONS.value, "msg": NO_ASYNC, "changes": []}
         packed = Parcel(launch_folder=os.getcwd() if is_local else "")
         files = Files(self, task_vars)
-        args = _ticketed(self._task.args, WITH_SOURCES.get(self.module, {}), files, packed)
+        args = _ticketed(self._task.args, [path.split(".") for path in self.sources], files, packed)
         if is_local:  # On any other connection, these paths are the remote host's.
             args.update(ConnectionFiles(files, packed, become=bool(self._connection.become)).options(args))
         with contextlib.ExitStack() as stack:
@@ -72,17 +72,18 @@ def _is_mitogen(connection: Any) -> bool:
     return any(base.__module__.startswith("ansible_mitogen.") for base in type(connection).__mro__)
 
 
-def _ticketed(args: Mapping[str, Any], options: Options, files: Files, packed: Parcel) -> dict[str, Any]:
-    """`args` with each `src` and `definition` that `options` declares, at any depth, moved into the parcel."""
+def _ticketed(args: Mapping[str, Any], paths: Sequence[list[str]], files: Files, packed: Parcel) -> dict[str, Any]:
+    """`args` with each `src` and `definition` that `paths` lead to moved into the parcel."""
     result = dict(args)
     for name, value in args.items():
-        if value is None or name not in options:
+        inner = [path[1:] for path in paths if path[0] == name]
+        if value is None or not inner:
             continue
         if name == "definition":
             result[name] = packed.put(sources.inline(plain_data(value)))
         elif name == "src" and not boolean(args.get("remote_src") or False, strict=False):
             result[name] = [_ticket(entry, files, packed) for entry in sources.listed(plain_data(value))]
-        elif inner := options[name].get("options"):
+        elif name != "src":
             entries = [
                 _ticketed(e, inner, files, packed) if isinstance(e, Mapping) else e for e in sources.listed(value)
             ]

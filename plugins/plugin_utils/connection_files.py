@@ -9,9 +9,9 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.parsing.vault import is_encrypted_file
 
-from ..module_utils._ansible.options import CONNECTION, PEM_FILES
 from ..module_utils._base.errors import BringupError, Reason
-from ..module_utils._kube.connection import is_kubeconfig_text
+from ..module_utils._base.options import options_of
+from ..module_utils._kube.connection import PEM_FILES, Connection, is_kubeconfig_text
 from ..module_utils._manifests.payload import Parcel
 from ..module_utils._manifests.sources import Source
 from .files import Files, plain_data
@@ -25,7 +25,7 @@ class ConnectionFiles:
         """New values for the options in `args` that name files."""
         result: dict[str, Any] = {}
         for option in PEM_FILES:
-            for name in (option, *CONNECTION[option]["aliases"]):
+            for name in (option, *options_of(Connection)[option].spec["aliases"]):
                 if args.get(name):
                     result[name] = self._resolved(plain_data(args[name]), Reason.CERTIFICATE_ERROR)
         paths = plain_data(args.get("kubeconfig"))

@@ -59,8 +59,8 @@ class Cluster:
     def start(self, module, check=False, diff=False, env=None, **args):
         return runner.Process(module, args, runner.environment(**{**self.env, **(env or {})}), check, diff)
 
-    def run(self, module, **args):
-        return self.start(module, **args).result()
+    def run(self, module, env=None, **args):
+        return runner.run_module(module, env={**self.env, **(env or {})}, **args)
 
     def play(self, folder, tasks, *flags, env=None, **play):
         return self.playbook(runner.write_playbook(folder, tasks, **play), folder, *flags, env=env)

@@ -1,5 +1,6 @@
-"""Runs the collection: through ansible-playbook as a user does, or one module by itself, which is quicker."""
+"""Runs the collection: through ansible-playbook as a user does, or one module in this process, which is quicker."""
 
+import importlib
 import json
 import os
 import subprocess
@@ -8,6 +9,8 @@ import tempfile
 from pathlib import Path
 
 import yaml
+
+from plugins.module_utils._ansible.execute import execute
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
@@ -112,7 +115,13 @@ class Process:
 
 
 def run_module(module, check=False, diff=False, env=None, **args):
-    return Process(module, args, environment(**(env or {})), check, diff).result()
+    """In this process, as far as the module allows. An environment variable for OpenSSL needs a new one."""
+    task = getattr(importlib.import_module(f"plugins.modules.{module}"), "TASK", None)
+    variables = environment(**(env or {}))
+    if task is None or "SSL_CERT_FILE" in (env or {}):
+        return Process(module, args, variables, check, diff).result()
+    params = json.loads(json.dumps(args, default=str))
+    return Result(json.loads(json.dumps(execute(task, params, variables, check_mode=check, diff=diff))))
 
 
 class Play:

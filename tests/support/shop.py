@@ -24,7 +24,7 @@ class Shop:
         return self.cluster.start("olm_operator", **self.options(**args))
 
     def operator(self, **args):
-        return self.start(**args).result()
+        return self.cluster.run("olm_operator", **self.options(**args))
 
     def stack(self, *operators, ordered=False):
         """A stack with an item for each operator's options. With `ordered`, each needs the ones before it."""

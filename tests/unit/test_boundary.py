@@ -10,8 +10,10 @@ from tests.support.runner import ROOT
 
 MODULE = """
 import threading
-from plugins.module_utils._ansible.boundary import Module, finish
-from plugins.module_utils._rules.errors import BringupError, Problems, Reason, unexpected
+from plugins.module_utils._ansible.ending import result_of
+from plugins.module_utils._ansible.module import Module
+from plugins.module_utils._base.redaction import Secrets
+from plugins.module_utils._base.errors import BringupError, Problems, Reason, unexpected
 
 module = Module({"text": {}})
 
@@ -33,7 +35,7 @@ def in_a_thread():
     thread.join()
     raise BringupError(Reason.TIMEOUT, "Gave up.")
 
-finish(module, %s)
+module.finish(lambda: result_of(%s, Secrets()))
 """
 
 

@@ -1,10 +1,7 @@
 import re
 
-import pytest
-
-from plugins.module_utils._ansible import options
 from plugins.module_utils._base.errors import Reason
-from scripts import reference
+from scripts import plugin_files, reference
 from tests.support.runner import ROOT
 
 PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md"), *(ROOT / "roles").rglob("*.md")]
@@ -40,18 +37,5 @@ def test_links_lead_somewhere():
         )
 
 
-def essentials(spec):
-    keys = ("type", "elements", "required", "default", "choices", "aliases")
-    return {
-        name: (
-            {key: option.get(key) for key in keys},
-            essentials(option.get("options") or option.get("suboptions") or {}),
-        )
-        for name, option in spec.items()
-    }
-
-
-@pytest.mark.parametrize("module", sorted(path.stem for path in (ROOT / "plugins" / "modules").glob("*.py")))
-def test_a_module_documents_just_the_options_that_it_takes(module):
-    taken = {**({} if module == "crd_scaffold" else options.TASK), **getattr(options, module.upper())}
-    assert essentials(reference.documented_options(module)) == essentials(taken)
+def test_the_generated_plugin_files_are_what_make_docs_writes():
+    assert [str(path) for path, content in plugin_files.files().items() if path.read_text() != content] == []

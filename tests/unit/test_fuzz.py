@@ -6,23 +6,23 @@ import traceback
 
 import pytest
 
-from plugins.module_utils._ansible import options
-from plugins.module_utils._ansible.inputs import Inputs
-from plugins.module_utils._base.changes import Outcome
+from plugins.module_utils._ansible.inputs import TaskInputs
+from plugins.module_utils._ansible.registry import ITEM_KINDS
 from plugins.module_utils._base.errors import BringupError
+from plugins.module_utils._base.options import argument_spec
 from plugins.module_utils._base.redaction import Secrets
-from plugins.module_utils._core import option_values
+from plugins.module_utils._core.outcome import Outcome
 from plugins.module_utils._manifests.payload import Parcel
 from plugins.module_utils._scaffold.file_checks import check_files
 from plugins.module_utils._scaffold.rules.definition import Wanted
 from plugins.module_utils._scaffold.scaffold import scaffold
-from plugins.module_utils._stack.options import BUILDERS
 from tests.support import fuzzing, samples
 from tests.support.objects import config_map, fields
 from tests.support.runner import write_yaml
 
 GROUP = "fuzz.example.com"
-CASES = {label: case for label, case in samples.cases("fuzz", GROUP, "package").items() if case[0] in BUILDERS}
+KINDS = {kind.name: kind for kind in ITEM_KINDS}
+CASES = {label: case for label, case in samples.cases("fuzz", GROUP, "package").items() if case[0] in KINDS}
 COUNT = 200
 
 
@@ -47,9 +47,9 @@ def test_options_and_manifests_are_read_or_refused_by_name(module, valid, tmp_pa
     def read(given):
         secrets = Secrets()
         secrets.learn_fields(given)
-        BUILDERS[module](
-            option_values.validated(given, options.STACKABLE[module], module), Inputs(Parcel(), secrets, Outcome())
-        )
+        kind = KINDS[module]
+        inputs = TaskInputs(Parcel(), secrets, Outcome(kind.result_class()))
+        kind.parse(inputs.validated(given, argument_spec(kind.options_class), module), inputs)
 
     assert crashes(read, valid) == []
 

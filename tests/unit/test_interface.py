@@ -49,7 +49,7 @@ def test_the_update_refuses_a_breaking_change(update_after_edit, tmp_path, file,
 
 
 def test_the_update_records_an_addition(update_after_edit):
-    facts = update_after_edit(SCAFFOLD, "[Namespaced, Cluster]", "[Namespaced, Cluster, Other]")
+    facts = update_after_edit(SCAFFOLD, "      - Cluster\n", "      - Cluster\n      - Other\n")
     assert facts - interface.recorded() == {'module crd_scaffold option scope has choice "Other"'}
 
 

@@ -7,25 +7,27 @@ from types import SimpleNamespace
 
 import pytest
 
-from plugins.module_utils._base.changes import Outcome
 from plugins.module_utils._base.errors import BringupError, Reason
 from plugins.module_utils._base.redaction import Secrets
 from plugins.module_utils._core.context import Context
-from plugins.module_utils._core.options import OperatorSpec
+from plugins.module_utils._core.hooks import Hooks
+from plugins.module_utils._core.outcome import Outcome
 from plugins.module_utils._core.progress import Progress
+from plugins.module_utils._core.tasks import Item
 from plugins.module_utils._kube.cluster import Cluster
 from plugins.module_utils._kube.deadline import Budget
+from plugins.module_utils._olm.kinds import OlmOperator
+from plugins.module_utils._olm.options import OperatorOptions
+from plugins.module_utils._olm.results import OperatorResult
 from plugins.module_utils._olm.v0 import install, together
 from plugins.module_utils._olm.v0.preflight import Install
-from plugins.module_utils._stack.report import Run
+from plugins.module_utils._stack.report import item_status
 from plugins.module_utils._stack.scheduler import Scheduler
 
 
-def partial(cls, **fields):
-    """An instance with only the fields that the scheduler reads."""
-    made = object.__new__(cls)
-    vars(made).update(fields)
-    return made
+def plan_for(package, namespace, subscription):
+    """With only what the scheduler reads."""
+    return Install(None, SimpleNamespace(namespace=namespace, package=package), subscription, None, None)
 
 
 @pytest.mark.parametrize("refused", [False, True])
@@ -34,8 +36,7 @@ def test_an_operator_is_not_subscribed_by_its_neighbour_while_its_joint_check_ru
     checking, early_done, steps = threading.Event(), threading.Event(), []
 
     def check_alone(spec, _ctx, _view):
-        goal = SimpleNamespace(namespace="shared", package=spec.name)
-        return partial(Install, goal=goal, subscription={"spec": {"installPlanApproval": "Manual"}})
+        return plan_for(spec.name, "shared", {"spec": {"installPlanApproval": "Manual"}})
 
     def check_together(jobs, _ctx, _view):
         if jobs[0].goal.package == "late":
@@ -53,15 +54,16 @@ def test_an_operator_is_not_subscribed_by_its_neighbour_while_its_joint_check_ru
     monkeypatch.setattr(install, "subscribe", lambda job, _ctx: steps.append(f"subscribed {job.goal.package}"))
     monkeypatch.setattr(install, "finish", lambda job, _ctx: job.goal.package == "early" and early_done.set())
 
-    cluster = Cluster(None, None, Budget(math.inf, time.monotonic(), threading.Event(), print))
-    ctx = Context(cluster, Progress(print), Outcome(), Secrets(), check_mode=False)
+    cluster = Cluster(None, None, Budget(math.inf, time.monotonic(), threading.Event(), print), Secrets())
+    ctx = Context(cluster, Progress(print), Outcome(OperatorResult()), Secrets(), Hooks())
     graph = {"first": [], "second": ["first"], "early": ["first"], "late": ["second"]}
-    runs = {}
-    for name in graph:
-        spec = partial(OperatorSpec, name=name, state="present", wait_timeout=60)
-        runs[name] = Run(SimpleNamespace(name=name), spec, ctx, Outcome(ctx.outcome, name))
-    runs["second"].job = partial(Install, goal=SimpleNamespace(namespace="other", package="second"), subscription={})
+    kind = OlmOperator()
+    runs = {
+        name: Item(name, kind, OperatorOptions(name=name), ctx, Outcome(OperatorResult(), ctx.outcome, name))
+        for name in graph
+    }
+    runs["second"].plan = plan_for("second", "other", {})
     Scheduler(runs, graph, 4, ctx).run()
 
     assert steps[2:] == ["subscribed early", "checked late", *([] if refused else ["subscribed late"])]
-    assert runs["late"].status == ("failed" if refused else "ok")
+    assert item_status(runs["late"]) == ("failed" if refused else "ok")

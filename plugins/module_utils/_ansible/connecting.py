@@ -6,15 +6,17 @@ import functools
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
-from .._base.changes import Outcome
 from .._base.errors import BringupError, Reason, invalid
 from .._base.objects import Object
+from .._base.options import from_params
 from .._base.redaction import Secrets
 from .._core.context import Context
+from .._core.outcome import Outcome
 from .._core.progress import Progress
 from .._kube.cluster import Cluster
 from .._kube.connection import Connection, is_kubeconfig_text, resolve
@@ -23,43 +25,47 @@ from .._kube.discovery import Discovery
 from .._kube.http_connection import Wire
 from .._kube.transport import Transport
 from .._manifests.loader import load_documents, require_yaml
-from .._manifests.payload import OPTION, Parcel, is_ticket
-from .options import CONNECTION, PEM_FILES
+from .._manifests.payload import Parcel
+from .hooks import HOOKS
 
 
-def connection_from(params: Object, launch_folder: str) -> Connection:
-    settings = {**{name: params[name] for name in CONNECTION}, "kubeconfig": _kubeconfig(params["kubeconfig"])}
-    if settings["connect_timeout"] is None:
-        del settings["connect_timeout"]
-    elif settings["connect_timeout"] < 0:
+def connection_from(params: Object, env: Mapping[str, str], parcel: Parcel) -> Connection:
+    given = from_params(Connection, params)
+    if given.connect_timeout < 0:
         raise invalid("`connect_timeout` must not be negative.")
     decrypted: dict[str, bytes] = {}
 
-    def path_of(value: Any) -> Any:
+    def path_of(value: str) -> str:
         """The action plugin passes a Vault file in the parcel."""
-        if not (params[OPTION] and is_ticket(value)):
+        if not parcel.holds(value):
             return value
-        (source,) = Parcel.unpack(params[OPTION]).take(value)
+        (source,) = parcel.take(value)
         decrypted[source.name] = source.data
         return source.name
 
-    for name in PEM_FILES:
-        settings[name] = path_of(settings[name])
-    if isinstance(settings["kubeconfig"], list):
-        settings["kubeconfig"] = [path_of(path) for path in settings["kubeconfig"]]
-    return Connection(**settings, decrypted=decrypted, launch_folder=launch_folder)
+    kubeconfig = _kubeconfig(given.kubeconfig)
+    return replace(
+        given,
+        kubeconfig=list(map(path_of, kubeconfig)) if isinstance(kubeconfig, list) else kubeconfig,
+        ca_cert=path_of(given.ca_cert),
+        client_cert=path_of(given.client_cert),
+        client_key=path_of(given.client_key),
+        env=env,
+        decrypted=decrypted,
+        launch_folder=parcel.launch_folder,
+    )
 
 
 @contextmanager
 def connected(
-    options: Connection, progress: Progress, outcome: Outcome, secrets: Secrets, *, seconds: float, check_mode: bool
+    options: Connection, progress: Progress, outcome: Outcome, secrets: Secrets, seconds: float
 ) -> Iterator[Context]:
-    """The context of a whole task. Leaving it calls off every thread and watch."""
+    """The context of a whole task. Leaving it stops every thread and watch."""
     require_yaml()
     wire = Wire(options, resolve(options, _first_document), secrets)
     transport = Transport(wire, secrets, outcome.warn, options.connect_timeout)
     budget = Budget(seconds, time.monotonic(), threading.Event(), functools.partial(progress.say, ""))
-    ctx = Context(Cluster(transport, Discovery(transport), budget), progress, outcome, secrets, check_mode)
+    ctx = Context(Cluster(transport, Discovery(transport), budget, secrets), progress, outcome, secrets, HOOKS)
     threading.Thread(target=progress.beat_until, args=[budget.cancel], daemon=True).start()
     try:
         yield ctx

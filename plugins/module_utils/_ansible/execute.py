@@ -1,77 +1,86 @@
-"""Runs a flow as an Ansible task: options to a spec, a connection, the flow, and its outcome to a result."""
+"""A module's whole run as a plain function: from its parameters to its result."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
-from .._base.changes import Outcome
 from .._base.objects import Object
 from .._base.redaction import Secrets
-from .._core.applying.confirm import confirm
-from .._core.context import Context
-from .._core.options import Common
+from .._core.check_mode import in_check_mode
+from .._core.outcome import Outcome
 from .._core.progress import Progress
-from .._kube.observed import ObservedCluster
+from .._core.results import CommonResult
+from .._core.tasks import Task
 from .._manifests import payload
 from .._manifests.dumper import dump
+from . import validation
+from .arguments import module_spec
 from .connecting import connected, connection_from, require_cluster
-from .inputs import Inputs
-from .module import Module, finish
-from .options import TASK, Options
-
-S = TypeVar("S", bound=Common)
+from .ending import learn_params, result_of
+from .inputs import TaskInputs
 
 DOWNLOAD_SECONDS = 600
 LEAST_DOWNLOAD_SECONDS = 5
 
 
-def run_task(options: Options, to_spec: Callable[[Object, Inputs], S], flow: Callable[[S, Context], None]) -> None:
-    module = Module({**TASK, **options})
-    delivered = payload.Parcel.unpack(module.params[payload.OPTION])
-    outcome, secrets = Outcome(), module.secrets
-    progress = Progress(lambda line: _relay(delivered.progress_file, line), secrets)
+def execute(
+    task: Task[Any],
+    params: Mapping[str, Any],
+    env: Mapping[str, str],
+    progress: Callable[[str], None] | None = None,
+    *,
+    check_mode: bool = False,
+    diff: bool = False,
+) -> Object:
+    """Returns the redacted result, with `failed` and `reason` if it failed. It does not raise.
 
-    def work() -> None:
-        deadline = progress.started + _download_seconds(module.params.get("wait_timeout"))
-        spec = to_spec(module.params, Inputs(delivered, secrets, outcome, download_deadline=deadline))
-        connection = connection_from(module.params, delivered.launch_folder)
-        with connected(
-            connection, progress, outcome, secrets, seconds=spec.wait_timeout, check_mode=module.check_mode
-        ) as ctx:
-            outcome.facts["server"] = ctx.cluster.transport.server
-            if module.params["expect_cluster_uid"]:
-                require_cluster(ctx.cluster, module.params["expect_cluster_uid"])
-            flow(spec, replace(ctx, cluster=ObservedCluster.of(ctx.cluster, secrets)))
-
-    def result() -> Object:
-        for warning in outcome.warnings:
-            module.warn(warning)
-        return {
-            "changed": bool(outcome.changes) and module.params.get("state") != "inspected",
-            "changes": [change.as_result() for change in outcome.changes],
-            "server": None,
-            "elapsed": progress.elapsed,
-            "timeline": list(progress.timeline),
-            "unverified": outcome.unverified,
-            **outcome.facts,
-            **({"diff": list(_diffs(outcome, secrets))} if module._diff else {}),
-        }
-
-    finish(module, work, result)
+    `env` holds the task's environment variables. `progress` gets each line of progress; without it, the lines go to
+    the file that the action plugin follows.
+    """
+    run = _Run(task, env, progress)
+    return result_of(lambda: run.work(params, check_mode), lambda: run.result(diff), run.secrets)
 
 
-def in_two_phases(
-    check: Callable[[S, Context], Any], run: Callable[[Any, Context], None]
-) -> Callable[[S, Context], None]:
-    def flow(spec: S, ctx: Context) -> None:
-        run(check(spec, ctx), ctx)
-        confirm(ctx)
+class _Run:
+    def __init__(self, task: Task[Any], env: Mapping[str, str], show: Callable[[str], None] | None) -> None:
+        self._task, self._env = task, env
+        self._parcel = payload.Parcel()
+        self._common = CommonResult()
+        self._common.server = None
+        self._is_read_only = False
+        self.secrets = Secrets()
+        self._outcome = Outcome(task.result_class())
+        self._progress = Progress(show or (lambda line: _relay(self._parcel.progress_file, line)), self.secrets)
 
-    return flow
+    def work(self, given: Mapping[str, Any], check_mode: bool) -> None:
+        learn_params(self.secrets, given)
+        params = validation.validated(dict(given), module_spec(self._task, self._env), self._task.name)
+        self._parcel = payload.Parcel.unpack(params[payload.OPTION])
+        downloads_end = self._progress.started + _download_seconds(params.get("wait_timeout"))
+        inputs = TaskInputs(self._parcel, self.secrets, self._outcome, download_deadline=downloads_end)
+        options = self._task.parse(params, inputs)
+        self._is_read_only = options.is_read_only
+        connection = connection_from(params, self._env, self._parcel)
+        with connected(connection, self._progress, self._outcome, self.secrets, options.timeout) as ctx:
+            self._common.server = ctx.cluster.transport.server
+            if params["expect_cluster_uid"]:
+                require_cluster(ctx.cluster, params["expect_cluster_uid"])
+            self._task.execute(options, in_check_mode(ctx) if check_mode or options.is_read_only else ctx)
+
+    def result(self, diff: bool) -> Object:
+        common, outcome = self._common, self._outcome
+        common.changes = [change.as_result() for change in outcome.changes]
+        common.elapsed = self._progress.elapsed
+        common.timeline = list(self._progress.timeline)
+        common.unverified = outcome.unverified
+        result = {**common.as_dict(), **outcome.result.as_dict(), "warnings": outcome.warnings}
+        result["changed"] = bool(outcome.changes) and not self._is_read_only
+        if diff:
+            result["diff"] = list(_diffs(outcome, self.secrets))
+        return result
 
 
 def _download_seconds(wait_timeout: int | None) -> int:

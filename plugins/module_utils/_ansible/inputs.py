@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._base.changes import Outcome
 from .._base.errors import Problems, invalid
 from .._base.kinds import SECRET
 from .._base.objects import Object, Ref
 from .._base.redaction import Secrets, flagged_sensitive
-from .._core import option_values
-from .._core.rules.criteria import Patch
+from .._core.options import SourceOptions
+from .._core.outcome import Outcome
+from .._core.rules.criteria import Patch, Target
 from .._crd.rules.shape import as_v1
 from .._manifests import reader, sources
 from .._manifests.loader import Allowance
@@ -22,47 +22,53 @@ from .._manifests.payload import Parcel
 from .._manifests.reader import Manifest
 from .._manifests.sizes import refuse_too_large
 from .._manifests.sources import Source
+from . import validation
 from .downloads import download
 
 
 @dataclass(frozen=True)
-class Inputs:
+class TaskInputs:
     parcel: Parcel
     secrets: Secrets
     outcome: Outcome
     allowance: Allowance = field(default_factory=Allowance)
     download_deadline: float = math.inf  # On the monotonic clock.
 
+    def validated(self, given: Any, spec: dict[str, Object], what: str) -> Object:
+        return validation.validated(given, spec, what)
+
     def manifests(
-        self, params: Object, *, names_suffice: bool = False, refuse_empty_files: bool = False
+        self,
+        given: SourceOptions,
+        *,
+        names_suffice: bool = False,
+        refuse_empty_files: bool = False,
+        exclude: Sequence[Target] = (),
     ) -> list[Manifest]:
         """Empty only if the options give no source at all. For a removal, `names_suffice`.
 
         An empty file gives a warning. A caller that prunes sets `refuse_empty_files`, which makes it an error.
         """
-        if params["src"] is None and params["definition"] is None:
+        if not given.has_source:
             return []
         problems, found = Problems(), []
-        for entry in sources.listed(params["src"]):
+        for entry in sources.listed(given.src):
             with problems.catch():
                 found += self._from_src(entry)
         with problems.catch():
-            found += self._from_definition(params["definition"], names_suffice)
+            found += self._from_definition(given.definition, names_suffice)
         problems.raise_any()
-        if names_suffice and params["src"] is None and all(source.value == [] for source in found):
+        if names_suffice and given.src is None and all(source.value == [] for source in found):
             return []  # The clean-up of a run that created nothing.
         reading = reader.read(found, self.allowance, refuse_empty_files=refuse_empty_files)
         for warning in reading.warnings:
             self.outcome.warn(warning)
         manifests = []
-        excluded = [
-            option_values.target(entry, "exclude", among_manifests=True) for entry in params.get("exclude") or []
-        ]
         for manifest in reading.manifests:
             self.secrets.learn(manifest.obj, encrypted=manifest.encrypted)
             with problems.catch(f"{manifest.origin}: "):
                 obj = manifest.obj if names_suffice else as_v1(manifest.obj)
-                if not names_suffice and not any(target.picks(obj) for target in excluded):
+                if not names_suffice and not any(target.picks(obj) for target in exclude):
                     refuse_too_large(obj)
                 manifests.append(manifest._replace(obj=flagged_sensitive(obj) if manifest.encrypted else obj))
         problems.raise_any()

@@ -8,51 +8,45 @@ import tempfile
 
 from .._base.errors import BringupError, Reason
 from .._base.objects import Object, name_of
+from .._base.options import argument_spec, from_params
+from .._base.redaction import Secrets
 from .._core.rules.crds import storage_version, versions_of
 from .._manifests.editor import as_text
 from .._scaffold.file_checks import check_files
+from .._scaffold.options import ScaffoldOptions, ScaffoldResult
 from .._scaffold.rules.definition import Wanted
-from .._scaffold.scaffold import ScaffoldResult, scaffold
-from .module import Module, finish
-from .options import CRD_SCAFFOLD
+from .._scaffold.scaffold import ScaffoldedFile, scaffold
+from .ending import result_of
+from .module import Module
 
 
 def run_scaffold() -> None:
-    module = Module(CRD_SCAFFOLD)
-    params = module.params
-    result: Object = {"changed": False}
-
-    def work() -> None:
-        wanted = Wanted(
-            params["group"], params["kind"], params["version"], params["plural"] or "", params["scope"] or ""
-        )
-        check_files(wanted, params["dest"], params["schema_from"] or "")
-        scaffolded = scaffold(
-            wanted, params["dest"], params["schema_from"] or "", functools.partial(_controller_gen, module)
-        )
-        if scaffolded.after != scaffolded.before and not module.check_mode:
-            _write(module, scaffolded)
-        for warning in (*scaffolded.warnings, *scaffolded.dropped):
-            module.warn(f"{scaffolded.path}: {warning}")
-        result.update(
-            changed=scaffolded.after != scaffolded.before,
-            path=scaffolded.path,
-            name=name_of(scaffolded.crd),
-            dropped=list(scaffolded.dropped),
-        )
-        result.update(versions=list(versions_of(scaffolded.crd)), storage_version=storage_version(scaffolded.crd))
-        if module._diff and result["changed"]:
-            result["diff"] = {
-                "before_header": scaffolded.path,
-                "after_header": scaffolded.path,
-                "before": as_text(scaffolded.before),
-                "after": as_text(scaffolded.after),
-            }
-
-    finish(module, work, lambda: result)
+    module, secrets = Module(argument_spec(ScaffoldOptions)), Secrets()
+    returned: Object = {"changed": False}
+    module.finish(lambda: result_of(lambda: returned.update(_scaffold(module)), lambda: returned, secrets))
 
 
-def _write(module: Module, scaffolded: ScaffoldResult) -> None:
+def _scaffold(module: Module) -> Object:
+    options = from_params(ScaffoldOptions, module.params)
+    wanted = Wanted(options.group, options.kind, options.version, options.plural, options.scope)
+    check_files(wanted, options.dest, options.schema_from)
+    file = scaffold(wanted, options.dest, options.schema_from, functools.partial(_controller_gen, module))
+    is_changed = file.after != file.before
+    if is_changed and not module.check_mode:
+        _write(module, file)
+    result = ScaffoldResult()
+    result.path, result.name = file.path, name_of(file.crd)
+    result.versions, result.storage_version = list(versions_of(file.crd)), storage_version(file.crd)
+    result.dropped = list(file.dropped)
+    warnings = [f"{file.path}: {warning}" for warning in (*file.warnings, *file.dropped)]
+    returned = {**result.as_dict(), "changed": is_changed, "warnings": warnings}
+    if module._diff and is_changed:
+        headers = {"before_header": file.path, "after_header": file.path}
+        returned["diff"] = {**headers, "before": as_text(file.before), "after": as_text(file.after)}
+    return returned
+
+
+def _write(module: Module, scaffolded: ScaffoldedFile) -> None:
     path = os.path.realpath(scaffolded.path)
     try:
         os.makedirs(os.path.dirname(path), exist_ok=True)

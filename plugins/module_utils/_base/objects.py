@@ -167,3 +167,7 @@ def differences(before: Any, after: Any, path: Path = ()) -> Iterator[Path]:
 
 def dotted(path: Path) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
+
+
+def differing_fields(first: Object, second: Object) -> list[str]:
+    return sorted({dotted(path) for path in (*differences(first, second), *differences(second, first))})

@@ -6,27 +6,27 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from .._base.changes import Change
 from .._base.errors import BringupError, Reason
 from .._base.kinds import CSV, DEPLOYMENT, OPERATOR_CONDITION, ROLE, ROLE_BINDING
 from .._base.objects import Object, Ref, annotations_of, dig, labels_of, merged, name_of, owners_of
 from .._base.ownership import is_ours
 from .._base.text import listing
-from .._core.applying.apply import Step, apply, commit, plan
+from .._core.applying.apply import apply, commit, plan
+from .._core.applying.steps import Step
 from .._core.clock import timestamp
 from .._core.context import Context
 from .._core.deleting.deletion import delete
 from .._core.edit import edit
-from .._core.options import ConditionSpec
 from .._core.rules.criteria import Readiness
+from .._core.tasks import Declared, ItemKind
 from .._core.waiting.ready import await_ready
-from .._olm.v0.rules.csv import COPIED
+from .options import ConditionOptions, ConditionResult
 from .rules import conditions
 
 
 @dataclass(frozen=True)
-class Job:
-    spec: ConditionSpec
+class ConditionPlan:
+    spec: ConditionOptions
     live: Object | None
     managed_by_olm: bool
     deployments: Sequence[Object]  # Those that are to have the variable.
@@ -37,36 +37,56 @@ class Job:
         return OPERATOR_CONDITION.ref(self.spec.name, self.spec.namespace)
 
 
-def check(spec: ConditionSpec, ctx: Context) -> Job:
-    ctx.outcome.facts.update(namespace=spec.namespace, deployments=[], skipped=[])
+class OperatorConditionEnv(ItemKind[ConditionOptions, ConditionPlan]):
+    name = "operator_condition_env"
+    options_class = ConditionOptions
+    result_class = ConditionResult
+
+    def check(self, options: ConditionOptions, ctx: Context) -> ConditionPlan:
+        return _check(options, ctx)
+
+    def run(self, plan: ConditionPlan, ctx: Context) -> None:
+        _run(plan, ctx)
+
+    def declared(self, options: ConditionOptions) -> list[Declared]:
+        return [Declared(OPERATOR_CONDITION.ref(options.name, options.namespace))]
+
+
+def _check(spec: ConditionOptions, ctx: Context) -> ConditionPlan:
+    result = ctx.result(ConditionResult)
+    result.namespace, result.deployments, result.skipped = spec.namespace, [], []
     live = ctx.cluster.get(OPERATOR_CONDITION.ref(spec.name, spec.namespace))
     csv = ctx.cluster.get(CSV.ref(spec.name, spec.namespace))
     # OLM resets the lists of a condition that it made for a CSV of its own.
-    managed = bool(live and csv and conditions.csv_owner(live) == spec.name and COPIED not in labels_of(csv))
+    managed = bool(
+        live and csv and conditions.csv_owner(live) == spec.name and conditions.COPIED_FROM not in labels_of(csv)
+    )
     names = list(spec.deployments or [])
     if spec.deployments is None or spec.state == "absent":
         names += dig(live, "spec", "deployments", default=[]) + _noted(live)
-    job = Job(spec, live, managed, [obj for name in dict.fromkeys(names) if (obj := _eligible(name, spec, live, ctx))])
+    job = ConditionPlan(
+        spec, live, managed, [obj for name in dict.fromkeys(names) if (obj := _eligible(name, spec, live, ctx))]
+    )
     if spec.state == "absent":
         return job
     step = plan(ctx, _desired(job), force_conflicts=spec.force_conflicts) if not live else None
-    if step and step.obstacle and not ctx.check_mode:
+    if step and step.obstacle:
         lacks_crd = step.obstacle.reason is Reason.UNKNOWN_KIND
         advice = "Install OLM, or its OperatorCondition CRD alone." if lacks_crd else "Create the namespace first."
-        raise BringupError(step.obstacle.reason, f"{step.obstacle.message} {advice}")
+        ctx.mode.refuse_obstacle(BringupError(step.obstacle.reason, f"{step.obstacle.message} {advice}"))
     return replace(job, step=step)
 
 
-def run(job: Job, ctx: Context) -> None:
+def _run(job: ConditionPlan, ctx: Context) -> None:
     spec = job.spec
     if spec.state == "absent":
         _remove(job, ctx)
         return
     condition = commit(ctx, job.step) if job.step else _update(job, ctx)
     for wanted in conditions.access_to(condition):
-        _ensure_access(wanted, ctx, is_new=job.live is None)
+        _ensure_access(wanted, ctx)
     change = functools.partial(conditions.with_variable, name=spec.name)
-    ctx.outcome.facts["deployments"] = list(map(name_of, job.deployments))
+    ctx.result(ConditionResult).deployments = list(map(name_of, job.deployments))
     _roll(job, ctx, [edit(ctx, Ref.of(deployment), change) for deployment in job.deployments])
 
 
@@ -74,7 +94,7 @@ def _noted(live: Object | None) -> list[str]:
     return list(filter(None, annotations_of(live).get(conditions.OTHER_DEPLOYMENTS, "").split(","))) if live else []
 
 
-def _eligible(name: str, spec: ConditionSpec, live: Object | None, ctx: Context) -> Object | None:
+def _eligible(name: str, spec: ConditionOptions, live: Object | None, ctx: Context) -> Object | None:
     deployment = ctx.cluster.get(DEPLOYMENT.ref(name, spec.namespace))
     owner = conditions.csv_owner(deployment) if deployment else ""
     if deployment is None:
@@ -89,13 +109,13 @@ def _eligible(name: str, spec: ConditionSpec, live: Object | None, ctx: Context)
         cause = f"it is not owned by the CSV {spec.name}; `require_csv_owner: false` includes it"
     else:
         return deployment
-    ctx.outcome.facts["skipped"].append({"name": name, "cause": cause})
+    ctx.result(ConditionResult).skipped.append({"name": name, "cause": cause})
     if spec.state != "absent":
         ctx.outcome.warn(f"Deployment {spec.namespace}/{name} does not get {conditions.VARIABLE}: {cause}.")
     return None
 
 
-def _settings(job: Job, live: Object | None) -> Object:
+def _settings(job: ConditionPlan, live: Object | None) -> Object:
     """A merge patch with what the task says. What it leaves out is kept."""
     spec = job.spec
     settings: Object = {}
@@ -120,36 +140,34 @@ def _settings(job: Job, live: Object | None) -> Object:
     }
 
 
-def _desired(job: Job) -> Object:
+def _desired(job: ConditionPlan) -> Object:
     return dict(merged(job.ref.new(spec={}), _settings(job, None)))
 
 
-def _update(job: Job, ctx: Context) -> Object:
+def _update(job: ConditionPlan, ctx: Context) -> Object:
     accounts = dig(job.live, "spec", "serviceAccounts", default=[])
     if job.managed_by_olm and not set(job.spec.service_accounts or ()) <= set(accounts):
         ctx.outcome.warn(f"OLM manages {job.ref} and keeps its service accounts at {listing(accounts)}.")
     return edit(ctx, job.ref, lambda live: merged(live, _settings(job, live))) or apply(ctx, _desired(job))
 
 
-def _ensure_access(wanted: Object, ctx: Context, *, is_new: bool) -> None:
+def _ensure_access(wanted: Object, ctx: Context) -> None:
     ref = Ref.of(wanted)
     live = ctx.cluster.get(ref)
     if live and live.get("roleRef") != wanted.get("roleRef"):  # That field cannot be changed.
         delete(ctx, [live])
         live = None
-    if ctx.check_mode and (is_new or not live):
-        ctx.record(Change(ref, live, merged(live or {}, wanted)))
-    elif not live or not edit(ctx, ref, lambda now: merged(now, wanted)):
+    if not live or not edit(ctx, ref, lambda now: merged(now, wanted)):
         # A running OLM races us to create the same object. The label puts ours into its cache.
         apply(ctx, merged({"metadata": {"labels": {"olm.managed": "true"}}}, wanted), force_conflicts=True)
 
 
-def _roll(job: Job, ctx: Context, deployments: Sequence[Object | None]) -> None:
+def _roll(job: ConditionPlan, ctx: Context, deployments: Sequence[Object | None]) -> None:
     if job.spec.wait:
         await_ready(ctx, list(filter(None, deployments)), Readiness(grace=job.spec.failure_grace))
 
 
-def _remove(job: Job, ctx: Context) -> None:
+def _remove(job: ConditionPlan, ctx: Context) -> None:
     if job.managed_by_olm:
         ctx.outcome.warn(
             f"OLM manages {job.ref} and would only restore it, so it stays. `overrides: []` clears its overrides."

@@ -1,4 +1,4 @@
-"""Everything that a flow works with, besides its spec."""
+"""Everything that a flow works with, besides its options."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ import functools
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
-from .._base.changes import Change, Outcome
+from .._base.changes import Change
 from .._base.errors import BringupError, Problems, Reason
 from .._base.objects import Ref
 from .._base.redaction import Secrets
@@ -19,14 +19,19 @@ from .._base.snapshot import View
 from .._kube.cluster import Cluster
 from .._kube.deadline import Budget
 from .._kube.watches import Feeds, LiveView
-from .._olm.v0.rules.desired import Intent
+from .hooks import Hooks
+from .mode import Mode
+from .options import ItemOptions
+from .outcome import Outcome
 from .progress import Progress
+from .results import Result
 from .rules.criteria import Patch
 from .rules.protection import Claim
 from .rules.status import Action, Verdict
 
 T = TypeVar("T")
 R = TypeVar("R")
+ResultT = TypeVar("ResultT", bound=Result)
 
 CONCURRENCY = 8
 WAKE_SECONDS = 0.5  # The main thread must wake to handle a signal that another thread received.
@@ -45,13 +50,13 @@ class Context:
     progress: Progress
     outcome: Outcome
     secrets: Secrets
-    check_mode: bool
+    hooks: Hooks
+    mode: Mode = field(default_factory=Mode)
     label: str = ""
-    after_changes: bool = False  # Check mode: an earlier item would have changed the cluster by now.
+    after_changes: bool = False  # An item that this one needs has changed something.
     feeds: Feeds = field(default_factory=Feeds)
     locks: defaultdict[str, threading.RLock] = field(default_factory=lambda: defaultdict(threading.RLock))
-    declared: Sequence[Intent] = ()  # All of the task's operators.
-    leaving: Collection[Ref] = ()  # The inventories of the deployments that the task removes.
+    stack_items: Sequence[ItemOptions] = ()  # The options of all items, in a stack.
     claims: Sequence[Claim] = ()  # What the task's other items declare.
     patched: dict[tuple[str, ...], list[tuple[str, Patch]]] = field(default_factory=dict)  # By object, in this task.
     escort: Escort | None = None
@@ -60,12 +65,35 @@ class Context:
     def budget(self) -> Budget:
         return self.cluster.budget
 
+    @property
+    def predicted_changes(self) -> Sequence[Change]:
+        """This item's changes that were not really made."""
+        return self.mode.only_predicted(self.outcome.changes)
+
+    @property
+    def follows_predictions(self) -> bool:
+        """Whether the cluster would be different by now, after this item's changes or those of its needs."""
+        after_needs = self.after_changes and bool(self.mode.only_predicted(self.outcome.task_changes))
+        return after_needs or bool(self.predicted_changes)
+
+    def is_predicted(self, ref: Ref) -> bool:
+        """Whether the task's change to this object was not really made, so that no controller will act on it."""
+        change = self.outcome.latest(ref)
+        return change is not None and bool(self.mode.only_predicted([change]))
+
+    def result(self, expected: type[ResultT]) -> ResultT:
+        """The module's result, to fill in."""
+        result = self.outcome.result
+        if not isinstance(result, expected):
+            raise TypeError(f"{type(result).__name__} is no {expected.__name__}")
+        return result
+
     def say(self, message: str) -> None:
         self.progress.say(self.label, message)
 
     def record(self, change: Change) -> None:
         self.outcome.record(change)
-        done = f"would be {change.action}" if self.check_mode else change.action
+        done = f"would be {change.action}" if self.mode.only_predicted([change]) else change.action
         self.say(f"{change.ref} {done}.")
 
     def cannot_verify(self, text: str) -> None:

@@ -8,9 +8,7 @@ from dataclasses import replace
 
 from .._base.changes import Change, has_same_content
 from .._base.errors import Reason
-from .._base.kinds import CRD
 from .._base.objects import Object, Ref, merge_patch, merged, same
-from .._crd.upgrade import check_upgrade
 from .._kube.responses import ApiError
 from .context import Context
 from .options import CrdSafety
@@ -58,21 +56,19 @@ def edit(
 
 def check_crd_edit(ctx: Context, live: Object, edited: Object, safety: CrdSafety | None) -> None:
     """A patch to a CRD passes the same upgrade check as a new manifest does."""
-    if not CRD.matches(live) or same(live["spec"], edited.get("spec")):
+    check_change = ctx.hooks.rules_for(live).check_change
+    if not check_change or same(live["spec"], edited.get("spec")):
         return
     patch = merge_patch({"spec": live["spec"]}, {"spec": edited.get("spec")})
     accepted = past_webhooks(ctx, lambda: ctx.cluster.patch(Ref.of(live), patch, dry_run=True))
-    check_upgrade(ctx, live, accepted, replace(safety or CrdSafety(), migrate_stored_versions=False))
+    check_change(ctx, live, accepted, replace(safety or CrdSafety(), migrate_stored_versions=False))
 
 
 def _send(ctx: Context, live: Object, patch: Object, subresource: str) -> Object:
-    ref = Ref.of(live)
-    if not ctx.check_mode:
-        return past_webhooks(ctx, lambda: ctx.cluster.patch(ref, patch, subresource=subresource))
     try:
-        return ctx.cluster.patch(ref, patch, subresource=subresource, dry_run=True)
+        return past_webhooks(ctx, lambda: ctx.cluster.patch(Ref.of(live), patch, subresource=subresource))
     except ApiError as error:
         if error.reason is not Reason.WEBHOOK_UNREACHABLE and NEW_KIND not in error.said:
             raise
-        ctx.cannot_verify(f"The server could not check the change to {ref} yet. {error.message}")
+        ctx.mode.missing(ctx, error)
         return dict(merged(live, patch))

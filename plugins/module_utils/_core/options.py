@@ -1,157 +1,211 @@
-"""Validated input: one frozen spec for each module. A stack runs the same specs through the same flows."""
+"""The options that modules share."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple, Union
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, TypeVar
 
-from .._base.errors import BringupError
-from .._base.objects import Object
+from .._base.errors import invalid
+from .._base.objects import Kind, Object, nested
+from .._base.options import entries, flag, mapping, number, raw, text
 from .._manifests.reader import Manifest
-from .._olm.v0.rules.desired import Intent
-from .rules.criteria import Awaited, Patch, Readiness, Target
+from .option_values import appends, check_patch, label_selector, namespace_name, rules, seconds
+from .rules.criteria import Awaited, Patch, Readiness, Rule, Target
+
+OptionsT = TypeVar("OptionsT", bound="TaskOptions")
+DEFAULT_TIMEOUT = 300
+
+
+class Inputs(Protocol):
+    """What parsing needs from the outside: the task's files, and Ansible's validation."""
+
+    def manifests(
+        self,
+        given: SourceOptions,
+        *,
+        names_suffice: bool = False,
+        refuse_empty_files: bool = False,
+        exclude: Sequence[Target] = (),
+    ) -> list[Manifest]: ...
+
+    def learn_patches(self, patches: Iterable[Patch]) -> None: ...
+
+    def validated(self, given: Any, spec: dict[str, Object], what: str) -> Object: ...
+
+
+def timeout_option(default: int) -> Any:
+    return number("The task's one deadline, in seconds, for all its waits and retries.", default=default, parse=seconds)
 
 
 @dataclass(frozen=True)
-class Common:
+class TaskOptions:
+    def loaded(self: OptionsT, inputs: Inputs) -> OptionsT:
+        """These options with their files read. It also refuses options that contradict each other."""
+        return self
+
+    @property
+    def timeout(self) -> float:
+        return DEFAULT_TIMEOUT
+
+    @property
+    def is_read_only(self) -> bool:
+        """Whether the task only finds out what it would change, even outside check mode."""
+        return False
+
+
+@dataclass(frozen=True)
+class ItemOptions(TaskOptions):
+    """Of a module that can be an item of a stack. Each declares the first three in its own words."""
+
     state: str = "present"
-    wait: bool = True
-    wait_timeout: float = 300
-    force_conflicts: bool = False
-    purge: bool = False
+    namespace: str = ""
+    wait_timeout: float = DEFAULT_TIMEOUT
+    wait: bool = flag("Whether to wait until what the task manages is ready, or gone.", default=True)
+    force_conflicts: bool = flag(
+        "Take over fields that another controller holds with a different value. Fields that kubectl or Helm "
+        "hold are always taken over."
+    )
+
+    @property
+    def timeout(self) -> float:
+        return self.wait_timeout
 
 
 @dataclass(frozen=True)
-class Afterwards:
-    """What follows a module's own objects."""
+class SourceOptions:
+    src: Any = raw(
+        [
+            "A file, folder, glob or https URL with manifests, or a list of them.",
+            "Files are found and decrypted on the controller, as M(ansible.builtin.copy) does. Files named C(*.j2) "
+            "are templated, and no others.",
+        ]
+    )
+    remote_src: bool = flag("Read O(src) where the module runs, and not on the controller.")
+    definition: Any = raw("Manifests as a mapping, a list or YAML text.")
+    manifests: Sequence[Manifest] = ()  # What `src` and `definition` hold, once they are loaded.
 
-    patches: Sequence[Patch] = ()
-    wait_for: Sequence[Awaited] = ()
+    @property
+    def has_source(self) -> bool:
+        return self.src is not None or self.definition is not None
 
 
 @dataclass(frozen=True)
 class CrdSafety:
-    allow_data_loss: bool = False
-    migrate_stored_versions: bool = False
-
-
-@dataclass(frozen=True)
-class CrdSpec(Common):
-    manifests: Sequence[Manifest] = ()
-    namespace: str = "default"
-    safety: CrdSafety = field(default_factory=CrdSafety)
-
-
-@dataclass(frozen=True)
-class CatalogSpec(Common):
-    name: str = ""
-    namespace: str = ""
-    settings: Object = field(default_factory=dict)  # The CatalogSource's spec.
-    failure_grace: float = 120
-
-
-@dataclass(frozen=True)
-class Resource:
-    """One entry of olm_operator's `resources`."""
-
-    manifests: Sequence[Manifest] = ()
-    example: str = ""
-    patch: Object = field(default_factory=dict)
-    readiness: Readiness = field(default_factory=Readiness)
-
-
-@dataclass(frozen=True)
-class OperatorSpec(Common):
-    name: str = ""
-    namespace: str = ""
-    channel: str = ""
-    source: str = ""
-    source_namespace: str = ""
-    subscription_name: str = ""
-    version: str = ""
-    starting_csv: str = ""
-    approval: str = ""
-    config: Object | None = None
-    operator_group: str = ""
-    operator_group_annotations: Mapping[str, str] = field(default_factory=dict)
-    target_namespaces: frozenset[str] | None = None
-    namespace_labels: Mapping[str, str] = field(default_factory=dict)
-    namespace_annotations: Mapping[str, str] = field(default_factory=dict)
-    csv_namespace: str = ""
-    allow_upgrades: Sequence[str] = ()
-    safety: CrdSafety = field(default_factory=CrdSafety)
-    repair: bool = False
-    resources: Sequence[Resource] = ()
-    readiness: Readiness = field(default_factory=Readiness)
-    afterwards: Afterwards = field(default_factory=Afterwards)
+    allow_data_loss: bool = flag(
+        "Change a CRD even though live objects would lose a field or become invalid, or cannot be read for the "
+        "check since their conversion webhook is down."
+    )
+    migrate_stored_versions: bool = flag(
+        "Rewrite all objects of a CRD in its storage version and trim C(status.storedVersions), so that an old "
+        "version can be dropped."
+    )
 
     @property
-    def is_pinned(self) -> bool:
-        return bool(self.version or (self.starting_csv and self.approval != "Automatic"))
+    def safety(self) -> CrdSafety:
+        """Just these two, of a class that inherits them."""
+        return CrdSafety(self.allow_data_loss, self.migrate_stored_versions)
+
+
+@dataclass(frozen=True)
+class GraceOptions:
+    failure_grace: float = number(
+        "For how many seconds a pod may fail to pull its image or to start before the task fails.",
+        default=120,
+        parse=seconds,
+    )
+
+
+@dataclass(frozen=True)
+class TargetOptions:
+    api_version: str = text(
+        "The API version. V(v1) if left out, unless the target picks among the task's own manifests."
+    )
+    kind: str = text("The kind.", required=True)
+    namespace: str = text(
+        "The namespace; the task's if left out. Ignored for a cluster-scoped kind.", parse=namespace_name
+    )
+    name: str = text("The name.")
+    selector: str = raw(
+        "A label selector in place of a name, as text or as a mapping of labels.", "", parse=label_selector
+    )
+
+
+def cluster_target(given: TargetOptions, option: str) -> Target:
+    if bool(given.name) == bool(given.selector):
+        raise invalid(f"The {given.kind} in `{option}` needs exactly one of `name` and `selector`.")
+    return Target(Kind(given.api_version or "v1", given.kind), given.namespace, given.name, given.selector)
+
+
+def manifest_target(given: TargetOptions, option: str) -> Target:
+    """It picks among the task's own manifests, and so needs no more than a kind."""
+    if given.name and given.selector:
+        raise invalid(f"The {given.kind} in `{option}` needs exactly one of `name` and `selector`.")
+    return Target(Kind(given.api_version, given.kind), given.namespace, given.name, given.selector)
+
+
+@dataclass(frozen=True)
+class PatchOptions(TargetOptions):
+    patch: Object = mapping("A JSON merge patch.")
+    append: Object = mapping("Values to add to lists that lack them, by field, as in C({spec.plugins: [odf-console]}).")
+
+
+def _patch(given: PatchOptions, option: str) -> Patch:
+    what = f"The {given.kind} in `{option}`"
+    if not (given.patch or given.append):
+        raise invalid(f"{what} needs a `patch` or an `append`.")
+    patch = Patch(cluster_target(given, option), given.patch, dict(appends(given.append, ())))
+    for part in (patch.merge, *(nested(path, values) for path, values in patch.append.items())):
+        check_patch(part, patch.target.kind, what)
+    return patch
+
+
+@dataclass(frozen=True)
+class WaitForOptions(TargetOptions):
+    ready: Sequence[Rule] = raw("A rule or a list of rules, as in O(ready).", (), parse=rules)
+    failed_when: Sequence[Rule] = raw("A rule or a list of rules, as in O(failed_when).", (), parse=rules)
+
+
+def _awaited(given: WaitForOptions, option: str) -> Awaited:
+    return Awaited(cluster_target(given, option), Readiness(given.ready, given.failed_when))
+
+
+@dataclass(frozen=True)
+class ReadinessOptions(GraceOptions):
+    """When a module's own objects are ready, and what follows them."""
+
+    ready: Sequence[Rule] = raw(
+        [
+            "When the applied objects are ready. A rule is C({condition, status, reason}) or C({field, equals}), "
+            "and a list means all of them. C(kind) and C(name) in a rule pick the objects that it is about.",
+            "An object with no rule is judged by its kind's built-in rule, else by a Ready condition if it has one,"
+            " else by existing. Status of an older generation counts for nothing.",
+        ],
+        (),
+        parse=rules,
+    )
+    failed_when: Sequence[Rule] = raw(
+        "When an applied object has failed for good, which ends the task at once. Rules are as in O(ready), and"
+        " all that are about an object must hold.",
+        (),
+        parse=rules,
+    )
+    patches: Sequence[Patch] = entries(
+        "Changes to objects that others own, made in order. The task waits for each target to exist.",
+        suboptions=PatchOptions,
+        parse=_patch,
+    )
+    wait_for: Sequence[Awaited] = entries(
+        "Objects that others create, awaited last. No match yet, or a kind that is not served yet, means keep waiting.",
+        suboptions=WaitForOptions,
+        parse=_awaited,
+    )
 
     @property
-    def intent(self) -> Intent:
-        follows_head = self.state == "latest" or self.approval == "Automatic"
-        csv = self.starting_csv if self.is_pinned else ""
-        return Intent(
-            self.name,
-            self.namespace,
-            self.version,
-            csv,
-            follows_head,
-            absent=self.state == "absent",
-            channel=self.channel,
-            source=self.source,
-            allow_data_loss=self.safety.allow_data_loss,
-        )
+    def readiness(self) -> Readiness:
+        return Readiness(self.ready, self.failed_when, self.failure_grace)
 
-
-class Ownership(NamedTuple):
-    owned: Target
-    owner: Target
-
-
-@dataclass(frozen=True)
-class DeploySpec(Common):
-    name: str = ""
-    namespace: str = "default"
-    manifests: Sequence[Manifest] = ()
-    version: str = ""
-    container: str = ""
-    deployments: Sequence[str] = ()
-    exclude: Sequence[Target] = ()
-    create_only: Sequence[Target] = ()
-    owners: Sequence[Ownership] = ()
-    prune: bool = False
-    safety: CrdSafety = field(default_factory=CrdSafety)
-    readiness: Readiness = field(default_factory=Readiness)
-    afterwards: Afterwards = field(default_factory=Afterwards)
-
-
-@dataclass(frozen=True)
-class ConditionSpec(Common):
-    name: str = ""
-    namespace: str = ""
-    service_accounts: Sequence[str] | None = None
-    deployments: Sequence[str] | None = None
-    overrides: Sequence[Object] | None = None
-    require_csv_owner: bool = True
-    failure_grace: float = 120
-
-
-Spec = Union[CatalogSpec, ConditionSpec, CrdSpec, DeploySpec, OperatorSpec]
-
-
-@dataclass(frozen=True)
-class Item:
-    name: str
-    needs: Sequence[str]
-    module: str
-    spec: Spec | BringupError  # Bad options are reported along with all other problems.
-
-
-@dataclass(frozen=True)
-class StackSpec(Common):
-    items: Sequence[Item] = ()
-    parallelism: int = 10
+    @property
+    def awaited(self) -> list[Awaited]:
+        """`wait_for`, with the task's `failure_grace`."""
+        return [Awaited(each.target, replace(each.readiness, grace=self.failure_grace)) for each in self.wait_for]

@@ -17,7 +17,7 @@ def past_webhooks(ctx: Context, request: Callable[[], T]) -> T:
         try:
             return request()
         except BringupError as error:
-            if error.reason is not Reason.WEBHOOK_UNREACHABLE or ctx.budget.left <= 0:
+            if error.reason is not Reason.WEBHOOK_UNREACHABLE or ctx.budget.left <= 0 or not ctx.mode.waits:
                 raise
             ctx.say(f"Retrying: {error.message}")
             ctx.budget.pause(1)

@@ -1,30 +1,24 @@
-"""Planning and applying the CRDs of a set. crd_install and operator_deploy both go through here."""
+"""Plans the CRDs of a set of manifests: their names, the upgrade check, and any storage migration."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
-from .._base.changes import Change
 from .._base.errors import BringupError, Problems, Reason
 from .._base.kinds import CRD, SERVICE
 from .._base.objects import Object, Ref, dig, is_deleting, merged, name_of
 from .._base.snapshot import Query
-from .._core.applying.apply import await_kind, commit, plan_over, plan_with
+from .._core.applying.apply import commit, plan_over, plan_with
+from .._core.applying.crds import Definition
 from .._core.applying.steps import ApplyOptions, Step
 from .._core.context import Context
-from .._core.rules.crds import claims, group_of, name_conflicts, served_kinds, storage_version
-from .._core.rules.criteria import Readiness
-from .._core.waiting.ready import await_ready
+from .._core.rules.crds import claims, group_of, name_conflicts, storage_version
 from .migration import migrate
+from .results import CrdChangeResult
 from .rules import storage
 from .upgrade import check_upgrade
-
-
-class Definition(NamedTuple):
-    step: Step
-    after_migration: Object | None = None  # The CRD as given, where `step` is only its form during a migration.
 
 
 def plan_definitions(
@@ -57,7 +51,9 @@ def _plan(
         if error.reason is not Reason.WEBHOOK_UNREACHABLE or not is_supplied:
             raise
         step = plan_with(ctx, desired, options, unless=error)
-    return Definition(step, crd if migrates else None)
+    if migrates:
+        return Definition(step, functools.partial(_apply_with_migration, final=crd))
+    return Definition(step)
 
 
 def _refuse_name_conflicts(ctx: Context, crds: Sequence[Object], lives: Sequence[Object | None]) -> None:
@@ -79,29 +75,18 @@ def _refuse_name_conflicts(ctx: Context, crds: Sequence[Object], lives: Sequence
     problems.raise_any()
 
 
-def apply_definitions(ctx: Context, definitions: Sequence[Definition], *, await_served: bool) -> None:
-    applied = ctx.each(lambda definition: _apply(ctx, definition), definitions)
-    if not await_served:
-        return
-    await_ready(ctx, applied, Readiness())
-    if not ctx.check_mode:
-        # Discovery follows Established by a moment, and the next task's client goes by discovery.
-        changed = [crd for crd, definition in zip(applied, definitions) if definition.step.changes]
-        for kind in (kind for crd in changed for kind in served_kinds(crd)):
-            await_kind(ctx, kind.ref(""))
+def _apply_with_migration(ctx: Context, step: Step, final: Object) -> Object:
+    """`step` applies the form that the CRD has during the migration, and `final` is the CRD as given."""
+    count = None
 
+    def write() -> Object:
+        nonlocal count
+        commit(ctx, step)
+        count = migrate(ctx, final)
+        return commit(ctx, plan_with(ctx, final, step.options))
 
-def _apply(ctx: Context, definition: Definition) -> Object:
-    step, final = definition
-    if final is None:
-        return commit(ctx, step)
-    if ctx.check_mode:
-        result = {**step.outcome, "spec": merged(step.outcome["spec"], final["spec"])}
-        ctx.record(Change(step.ref, step.live, result))
-        ctx.outcome.facts.setdefault("migrated", []).append(
-            {"crd": step.ref.name, "version": storage_version(final), "objects": None}
-        )
-        return result
-    commit(ctx, step)
-    migrate(ctx, final)
-    return commit(ctx, plan_with(ctx, final, step.options))
+    predicted = {**step.outcome, "spec": merged(step.outcome["spec"], final["spec"])}
+    applied = ctx.mode.write(ctx, replace(step, result=predicted), write)
+    entry = {"crd": step.ref.name, "version": storage_version(final), "objects": count}
+    ctx.result(CrdChangeResult).migrated.append(entry)
+    return applied

@@ -19,8 +19,8 @@ from .rules import storage
 STEADY_SECONDS = 2
 
 
-def migrate(ctx: Context, desired: Object) -> None:
-    """Call once `storage.during_migration` has been applied."""
+def migrate(ctx: Context, desired: Object) -> int:
+    """Rewrite the objects and return their number. The CRD from `storage.during_migration` must have been applied."""
     version = storage_version(desired)
     kind = kind_at(desired, version)
     _await_new_storage(ctx, kind, storage.marker_column(desired))
@@ -38,9 +38,7 @@ def migrate(ctx: Context, desired: Object) -> None:
 
     edit(ctx, Ref.of(desired), trimmed, status=True)
     ctx.say(f"{counted(len(written), 'object')} of {name_of(desired)} are stored as {version}.")
-    ctx.outcome.facts.setdefault("migrated", []).append(
-        {"crd": name_of(desired), "version": version, "objects": len(written)}
-    )
+    return len(written)
 
 
 def _await_new_storage(ctx: Context, kind: Kind, marker: str) -> None:

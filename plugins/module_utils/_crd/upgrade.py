@@ -12,6 +12,7 @@ from .._core.context import Context
 from .._core.deleting.custom_resources import objects_of
 from .._core.options import CrdSafety
 from .._core.rules.crds import kind_at, served_kinds, storage_version
+from .results import CrdCheckResult
 from .rules import storage
 from .rules.findings import Finding, Passage, definition_findings, passages, schema_findings
 from .rules.impact import Impact
@@ -97,7 +98,7 @@ def _report(ctx: Context, name: str, findings: Sequence[Finding], impact: Impact
         }
         for f, count in touched.items()
     ]
-    reported = ctx.outcome.facts.setdefault("findings", [])
+    reported = ctx.result(CrdCheckResult).findings
     reported += [row for row in rows if row not in reported]  # A CRD is checked again if it changes before we write.
     idle = [str(finding) for finding, count in touched.items() if not count and not finding.unchecked]
     if idle and impact.is_complete:

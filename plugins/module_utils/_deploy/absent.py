@@ -12,21 +12,23 @@ from .._core.applying.object_sets import place_all
 from .._core.context import Context
 from .._core.deleting.guard import Kept
 from .._core.deleting.removal import check_removal, find_live, remove_namespaces, remove_set
-from .._core.options import DeploySpec
 from .._core.rules.protection import Claim, Request, as_deleted
 from .inventory import Inventory
+from .options import DeployOptions
+from .results import DeployResult
 
 
 @dataclass(frozen=True)
 class Removal:
-    spec: DeploySpec
+    spec: DeployOptions
     inventory: Inventory
     present: Sequence[Object]
     request: Request
 
 
-def check(spec: DeploySpec, ctx: Context) -> Removal:
-    ctx.outcome.facts.update(namespace=spec.namespace, leftovers=[])
+def check(spec: DeployOptions, ctx: Context) -> Removal:
+    result = ctx.result(DeployResult)
+    result.namespace, result.leftovers = spec.namespace, []
     named = [as_deleted(Ref.of(obj)) for obj in place_all(ctx, spec.manifests, spec.namespace)]
     inventory = Inventory(ctx, spec)
     request = replace(_request(spec, inventory), named={ref.identity for ref in named}, exclude=spec.exclude)
@@ -53,7 +55,7 @@ def run(job: Removal, ctx: Context) -> None:
         remove_namespaces(ctx, [namespace], job.request)
 
 
-def prune(ctx: Context, spec: DeploySpec, inventory: Inventory, current: Sequence[Ref]) -> list[Ref]:
+def prune(ctx: Context, spec: DeployOptions, inventory: Inventory, current: Sequence[Ref]) -> list[Ref]:
     """Returns what stays in the inventory, besides `current`."""
     identities = {as_deleted(ref).identity for ref in current}
     dropped = find_live(ctx, [ref for ref in inventory.listed if as_deleted(ref).identity not in identities])
@@ -66,7 +68,7 @@ def prune(ctx: Context, spec: DeploySpec, inventory: Inventory, current: Sequenc
     )
 
 
-def _request(spec: DeploySpec, inventory: Inventory) -> Request:
+def _request(spec: DeployOptions, inventory: Inventory) -> Request:
     return Request(spec.purge, named=(), leaving=[inventory.ref], owned_targets=[entry.owned for entry in spec.owners])
 
 

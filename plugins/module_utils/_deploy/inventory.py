@@ -4,23 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from .._base.changes import Change
 from .._base.errors import BringupError, Reason
 from .._base.objects import Object, Ref
 from .._base.text import listing
-from .._core.applying.apply import ATTEMPTS, commit, plan_over, write
+from .._core.applying.apply import plan_over, write
 from .._core.applying.steps import ApplyOptions, Step
 from .._core.context import Context
 from .._core.deleting.deletion import delete
-from .._core.options import DeploySpec
-from .._kube.responses import ApiError
+from .options import DeployOptions
 from .rules import inventory
 
 
 class Inventory:
     """Every write goes over the version that was just read, so that two runs cannot drop each other's entries."""
 
-    def __init__(self, ctx: Context, spec: DeploySpec) -> None:
+    def __init__(self, ctx: Context, spec: DeployOptions) -> None:
         self._spec = spec
         self.ref = inventory.ref_for(spec.name, spec.namespace)
         stored = ctx.cluster.get(self.ref)
@@ -32,21 +30,8 @@ class Inventory:
         return plan_over(ctx, desired, self._read(ctx, refs), ApplyOptions(force_conflicts=True))
 
     def save(self, ctx: Context, refs: Sequence[Ref], finished_jobs: Mapping[str, str]) -> None:
-        unanswered: Step | None = None
-        for attempt in range(ATTEMPTS):
-            step = self.plan(ctx, refs, finished_jobs)
-            try:
-                if ctx.check_mode:
-                    commit(ctx, step)
-                elif step.changes:
-                    write(ctx, step)
-                elif unanswered:
-                    ctx.record(Change(self.ref, unanswered.live, step.live))
-                break
-            except ApiError as error:
-                if error.code != 409 or attempt == ATTEMPTS - 1:
-                    raise
-                unanswered = step if error.repeated else unanswered
+        step = self.plan(ctx, refs, finished_jobs)
+        ctx.mode.write(ctx, step, lambda: write(ctx, step, lambda _stale: self.plan(ctx, refs, finished_jobs)))
         self.listed, self.finished_jobs = list(refs), dict(finished_jobs)
 
     def delete(self, ctx: Context) -> None:
@@ -60,7 +45,7 @@ class Inventory:
         stored = ctx.cluster.get(self.ref)
         known = {ref.identity for ref in (*self.listed, *wanted)}
         added = [ref for ref in inventory.listed_in(stored) if ref.identity not in known]
-        if added and not ctx.check_mode:
+        if added:
             raise BringupError(
                 Reason.CONCURRENT_RUN,
                 f"Another run is deploying {self._spec.name} from other manifests: it has just added "

@@ -1,64 +1,120 @@
-"""From the options of operator_deploy and operator_deploy_info to their spec."""
+"""The options of operator_deploy and operator_deploy_info."""
 
 from __future__ import annotations
 
-from .._ansible.inputs import Inputs
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
 from .._base.errors import invalid
-from .._base.objects import Object
-from .._core import option_values
-from .._core.option_values import namespace_name, quoted
-from .._core.options import DeploySpec, Ownership
+from .._base.options import entries, flag, mapping, raw, text, texts
+from .._core.option_values import namespace_name, not_empty, quoted
+from .._core.options import (
+    CrdSafety,
+    Inputs,
+    ItemOptions,
+    ReadinessOptions,
+    SourceOptions,
+    TargetOptions,
+    TaskOptions,
+    manifest_target,
+    timeout_option,
+)
 from .._core.rules.criteria import Target
 from .rules import inventory
 
 
-def operator_deploy(params: Object, inputs: Inputs) -> DeploySpec:
-    def targets(option: str) -> list[Target]:
-        return [option_values.target(entry, option, among_manifests=True) for entry in params[option] or []]
-
-    excluded = targets("exclude")
-    prunes = params["prune"] and params["state"] == "present"
-    manifests = inputs.manifests(params, names_suffice=params["state"] == "absent", refuse_empty_files=prunes)
-    spec = DeploySpec(
-        **option_values.common(params),
-        **_version_check(params),
-        name=option_values.name(params),
-        namespace=namespace_name(params["namespace"], "namespace") or "default",
-        manifests=[manifest for manifest in manifests if not any(target.picks(manifest.obj) for target in excluded)],
-        exclude=excluded,
-        create_only=targets("create_only"),
-        owners=[
-            Ownership(
-                *(option_values.target(entry[role], "owners", among_manifests=True) for role in Ownership._fields)
-            )
-            for entry in params["owners"] or []
-        ],
-        prune=params["prune"],
-        safety=option_values.crd_safety(params),
-        readiness=option_values.readiness(params, params["failure_grace"]),
-        afterwards=option_values.afterwards(params),
+@dataclass(frozen=True)
+class Ownership:
+    owned: Target = mapping(
+        "The objects that get the reference.", required=True, suboptions=TargetOptions, parse=manifest_target
     )
-    inventory.ref_for(spec.name, spec.namespace)
-    if spec.state == "present" and not (
-        spec.manifests or spec.owners or spec.afterwards.patches or spec.afterwards.wait_for
-    ):
-        raise invalid("There is nothing to do: give `src`, `definition`, `patches` or `wait_for`.")
-    if spec.state == "present" and spec.prune and not spec.manifests:
-        raise invalid("`prune` without manifests would delete everything. If that is the aim, use `state: absent`.")
-    inputs.learn_patches(spec.afterwards.patches)
-    return spec
+    owner: Target = mapping("Their owner.", required=True, suboptions=TargetOptions, parse=manifest_target)
 
 
-def operator_deploy_info(params: Object, _inputs: Inputs) -> DeploySpec:
-    namespace = namespace_name(params["namespace"], "namespace") or (
-        "default" if params["name"] or params["deployments"] else ""
+@dataclass(frozen=True)
+class VersionOptions:
+    version: str = raw(
+        "The version that each Deployment's C(version) label and the operator image of each current pod must "
+        "have. It is an image tag, or a digest.",
+        "",
+        parse=quoted,
     )
-    return DeploySpec(name=params["name"] or "", namespace=namespace, **_version_check(params))
+    container: str = text(
+        "The operator's container. Left out, it is the pod's default container, else one named C(manager), "
+        "C(operator) or after the Deployment, else any."
+    )
 
 
-def _version_check(params: Object) -> Object:
-    return {
-        "version": quoted(params["version"], "version"),
-        "container": params["container"] or "",
-        "deployments": params["deployments"] or (),
-    }
+@dataclass(frozen=True)
+class DeployOptions(VersionOptions, SourceOptions, CrdSafety, ReadinessOptions, ItemOptions):
+    name: str = text(
+        "Names this deployment, and the inventory that records its objects.", required=True, parse=not_empty
+    )
+    namespace: str = text(
+        "The namespace for the inventory and for objects that name none; created if missing.",
+        default="default",
+        parse=namespace_name,
+    )
+    state: str = text(
+        "V(restarted) rolls Deployments. V(absent) removes, in reverse order, the objects in the manifests and "
+        "those in the inventory that this collection created.",
+        default="present",
+        choices=["present", "restarted", "absent"],
+    )
+    deployments: Sequence[str] = texts(
+        "The Deployments that O(state=restarted) rolls; all in the inventory if left out."
+    )
+    exclude: Sequence[Target] = entries(
+        "Objects of the manifests to leave out. A kind alone picks all of that kind. O(prune) deletes them, and"
+        " O(state=absent) keeps them.",
+        suboptions=TargetOptions,
+        parse=manifest_target,
+    )
+    create_only: Sequence[Target] = entries(
+        "Objects of the manifests that are created if missing, and otherwise left alone.",
+        suboptions=TargetOptions,
+        parse=manifest_target,
+    )
+    owners: Sequence[Ownership] = entries(
+        "Controller references to set, each once its owner exists.", suboptions=Ownership
+    )
+    prune: bool = flag(
+        "Once the set is ready, delete what an earlier run created and this one does not list. An empty file in"
+        " O(src) is then an error."
+    )
+    purge: bool = flag(
+        "Let O(prune) and O(state=absent) delete CRDs with their objects, volumes, volume claims, and "
+        "namespaces that this collection created and that hold nothing else."
+    )
+    wait_timeout: float = timeout_option(600)
+
+    def loaded(self, inputs: Inputs) -> DeployOptions:
+        is_present = self.state == "present"
+        given = inputs.manifests(
+            self,
+            names_suffice=self.state == "absent",
+            refuse_empty_files=self.prune and is_present,
+            exclude=self.exclude,
+        )
+        manifests = [manifest for manifest in given if not any(target.picks(manifest.obj) for target in self.exclude)]
+        inventory.ref_for(self.name, self.namespace)  # Refuses a name that cannot be an inventory's.
+        if is_present and not (manifests or self.owners or self.patches or self.wait_for):
+            raise invalid("There is nothing to do: give `src`, `definition`, `patches` or `wait_for`.")
+        if is_present and self.prune and not manifests:
+            raise invalid("`prune` without manifests would delete everything. If that is the aim, use `state: absent`.")
+        inputs.learn_patches(self.patches)
+        return replace(self, manifests=manifests, namespace=self.namespace or "default")
+
+
+@dataclass(frozen=True)
+class DeployInfoOptions(VersionOptions, TaskOptions):
+    name: str = text(
+        "The name given to M(bringup.operators.operator_deploy). Its inventory says which Deployments to look at."
+    )
+    namespace: str = text(
+        "The namespace. Without O(name) and O(deployments), all its Deployments are looked at.", parse=namespace_name
+    )
+    deployments: Sequence[str] = texts("The Deployments to look at.")
+
+    def loaded(self, inputs: Inputs) -> DeployInfoOptions:
+        return replace(self, namespace=self.namespace or "default") if self.name or self.deployments else self

@@ -11,15 +11,15 @@ from .._base.objects import Kind, Object, Ref
 from .._base.text import listing
 from .._core.context import Context
 from .._core.edit import edit
-from .._core.options import DeploySpec
 from .._core.rules.criteria import Target
 from .._core.rules.owner_references import controlled_by, refuse_impossible
 from .._core.waiting.ready import await_matches
+from .options import DeployOptions
 
 
-def check_owners(spec: DeploySpec, objects: Sequence[Object]) -> None:
+def check_owners(spec: DeployOptions, objects: Sequence[Object]) -> None:
     for entry in spec.owners:
-        owned, owner = ([Ref.of(obj) for obj in objects if target.picks(obj)] for target in entry)
+        owned, owner = ([Ref.of(obj) for obj in objects if target.picks(obj)] for target in (entry.owned, entry.owner))
         for target, found in ((entry.owned, owned), (entry.owner, owner)):
             if not (target.name or target.selector or found):
                 raise invalid(f"`owners` names the kind {target}, which is not among the manifests. Add a `name`.")
@@ -27,7 +27,7 @@ def check_owners(spec: DeploySpec, objects: Sequence[Object]) -> None:
             refuse_impossible(ref, owner[0])
 
 
-def set_owners(ctx: Context, spec: DeploySpec, objects: Sequence[Object]) -> None:
+def set_owners(ctx: Context, spec: DeployOptions, objects: Sequence[Object]) -> None:
     for entry in spec.owners:
         owned = _find(ctx, entry.owned, objects, spec.namespace)
         owners = _find(ctx, entry.owner, objects, spec.namespace)

@@ -17,21 +17,23 @@ from .._core.applying.patches import check_patches, run_patches
 from .._core.applying.projects import is_project
 from .._core.applying.steps import ApplyOptions, Step
 from .._core.context import Context
-from .._core.options import DeploySpec
 from .._core.rules import jobs
 from .._core.rules.protection import as_deleted
 from .._core.waiting.ready import await_others, await_ready
+from .._crd.definitions import plan_definitions
 from .absent import prune
-from .info import version_verdict
 from .inventory import Inventory
+from .options import DeployOptions
 from .owners import check_owners, set_owners
+from .results import DeployResult
 from .rules import config_hash
+from .rules.deployments import version_verdict
 from .rules.images import mismatches
 
 
 @dataclass(frozen=True)
 class Rollout:
-    spec: DeploySpec
+    spec: DeployOptions
     objects: Sequence[Object]
     plan: SetPlan
     inventory: Inventory | None  # A task without manifests has none.
@@ -41,17 +43,17 @@ class Rollout:
         return list(map(Ref.of, self.objects))
 
 
-def check(spec: DeploySpec, ctx: Context) -> Rollout:
-    ctx.outcome.facts.update(
-        namespace=spec.namespace, version=spec.version or None, findings=[], migrated=[], leftovers=[]
-    )
+def check(spec: DeployOptions, ctx: Context) -> Rollout:
+    result = ctx.result(DeployResult)
+    result.namespace, result.version = spec.namespace, spec.version or None
+    result.findings, result.migrated, result.leftovers = [], [], []
     objects = [patched(obj, spec) for obj in place_all(ctx, spec.manifests, spec.namespace)]
     problems, planned, inventory = Problems(), SetPlan((), ()), None
     for static_check in (_check_picks, _check_version, check_owners):
         with problems.catch():
             static_check(spec, objects)
     with problems.catch():
-        check_patches(ctx, spec.afterwards.patches, spec.namespace, spec.safety)
+        check_patches(ctx, spec.patches, spec.namespace, spec.safety)
     if objects:
         with problems.catch():
             inventory = Inventory(ctx, spec)
@@ -71,7 +73,7 @@ def run(job: Rollout, ctx: Context) -> None:
         planned = _list_in_inventory(job, inventory, ctx)
         applied = apply_set(ctx, planned, wait=spec.wait, amend=functools.partial(_rehashed, job, ctx))
     set_owners(ctx, spec, job.objects)
-    run_patches(ctx, spec.afterwards.patches, spec.namespace, spec.safety)
+    run_patches(ctx, spec.patches, spec.namespace, spec.safety)
     if spec.wait:
         # As last written: a patch may have changed an object since it was applied.
         latest = [change.after or obj if (change := ctx.outcome.latest(Ref.of(obj))) else obj for obj in applied]
@@ -84,7 +86,7 @@ def run(job: Rollout, ctx: Context) -> None:
     if inventory:
         _note_finished_jobs(job, inventory, ctx)
     if spec.wait:
-        await_others(ctx, spec.afterwards.wait_for, spec.namespace)
+        await_others(ctx, spec.awaited, spec.namespace)
     if inventory and spec.prune:
         # Only now: until the new objects are ready, the old ones may still be in use.
         staying = [*prune(ctx, spec, inventory, job.refs), *job.refs]
@@ -106,15 +108,15 @@ def _note_finished_jobs(job: Rollout, inventory: Inventory, ctx: Context) -> Non
         inventory.save(ctx, inventory.listed, finished)
 
 
-def patched(obj: Object, spec: DeploySpec) -> Object:
+def patched(obj: Object, spec: DeployOptions) -> Object:
     """A patch to one of the set's own objects is applied with it, or the two would undo each other on every run."""
-    for patch in spec.afterwards.patches:
+    for patch in spec.patches:
         if patch.target.picks(obj) and Ref.of(obj).namespace in ("", patch.target.namespace or spec.namespace):
             obj = patch.apply_to(obj)
     return obj
 
 
-def _check_picks(spec: DeploySpec, objects: Sequence[Object]) -> None:
+def _check_picks(spec: DeployOptions, objects: Sequence[Object]) -> None:
     spec.readiness.refuse_idle_rules(list(map(Ref.of, objects)))
     for target in spec.create_only:
         if not any(map(target.picks, objects)):
@@ -122,7 +124,7 @@ def _check_picks(spec: DeploySpec, objects: Sequence[Object]) -> None:
             raise invalid(f"`create_only` names {target}, which is not among the manifests. Correct it.")
 
 
-def _check_version(spec: DeploySpec, objects: Sequence[Object]) -> None:
+def _check_version(spec: DeployOptions, objects: Sequence[Object]) -> None:
     deployments = list(filter(DEPLOYMENT.matches, objects)) if spec.version else []
     if found := [text for obj in deployments for text in mismatches(obj, [], spec.version, spec.container)]:
         raise BringupError(
@@ -132,7 +134,7 @@ def _check_version(spec: DeploySpec, objects: Sequence[Object]) -> None:
         )
 
 
-def _plan(spec: DeploySpec, objects: Sequence[Object], ctx: Context) -> SetPlan:
+def _plan(spec: DeployOptions, objects: Sequence[Object], ctx: Context) -> SetPlan:
     configs = list(filter(config_hash.is_config, objects))
     lives = ctx.each(lambda obj: ctx.cluster.get(Ref.of(obj)), configs)
     fingerprints = {Ref.of(obj): _fingerprint(spec, obj, live or obj) for obj, live in zip(configs, lives)}
@@ -140,16 +142,17 @@ def _plan(spec: DeploySpec, objects: Sequence[Object], ctx: Context) -> SetPlan:
         ctx,
         [config_hash.with_hash(obj, fingerprints) for obj in objects],
         ApplyOptions(spec.force_conflicts, spec.safety),
+        plan_definitions,
         coming=[spec.namespace],
         create_only=functools.partial(_is_create_only, spec),
     )
 
 
-def _is_create_only(spec: DeploySpec, obj: Object) -> bool:
+def _is_create_only(spec: DeployOptions, obj: Object) -> bool:
     return any(target.picks(obj) for target in spec.create_only)
 
 
-def _fingerprint(spec: DeploySpec, given: Object, live: Object) -> str:
+def _fingerprint(spec: DeployOptions, given: Object, live: Object) -> str:
     return config_hash.fingerprint(live if _is_create_only(spec, given) else given, live)
 
 
@@ -189,7 +192,7 @@ def _list_in_inventory(job: Rollout, inventory: Inventory, ctx: Context) -> SetP
     else:
         ensure_namespace(ctx, spec.namespace, spec.name)
     refs = [*inventory.listed, *job.refs]
-    if listed and not ctx.check_mode and is_blocked(inventory.plan(ctx, refs, inventory.finished_jobs)):
+    if listed and is_blocked(inventory.plan(ctx, refs, inventory.finished_jobs)):
         # A webhook on ConfigMaps is down. What the inventory lists already may be what brings it back.
         known = [step for step in steps if step.ref in listed and not step.obstacle]
         apply_set(ctx, SetPlan((), known), wait=False, amend=functools.partial(_rehashed, job, ctx))

@@ -13,21 +13,21 @@ from .._core.applying.object_sets import place_all
 from .._core.clock import timestamp
 from .._core.context import Context
 from .._core.edit import edit
-from .._core.options import DeploySpec
 from .._core.rules.workloads import how_to_resume
 from .._core.waiting.ready import await_ready
-from .info import deployments_of
+from .options import DeployOptions
+from .rules.deployments import deployments_of
 
 RESTARTED_AT = ("spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt")
 
 
 @dataclass(frozen=True)
 class Restart:
-    spec: DeploySpec
+    spec: DeployOptions
     refs: Sequence[Ref]
 
 
-def check(spec: DeploySpec, ctx: Context) -> Restart:
+def check(spec: DeployOptions, ctx: Context) -> Restart:
     with ctx.view() as view:
         refs = deployments_of(spec, view)
     refs = refs or [Ref.of(obj) for obj in place_all(ctx, spec.manifests, spec.namespace) if DEPLOYMENT.matches(obj)]
@@ -36,9 +36,7 @@ def check(spec: DeploySpec, ctx: Context) -> Restart:
             f"No Deployment of {spec.name} is on record in namespace {spec.namespace}. "
             "Deploy it first, or name them in `deployments`."
         )
-        if not ctx.check_mode:
-            raise BringupError(Reason.NOT_FOUND, message)
-        ctx.cannot_verify(message)
+        ctx.mode.missing(ctx, BringupError(Reason.NOT_FOUND, message))
     return Restart(spec, refs)
 
 
@@ -61,9 +59,7 @@ def run(job: Restart, ctx: Context) -> None:
         with ctx.view() as view:
             others = which_are("Deployment", map(name_of, view.find(DEPLOYMENT, ref.namespace)))
         message = f"{ref} does not exist, so it cannot be restarted. That namespace's {others}."
-        if not ctx.check_mode:
-            raise BringupError(Reason.NOT_FOUND, message)
-        ctx.cannot_verify(message)
+        ctx.mode.missing(ctx, BringupError(Reason.NOT_FOUND, message))
 
     problems = Problems()
     with problems.catch():

@@ -10,6 +10,7 @@ from .._base.errors import BringupError, Reason
 from .._base.kinds import NAMESPACE, PACKAGE, POD
 from .._base.objects import Kind, Object, Ref, dig
 from .._base.ownership import EDITOR, MANAGER
+from .._base.redaction import Secrets
 from .._base.snapshot import Query
 from .deadline import Budget
 from .discovery import Discovery, Resource
@@ -38,6 +39,7 @@ class Cluster:
     transport: Transport
     discovery: Discovery
     budget: Budget
+    secrets: Secrets
 
     def within(self, budget: Budget) -> Cluster:
         return replace(self, budget=budget)
@@ -219,7 +221,14 @@ class Cluster:
         return error.code == 404 and not self.discovery.find(kind, self.budget, fresh=True)
 
     def _json(self, request: Request) -> Object:
-        return self.transport.json(request, self.budget)
+        reply = self.transport.json(request, self.budget)
+        # Events, logs and webhooks may quote any live object, so its secrets must be known before they are shown.
+        # The items of a list do not repeat their kind.
+        kind = {"apiVersion": str(reply.get("apiVersion")), "kind": str(reply.get("kind")).removesuffix("List")}
+        is_list = dig(reply, "metadata", "name") is None
+        for obj in dig(reply, "items", default=[]) if is_list else [reply]:
+            self.secrets.learn({**kind, **obj})
+        return reply
 
 
 def _selectors(query: Query) -> dict[str, Any]:

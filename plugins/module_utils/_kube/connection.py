@@ -11,12 +11,14 @@ from typing import Any
 
 from .._base.errors import BringupError, Reason
 from .._base.objects import Object, dig, merged
+from .._base.options import flag, mapping, number, raw, text, texts
 from .._base.text import listing, which_are
 
 POD_IDENTITY = "/var/run/secrets/kubernetes.io/serviceaccount"
 DEFAULT_KUBECONFIG = "~/.kube/config"
 CONNECT_TIMEOUT = 3  # An address that has never answered is more likely wrong than restarting.
 VAULT_HEADER = b"$ANSIBLE_VAULT;"
+PEM_FILES = ("ca_cert", "client_cert", "client_key")  # The options that name one.
 PEM_FIELDS = ("certificate-authority", "client-certificate", "client-key")
 PATH_FIELDS = (*PEM_FIELDS, "tokenFile")
 
@@ -24,26 +26,68 @@ ParseYaml = Callable[[bytes, str], Any]
 
 
 @dataclass(frozen=True, repr=False)
+class ProxyHeaders:
+    proxy_basic_auth: str = text("C(user:password) for the Proxy-Authorization header.", no_log=True)
+    basic_auth: str = text("C(user:password) for the Authorization header.", no_log=True)
+    user_agent: str = text("The User-Agent header.")
+
+
+@dataclass(frozen=True, repr=False)
 class Connection:
     """The connection options, named as in kubernetes.core."""
 
-    kubeconfig: Sequence[str] | Object | None = None
-    context: str | None = None
-    host: str | None = None
-    api_key: str | None = None
-    validate_certs: bool | None = None
-    ca_cert: str | None = None
-    client_cert: str | None = None
-    client_key: str | None = None
-    proxy: str | None = None
-    no_proxy: str | None = None
-    proxy_headers: Mapping[str, str] | None = None
-    username: str | None = None
-    password: str | None = None
-    persist_config: bool | None = None
-    impersonate_user: str | None = None
-    impersonate_groups: Sequence[str] | None = None
-    connect_timeout: float = CONNECT_TIMEOUT
+    kubeconfig: Sequence[str] | Object | None = raw(
+        [
+            "The path of a kubeconfig where the module runs, a list of paths, or the kubeconfig itself.",
+            "On a local connection, a relative path is also looked for in C(files/), and the file may be encrypted "
+            "with Ansible Vault. The same goes for O(ca_cert), O(client_cert) and O(client_key).",
+            "Without it or O(host), the module uses C(KUBECONFIG), then a pod's own identity, then C(~/.kube/config).",
+        ]
+    )
+    context: str = text("The kubeconfig's context to use.")
+    host: str = text("The API server's URL. Together with a credential it replaces any kubeconfig.")
+    api_key: str = text("A bearer token.", no_log=True)
+    validate_certs: bool | None = flag(
+        "Whether to verify the API server's certificate. Left out, it is verified unless the kubeconfig says "
+        "C(insecure-skip-tls-verify) and O(ca_cert) is not set.",
+        nullable=True,
+        aliases=["verify_ssl"],
+    )
+    ca_cert: str = text(
+        "The path of the certificate authority that signed the API server's certificate.",
+        type="path",
+        aliases=["ssl_ca_cert"],
+    )
+    client_cert: str = text("The path of a client certificate.", type="path", aliases=["cert_file"])
+    client_key: str = text("The path of the client certificate's key.", type="path", aliases=["key_file"])
+    proxy: str = text(
+        "The URL of an HTTP or SOCKS proxy. Left out, the kubeconfig's C(proxy-url) or C(HTTPS_PROXY) applies."
+    )
+    no_proxy: str | None = text(
+        "Hosts, domains and CIDR ranges, separated by commas, that are reached without the proxy.", nullable=True
+    )
+    proxy_headers: Mapping[str, str] = mapping(
+        "Headers for the proxy.", suboptions=ProxyHeaders, apply_defaults=True, parse=lambda given, _name: vars(given)
+    )
+    username: str = text("A user name for basic authentication.")
+    password: str = text("The password for O(username).", no_log=True)
+    persist_config: bool | None = flag(
+        "Whether to write a token that an OIDC auth provider has refreshed back to the kubeconfig. A Vault file"
+        " is never written.",
+        nullable=True,
+    )
+    impersonate_user: str = text("The user to act as.")
+    impersonate_groups: Sequence[str] = texts("The groups to act as.")
+    connect_timeout: float = number(
+        [
+            "For how many seconds to keep trying an API server that has not answered this task yet, for example "
+            "because it is restarting. A 5xx, as from a load balancer, is retried for this long or for 60 s, "
+            "whichever is longer.",
+            "The time counts towards C(wait_timeout), or towards 300 s in a module without that option.",
+        ],
+        default=CONNECT_TIMEOUT,
+    )
+    env: Mapping[str, str] = field(default_factory=lambda: os.environ)  # The task's environment variables.
     decrypted: Mapping[str, bytes] = field(default_factory=dict)  # The contents of Vault files, by path.
     launch_folder: str = ""  # Where the user ran Ansible, which starts a local module in the playbook's folder.
 
@@ -111,19 +155,25 @@ def _load(options: Connection, parse: ParseYaml) -> Endpoint:
         return _select({"": options.kubeconfig}, options.context)
     if options.kubeconfig:
         paths = list(options.kubeconfig)
-    elif os.environ.get("KUBECONFIG"):
-        paths = [path for path in os.environ["KUBECONFIG"].split(os.pathsep) if path]
-    elif not options.context and os.environ.get("KUBERNETES_SERVICE_HOST") and os.path.exists(f"{POD_IDENTITY}/token"):
-        return _in_cluster()
-    elif options.host and not options.context and not os.path.exists(os.path.expanduser(DEFAULT_KUBECONFIG)):
+    elif options.env.get("KUBECONFIG"):
+        paths = [path for path in options.env["KUBECONFIG"].split(os.pathsep) if path]
+    elif not options.context and options.env.get("KUBERNETES_SERVICE_HOST") and os.path.exists(f"{POD_IDENTITY}/token"):
+        return _in_cluster(options)
+    elif options.host and not options.context and not os.path.exists(_expanded(DEFAULT_KUBECONFIG, options)):
         return Endpoint()
     else:
         paths = [DEFAULT_KUBECONFIG]
-    files = [_located(os.path.expanduser(path), options.launch_folder) for path in paths]
+    files = [_located(_expanded(path, options), options.launch_folder) for path in paths]
     configs = {file: _read(file, options, parse) for file in files if os.path.exists(file)}
     if not configs:
         raise _unusable(f"There is no kubeconfig at {listing(files)}. Set `kubeconfig`, or `host` and `api_key`.")
     return _select(configs, options.context)
+
+
+def _expanded(path: str, options: Connection) -> str:
+    if path.startswith("~/") and options.env.get("HOME"):
+        return os.path.join(options.env["HOME"], path[2:])
+    return os.path.expanduser(path)
 
 
 def _located(path: str, launch_folder: str) -> str:
@@ -188,8 +238,8 @@ def _anchored(entry: Object, folder: str) -> Object:
     return dict(merged(entry, patch))
 
 
-def _in_cluster() -> Endpoint:
-    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+def _in_cluster(options: Connection) -> Endpoint:
+    host, port = options.env["KUBERNETES_SERVICE_HOST"], options.env.get("KUBERNETES_SERVICE_PORT", "443")
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
     cluster = {"server": server, "certificate-authority": f"{POD_IDENTITY}/ca.crt"}
     return Endpoint(cluster, {"tokenFile": f"{POD_IDENTITY}/token"})

@@ -106,7 +106,7 @@ class Credentials:
         return _bearer(token)
 
     def _from_plugin(self, budget: Budget, until: float) -> Credential:
-        plugin = ExecPlugin(self._endpoint.user["exec"], self._endpoint.cluster, self._secrets)
+        plugin = ExecPlugin(self._endpoint.user["exec"], self._endpoint.cluster, self._options.env, self._secrets)
         status = plugin.run(budget, until)
         self._secrets.add(status["clientKeyData"])
         header = _bearer(status["token"]) if status["token"] else ""

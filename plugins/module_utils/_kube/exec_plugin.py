@@ -6,8 +6,8 @@ import base64
 import datetime
 import json
 import math
-import os
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from .._base.errors import BringupError, Reason
@@ -27,7 +27,8 @@ TRY_IT = "Run it yourself to see why, and log in again if it asks."
 
 
 class ExecPlugin:
-    def __init__(self, config: Object, cluster: Object, secrets: Secrets) -> None:
+    def __init__(self, config: Object, cluster: Object, env: Mapping[str, str], secrets: Secrets) -> None:
+        self._env = env
         self._config, self._cluster, self._secrets = config, cluster, secrets
 
     def run(self, budget: Budget, until: float) -> dict[str, str]:
@@ -75,7 +76,7 @@ class ExecPlugin:
             spec["cluster"] = self._cluster_info()
         request = {"apiVersion": self._config["apiVersion"], "kind": "ExecCredential", "spec": spec}
         given = {str(dig(v, "name")): str(dig(v, "value", default="")) for v in self._config.get("env") or []}
-        return {**os.environ, **given, "KUBERNETES_EXEC_INFO": json.dumps(request)}
+        return {**self._env, **given, "KUBERNETES_EXEC_INFO": json.dumps(request)}
 
     def _cluster_info(self) -> Object:
         info = {key: self._cluster[key] for key in CLUSTER_FIELDS if self._cluster.get(key)}

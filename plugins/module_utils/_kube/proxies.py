@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import ipaddress
-import os
 from urllib.parse import urlsplit
 
 from .connection import Connection
@@ -18,17 +17,17 @@ def proxy_for(server: str, options: Connection, from_kubeconfig: str | None) -> 
         return None
     if from_kubeconfig and not options.proxy:
         return from_kubeconfig
-    if options.no_proxy is None and _is_listed(host, port, _variable("NO_PROXY")):
+    if options.no_proxy is None and _is_listed(host, port, _variable(options, "NO_PROXY")):
         return None
-    return options.proxy or (None if is_loopback(host) else _variable(f"{url.scheme.upper()}_PROXY")) or None
+    return options.proxy or (None if is_loopback(host) else _variable(options, f"{url.scheme.upper()}_PROXY")) or None
 
 
 def is_loopback(host: str) -> bool:
     return _is_listed(host, 0, "localhost,127.0.0.0/8,::1")
 
 
-def _variable(name: str) -> str:
-    return os.environ.get(name) or os.environ.get(name.lower(), "")
+def _variable(options: Connection, name: str) -> str:
+    return options.env.get(name) or options.env.get(name.lower(), "")
 
 
 def _is_listed(host: str, port: int, entries: str) -> bool:

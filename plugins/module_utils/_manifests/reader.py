@@ -14,8 +14,8 @@ from .._base.kinds import SECRET
 from .._base.object_shapes import object_problem
 from .._base.objects import Object, Ref, dig
 from .._base.text import listing
-from .._core.rules.injected import cleaned
 from . import kustomize
+from .cleanup import cleaned
 from .loader import Allowance, Document, load_documents, refuse_depth
 from .sources import Source, is_blank
 

@@ -1,112 +1,191 @@
-"""From the options of the modules for OLM to their specs."""
+"""The options of olm_operator, olm_operator_info and olm_catalog."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from .._ansible import options
-from .._ansible.inputs import Inputs
 from .._base.errors import invalid
-from .._base.objects import Object
-from .._core import option_values
-from .._core.option_values import namespace_name, quoted, strings
-from .._core.options import CatalogSpec, ConditionSpec, CrdSafety, OperatorSpec, Resource
+from .._base.objects import Kind, Object
+from .._base.options import entries, flag, mapping, number, raw, text, texts
+from .._core.option_values import check_patch, namespace_name, not_empty, quoted, rules, strings
+from .._core.options import (
+    CrdSafety,
+    GraceOptions,
+    Inputs,
+    ItemOptions,
+    ReadinessOptions,
+    SourceOptions,
+    TaskOptions,
+    timeout_option,
+)
+from .._core.rules.criteria import Readiness, Rule
 
 DURATION = re.compile(r"(\d+(\.\d+)?(ms|s|m|h))+")
 
 
-def olm_catalog(params: Object, _inputs: Inputs) -> CatalogSpec:
-    if params["state"] != "absent" and bool(params["image"]) == bool(params["address"]):
-        raise invalid("A catalog needs exactly one of `image` and `address`.")
-    if params["poll_interval"] and not (params["image"] and DURATION.fullmatch(params["poll_interval"])):
-        raise invalid("`poll_interval` goes with `image`, and is a duration with a unit, such as 30m or 1h.")
-    settings = {
-        "sourceType": "grpc",
-        "image": params["image"],
-        "address": params["address"],
-        "displayName": params["display_name"],
-        "publisher": params["publisher"],
-        "priority": params["priority"],
-        "secrets": params["secrets"],
-        "grpcPodConfig": params["pod_config"],
-        "updateStrategy": params["poll_interval"] and {"registryPoll": {"interval": params["poll_interval"]}},
-    }
-    return CatalogSpec(
-        **option_values.common(params),
-        name=option_values.name(params),
-        namespace=namespace_name(params["namespace"], "namespace"),
-        settings={key: value for key, value in settings.items() if value},
-        failure_grace=params["failure_grace"],
+@dataclass(frozen=True)
+class Resource(SourceOptions):
+    """One entry of olm_operator's `resources`."""
+
+    example: str = text("A kind, to apply the first resource of that kind in the CSV's C(alm-examples).")
+    patch: Object = mapping("A merge patch that is laid over the resource before it is applied.")
+    ready: Sequence[Rule] = raw("A rule or a list of rules, as in O(ready).", (), parse=rules)
+    failed_when: Sequence[Rule] = raw("A rule or a list of rules, as in O(failed_when).", (), parse=rules)
+
+    @property
+    def readiness(self) -> Readiness:
+        return Readiness(self.ready, self.failed_when)
+
+    def loaded(self, inputs: Inputs) -> Resource:
+        if bool(self.example) == self.has_source:
+            raise invalid("Each entry of `resources` needs either `example`, or `src` or `definition`.")
+        check_patch(self.patch, Kind("", ""), "A `patch` in `resources`")
+        return replace(self, manifests=inputs.manifests(self))
+
+
+def _namespaces(given: list[str], option: str) -> frozenset[str]:
+    return frozenset(namespace_name(name, option) for name in given) - {""}
+
+
+@dataclass(frozen=True)
+class OperatorOptions(ReadinessOptions, ItemOptions):
+    name: str = text("The package.", required=True, parse=not_empty)
+    namespace: str = text(
+        "Where the operator runs; created if missing. Left out, it is where the package is subscribed already, "
+        "else the bundle's suggested namespace, else C(openshift-operators) or C(operators) if the operator "
+        "supports AllNamespaces, else the package's name. A suggested namespace is created with the labels and "
+        "annotations that the bundle asks for.",
+        parse=namespace_name,
     )
-
-
-def olm_operator(params: Object, inputs: Inputs) -> OperatorSpec:
-    alike: Object = {
-        **{
-            name: params[name] or ""
-            for name in ("source", "subscription_name", "starting_csv", "approval", "operator_group")
-        },
-        **{name: namespace_name(params[name], name) for name in ("namespace", "source_namespace", "csv_namespace")},
-        **{
-            name: strings(params[name], name)
-            for name in ("operator_group_annotations", "namespace_labels", "namespace_annotations")
-        },
-    }
-    spec = OperatorSpec(
-        **option_values.common(params),
-        **alike,
-        name=option_values.name(params),
-        channel=quoted(params["channel"], "channel"),
-        version=quoted(params["version"], "version"),
-        config=params["config"],
-        target_namespaces=_targets(params["target_namespaces"]),
-        allow_upgrades=params["allow_upgrades"] or (),
-        safety=CrdSafety(allow_data_loss=params["allow_data_loss"]),
-        repair=params["repair"],
-        resources=[
-            _resource(entry, params, inputs) for entry in params["resources"] or [] if params["state"] != "absent"
+    state: str = text(
+        "V(latest) walks to the channel's head. V(absent) removes the Subscription, the CSV, and the "
+        "OperatorGroup if this collection made it and nothing else uses it.",
+        default="present",
+        choices=["present", "latest", "absent"],
+    )
+    channel: str = raw(
+        "The channel; the package's default if left out. Quote one that looks like a number.", "", parse=quoted
+    )
+    source: str = text(
+        "The catalog. Left out, it is the one that offers the package, or C(redhat-operators) if that is among several."
+    )
+    source_namespace: str = text("The catalog's namespace.", parse=namespace_name)
+    subscription_name: str = text(
+        "The name for a new Subscription; the package's if left out. An existing one keeps its name."
+    )
+    version: str = raw(
+        "Install exactly this version, or upgrade to it hop by hop, and hold it. Implies Manual approval. Put "
+        "it in quotes.",
+        "",
+        parse=quoted,
+    )
+    starting_csv: str = text(
+        "The same pin as O(version), by CSV name. With O(approval=Automatic) it is only the starting point."
+    )
+    approval: str = text(
+        "The Subscription's approval; V(Automatic) for a new one. With V(Manual) and no pin, only the first "
+        "install is approved.",
+        choices=["Automatic", "Manual"],
+    )
+    config: Object | None = mapping(
+        "The Subscription's C(config), awaited until the Deployment has rolled out with it. V({}) removes it. "
+        "C(envFrom) is refused on OpenShift 4.15 and older, whose OLM ignores it.",
+        nullable=True,
+    )
+    operator_group: str = text("The name for a new OperatorGroup; the namespace's if left out.")
+    operator_group_annotations: Mapping[str, str] = mapping("Annotations to add to the OperatorGroup.", parse=strings)
+    target_namespaces: frozenset[str] | None = texts(
+        [
+            "The namespaces that the operator watches; V([]) means all. Left out, an existing OperatorGroup that "
+            "fits is used.",
+            "A new group targets O(namespace) alone if the task names one, and all namespaces if it does not, as "
+            "far as the install modes allow.",
         ],
-        readiness=option_values.readiness(params, params["failure_grace"]),
-        afterwards=option_values.afterwards(params),
+        nullable=True,
+        parse=_namespaces,
     )
-    if spec.version and spec.approval == "Automatic":
-        raise invalid(
-            "`version` is a pin, and OLM would move past it with `approval: Automatic`. Remove one of the two."
-        )
-    if spec.is_pinned and spec.state == "latest":
-        raise invalid(
-            f"`{'version' if spec.version else 'starting_csv'}` is a pin, and `state: latest` would move past it. "
-            "Remove one of the two."
-        )
-    inputs.learn_patches(spec.afterwards.patches)
-    return spec
-
-
-def _targets(given: list[str] | None) -> frozenset[str] | None:
-    return None if given is None else frozenset(namespace_name(name, "target_namespaces") for name in given) - {""}
-
-
-def _resource(entry: Object, params: Object, inputs: Inputs) -> Resource:
-    if bool(entry["example"]) == (entry["src"] is not None or entry["definition"] is not None):
-        raise invalid("Each entry of `resources` needs either `example`, or `src` or `definition`.")
-    rules = option_values.readiness(entry, params["failure_grace"])
-    return Resource(inputs.manifests(entry), entry["example"] or "", entry["patch"] or {}, rules)
-
-
-def olm_operator_info(params: Object, _inputs: Inputs) -> OperatorSpec:
-    return OperatorSpec(name=params["name"] or "", namespace=namespace_name(params["namespace"], "namespace"))
-
-
-def operator_condition_env(params: Object, _inputs: Inputs) -> ConditionSpec:
-    return ConditionSpec(
-        **option_values.common(params),
-        **{name: params[name] for name in ("service_accounts", "deployments", "require_csv_owner", "failure_grace")},
-        name=option_values.name(params),
-        namespace=namespace_name(params["namespace"], "namespace") or "default",
-        overrides=params["overrides"] and list(map(_override, params["overrides"])),
+    namespace_labels: Mapping[str, str] = mapping("Labels to add to the namespace.", parse=strings)
+    namespace_annotations: Mapping[str, str] = mapping("Annotations to add to the namespace.", parse=strings)
+    csv_namespace: str = text("Also wait for the CSV's copy in this namespace.", parse=namespace_name)
+    allow_upgrades: Sequence[str] = texts(
+        "Packages, or globs, that a shared plan may install or upgrade along with this one. Also covers the "
+        "operators that this one subscribes itself."
     )
+    allow_data_loss: bool = flag(
+        [
+            "Change a CRD even though live objects would lose a field or become invalid, or cannot be read for the "
+            "check.",
+            "It covers the CRDs in the InstallPlans that the task approves, in O(resources) and in O(patches). In a"
+            " stack it does not cover the CRDs of another item's operator, even where the two share an InstallPlan.",
+            "With Automatic approval OLM upgrades without asking, so those upgrades are not checked.",
+        ]
+    )
+    repair: bool = flag("Adopt an orphaned CSV, restore a deleted one, and retry a failed plan or bundle unpack.")
+    resources: Sequence[Resource] = entries(
+        "The operator's own resources, applied in order once it runs, each ready before the next. A kind that "
+        "is not served yet is awaited. A change to a CRD is first checked against its live objects.",
+        suboptions=Resource,
+    )
+    purge: bool = flag(
+        "With O(state=absent), first delete the operator's custom resources while it still runs, and afterwards"
+        " its CRDs and a namespace that this collection created and that holds nothing else. What another "
+        "operator needs stays."
+    )
+    wait_timeout: float = timeout_option(1200)
+
+    def loaded(self, inputs: Inputs) -> OperatorOptions:
+        resources = [] if self.state == "absent" else [resource.loaded(inputs) for resource in self.resources]
+        if self.version and self.approval == "Automatic":
+            raise invalid(
+                "`version` is a pin, and OLM would move past it with `approval: Automatic`. Remove one of the two."
+            )
+        if self.is_pinned and self.state == "latest":
+            pin = "version" if self.version else "starting_csv"
+            raise invalid(f"`{pin}` is a pin, and `state: latest` would move past it. Remove one of the two.")
+        inputs.learn_patches(self.patches)
+        return replace(self, resources=resources)
+
+    @property
+    def safety(self) -> CrdSafety:
+        return CrdSafety(allow_data_loss=self.allow_data_loss)
+
+    @property
+    def is_pinned(self) -> bool:
+        return bool(self.version or (self.starting_csv and self.approval != "Automatic"))
 
 
-def _override(given: object) -> Object:
-    override = option_values.validated(given, options.OVERRIDE, "An entry of `overrides`")
-    return {**override, "status": option_values.condition_status(override["status"])}
+@dataclass(frozen=True)
+class OperatorInfoOptions(TaskOptions):
+    name: str = text("A package. Left out, all operators are reported, and no offers.")
+    namespace: str = text("Look only in this namespace.", parse=namespace_name)
+
+
+@dataclass(frozen=True)
+class CatalogOptions(GraceOptions, ItemOptions):
+    name: str = text("The CatalogSource's name.", required=True, parse=not_empty)
+    namespace: str = text(
+        "Its namespace. Left out, it is the global one, C(openshift-marketplace) or else C(olm).", parse=namespace_name
+    )
+    state: str = text(
+        "V(absent) deletes the CatalogSource. Operators that came from it keep running.",
+        default="present",
+        choices=["present", "absent"],
+    )
+    image: str = text("The catalog's index image.")
+    address: str = text("The C(host:port) of a catalog server that runs already, instead of O(image).")
+    display_name: str = text("The name that consoles show.")
+    publisher: str = text("The publisher that consoles show.")
+    priority: int | None = number("Among catalogs that offer a dependency, OLM prefers the highest.")
+    poll_interval: str = text("How often OLM looks for a newer image, such as V(30m).")
+    secrets: Sequence[str] = texts("Pull secrets in the catalog's namespace.", no_log=False)
+    pod_config: Object = mapping("The CatalogSource's C(grpcPodConfig).")
+    wait_timeout: float = timeout_option(600)
+
+    def loaded(self, inputs: Inputs) -> CatalogOptions:
+        if self.state != "absent" and bool(self.image) == bool(self.address):
+            raise invalid("A catalog needs exactly one of `image` and `address`.")
+        if self.poll_interval and not (self.image and DURATION.fullmatch(self.poll_interval)):
+            raise invalid("`poll_interval` goes with `image`, and is a duration with a unit, such as 30m or 1h.")
+        return self

@@ -21,7 +21,7 @@ from .schema_sources import RunControllerGen, load_schema
 FILE_SUFFIXES = (".yaml", ".yml", ".json")
 
 
-class ScaffoldResult(NamedTuple):
+class ScaffoldedFile(NamedTuple):
     path: str
     before: bytes
     after: bytes
@@ -30,7 +30,7 @@ class ScaffoldResult(NamedTuple):
     warnings: Sequence[str]
 
 
-def scaffold(wanted: Wanted, dest: str, schema_from: str, controller_gen: RunControllerGen) -> ScaffoldResult:
+def scaffold(wanted: Wanted, dest: str, schema_from: str, controller_gen: RunControllerGen) -> ScaffoldedFile:
     check_group(wanted.group)
     check_version(wanted.version)
     names_for(wanted.kind, wanted.plural)
@@ -52,7 +52,7 @@ def scaffold(wanted: Wanted, dest: str, schema_from: str, controller_gen: RunCon
     # Read the new text back, so that a file which means something else is never written.
     if crd not in [document.value for document in load_documents(after, path)]:
         raise editor.cannot_rewrite(path)
-    return ScaffoldResult(
+    return ScaffoldedFile(
         path,
         before,
         after,

@@ -1,48 +1,109 @@
-"""From operator_stack's options to its spec, which holds a spec for each item."""
+"""operator_stack's options and result."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from .._ansible import options
-from .._ansible.inputs import Inputs
 from .._base.errors import BringupError, invalid, unexpected
 from .._base.objects import Object
+from .._base.options import argument_spec, entries, number, text
 from .._base.text import listing
-from .._core import option_values
-from .._core.options import DeploySpec, Item, Spec, StackSpec
-from .._crd.options import crd_install
-from .._deploy.options import operator_deploy
-from .._olm.options import olm_catalog, olm_operator, operator_condition_env
-
-BUILDERS: dict[str, Callable[[Object, Inputs], Spec]] = {
-    builder.__name__: builder
-    for builder in (olm_catalog, crd_install, olm_operator, operator_deploy, operator_condition_env)
-}
+from .._core.options import DEFAULT_TIMEOUT, Inputs, ItemOptions, TaskOptions
+from .._core.results import Result, returned, returned_list
+from .._core.tasks import ItemKind
 
 
-def operator_stack(params: Object, inputs: Inputs) -> StackSpec:
-    if params["parallelism"] < 1:
-        raise invalid("`parallelism` must be at least 1.")
-    items = [_item(given, number, params, inputs) for number, given in enumerate(params["items"], 1)]
-    return StackSpec(state=params["state"], items=items, parallelism=params["parallelism"])
+class StackEntry(NamedTuple):
+    """One entry of `items`."""
+
+    name: str
+    needs: Sequence[str]
+    kind: ItemKind[Any, Any] | None = None
+    options: ItemOptions | None = None  # None if it has nothing to do, or if there is an error.
+    error: BringupError | None = None  # Bad options are reported along with all other problems.
 
 
-def _item(given: Object, number: int, stack: Object, inputs: Inputs) -> Item:
-    name, module = str(given.get("name") or f"item {number}"), ""
-    needs: list[str] = []
+def _at_least_one(value: int, option: str) -> int:
+    if value < 1:
+        raise invalid(f"`{option}` must be at least 1.")
+    return value
+
+
+@dataclass(frozen=True)
+class StackOptions(TaskOptions):
+    # Ansible would stop at the first bad item, so `parse_entry` validates each one by itself.
+    items: Sequence[Object] = entries(
+        [
+            "Each item has a C(name), optionally C(needs) (names of items), and the name of exactly one module as a "
+            "key, with that module's options. Connection options belong to the task.",
+        ],
+        required=True,
+    )
+    state: str = text(
+        [
+            "V(absent) removes all items in reverse order. Each item's own C(purge) decides about its data.",
+            "V(inspected) changes nothing and fails for no item. It reports each item's drift, health and pending "
+            "upgrade.",
+        ],
+        default="present",
+        choices=["present", "inspected", "absent"],
+    )
+    parallelism: int = number("How many items run at once.", default=10, parse=_at_least_one)
+    wait_timeout: int | None = number(
+        "The deadline, in seconds from its own start, for each item that has no C(wait_timeout)."
+    )
+    parsed: Sequence[StackEntry] = ()
+
+    @property
+    def timeout(self) -> float:
+        """For the stack's own first requests. Each item has a deadline of its own."""
+        return DEFAULT_TIMEOUT if self.wait_timeout is None else self.wait_timeout
+
+    @property
+    def is_read_only(self) -> bool:
+        return self.state == "inspected"
+
+
+class StackResult(Result):
+    report: list[Object] = returned_list(
+        "A row for each item, with C(name), C(status) (ok, changed, failed or skipped), C(version), C(elapsed),"
+        " C(reason), C(msg), C(module), C(needs), C(started), C(healthy) and C(pending_upgrade).",
+        "dict",
+        when="always",
+    )
+    critical_path: list[str] = returned_list(
+        "The chain of items that decided how long the run took.", "str", when="always"
+    )
+    item_results: Object | None = returned(
+        "By item name, the values that the item's module returns of its own, and its C(changes).", "dict", when="always"
+    )
+
+
+def parse_entry(
+    given: Object, position: int, stack: StackOptions, kinds: Sequence[ItemKind[Any, Any]], inputs: Inputs
+) -> StackEntry:
+    entry = StackEntry(str(given.get("name") or f"item {position}"), needs=[])
+    spec: dict[str, Object] = {kind.name: {"type": "dict"} for kind in kinds}
+    spec.update(name={"type": "str", "required": True}, needs={"type": "list", "elements": "str"})
     try:
-        item = option_values.validated(given, options.ITEM, "An item")
-        needs, modules = item["needs"] or [], [module for module in BUILDERS if item[module] is not None]
-        if len(modules) != 1:
-            raise invalid(f"An item needs exactly one of {listing(BUILDERS)}.")
-        module = modules[0]
-        defaults = {} if stack["wait_timeout"] is None else {"wait_timeout": stack["wait_timeout"]}
-        forced = {"state": "absent"} if stack["state"] == "absent" else {}
-        if forced and item[module].get("state") == "restarted":
-            # It declares nothing, so there is nothing to remove; least of all the deployment that it restarts.
-            return Item(name, needs, module, DeploySpec(state="skipped"))
-        params = option_values.validated({**defaults, **item[module], **forced}, options.STACKABLE[module], module)
-        return Item(name, needs, module, BUILDERS[module](params, inputs))
+        item = inputs.validated(given, spec, "An item")
+        entry = entry._replace(needs=item["needs"] or [])
+        chosen = [kind for kind in kinds if item[kind.name] is not None]
+        if len(chosen) != 1:
+            raise invalid(f"An item needs exactly one of {listing(kind.name for kind in kinds)}.")
+        entry = entry._replace(kind=chosen[0])
+        return entry._replace(options=_item_options(chosen[0], item[chosen[0].name], stack, inputs))
     except Exception as error:
-        return Item(name, needs, module, error if isinstance(error, BringupError) else unexpected(error))
+        return entry._replace(error=error if isinstance(error, BringupError) else unexpected(error))
+
+
+def _item_options(kind: ItemKind[Any, Any], given: Object, stack: StackOptions, inputs: Inputs) -> ItemOptions | None:
+    params = kind.params_for_removal(given) if stack.state == "absent" else given
+    if params is None:
+        return None
+    if stack.wait_timeout is not None:
+        params = {"wait_timeout": stack.wait_timeout, **params}
+    options: ItemOptions = kind.parse(inputs.validated(params, argument_spec(kind.options_class), kind.name), inputs)
+    return options

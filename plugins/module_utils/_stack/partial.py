@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from .._base.errors import BringupError
 from .._base.text import counted, listing
 from .._core.context import Context
-from .report import Run
+from .._core.tasks import Item
 
 
 class PartialRunError(BringupError):
@@ -24,14 +24,14 @@ class PartialRunError(BringupError):
 
 
 @contextmanager
-def changes_named(runs: Iterable[Run], ctx: Context) -> Iterator[None]:
+def changes_named(items: Iterable[Item], ctx: Context) -> Iterator[None]:
     """Add the number of changes that each item made to any error that is raised inside."""
     try:
         yield
     except BringupError as error:
-        if ctx.check_mode or not ctx.outcome.changes:
+        if ctx.predicted_changes or not ctx.outcome.changes:
             raise
-        by_item = listing(f"{len(run.outcome.changes)} by {run.name}" for run in runs if run.outcome.changes)
+        by_item = listing(f"{len(item.outcome.changes)} by {item.name}" for item in items if item.outcome.changes)
         done = f"The run made {counted(len(ctx.outcome.changes), 'change')} and did not undo any: {by_item}."
         ctx.say(done)
         raise PartialRunError(error, done) from None

@@ -4,29 +4,32 @@ from __future__ import annotations
 
 import queue
 import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
 
 from .._base.errors import BringupError, Reason
 from .._core.context import WAKE_SECONDS, Context
-from .._olm.v0 import install
-from .._olm.v0.preflight import Install
-from .._olm.v0.together import check_all, installs, removed_first, removes, subscribe_together
-from .report import Run
+from .._core.tasks import Item
+from .report import item_status, item_summary
 from .rules.graph import Graph, upstream
 
-FRESH_SECONDS = 5
+
+def check_items(items: Sequence[Item], ctx: Context, workers: int) -> None:
+    """Check items that are due at the same time, kind by kind. Each one's problems end up in its own `error`."""
+    kinds = dict.fromkeys(item.kind for item in items)
+    ctx.each(lambda kind: kind.check_all([item for item in items if item.kind is kind], ctx, workers), kinds)
+    for item in items:
+        ctx.progress.retire(item.name)
 
 
 class Scheduler:
     """All bookkeeping happens on the calling thread. Workers only send it what to do next."""
 
-    def __init__(self, runs: Mapping[str, Run], graph: Graph, parallelism: int, ctx: Context) -> None:
-        self._runs, self._parallelism, self._ctx = runs, parallelism, ctx
+    def __init__(self, items: Mapping[str, Item], graph: Graph, parallelism: int, ctx: Context) -> None:
+        self._items, self._parallelism, self._ctx = items, parallelism, ctx
         self._graph = {name: list(needs) for name, needs in graph.items()}
-        self._waiting = dict(runs)
-        self._checked: list[Run] = []  # Due, running or ended. Workers read it, and it only ever grows.
-        self._due: list[Run] = []
+        self._waiting = dict(items)
+        self._checked: list[Item] = []  # Due, running or ended. Workers read it, and it only ever grows.
+        self._due: list[Item] = []
         self._running = self._in_flight = 0
         self._done: set[str] = set()
         self._failed: list[str] = []
@@ -47,81 +50,75 @@ class Scheduler:
             self._in_flight -= 1
 
     def _release(self) -> None:
-        """Take the items whose needs are ready: operators go to their joint check first, the others are due."""
-        ready = [run for run in self._waiting.values() if self._is_ready(run)]
+        """Take the items whose needs are ready. Some go to a joint check first; the others are due."""
+        ready = [item for item in self._waiting.values() if self._is_ready(item)]
         unchecked = []
-        for run in ready:
-            run.after_changes = any(self._runs[name].outcome.changes for name in upstream(self._graph, run.name))
-            if (installs(run) or removes(run)) and run.job is None and not run.error:
-                unchecked.append(self._waiting.pop(run.name))
+        for item in ready:
+            item.after_changes = any(self._items[name].outcome.changes for name in upstream(self._graph, item.name))
+            if item.kind.checks_together and item.plan is None and not item.error:
+                unchecked.append(self._waiting.pop(item.name))
                 continue
-            self._order_removal(run)
-            if self._is_ready(run):
-                self._checked.append(run)
-                self._due.append(self._waiting.pop(run.name))
+            self._add_needs_from_check(item)
+            if self._is_ready(item):
+                self._checked.append(item)
+                self._due.append(self._waiting.pop(item.name))
         self._skip_dependants_of_failures()
         if unchecked:
-            self._spawn(lambda: check_all(unchecked, self._ctx, self._parallelism), lambda: self._take_back(unchecked))
+            self._spawn(
+                lambda: check_items(unchecked, self._ctx, self._parallelism), lambda: self._take_back(unchecked)
+            )
 
-    def _is_ready(self, run: Run) -> bool:
-        return self._done.issuperset(self._graph[run.name])
+    def _is_ready(self, item: Item) -> bool:
+        return self._done.issuperset(self._graph[item.name])
 
-    def _take_back(self, runs: Sequence[Run]) -> None:
-        self._ctx.budget.check()  # A check that was called off has left neither a job nor an error.
-        self._waiting.update((run.name, run) for run in runs)
+    def _take_back(self, items: Sequence[Item]) -> None:
+        self._ctx.budget.check()  # A check that was called off has left neither a plan nor an error.
+        self._waiting.update((item.name, item) for item in items)
 
-    def _order_removal(self, run: Run) -> None:
-        """An operator is removed after those that require it. Started earlier, it would hold a place that they need."""
-        for other in removed_first(run, self._runs.values()):
-            if run.name in upstream(self._graph, other.name):
-                run.error = BringupError(
+    def _add_needs_from_check(self, item: Item) -> None:
+        """Started before the items that it has to follow, an item would hold a place that they need."""
+        for other in (other for other in self._items.values() if item.kind.must_follow(item, other)):
+            if item.name in upstream(self._graph, other.name):
+                item.error = BringupError(
                     Reason.STILL_NEEDED,
-                    f"The operator of {other.name} requires that of {run.name} and has to be removed first, but "
-                    f"{other.name} waits for {run.name}. Correct their `needs`; if the two operators require each "
-                    "other, delete one's Subscription and CSV by hand.",
+                    f"What {other.name} installed requires what {item.name} installed, and has to be removed first, but "
+                    f"{other.name} waits for {item.name}. Correct their `needs`; if the two require each other, remove "
+                    "one by hand.",
                 )
                 return
-            if other.name not in self._graph[run.name]:
-                self._graph[run.name].append(other.name)
+            if other.name not in self._graph[item.name]:
+                self._graph[item.name].append(other.name)
 
     def _skip_dependants_of_failures(self) -> None:
-        for run in list(self._waiting.values()) if self._failed else []:
-            needs = upstream(self._graph, run.name)
+        for item in list(self._waiting.values()) if self._failed else []:
+            needs = upstream(self._graph, item.name)
             if cause := next((name for name in self._failed if name in needs), None):
-                del self._waiting[run.name]
-                run.error = BringupError(Reason.NEED_FAILED, f"Skipped, since {cause} failed.")
-                self._announce(run)
+                del self._waiting[item.name]
+                item.error = BringupError(Reason.NEED_FAILED, f"Skipped, since {cause} failed.")
+                self._announce(item)
 
-    def _start(self, run: Run) -> None:
+    def _start(self, item: Item) -> None:
         self._running += 1
-        self._spawn(lambda: self._work(run), lambda: self._finish(run))
+        self._spawn(lambda: self._work(item), lambda: self._finish(item))
 
-    def _work(self, run: Run) -> None:
-        run.started, ctx = self._ctx.progress.elapsed, run.context()
-        with run.guarded():
-            if run.error:
-                return
-            if isinstance(run.job, Install):
-                subscribe_together(run, list(self._checked), ctx)
-                install.finish(run.job, ctx)
-                return
-            # What was checked before other items wrote may no longer hold.
-            if run.job is None or (time.monotonic() - run.checked_at > FRESH_SECONDS and self._ctx.outcome.changes):
-                run.check(ctx)
-            run.run(ctx)
+    def _work(self, item: Item) -> None:
+        item.started, ctx = self._ctx.progress.elapsed, item.context()
+        if not item.error:
+            with item.catching_errors():
+                item.kind.run_item(item, self._checked, ctx)
 
-    def _finish(self, run: Run) -> None:
+    def _finish(self, item: Item) -> None:
         self._running -= 1
-        run.ended = self._ctx.progress.elapsed
-        self._announce(run)
-        if run.error:
-            self._failed.append(run.name)
+        item.ended = self._ctx.progress.elapsed
+        self._announce(item)
+        if item.error:
+            self._failed.append(item.name)
         else:
-            self._done.add(run.name)
+            self._done.add(item.name)
 
-    def _announce(self, run: Run) -> None:
-        self._ctx.progress.say(run.name, f"{run.status}. {run.summary}")
-        self._ctx.progress.retire(run.name)
+    def _announce(self, item: Item) -> None:
+        self._ctx.progress.say(item.name, f"{item_status(item)}. {item_summary(item)}")
+        self._ctx.progress.retire(item.name)
 
     def _spawn(self, work: Callable[[], None], then: Callable[[], None]) -> None:
         def worker() -> None:

@@ -2,151 +2,147 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import combinations
+from typing import Any
 
-from .._base.changes import Outcome
 from .._base.errors import BringupError, Problems, Reason
 from .._base.kinds import NAMESPACE
+from .._base.objects import Object
 from .._base.text import listing
 from .._core.applying.confirm import confirm
 from .._core.context import Context
-from .._core.options import CatalogSpec, DeploySpec, OperatorSpec, Spec, StackSpec
-from .._deploy.rules import inventory
-from .._olm.v0.rules.catalogs import GLOBAL_NAMESPACES
-from .._olm.v0.rules.operator_groups import describe
-from .._olm.v0.together import check_all
-from .declarations import claims_in, conflicts, declarations, patch_warnings
+from .._core.options import Inputs, ItemOptions
+from .._core.outcome import Outcome
+from .._core.results import Result
+from .._core.tasks import Item, ItemKind, Task
+from .declarations import compare_items
+from .options import StackEntry, StackOptions, StackResult, parse_entry
 from .partial import changes_named
-from .report import Run, row
+from .report import item_status, report_row
 from .rules import graph as graphs
 from .rules.graph import Graph
-from .scheduler import Scheduler
+from .scheduler import Scheduler, check_items
 
 
-def run(spec: StackSpec, ctx: Context) -> None:
-    specs = {item.name: item.spec for item in spec.items if not isinstance(item.spec, BringupError)}
-    needs = graphs.with_implied({item.name: item.needs for item in spec.items}, list(_implied_needs(specs)))
-    # An inspection changes nothing, so no item has to wait for another.
-    orders: dict[str, Graph] = {
-        "present": needs,
-        "absent": graphs.inverted(needs),
-        "inspected": dict.fromkeys(needs, ()),
-    }
-    order = orders[spec.state]
-    ctx = replace(
-        ctx,
-        check_mode=ctx.check_mode or spec.state == "inspected",
-        declared=[each.intent for each in specs.values() if isinstance(each, OperatorSpec)],
-        leaving=[
-            inventory.ref_for(s.name, s.namespace)
-            for s in specs.values()
-            if isinstance(s, DeploySpec) and s.state == "absent"
-        ],
-    )
-    runs = {
-        item.name: Run(item, specs[item.name], ctx, Outcome(ctx.outcome, item.name))
-        for item in spec.items
-        if item.name in specs
-    }
-    try:
-        _preflight(spec, needs, order, runs, ctx)
-        Scheduler(runs, order, spec.parallelism, ctx).run()
-        ctx.each(_confirm, [each for each in runs.values() if not each.error])
-    finally:
-        ended = {name: each.ended for name, each in runs.items() if each.ended is not None}
-        ctx.outcome.facts.update(
-            report=[row(item, needs[item.name], runs.get(item.name)) for item in spec.items],
-            critical_path=graphs.critical_path(order, ended),
-            item_results={
-                name: {**r.outcome.facts, "changes": [c.as_result() for c in r.outcome.changes]}
-                for name, r in runs.items()
-            },
-        )
-    if spec.state != "inspected":
-        with changes_named(runs.values(), ctx):
-            _failures(runs).raise_any()
+class Stack(Task[StackOptions]):
+    name = "operator_stack"
+    options_class = StackOptions
+    result_class = StackResult
+
+    def __init__(self, kinds: Sequence[ItemKind[Any, Any]]) -> None:
+        self.kinds = kinds
+
+    def parse(self, params: Object, inputs: Inputs) -> StackOptions:
+        options = super().parse(params, inputs)
+        parsed = [
+            parse_entry(given, position, options, self.kinds, inputs) for position, given in enumerate(options.items, 1)
+        ]
+        return replace(options, parsed=parsed)
+
+    def execute(self, options: StackOptions, ctx: Context) -> None:
+        ctx = replace(ctx, stack_items=[entry.options for entry in options.parsed if entry.options])
+        all_items = [_item(entry, ctx) for entry in options.parsed]
+        items = {item.name: item for item in all_items if not item.error}
+        needs = graphs.with_implied({entry.name: entry.needs for entry in options.parsed}, _implied_needs(items))
+        order = _order(needs, options.state)
+        try:
+            _preflight(options, needs, order, items, ctx)
+            Scheduler(items, order, options.parallelism, ctx).run()
+            ctx.each(_confirm, [item for item in items.values() if not item.error])
+        finally:
+            result = ctx.result(StackResult)
+            result.report = [
+                report_row(entry, needs[entry.name], item) for entry, item in zip(options.parsed, all_items)
+            ]
+            ended = {name: item.ended for name, item in items.items() if item.ended is not None}
+            result.critical_path = graphs.critical_path(order, ended)
+            result.item_results = {name: _item_result(item) for name, item in items.items()}
+        if not options.is_read_only:
+            with changes_named(items.values(), ctx):
+                _failures(items, Problems()).raise_any()
 
 
-def _confirm(run: Run) -> None:
-    with run.guarded():
-        confirm(run.context())
+class _NothingToDo(ItemKind[ItemOptions, bool]):
+    """Stands in for an item whose options are bad, or that has nothing to remove."""
+
+    result_class = Result
+
+    def check(self, options: ItemOptions, ctx: Context) -> bool:
+        return True
+
+    def run(self, plan: bool, ctx: Context) -> None:
+        pass
 
 
-def _compare_items(runs: Mapping[str, Run], problems: Problems, ctx: Context) -> None:
-    """Refuse items that contradict each other, and tell each what the others need."""
-    specs = {name: each.spec for name, each in runs.items()}
-    declared = declarations(ctx, specs)
-    for conflict in conflicts(specs, declared):
-        problems.add(conflict)
-    for warning in patch_warnings(specs, declared):
-        ctx.outcome.warn(warning)
-    claims = claims_in(declared)
-    for each in runs.values():
-        each.stack = replace(each.stack, claims=claims)
+def _item(entry: StackEntry, ctx: Context) -> Item:
+    kind = entry.kind if entry.kind and entry.options else _NothingToDo()
+    outcome = Outcome(kind.result_class(), ctx.outcome, entry.name)
+    return Item(entry.name, kind, entry.options or ItemOptions(), ctx, outcome, error=entry.error)
 
 
-def _preflight(spec: StackSpec, needs: Graph, order: Graph, runs: Mapping[str, Run], ctx: Context) -> None:
+def _item_result(item: Item) -> Object:
+    return {**item.outcome.result.as_dict(), "changes": [change.as_result() for change in item.outcome.changes]}
+
+
+def _implied_needs(items: Mapping[str, Item]) -> list[tuple[str, str]]:
+    pairs = itertools.permutations(items.values(), 2)
+    return [(item.name, other.name) for item, other in pairs if item.kind.needs(item.options, other.options)]
+
+
+def _order(needs: Graph, state: str) -> Graph:
+    if state == "inspected":
+        return dict.fromkeys(needs, ())  # It changes nothing, so no item has to wait for another.
+    return graphs.inverted(needs) if state == "absent" else needs
+
+
+def _preflight(options: StackOptions, needs: Graph, order: Graph, items: Mapping[str, Item], ctx: Context) -> None:
     problems = Problems()
-    for item in spec.items:
-        if isinstance(item.spec, BringupError):
-            problems.add(item.spec, f"{item.name}: ")
-    for flaw in (*graphs.flaws(needs), *_flaws(spec, order, runs), *_clashing_targets(order, runs)):
+    for entry in options.parsed:
+        if entry.error:
+            problems.add(entry.error, f"{entry.name}: ")
+    for flaw in (*graphs.flaws(needs), *_flaws(options, order, items)):
         problems.add(flaw)
     with problems.catch():
         ctx.cluster.resource(NAMESPACE)  # One message for a cluster that is not there, and not one for each item.
-        _compare_items(runs, problems, ctx)
-        check_all([each for name, each in runs.items() if not order[name]], ctx, spec.parallelism)
-    (problems if spec.state == "inspected" else _failures(runs, problems)).raise_any()
+        compare_items(list(items.values()), problems, ctx)
+        check_items([item for name, item in items.items() if not order[name]], ctx, options.parallelism)
+    if not options.is_read_only:
+        _failures(items, problems)
+    problems.raise_any()
 
 
-def _failures(runs: Mapping[str, Run], problems: Problems | None = None) -> Problems:
-    problems = problems or Problems()
-    sharing: dict[BringupError, list[str]] = {}
-    for name, each in runs.items():
-        if each.error and each.status == "failed":
-            sharing.setdefault(each.error, []).append(name)
-    for error, names in sharing.items():
-        problems.add(error, f"{listing(names)}: ")
-    return problems
-
-
-def _implied_needs(specs: Mapping[str, Spec]) -> Iterator[tuple[str, str]]:
-    """An operator needs each catalog that it could come from, and every operator needs a dead catalog to be gone."""
-    catalogs = {name: spec for name, spec in specs.items() if isinstance(spec, CatalogSpec)}
-    for name, operator in specs.items():
-        if isinstance(operator, OperatorSpec):
-            for need, catalog in catalogs.items():
-                visible = catalog.namespace in ("", operator.namespace, operator.source_namespace, *GLOBAL_NAMESPACES)
-                if visible and (catalog.state == "absent" or operator.source in ("", catalog.name)):
-                    yield name, need
-
-
-def _flaws(spec: StackSpec, order: Graph, runs: Mapping[str, Run]) -> Iterator[BringupError]:
-    for name, count in Counter(item.name for item in spec.items).items():
+def _flaws(options: StackOptions, order: Graph, items: Mapping[str, Item]) -> Iterator[BringupError]:
+    for name, count in Counter(entry.name for entry in options.parsed).items():
         if count > 1:
             yield BringupError(Reason.INVALID_GRAPH, f'{count} items are named "{name}". Give each its own name.')
     for name, dependants in graphs.inverted(order).items():
-        if dependants and name in runs and not runs[name].spec.wait and spec.state == "present":
+        if dependants and name in items and not items[name].options.wait and options.state == "present":
             message = (
                 f"{name} has `wait: false`, but {listing(dependants)} must wait until it is ready. "
                 "Remove one or the other."
             )
             yield BringupError(Reason.INVALID_GRAPH, message)
+    for item, other in combinations(items.values(), 2):
+        has_needs = bool(order[item.name] or order[other.name])
+        if item.kind is other.kind and (conflict := item.kind.conflict(item, other, has_needs=has_needs)):
+            yield conflict
 
 
-def _clashing_targets(order: Graph, runs: Mapping[str, Run]) -> Iterator[BringupError]:
-    """Items without needs are compared by their cluster checks. For the others, this much is known already."""
-    asked: dict[str, tuple[str, frozenset[str]]] = {}
-    for name, operator in ((name, each.spec) for name, each in runs.items()):
-        if not isinstance(operator, OperatorSpec) or operator.state == "absent":
-            continue
-        if operator.namespace and operator.target_namespaces is not None:
-            other, targets = asked.setdefault(operator.namespace, (name, operator.target_namespaces))
-            if targets != operator.target_namespaces and (order[name] or order[other]):
-                yield BringupError(
-                    Reason.OPERATOR_GROUP_CONFLICT,
-                    f"{other} is to watch {describe(targets)} and {name} {describe(operator.target_namespaces)}, but "
-                    f"namespace {operator.namespace} can have only one OperatorGroup. Give them different namespaces.",
-                )
+def _confirm(item: Item) -> None:
+    with item.catching_errors():
+        confirm(item.context())
+
+
+def _failures(items: Mapping[str, Item], problems: Problems) -> Problems:
+    """Add the items' errors to `problems`. An error that several items share is added once."""
+    sharing: dict[BringupError, list[str]] = {}
+    for name, item in items.items():
+        if item.error and item_status(item) == "failed":
+            sharing.setdefault(item.error, []).append(name)
+    for error, names in sharing.items():
+        problems.add(error, f"{listing(names)}: ")
+    return problems

@@ -3,9 +3,11 @@ import random
 
 import pytest
 
-from plugins.module_utils._base.changes import Change, Outcome
+from plugins.module_utils._base.changes import Change
 from plugins.module_utils._base.objects import Ref, merge_patch, merged
 from plugins.module_utils._base.redaction import Secrets
+from plugins.module_utils._core.outcome import Outcome
+from plugins.module_utils._core.results import Result
 from plugins.module_utils._stack.rules import graph
 from tests.support.objects import config_map, obj
 
@@ -36,7 +38,7 @@ def test_a_merge_patch_turns_one_object_into_the_other(seed):
     ],
 )
 def test_several_writes_to_an_object_are_one_change(states, action):
-    outcome, objects = Outcome(), [state and config_map("c", n=state) for state in states]
+    outcome, objects = Outcome(Result()), [state and config_map("c", n=state) for state in states]
     for before, after in itertools.pairwise(objects):
         outcome.record(Change(Ref.of(config_map("c")), before, after))
     assert [change.action for change in outcome.changes] == [action]

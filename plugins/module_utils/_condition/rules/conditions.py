@@ -8,6 +8,7 @@ from ..._base.kinds import CSV, ROLE, ROLE_BINDING
 from ..._base.objects import Object, Ref, dig, merged, nested, owners_of
 from ..._core.rules.owner_references import reference_to
 
+COPIED_FROM = "olm.copiedFrom"
 VARIABLE = "OPERATOR_CONDITION_NAME"
 # OLM stops mirroring a condition's status if spec.deployments names a Deployment that it does not manage.
 OTHER_DEPLOYMENTS = "bringup.operators/deployments"

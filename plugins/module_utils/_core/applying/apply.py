@@ -2,32 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from ..._base import ownership
-from ..._base.changes import Change, Expectation, content, has_same_content
+from ..._base.changes import Change, content, has_same_content
 from ..._base.errors import BringupError, Reason
-from ..._base.kinds import CRD, NAMESPACE, PROJECT, PROJECT_REQUEST
 from ..._base.objects import Object, Ref, is_deleting, merged, without
 from ..._base.snapshot import View
-from ..._crd.upgrade import check_upgrade
 from ..._kube.cluster import unknown_kind
 from ..._kube.responses import ApiError
 from ..context import Context
 from ..deleting.deletion import delete_to_recreate
-from ..rules import exact_spec, injected
-from ..rules.crds import served_kinds
+from ..hooks import KindRules
+from ..outcome import Expectation
+from ..rules import adoption, exact_spec, injected
 from ..rules.ordering import token_account
 from ..rules.status import History, Verdict, failed, ready, waiting
 from ..waiting.gone import wait_until_gone
-from ..waiting.wait import wait
+from ..waiting.wait import WithoutWaiting, wait
 from ..webhooks import past_webhooks
 from .autoscaling import without_scaled_replicas
 from .projects import is_project, plan_project, write_project
-from .server_check import dry_run, upgraded_object
+from .server_check import dry_run
 from .steps import ApplyOptions, Method, Step
-
-__all__ = ["Step", "apply", "await_kind", "commit", "placed", "plan", "plan_over", "plan_with"]
 
 ATTEMPTS = 10
 ACCOUNT_SECONDS = 10
@@ -56,9 +54,7 @@ def plan(ctx: Context, desired: Object, *, force_conflicts: bool = False) -> Ste
 def plan_with(ctx: Context, desired: Object, options: ApplyOptions, unless: BringupError | None = None) -> Step:
     """`unless` is a reason why the server's opinion would be worthless now. It is then asked at `commit`."""
     ref = Ref.of(desired)
-    earlier = ctx.outcome.latest(ref) if ctx.check_mode else None
-    if earlier and earlier.before is None:
-        return Step(desired, earlier.after, None, options, desired)
+    desired = ctx.hooks.rules_for(desired).normalize(desired)
     if not ctx.cluster.resource(ref.type):
         return _guess(desired, None, options, unless or unknown_kind(ref.type))
     if is_project(desired):
@@ -93,8 +89,9 @@ def plan_over(ctx: Context, desired: Object, live: Object | None, options: Apply
     if live:
         sent = without_scaled_replicas(ctx, sent, live, force_conflicts=options.force_conflicts)
     step = Step(desired, live, None, options, sent)
-    upgraded = upgraded_object(live, sent)
-    if live and (options.create_only or (not upgraded and _is_unchanged(sent, live))):
+    rules = ctx.hooks.rules_for(desired)
+    upgraded = adoption.upgraded(live, sent) if live and not rules.has_exact_spec else None
+    if live and (options.create_only or (not upgraded and _is_unchanged(sent, live, rules))):
         return step
     try:
         step = dry_run(ctx, step, upgraded)
@@ -102,18 +99,16 @@ def plan_over(ctx: Context, desired: Object, live: Object | None, options: Apply
         if not error.may_pass:
             raise
         step = replace(step, result=merged(content(live), sent) if live else sent, obstacle=error)
-    if live and has_same_content(step.outcome, live) and not step.obstacle and step.method is not Method.RECREATE:
+    if live and has_same_content(step.outcome, live) and step.method is not Method.RECREATE:
         return replace(step, result=None)
-    if live and CRD.matches(live):
-        check_upgrade(ctx, live, options.final_crd or desired, options.safety)
+    if live and rules.check_change:
+        rules.check_change(ctx, live, options.final_crd or desired, options.safety)
     return step
 
 
-def _is_unchanged(sent: Object, live: Object) -> bool:
+def _is_unchanged(sent: Object, live: Object, rules: KindRules) -> bool:
     """True only where that is certain without asking the server."""
-    return (
-        exact_spec.is_unchanged(sent, live) if exact_spec.applies_to(sent) else ownership.is_applied_already(sent, live)
-    )
+    return exact_spec.is_unchanged(sent, live) if rules.has_exact_spec else ownership.is_applied_already(sent, live)
 
 
 def _missing_account(secret: Ref, account: Ref) -> BringupError:
@@ -126,41 +121,42 @@ def _missing_account(secret: Ref, account: Ref) -> BringupError:
 
 def commit(ctx: Context, step: Step) -> Object:
     """Carry out a step, and return the object as it is now (in check mode, as it would be)."""
-    if ctx.check_mode:
-        if step.obstacle:
-            _note_obstacle(ctx, step.ref, step.obstacle)
-        if step.changes:
-            ctx.record(Change(step.ref, step.live, step.result))
-        return step.outcome
-    applied = _commit(ctx, _when_possible(ctx, step) if step.obstacle else step)
-    if step.method is not Method.REQUEST_PROJECT:
-        expectation = Expectation(applied, lambda live: not plan_over(ctx, step.desired, live, step.options).changes)
-        ctx.outcome.expect(Ref.of(applied), expectation)
-    return applied
+
+    def send() -> Object:
+        applied = write(ctx, _when_possible(ctx, step), lambda stale: plan_with(ctx, stale.desired, stale.options))
+        if step.method is not Method.REQUEST_PROJECT:
+            expectation = Expectation(
+                applied, lambda live: not plan_over(ctx, step.desired, live, step.options).changes
+            )
+            ctx.outcome.expect(Ref.of(applied), expectation)
+        return applied
+
+    return ctx.mode.write(ctx, step, send)
 
 
-def _commit(ctx: Context, step: Step) -> Object:
+def write(ctx: Context, step: Step, plan_again: Callable[[Step], Step]) -> Object:
+    """Write the step. Whenever someone else has written in between, `plan_again` gives a new one."""
     unanswered: Step | None = None
     for attempt in range(ATTEMPTS):
         if not step.changes:
             break
         try:
-            return write(ctx, step)
+            return _write_once(ctx, step)
         except ApiError as error:
-            # Someone wrote in between, or a CRD that was just established is not served everywhere yet.
+            # A 404 can mean that a CRD was just established, and is not served everywhere yet.
             if error.code not in (404, 409) or attempt == ATTEMPTS - 1 or step.method is Method.REQUEST_PROJECT:
                 raise
             if error.repeated:
                 unanswered = unanswered or step
             ctx.budget.pause(0.1 * attempt)
-            step = plan_with(ctx, step.desired, step.options)
+            step = plan_again(step)
     if unanswered:  # The write that came in between was our own, whose reply was lost.
         ctx.record(Change(step.ref, unanswered.live, step.outcome))
     return step.outcome
 
 
-def write(ctx: Context, step: Step) -> Object:
-    """One attempt. It fails with a conflict unless the object is still as the step found it."""
+def _write_once(ctx: Context, step: Step) -> Object:
+    """It fails with a conflict unless the object is still as the step found it."""
     if step.method is Method.REQUEST_PROJECT:
         return write_project(ctx, step)
     version = step.live["metadata"]["resourceVersion"] if step.live else MUST_NOT_EXIST
@@ -187,20 +183,10 @@ def _patch(ctx: Context, step: Step, version: str) -> Object:
     return ctx.cluster.patch(step.ref, patch, manager=ownership.MANAGER)
 
 
-def _note_obstacle(ctx: Context, ref: Ref, obstacle: BringupError) -> None:
-    if isinstance(obstacle, ApiError) and obstacle.missing == ("namespaces", ref.namespace):
-        cause = f"The namespace {ref.namespace} does not exist yet."
-        supplied = any(ctx.outcome.latest(kind.ref(ref.namespace)) for kind in (NAMESPACE, PROJECT, PROJECT_REQUEST))
-    else:
-        crds = (change.after for change in ctx.outcome.task_changes if change.ref.type == CRD)
-        cause, supplied = obstacle.message, any(crd and ref.type in served_kinds(crd) for crd in crds)
-    ctx.outcome.unchecked(f"The server could not fully check {ref}. {cause}")
-    if not supplied:
-        ctx.outcome.warn(f"{cause} Check mode assumes that an earlier step sees to this.")
-
-
 def _when_possible(ctx: Context, step: Step) -> Step:
     """Plan again, now that what stood in the way may be gone."""
+    if not step.obstacle:
+        return step
     ref = step.ref
     if step.live and is_deleting(step.live):
         wait_until_gone(ctx, [step.live])
@@ -236,4 +222,8 @@ def await_kind(ctx: Context, ref: Ref) -> None:
         raise unknown_kind(ref.type)  # No CRD can add to the core group.
     unserved = waiting(ref.type, f"The cluster does not serve {ref.kind} in {ref.api_version} yet.")
     served = ready(ref.type, f"The cluster serves {ref.kind}.")
-    wait(ctx, lambda view, _: [served if ctx.cluster.resource(ref.type) else unserved])
+    wait(
+        ctx,
+        lambda view, _: [served if ctx.cluster.resource(ref.type) else unserved],
+        without_waiting=WithoutWaiting.IGNORE,
+    )

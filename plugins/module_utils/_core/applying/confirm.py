@@ -6,11 +6,11 @@ the version that was read instead, and this check finds what was undone afterwar
 
 from __future__ import annotations
 
-from ..._base.changes import Expectation
 from ..._base.errors import BringupError, Reason
 from ..._base.objects import Object, Ref, annotations_of, labels_of
 from ..._base.ownership import fields_held
 from ..context import Context
+from ..outcome import Expectation
 from ..rules.jobs import removes_itself
 from ..rules.overwrites import was_overwritten
 
@@ -18,7 +18,7 @@ ADVICE = "Make sure that only one run manages it at a time, and run the task aga
 
 
 def confirm(ctx: Context) -> None:
-    if ctx.check_mode or not ctx.progress.timeline:
+    if not ctx.progress.timeline:
         return  # A run that neither wrote nor waited has only just read it all.
     ctx.each(lambda pair: _confirm(ctx, *pair), ctx.outcome.expectations())
 

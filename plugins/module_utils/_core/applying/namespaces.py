@@ -16,8 +16,8 @@ from ..deleting.guard import Review
 from ..edit import edit
 from ..rules.namespaces import is_furniture
 from ..waiting.gone import wait_until_gone
-from .apply import Step, commit, plan_over
-from .steps import ApplyOptions
+from .apply import commit, plan_over
+from .steps import ApplyOptions, Step
 
 COLLECTION_SECONDS = 20
 
@@ -26,7 +26,7 @@ def plan_namespace(ctx: Context, name: str, owner: str) -> Step | None:
     """The step that creates the namespace; None if it is there."""
     ref = NAMESPACE.ref(name)
     live = ctx.cluster.get(ref)
-    if (live and not is_deleting(live)) or (ctx.check_mode and ctx.outcome.latest(ref)):
+    if live and not is_deleting(live):
         return None
     return plan_over(ctx, ref.new(metadata={"annotations": {CREATED_FOR: owner}}), live, ApplyOptions())
 
@@ -60,14 +60,15 @@ def purge_namespace(ctx: Context, reviewed: Review, namespace: Object) -> str:
 
 
 def _contents(ctx: Context, name: str) -> list[Object]:
+    def is_default(obj: Object) -> bool:
+        return any(recognises(obj) for recognises in (is_furniture, *ctx.hooks.default_objects))
+
     def held() -> list[Object]:
         queries = [Query(kind, name) for kind in ctx.cluster.namespaced_kinds() if kind.kind != "Event"]
         lists = ctx.each(lambda query: list(ctx.cluster.each(query, metadata_only=True)), queries)
-        return [obj for objects in lists for obj in objects if not is_furniture(obj) and not is_deleting(obj)]
+        return [obj for objects in lists for obj in objects if not is_default(obj) and not is_deleting(obj)]
 
     contents = held()
-    if ctx.check_mode:
-        return [obj for obj in contents if not owners_of(obj) and not ctx.outcome.latest(Ref.of(obj))]
     if contents and all(map(owners_of, contents)):
         # What the deleted objects owned is still on its way out.
         wait_until_gone(ctx, contents, patience=COLLECTION_SECONDS)

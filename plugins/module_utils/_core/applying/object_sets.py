@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from ..._base.errors import BringupError, Problems, Reason
 from ..._base.kinds import API_SERVICE, CRD, NAMESPACE, SERVICE
 from ..._base.objects import Kind, Object, Ref, dig, name_of
-from ..._crd.definitions import Definition, apply_definitions, plan_definitions
 from ..._kube.responses import ApiError
 from ..._manifests.reader import Manifest, distinct
 from ..context import Context
 from ..rules.crds import served_kinds
-from ..rules.ordering import Stage, decides_admission, in_stages, stage_of, token_account
+from ..rules.ordering import Stage, decides_admission, in_stages, token_account
 from .apply import commit, placed, plan_with
+from .crds import CrdPlanner, Definition, apply_definitions
 from .projects import is_project
 from .steps import ApplyOptions, Step
 
@@ -48,6 +48,7 @@ def plan_set(
     ctx: Context,
     objects: Sequence[Object],
     options: ApplyOptions,
+    plan_crds: CrdPlanner,
     *,
     coming: Collection[str] = (),
     create_only: Callable[[Object], bool] = lambda obj: False,
@@ -57,11 +58,11 @@ def plan_set(
     crds = [o for o in objects if CRD.matches(o) and not (create_only(o) and ctx.cluster.get(Ref.of(o)))]
     planned_crds = set(map(Ref.of, crds))
     others = [obj for obj in objects if Ref.of(obj) not in planned_crds]
-    definitions: list[Definition] = []
+    definitions: Sequence[Definition] = []
     changing = {kind for crd in crds for kind in served_kinds(crd)}
     with problems.catch():
         services = [Ref.of(obj) for obj in objects if SERVICE.matches(obj)]
-        definitions = plan_definitions(ctx, crds, options, services)
+        definitions = plan_crds(ctx, crds, options, services)
         changing = {kind for d in definitions if d.step.changes for kind in served_kinds(d.step.desired)}
     supplied = _Supplied(objects, changing, coming)
 
@@ -116,24 +117,31 @@ def _plan(ctx: Context, obj: Object, options: ApplyOptions, supplied: _Supplied)
     obstacle = step.obstacle
     if obstacle is None or ref.api_version in supplied.apis:
         return step
+    error = _final_error(ctx, obj, obstacle, supplied)
+    if error:
+        ctx.mode.refuse_obstacle(error)
+    return step
+
+
+def _final_error(ctx: Context, obj: Object, obstacle: BringupError, supplied: _Supplied) -> BringupError | None:
+    """The error to fail with if nothing in the set removes the obstacle."""
+    ref = Ref.of(obj)
     if obstacle.reason is Reason.UNKNOWN_KIND:
-        other = ctx.cluster.served_as(ref.type)
-        if other or not ctx.check_mode:
-            hint = f" The cluster has it as {other.api_version}." if other else ""
-            raise BringupError(obstacle.reason, f"Cannot apply {ref}. {obstacle.message}{hint}")
-    if ctx.check_mode:
-        return step
+        message = f"Cannot apply {ref}. {obstacle.message}"
+        if other := ctx.cluster.served_as(ref.type):  # No earlier step would supply this one.
+            raise BringupError(obstacle.reason, f"{message} The cluster has it as {other.api_version}.")
+        return BringupError(obstacle.reason, message)
     lacks_namespace = isinstance(obstacle, ApiError) and obstacle.missing == ("namespaces", ref.namespace)
     if lacks_namespace and ref.namespace not in supplied.namespaces:
         message = (
             f"Cannot apply {ref}: the namespace {ref.namespace} does not exist. "
             "Add it to the manifests, or create it first."
         )
-        raise BringupError(Reason.NOT_FOUND, message)
+        return BringupError(Reason.NOT_FOUND, message)
     account = token_account(obj)
     if account and obstacle.reason is Reason.NOT_FOUND and account not in supplied.refs and account.name != "default":
-        raise obstacle
-    return step
+        return obstacle
+    return None
 
 
 def apply_set(ctx: Context, planned: SetPlan, *, wait: bool, amend: Amend | None = None) -> list[Object]:
@@ -143,12 +151,12 @@ def apply_set(ctx: Context, planned: SetPlan, *, wait: bool, amend: Amend | None
     Deployment behind a webhook that is down, a raised quota, a changed policy.
     """
     writer = _Writer(ctx, amend)
-    late = [] if ctx.check_mode else [d for d in planned.definitions if is_blocked(d.step)]
+    late = [d for d in planned.definitions if is_blocked(d.step)]
     late_kinds = {kind for definition in late for kind in served_kinds(definition.step.desired)}
     writer.put_off += [step for step in planned.steps if step.ref.type in late_kinds]
     steps = [step for step in planned.steps if step.ref.type not in late_kinds]
-    first = [step for step in steps if stage_of(step.desired) is Stage.DEFINITIONS]
-    later = [step for step in steps if stage_of(step.desired) is not Stage.DEFINITIONS]
+    first = [step for step in steps if ctx.hooks.stage_of(step.desired) is Stage.DEFINITIONS]
+    later = [step for step in steps if ctx.hooks.stage_of(step.desired) is not Stage.DEFINITIONS]
     await_served = wait or len(planned.steps) > len(first)
 
     writer.write(first)
@@ -174,10 +182,10 @@ class _Writer:
         self.put_off: list[Step] = []
 
     def write(self, steps: Sequence[Step]) -> None:
-        for stage in in_stages(steps, lambda step: step.desired):
+        for stage in in_stages(steps, self._stage_of):
             checked = self._ctx.each(self._checked_again, self._amended(stage))
-            due = [step for step in checked if self._ctx.check_mode or not is_blocked(step)]
-            self.put_off += [step for step in checked if is_blocked(step) and not self._ctx.check_mode]
+            due = [step for step in checked if not is_blocked(step)]
+            self.put_off += [step for step in checked if is_blocked(step)]
             self._commit(due)
 
     def write_the_rest(self) -> None:
@@ -185,17 +193,20 @@ class _Writer:
         if not put_off:
             return
         earlier = list(self._written)
-        for stage in in_stages(put_off, lambda step: step.desired):
+        for stage in in_stages(put_off, self._stage_of):
             self._commit(self._amended(stage))
         # A workload that was written before its configuration has to roll once more.
         self._commit([new for old, new in zip(earlier, self._amended(earlier)) if new is not old])
+
+    def _stage_of(self, step: Step) -> Stage:
+        return self._ctx.hooks.stage_of(step.desired)
 
     def _amended(self, steps: Sequence[Step]) -> list[Step]:
         return self._amend(steps, self.applied) if self._amend else list(steps)
 
     def _checked_again(self, step: Step) -> Step:
         """What stood in the way of a step before the first write may be gone by now."""
-        if self._ctx.check_mode or not step.obstacle or step.obstacle.reason is Reason.UNKNOWN_KIND:
+        if not step.obstacle or step.obstacle.reason is Reason.UNKNOWN_KIND:
             return step
         try:
             return plan_with(self._ctx, step.desired, step.options)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..._base.changes import Expectation
 from ..._base.errors import Problems
-from ..._base.objects import Object, Ref, differences, dotted, same
+from ..._base.objects import Object, Ref, differing_fields, same
 from ..._base.text import listing
 from ..context import Context
 from ..edit import check_crd_edit, edit
 from ..options import CrdSafety
+from ..outcome import Expectation
 from ..rules.criteria import Patch
 from ..waiting.ready import await_matches, matches
 
@@ -65,5 +65,4 @@ def _is_applied(patch: Patch, obj: Object) -> bool:
 
 def _undone_fields(first: Patch, second: Patch, obj: Object) -> list[str]:
     after_both = second.apply_to(first.apply_to(obj))
-    again = first.apply_to(after_both)
-    return sorted({dotted(path) for pair in ((again, after_both), (after_both, again)) for path in differences(*pair)})
+    return differing_fields(after_both, first.apply_to(after_both))

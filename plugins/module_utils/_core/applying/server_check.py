@@ -13,7 +13,7 @@ from ..._base.objects import Object, differences, merge_patch, merged
 from ..._base.ownership import MANAGER, Conflict
 from ..._kube.responses import ApiError
 from ..context import Context
-from ..rules import adoption, exact_spec, immutable
+from ..rules import exact_spec, immutable
 from ..rules.ordering import is_custom
 from ..rules.rewritten import is_rewritten
 from .steps import Method, Step
@@ -24,7 +24,7 @@ def dry_run(ctx: Context, step: Step, upgraded: Object | None) -> Step:
     live = step.live
     if live is None:
         return replace(step, result=ctx.cluster.apply(step.sent, force=False, dry_run=True))
-    if exact_spec.applies_to(live) and exact_spec.leftovers(step.sent, live):
+    if ctx.hooks.rules_for(live).has_exact_spec and exact_spec.leftovers(step.sent, live):
         return _with_exact_spec(ctx, step, live)
     try:
         return _update(ctx, step, live, upgraded)
@@ -97,8 +97,3 @@ def _recreate(ctx: Context, step: Step) -> Step:
             raise BringupError(error.reason, error.message.replace(stand_in, ref.name)) from None
         raise
     return replace(step, result=sent, sent=sent, method=Method.RECREATE)
-
-
-def upgraded_object(live: Object | None, sent: Object) -> Object | None:
-    """CRDs and Subscriptions need no such help: their spec is replaced whole."""
-    return adoption.upgraded(live, sent) if live and not exact_spec.applies_to(live) else None

@@ -20,7 +20,7 @@ class Method(Enum):
 @dataclass(frozen=True)
 class ApplyOptions:
     force_conflicts: bool = False
-    safety: CrdSafety = CrdSafety()  # noqa: RUF009 (it is frozen)
+    safety: CrdSafety = CrdSafety()
     create_only: bool = False
     final_crd: Object | None = None  # During a storage migration, the CRD that the upgrade check is about.
 

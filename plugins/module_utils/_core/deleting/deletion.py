@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..._base.changes import Change, Expectation
+from ..._base.changes import Change
 from ..._base.errors import BringupError, Reason
 from ..._base.objects import Object, Ref, is_deleting, merged, owners_of
 from ..context import Context
 from ..edit import edit
+from ..outcome import Expectation
 from ..rules.protection import Request
 from ..waiting.gone import wait_until_gone
 from ..webhooks import past_webhooks
@@ -18,7 +19,7 @@ from .leftovers import report_kept
 
 
 def delete(ctx: Context, objects: Sequence[Object], *, await_gone: bool = True, purge: bool = False) -> None:
-    """Delete what the task itself is about, such as the CatalogSource that it names."""
+    """Delete what the task itself is about: the object that it names, or its own bookkeeping."""
     reviewed = review(ctx, objects, Request(purge, is_subject=True))
     report_kept(ctx, reviewed.kept)
     delete_allowed(ctx, reviewed, await_gone=await_gone)
@@ -39,7 +40,7 @@ def delete_allowed(
     objects = list(filter(only, reviewed.allowed))
     ctx.each(lambda each: _release(ctx, each), [each for each in reviewed.to_release if only(each.owner)])
     ctx.each(lambda obj: _delete(ctx, obj), objects)
-    if await_gone and not ctx.check_mode:
+    if await_gone:
         wait_until_gone(ctx, objects)
 
 
@@ -53,6 +54,6 @@ def _release(ctx: Context, dependent: Dependent) -> None:
 
 def _delete(ctx: Context, obj: Object) -> None:
     if not is_deleting(obj):
-        past_webhooks(ctx, lambda: ctx.cluster.delete(obj, dry_run=ctx.check_mode))
+        past_webhooks(ctx, lambda: ctx.cluster.delete(obj))
         ctx.record(Change(Ref.of(obj), obj, None))
     ctx.outcome.expect(Ref.of(obj), Expectation(obj, None))

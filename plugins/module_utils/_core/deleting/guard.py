@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ..._base.errors import BringupError, Reason
+from ..._base.errors import BringupError
 from ..._base.kinds import CRD, NAMESPACE, STATEFUL_SET, VOLUME_CLAIM
 from ..._base.objects import Kind, Object, Ref, dig, name_of
 from ..._base.ownership import is_ours
 from ..context import Context
 from ..rules.crds import group_of
 from ..rules.ordering import is_custom
-from ..rules.protection import DATA_KINDS, Claim, Claims, Request, holds_data
-from .claims import inventory_claims, operator_claims
+from ..rules.protection import DATA_KINDS, Claims, Request, holds_data
 from .dependents import Dependent, dependents_of
-
-UNREADABLE = (Reason.FORBIDDEN, Reason.INVALID_INVENTORY)
 
 
 @dataclass(frozen=True)
@@ -42,16 +39,19 @@ def review(ctx: Context, objects: Sequence[Object], request: Request, *, recreat
     result = Review()
     if not objects:
         return result
-    unknown: dict[bool, str] = {}  # By whether it is about CRDs alone.
-    claims = list(ctx.claims)
-    if not recreating:
-        claims += _read(ctx, inventory_claims, request, lambda why: unknown.setdefault(False, why))
-    if any(map(CRD.matches, objects)):
-        claims += _read(ctx, operator_claims, request, lambda why: unknown.setdefault(True, why))
+    claims, unreadable = list(ctx.claims), []
+    for source in () if recreating else ctx.hooks.claim_sources:
+        try:
+            claims += source.read(ctx, request.leaving) if any(map(source.covers, objects)) else ()
+        except BringupError as error:
+            if error.reason not in source.unreadable:
+                raise
+            if not request.is_subject:
+                unreadable.append((source, error.message.rstrip(".")))
     index = Claims(claims)
     for obj in objects:
         claim = "" if recreating else _claim_on(ctx, obj, index)
-        doubt = "" if request.is_subject else unknown.get(False) or unknown.get(CRD.matches(obj), "")
+        doubt = next((why for source, why in unreadable if source.covers(obj)), "")
         if claim:
             result.kept.append(Kept(obj, claim, is_claimed=True))
         elif objection := request.objection(obj):
@@ -63,21 +63,6 @@ def review(ctx: Context, objects: Sequence[Object], request: Request, *, recreat
     _keep_definitions_in_use(result)
     _protect_dependents(ctx, result, request, index)
     return result
-
-
-def _read(
-    ctx: Context,
-    source: Callable[[Context, Collection[Ref]], Iterable[Claim]],
-    request: Request,
-    on_unreadable: Callable[[str], object],
-) -> list[Claim]:
-    try:
-        return list(source(ctx, request.leaving))
-    except BringupError as error:
-        if error.reason not in UNREADABLE:
-            raise
-        on_unreadable(error.message.rstrip("."))
-        return []
 
 
 def _claim_on(ctx: Context, obj: Object, claims: Claims) -> str:

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from ..._base.objects import Ref
 from ..._base.text import listing
 from ..context import Context
+from ..results import ItemResult
 from .guard import Kept
 
 
 def keep(ctx: Context, ref: Ref, why: str) -> None:
-    leftovers = ctx.outcome.facts.setdefault("leftovers", [])
-    leftovers.append({**ref.as_result(), "why": why})
+    ctx.result(ItemResult).leftovers.append({**ref.as_result(), "why": why})
 
 
 def report_kept(ctx: Context, kept: Sequence[Kept]) -> None:

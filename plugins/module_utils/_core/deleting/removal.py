@@ -9,7 +9,7 @@ from ..._base.kinds import CRD, NAMESPACE
 from ..._base.objects import Object, Ref
 from ..applying.namespaces import purge_namespace
 from ..context import Context
-from ..rules.ordering import Stage, stage_of
+from ..rules.ordering import Stage
 from ..rules.protection import Request, as_deleted
 from .custom_resources import objects_exist, objects_of
 from .deletion import delete_allowed
@@ -40,7 +40,7 @@ def check_removal(ctx: Context, objects: Sequence[Object], request: Request) -> 
 def remove_set(ctx: Context, objects: Sequence[Object], request: Request, *, wait: bool) -> list[Kept]:
     """Delete what the guard allows, and with a CRD its objects while their controller runs. Returns what stays."""
     reviewed = review(ctx, [obj for obj in objects if not NAMESPACE.matches(obj)], request)
-    stages = sorted(set(map(stage_of, reviewed.allowed)), reverse=True)
+    stages = sorted(set(map(ctx.hooks.stage_of, reviewed.allowed)), reverse=True)
     early = [stage for stage in stages if stage > Stage.WORKLOADS]
     for stage in early:
         _delete_stage(ctx, reviewed, stage, await_gone=wait or stage is not stages[-1])
@@ -55,12 +55,12 @@ def remove_set(ctx: Context, objects: Sequence[Object], request: Request, *, wai
 
 
 def _delete_stage(ctx: Context, reviewed: Review, stage: Stage, *, await_gone: bool) -> None:
-    delete_allowed(ctx, reviewed, lambda obj: stage_of(obj) is stage, await_gone=await_gone)
+    delete_allowed(ctx, reviewed, lambda obj: ctx.hooks.stage_of(obj) is stage, await_gone=await_gone)
 
 
 def _empty(ctx: Context, crd: Object, request: Request) -> list[Kept]:
     """Delete the CRD's objects. If one of them has to stay, all do, and it is returned."""
-    remaining = [obj for obj in objects_of(ctx, crd) if not ctx.outcome.is_deleted(Ref.of(obj))]
+    remaining = list(objects_of(ctx, crd))
     if remaining and not request.purge:  # They were created after the check.
         raise objects_exist(crd, list(map(Ref.of, remaining)))
     reviewed = review(ctx, remaining, replace(request, named=None))

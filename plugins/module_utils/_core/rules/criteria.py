@@ -13,7 +13,7 @@ from ..._base.kinds import SECRET
 from ..._base.masking import HIDDEN, masked_field
 from ..._base.objects import Kind, Object, Path, Ref, condition, dig, dotted, labels_of, merged, nested
 from ..._base.snapshot import Query
-from .injected import with_data_only
+from ..._manifests.cleanup import with_data_only
 
 STEP = re.compile(r"""\.?(?:\[(\d+)\]|\[["'](.+?)["']\]|((?:\\.|[^.\[\]\\])+))""")
 

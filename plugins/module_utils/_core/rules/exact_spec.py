@@ -5,14 +5,10 @@ An apply leaves behind what another manager set and the input omits, such as a C
 
 from __future__ import annotations
 
-from ..._base.kinds import CRD, SUBSCRIPTION
+from ..._base.kinds import CRD
 from ..._base.objects import Object, Path, differences, dig, merged, nested, same
 from ..._base.ownership import fields_held
-from .injected import CONVERSION_CA
-
-
-def applies_to(obj: Object) -> bool:
-    return CRD.matches(obj) or SUBSCRIPTION.matches(obj)
+from ..._manifests.cleanup import CONVERSION_CA
 
 
 def wanted_spec(desired: Object, live: Object) -> Object:

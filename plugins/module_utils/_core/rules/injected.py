@@ -1,46 +1,19 @@
-"""From an object as written to the object that we apply, leaving alone what servers and controllers fill in."""
+"""What controllers and people add to an object on the cluster, and an apply must not undo."""
 
 from __future__ import annotations
 
-import base64
 import json
 import re
 
 from ..._base import kinds
-from ..._base.changes import BOOKKEEPING
 from ..._base.managed_fields import entries_of, holders_of
-from ..._base.masking import LAST_APPLIED
-from ..._base.objects import Object, annotations_of, dig, labels_of, merged, nested, without
-from ..._base.ownership import AKS_ENFORCER, CREATED, MANAGER, fields_held, is_ours, marked
+from ..._base.objects import Object, annotations_of, dig, merged, nested, without
+from ..._base.ownership import AKS_ENFORCER, MANAGER, fields_held, is_ours, marked
+from ..._manifests.cleanup import has_webhooks
 from .adoption import is_installer
 
 PULL_SECRETS = "bringup.operators/pull-secrets"
-CA_PLACEHOLDERS = (None, "", "Cg==", "\n")
-CONVERSION_CA = ("spec", "conversion", "webhook", "clientConfig", "caBundle")
 AKS_LABELS = re.compile(r"control-plane|kubernetes\.azure\.com/.+")
-OPENSHIFT_CA_KEYS = {
-    "config.openshift.io/inject-trusted-cabundle": "ca-bundle.crt",
-    "service.beta.openshift.io/inject-cabundle": "service-ca.crt",
-}
-
-
-def cleaned(written: Object) -> Object:
-    """An object less what a server set on it, and less placeholders for what a controller will inject."""
-    server_set = (*BOOKKEEPING, "deletionTimestamp", "deletionGracePeriodSeconds")
-    metadata = {key: value for key, value in written["metadata"].items() if key not in server_set}
-    obj: Object = {**{key: value for key, value in written.items() if key != "status"}, "metadata": metadata}
-    for annotation in (LAST_APPLIED, "deployment.kubernetes.io/revision"):
-        obj = without(obj, "metadata", "annotations", annotation)
-    obj = without(obj, "metadata", "labels", CREATED)
-    obj["metadata"] = {key: value for key, value in obj["metadata"].items() if value not in (None, "", {}, [])}
-    if kinds.SECRET.matches(obj):
-        return with_data_only(obj)
-    if kinds.CLUSTER_ROLE.matches(obj) and obj.get("aggregationRule"):
-        return without(obj, "rules")
-    if kinds.CSV.matches(obj) and isinstance(dig(obj, "spec", "version"), str):
-        # OLM writes the version back without its v, and so comes to hold the field.
-        return dict(merged(obj, {"spec": {"version": obj["spec"]["version"].removeprefix("v")}}))
-    return _without_ca_placeholders(obj)
 
 
 def beside(desired: Object, live: Object | None) -> Object:
@@ -53,41 +26,13 @@ def beside(desired: Object, live: Object | None) -> Object:
         return desired
     if kinds.SECRET.matches(desired) or kinds.CONFIG_MAP.matches(desired):
         return _without_filled_keys(desired, live)
-    if _has_webhooks(desired):
+    if has_webhooks(desired):
         return {**desired, "webhooks": [_with_aks_expressions(hook, live) for hook in desired["webhooks"]]}
     scales = kinds.DEPLOYMENT.matches(desired) or kinds.STATEFUL_SET.matches(desired)
     # Giving up a count that only we hold would reset it to one.
     if scales and dig(desired, "spec", "replicas") is None and "f:replicas" in fields_held(live).get("f:spec", {}):
         return dict(merged(desired, {"spec": {"replicas": live["spec"]["replicas"]}}))
     return desired
-
-
-def with_data_only(secret: Object) -> Object:
-    """The server does not track who set `stringData`, so a key dropped from it would stay for ever."""
-    texts = secret.get("stringData") or {}
-    encoded = {
-        key: base64.b64encode(("" if text is None else str(text)).encode()).decode() for key, text in texts.items()
-    }
-    return dict(merged(secret, {"stringData": None, "data": encoded})) if encoded else without(secret, "stringData")
-
-
-def _without_ca_placeholders(obj: Object) -> Object:
-    if kinds.CRD.matches(obj):
-        return _without_placeholder(obj, *CONVERSION_CA)
-    if kinds.API_SERVICE.matches(obj):
-        return _without_placeholder(obj, "spec", "caBundle")
-    if _has_webhooks(obj):
-        return {**obj, "webhooks": [_without_placeholder(h, "clientConfig", "caBundle") for h in obj["webhooks"]]}
-    if kinds.CONFIG_MAP.matches(obj):
-        for mark, key in OPENSHIFT_CA_KEYS.items():
-            if mark in labels_of(obj) or mark in annotations_of(obj):
-                obj = _without_placeholder(obj, "data", key)
-    return obj
-
-
-def _has_webhooks(obj: Object) -> bool:
-    admits = kinds.VALIDATING_WEBHOOKS.matches(obj) or kinds.MUTATING_WEBHOOKS.matches(obj)
-    return admits and isinstance(obj.get("webhooks"), list)
 
 
 def _without_filled_keys(desired: Object, live: Object) -> Object:
@@ -113,10 +58,6 @@ def _with_aks_expressions(hook: Object, live: Object) -> Object:
         return hook
     is_unchanged = [each for each in present if each not in added] == declared
     return dict(merged(hook, nested(path, present if is_unchanged else declared + added)))
-
-
-def _without_placeholder(obj: Object, *path: str) -> Object:
-    return without(obj, *path) if dig(obj, *path) in CA_PLACEHOLDERS else obj
 
 
 def _with_pull_secrets(account: Object, live: Object | None) -> Object:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ..._base.objects import Object, Ref, annotations_of, labels_of
+from ..._base.objects import Object, Ref, annotations_of
 
 FURNITURE = {
     "ConfigMap": r"kube-root-ca\.crt|openshift-service-ca\.crt|istio-ca-root-cert",
@@ -18,10 +18,5 @@ FURNITURE = {
 
 def is_furniture(obj: Object) -> bool:
     ref = Ref.of(obj)
-    put_there_by_olm = (
-        "olm.copiedFrom" in labels_of(obj) or labels_of(obj).get("olm.owner.kind") == "ClusterServiceVersion"
-    )
     leader_lock = "control-plane.alpha.kubernetes.io/leader" in annotations_of(obj)
-    return (
-        put_there_by_olm or leader_lock or bool(ref.kind in FURNITURE and re.fullmatch(FURNITURE[ref.kind], ref.name))
-    )
+    return leader_lock or bool(ref.kind in FURNITURE and re.fullmatch(FURNITURE[ref.kind], ref.name))

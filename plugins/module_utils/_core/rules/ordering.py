@@ -18,7 +18,7 @@ class Stage(IntEnum):
     BINDINGS = 2  # Only an administrator may bind a role that does not exist yet. Token Secrets go here too.
     WORKLOADS = 3
     RESOURCES = 4
-    SUBSCRIBERS = 5  # OLM's objects that need their OperatorGroup and catalog.
+    DEPENDENT_RESOURCES = 5  # Custom resources that need other ones.
     WEBHOOKS = 6
 
 
@@ -28,7 +28,6 @@ BY_KIND = {
         Stage.DEFINITIONS: (kinds.NAMESPACE, kinds.PROJECT, kinds.PROJECT_REQUEST, kinds.CRD),
         Stage.BINDINGS: (kinds.ROLE_BINDING, kinds.CLUSTER_ROLE_BINDING),
         Stage.WORKLOADS: (kinds.POD, kinds.API_SERVICE),
-        Stage.SUBSCRIBERS: (kinds.CSV, kinds.SUBSCRIPTION),
     }.items()
     for kind in members
 }
@@ -54,17 +53,17 @@ def token_account(obj: Object) -> Ref | None:
     return None
 
 
-def stage_of(obj: Object) -> Stage:
+def default_stage(obj: Object) -> Stage:
     kind = Ref.of(obj).type
     if token_account(obj):
         return Stage.BINDINGS
     return BY_KIND.get((kind.group, kind.kind), BY_GROUP.get(kind.group, Stage.RESOURCES))
 
 
-def in_stages(items: Iterable[T], object_of: Callable[[T], Object]) -> list[list[T]]:
+def in_stages(items: Iterable[T], stage_of: Callable[[T], Stage]) -> list[list[T]]:
     stages: dict[Stage, list[T]] = {}
     for item in items:
-        stages.setdefault(stage_of(object_of(item)), []).append(item)
+        stages.setdefault(stage_of(item), []).append(item)
     return [stages[stage] for stage in sorted(stages)]
 
 
@@ -76,4 +75,4 @@ def decides_admission(changing: Object, refused: Ref) -> bool:
     if ref.kind in ("LimitRange", "ResourceQuota"):
         return ref.namespace == refused.namespace
     classes = ("IngressClass", "PriorityClass", "RuntimeClass", "SecurityContextConstraints", "StorageClass")
-    return ref.kind in classes or stage_of(changing) is Stage.WEBHOOKS
+    return ref.kind in classes or default_stage(changing) is Stage.WEBHOOKS

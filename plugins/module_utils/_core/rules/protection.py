@@ -35,10 +35,10 @@ class Request:
     named: Collection[tuple[str, ...]] | None = None  # Identities that may go without our label. None means all.
     exclude: Sequence[Target] = ()
     empty_crds: bool = False  # A CRD without objects may go without `purge`.
-    leaving: Collection[Ref] = ()  # Inventories and CSVs whose claims end with this removal.
+    leaving: Collection[Ref] = ()  # The objects whose claims end with this removal.
     owned_targets: Sequence[Target] = ()  # What the task's `owners` has given an owner.
-    # The objects are the task's own bookkeeping or its very subject, such as the Subscription of the operator that
-    # it names. They go even where this user cannot find out who else lists them.
+    # The objects are the task's own bookkeeping or its very subject, such as the one object that it names.
+    # They go even where this user cannot find out who else lists them.
     is_subject: bool = False
 
     def objection(self, obj: Object) -> str:

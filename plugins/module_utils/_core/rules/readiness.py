@@ -9,13 +9,14 @@ from ..._base.errors import Reason
 from ..._base.objects import Kind, Object, Ref, condition, dig, holds, is_deleting
 from ..._base.snapshot import View
 from ..._base.text import sentence
-from ..._olm.v0.rules.catalogs import catalog_verdict
-from ..._olm.v0.rules.csv import csv_verdict
 from . import pods, workloads
 from .crds import names_verdict
 from .criteria import Readiness, Rule, is_stale
 from .status import State, Verdict, failed, ready, waiting
 from .terminating import still_there
+
+# Takes the object, the cluster around it, and `failure_grace`.
+ReadinessRule = Callable[[Object, View, float], Verdict]
 
 
 def is_leaving(obj: Object) -> bool:
@@ -23,7 +24,8 @@ def is_leaving(obj: Object) -> bool:
     return is_deleting(obj) and not workloads.is_finished_job(obj)
 
 
-def verdict_on(obj: Object, view: View, rules: Readiness) -> Verdict:
+def verdict_on(obj: Object, view: View, rules: Readiness, kind_rule: ReadinessRule | None = None) -> Verdict:
+    """`kind_rule` is a feature's rule for a kind that is not built into Kubernetes."""
     ref = Ref.of(obj)
     if is_leaving(obj):
         return waiting(ref, still_there(obj, None, "is being deleted"))
@@ -32,7 +34,7 @@ def verdict_on(obj: Object, view: View, rules: Readiness) -> Verdict:
         found = "; ".join(rule.describe(obj) for rule in fatal)
         message = f"{ref} has failed by the task's `failed_when`: {found}. Check its spec and its controller's log."
         return failed(ref, Reason.RESOURCE_FAILED, message, evidence=[ref])
-    built_in = next((rule for kind, rule in BUILT_IN.items() if kind.matches(obj)), None)
+    built_in = next((rule for kind, rule in BUILT_IN.items() if kind.matches(obj)), kind_rule)
     wanted = [rule for rule in rules.ready if rule.is_about(ref)]
     if not wanted:
         return built_in(obj, view, rules.grace) if built_in else _by_convention(obj)
@@ -72,11 +74,9 @@ def _pod(obj: Object, view: View, grace: float) -> Verdict:
     return pods.diagnose([obj], f"{ref} is {phase}", view, grace) or waiting(ref, f"{ref} is {phase}.")
 
 
-BUILT_IN: dict[Kind, Callable[[Object, View, float], Verdict]] = {
+BUILT_IN: dict[Kind, ReadinessRule] = {
     kinds.API_SERVICE: lambda obj, view, grace: _by_rules(obj, [Rule(condition="Available")]),
-    kinds.CATALOG: catalog_verdict,
     kinds.CRD: lambda obj, view, grace: names_verdict(obj),
-    kinds.CSV: csv_verdict,
     kinds.DAEMON_SET: workloads.daemon_set,
     kinds.DEPLOYMENT: workloads.deployment,
     kinds.JOB: workloads.job,

@@ -97,5 +97,5 @@ class History:
         repeats = self.taken[verdict.action] if verdict.action else 0
         if not repeats:
             return verdict.patience
-        # An action that did not help is repeated ever more rarely: OLM may only be busy.
+        # An action that did not help is repeated ever more rarely: the controller may only be busy.
         return min(max(verdict.patience, 2) * 2.0 ** min(repeats, 6), LONGEST_PAUSE)

@@ -12,7 +12,7 @@ from ..context import Context
 from ..rules.status import History, Verdict, ready, waiting
 from ..rules.terminating import still_there
 from .ready import look_up
-from .wait import MOST_NAMED, wait
+from .wait import MOST_NAMED, WithoutWaiting, wait
 
 USUAL_SECONDS = 1  # Most deletions end within this time, and need no requests to explain them.
 
@@ -32,7 +32,7 @@ def wait_until_gone(ctx: Context, objects: Sequence[Object], patience: float | N
             for number, obj in enumerate(left)
         ]
 
-    wait(ctx, judge)
+    wait(ctx, judge, without_waiting=WithoutWaiting.IGNORE)
 
 
 def _explained(obj: Object, view: View) -> str:

@@ -15,7 +15,7 @@ from ..rules.readiness import is_leaving, verdict_on
 from ..rules.status import History, State, Verdict, failed, waiting
 from ..rules.terminating import still_there
 from .removed_jobs import RemovedJobs
-from .wait import wait
+from .wait import WithoutWaiting, wait
 
 MOST_WATCHED_BY_NAME = 8
 MOST_NAMESPACES_WATCHED = 32
@@ -56,11 +56,10 @@ def await_ready(
     """Wait for objects that were just read or written. `also` may find fault with one that is otherwise ready."""
 
     def verdict(obj: Object, view: View) -> Verdict:
-        found = verdict_on(obj, view, rules)
+        found = verdict_on(obj, view, rules, ctx.hooks.rules_for(obj).readiness)
         return (also and found.state is State.READY and also(obj, view)) or found
 
-    if ctx.check_mode:
-        objects = [obj for obj in objects if not ctx.outcome.latest(Ref.of(obj))]
+    objects = [obj for obj in objects if not ctx.is_predicted(Ref.of(obj))]
     with ctx.view() as view:
         pending = [Ref.of(obj) for obj in objects if verdict(obj, view).state is not State.READY]
 
@@ -112,9 +111,9 @@ def await_matches(ctx: Context, target: Target, namespace: str) -> list[Object]:
 
     def judge(view: View, _history: History) -> list[Verdict]:
         found[:] = matches(view, target, namespace)
-        return [] if found or ctx.check_mode else [_absence(ctx, view, target, namespace)]
+        return [] if found else [_absence(ctx, view, target, namespace)]
 
-    wait(ctx, judge)
+    wait(ctx, judge, without_waiting=WithoutWaiting.IGNORE)
     return found
 
 
@@ -125,13 +124,16 @@ def await_others(ctx: Context, awaited: Sequence[Awaited], namespace: str) -> No
         live = matches(view, entry.target, namespace)
         jobs.note(live)
         removed = [jobs.final_state(ref, view) for ref in jobs.refs if ref not in map(Ref.of, live)]
-        found = [verdict_on(obj, view, entry.readiness) for obj in (*live, *filter(None, removed))]
+        found = [
+            verdict_on(obj, view, entry.readiness, ctx.hooks.rules_for(obj).readiness)
+            for obj in (*live, *filter(None, removed))
+        ]
         return found or [_absence(ctx, view, entry.target, namespace)]
 
     def judge(view: View, _history: History) -> list[Verdict]:
         return [verdict for entry, jobs in entries for verdict in verdicts(entry, jobs, view)]
 
-    if ctx.check_mode and (ctx.outcome.changes or ctx.after_changes):
+    if ctx.follows_predictions:
         for entry in awaited:
             ctx.outcome.unchecked(f"Whether {entry.target} becomes ready depends on the changes.")
     else:

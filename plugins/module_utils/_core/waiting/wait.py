@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
+from enum import Enum, auto
 
 from ..._base.errors import BringupError, Problems, Reason
 from ..._base.snapshot import View
@@ -19,23 +20,30 @@ CHECK_MODE_PATIENCE = 30
 MOST_NAMED = 5
 
 
+class WithoutWaiting(Enum):
+    """What a wait does in a mode that does not wait for controllers."""
+
+    WARN = auto()  # Warn of what is not ready. Wait only to see whether a brief failure lasts.
+    IGNORE = auto()  # Look once, and say nothing.
+    WAIT = auto()  # Wait all the same, since it is for something that no write of ours brings about.
+
+
 def wait(
     ctx: Context,
     judge: Judge,
     act: Callable[[Action], None] | None = None,
     *,
     see_all_out: bool = False,
-    read_only: bool = False,
+    without_waiting: WithoutWaiting = WithoutWaiting.WARN,
 ) -> Sequence[Verdict]:
     """Return the verdicts once all are ready.
 
-    `see_all_out` holds a failure back until every other subject has ended too. Check mode takes no action and waits
-    only to see whether a brief failure lasts, unless the wait is `read_only` and so the same in both modes.
+    `see_all_out` holds a failure back until every other subject has ended too.
     """
     history = History()
     said: dict[str, str] = {}
     act = act or (ctx.escort.act if ctx.escort else None)
-    looking_only = ctx.check_mode and not read_only
+    looking_only = not ctx.mode.waits and without_waiting is not WithoutWaiting.WAIT
     with ctx.view() as view:
         while True:
             ctx.budget.check()
@@ -48,6 +56,8 @@ def wait(
                 view.pause(TICK_SECONDS)
                 continue
             found = [*judge(view, history), *(ctx.escort.judge(view) if ctx.escort else ())]
+            if looking_only and without_waiting is WithoutWaiting.IGNORE:
+                return found
             verdicts = history.weigh(found, time.monotonic())
             _report(ctx, verdicts, said)
             if all_ready(verdicts):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..._base.errors import BringupError, Reason
 from ..._base.kinds import CRD
 from ..._base.objects import Object, dig, name_of
-from ..._core.rules.injected import cleaned
+from ..._manifests.cleanup import cleaned
 from . import v1beta1
 
 

@@ -9,6 +9,7 @@ from ..._core.context import Context
 from ..._core.deleting.deletion import delete
 from ..._core.edit import edit
 from ..._core.rules.status import Action
+from ..results import OperatorResult
 from .plan_crds import check_plan_crds
 from .rules import repairs
 from .rules.desired import Goal
@@ -33,7 +34,7 @@ def _check_crds(ctx: Context, goal: Goal, ref: Ref) -> None:
 def _approve(ctx: Context, goal: Goal, action: Action) -> None:
     _check_crds(ctx, goal, action.target)
     plan = edit(ctx, action.target, lambda live: merged(live, {"spec": {"approved": True}}))
-    approved = ctx.outcome.facts.setdefault("approved", [])
+    approved = ctx.result(OperatorResult).approved
     approved += [csv for csv in (csvs_in(plan) if plan else []) if csv not in approved]
 
 

@@ -6,17 +6,20 @@ from dataclasses import dataclass
 
 from ..._base.errors import BringupError, Reason
 from ..._base.kinds import CATALOG, NAMESPACE, SUBSCRIPTION
-from ..._base.objects import Ref, dig, holds, name_of
+from ..._base.objects import Object, Ref, dig, holds, name_of
 from ..._base.snapshot import View
 from ..._base.text import counted, listing, sentence
-from ..._core.applying.apply import Step, commit, plan
+from ..._core.applying.apply import commit, plan
+from ..._core.applying.steps import Step
 from ..._core.context import Context
 from ..._core.deleting.deletion import delete
-from ..._core.options import CatalogSpec
+from ..._core.mode import NotYetError
 from ..._core.rules.pods import trouble
 from ..._core.rules.status import State, Verdict, failed, ready, waiting
 from ..._core.waiting.wait import wait
-from .lookup import NotYetError, require_olm
+from ..options import CatalogOptions
+from ..results import CatalogResult
+from .lookup import require_olm
 from .rules import catalogs
 from .rules.namespace_state import catalog_of
 
@@ -24,34 +27,52 @@ STEADY_SECONDS = 3
 
 
 @dataclass(frozen=True)
-class Job:
-    spec: CatalogSpec
+class CatalogPlan:
+    spec: CatalogOptions
     ref: Ref
     step: Step | None = None
 
 
-def check(spec: CatalogSpec, ctx: Context) -> Job:
+def spec_of(options: CatalogOptions) -> Object:
+    """The CatalogSource's spec."""
+    settings = {
+        "sourceType": "grpc",
+        "image": options.image,
+        "address": options.address,
+        "displayName": options.display_name,
+        "publisher": options.publisher,
+        "priority": options.priority,
+        "secrets": options.secrets,
+        "grpcPodConfig": options.pod_config,
+        "updateStrategy": options.poll_interval and {"registryPoll": {"interval": options.poll_interval}},
+    }
+    return {key: value for key, value in settings.items() if value}
+
+
+def check(spec: CatalogOptions, ctx: Context) -> CatalogPlan:
     ref = CATALOG.ref(spec.name, spec.namespace or _global_namespace(ctx))
     if spec.state == "absent":
-        return Job(spec, ref)
+        return CatalogPlan(spec, ref)
     try:
         require_olm(ctx)
     except NotYetError as error:
         ctx.cannot_verify(str(error))
-    step = plan(ctx, ref.new(spec=spec.settings), force_conflicts=spec.force_conflicts)
-    if step.obstacle and step.obstacle.reason is Reason.NOT_FOUND and not ctx.check_mode:
-        raise BringupError(Reason.NOT_FOUND, f"{step.obstacle.message} Correct `namespace`, or create it first.")
-    return Job(spec, ref, step)
+    step = plan(ctx, ref.new(spec=spec_of(spec)), force_conflicts=spec.force_conflicts)
+    if step.obstacle and step.obstacle.reason is Reason.NOT_FOUND:
+        message = f"{step.obstacle.message} Correct `namespace`, or create it first."
+        ctx.mode.refuse_obstacle(BringupError(Reason.NOT_FOUND, message))
+    return CatalogPlan(spec, ref, step)
 
 
-def run(job: Job, ctx: Context) -> None:
-    ctx.outcome.facts.update(namespace=job.ref.namespace, packages=[])
+def run(job: CatalogPlan, ctx: Context) -> None:
+    result = ctx.result(CatalogResult)
+    result.namespace, result.packages = job.ref.namespace, []
     if job.step is None:
         _remove(job, ctx)
         return
     commit(ctx, job.step)
     is_changed = bool(job.step.changes)
-    if job.spec.wait and not (ctx.check_mode and is_changed):
+    if job.spec.wait and not ctx.is_predicted(job.ref):
         wait(ctx, lambda view, history: [_verdict(job, ctx, view, is_new=is_changed or bool(history.since))])
 
 
@@ -60,7 +81,7 @@ def _global_namespace(ctx: Context) -> str:
     return openshift if ctx.cluster.get(NAMESPACE.ref(openshift)) else upstream
 
 
-def _verdict(job: Job, ctx: Context, view: View, *, is_new: bool) -> Verdict:
+def _verdict(job: CatalogPlan, ctx: Context, view: View, *, is_new: bool) -> Verdict:
     """`is_new` says that the catalog was changed or had to be awaited, so its list of packages may still grow."""
     ref, catalog = job.ref, view.get(job.ref)
     if catalog is None:
@@ -83,7 +104,7 @@ def _verdict(job: Job, ctx: Context, view: View, *, is_new: bool) -> Verdict:
         return verdict
     if down := catalogs.package_server_down(view, query):
         return down
-    packages = ctx.outcome.facts["packages"] = sorted(map(name_of, catalogs.packages_of(ref, view)))
+    packages = ctx.result(CatalogResult).packages = sorted(map(name_of, catalogs.packages_of(ref, view)))
     if packages:
         # A new subject starts the patience anew, so the wait goes on for as long as the list grows.
         told = f"{ref} is READY and lists {counted(len(packages), 'package')}."
@@ -94,13 +115,13 @@ def _verdict(job: Job, ctx: Context, view: View, *, is_new: bool) -> Verdict:
     return failed(ref, Reason.CATALOG_UNAVAILABLE, message, catalogs.FIRST_PACKAGE_SECONDS)
 
 
-def _remove(job: Job, ctx: Context) -> None:
+def _remove(job: CatalogPlan, ctx: Context) -> None:
     live = ctx.cluster.get(job.ref)
     if live is None:
         return
     with ctx.view() as view:
         users = [Ref.of(s) for s in view.peek(SUBSCRIPTION) or [] if catalog_of(s) == job.ref]
-    if users := [ref for ref in users if not ctx.outcome.latest(ref)]:
+    if users:
         ctx.outcome.warn(
             f"Without {job.ref}, OLM cannot resolve the namespace of {listing(users)}. The operators keep running."
         )

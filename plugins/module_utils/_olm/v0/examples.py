@@ -35,8 +35,7 @@ def _schema(ctx: Context, kind: Kind) -> Object | None:
     """None if there is no CRD that we may read. The server then judges the example as it is."""
     if not kind.group:
         return None
-    if not ctx.check_mode:
-        await_kind(ctx, kind.ref(""))
+    await_kind(ctx, kind.ref(""))
     resource = ctx.cluster.resource(kind)
     if resource is None:
         return None

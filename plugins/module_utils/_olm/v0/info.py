@@ -8,8 +8,9 @@ from ..._base.kinds import CSV, SUBSCRIPTION
 from ..._base.objects import Object, dig, name_of, namespace_of
 from ..._base.snapshot import View
 from ..._core.context import Context
-from ..._core.options import OperatorSpec
 from ..._core.rules.status import History, State, Verdict, worst
+from ..options import OperatorInfoOptions
+from ..results import OperatorInfoResult
 from .rules import catalogs, diagnosis, install_status
 from .rules.csv import ORIGINALS, package_of, release_of
 from .rules.desired import Goal
@@ -17,23 +18,22 @@ from .rules.namespace_state import Scene, package_in
 from .rules.plans import pending_upgrade
 
 
-def run(spec: OperatorSpec, ctx: Context) -> None:
+def run(spec: OperatorInfoOptions, ctx: Context) -> None:
     package, namespace = spec.name, spec.namespace
     installed = bool(ctx.cluster.resource(SUBSCRIPTION))
-    ctx.outcome.facts.update(olm_installed=installed, operators=[], packages=[])
+    result = ctx.result(OperatorInfoResult)
+    result.olm_installed, result.operators, result.packages = installed, [], []
     if not installed:
         return
     with ctx.view() as view:
-        ctx.outcome.facts["operators"] = list(_operators(package, namespace, view))
+        result.operators = list(_operators(package, namespace, view))
         query = catalogs.package_query(package, namespace)
         if package and catalogs.lacks_package_server(view, query):
             ctx.outcome.unchecked(f"{catalogs.NO_PACKAGE_SERVER}, so what the catalogs offer is unknown.")
         elif package and (down := catalogs.package_server_down(view, query)):
             ctx.cannot_verify(down.message)
         elif package:
-            ctx.outcome.facts["packages"] = [
-                offer.as_result() for offer in catalogs.offers_of(view, package, namespace)
-            ]
+            result.packages = [offer.as_result() for offer in catalogs.offers_of(view, package, namespace)]
 
 
 def _operators(package: str, namespace: str, view: View) -> Iterator[Object]:

@@ -11,23 +11,24 @@ from ..._base.snapshot import View
 from ..._core.applying.apply import apply
 from ..._core.applying.patches import run_patches
 from ..._core.context import Context, Escort
-from ..._core.options import OperatorSpec
 from ..._core.rules.status import Action, History, Verdict
 from ..._core.waiting.ready import await_others
 from ..._core.waiting.wait import wait
+from ..options import OperatorOptions
+from ..results import OperatorResult
 from .actions import act
 from .operator_group import create_as_suggested, place
 from .prediction import predict, predict_blindly
 from .preflight import Guess, Install, check_alone, check_together
+from .reporting import report_installed
 from .resources import apply_resources, examples_in
 from .rules import diagnosis, install_status, repairs
 from .rules.desired import Goal
 from .rules.follow_on import follow_on
 from .rules.namespace_state import Scene
-from .rules.plans import standing
 
 
-def check(spec: OperatorSpec, ctx: Context) -> Install | Guess:
+def check(spec: OperatorOptions, ctx: Context) -> Install | Guess:
     with ctx.view() as view:
         job = check_alone(spec, ctx, view)
         return check_together([job], ctx, view)[0] if isinstance(job, Install) else job
@@ -61,40 +62,60 @@ def subscribe(job: Install, ctx: Context) -> None:
 
 
 def finish(job: Install, ctx: Context) -> None:
-    spec, goal = job.spec, replace(job.goal, touched=job.rewrites)
-    ctx.outcome.facts.update(csv=None, version=None, pending_upgrade=None, approved=[])
-    seen: list[Scene] = []
+    """All that follows the Subscription: approvals, the wait for the operator, and its resources."""
+    goal = replace(job.goal, touched=job.rewrites)
+    result = ctx.result(OperatorResult)
+    result.csv = result.version = result.pending_upgrade = None
+    result.approved = []
+    ctx.mode.act_or_predict(lambda: _install(job, goal, ctx), lambda: _predict_install(job, goal, ctx))
+
+
+def _install(job: Install, goal: Goal, ctx: Context) -> None:
+    installed = _await_operator(job, goal, ctx)
+    if goal.allow_upgrades:
+        escort = Escort(lambda view: follow_on(goal, Scene(view, goal.namespace)), functools.partial(act, ctx, goal))
+        ctx = replace(ctx, escort=escort)
+    _afterwards(job.spec, goal.namespace, annotations_of(installed) if installed else examples_in(goal, None), ctx)
+
+
+def _predict_install(job: Install, goal: Goal, ctx: Context) -> None:
+    predict(job, goal, ctx)
+    if ctx.outcome.changes:
+        with ctx.view() as view:
+            scene = Scene(view, goal.namespace)
+            installed = scene.installed(goal.package)
+            _warn_of_blocker(ctx, goal, scene)
+    else:
+        installed = _await_operator(job, goal, ctx)
+    _afterwards(job.spec, goal.namespace, examples_in(goal, installed), ctx)
+
+
+def _await_operator(job: Install, goal: Goal, ctx: Context) -> Object | None:
+    """Approve plans and wait until the operator runs as asked. Returns its CSV."""
+    installed, is_blocked = None, False
 
     def judge(view: View, history: History) -> Sequence[Verdict]:
-        seen[:] = [scene := Scene(view, goal.namespace)]
+        nonlocal installed, is_blocked
+        scene = Scene(view, goal.namespace)
         verdicts = install_status.judge(goal, scene, history)
-        ctx.outcome.facts.update(standing(scene, goal))
-        return verdicts if spec.wait else _until_approved(job, verdicts, scene, history)
-
-    if ctx.check_mode:
-        predict(job, goal, ctx)
-    if not (ctx.check_mode and ctx.outcome.changes):
-        wait(ctx, judge, functools.partial(act, ctx, goal))
-    with ctx.view() as view:
+        report_installed(ctx.result(OperatorResult), scene, goal)
         # What the wait saw last saves an unchanged run from reading it all again.
-        scene = seen[0] if seen else Scene(view, goal.namespace)
-        installed, subscription = scene.installed(goal.package), scene.subscriptions.get(goal.subscription)
-        if subscription and holds(subscription, "ResolutionFailed"):
-            _warn_of_blocker(ctx, goal, subscription, Scene(view, goal.namespace))
-    if goal.allow_upgrades and not ctx.check_mode:
-        ctx = replace(
-            ctx,
-            escort=Escort(lambda view: follow_on(goal, Scene(view, goal.namespace)), functools.partial(act, ctx, goal)),
-        )
-    examples = annotations_of(installed) if installed and not ctx.check_mode else examples_in(goal, installed)
-    _afterwards(spec, goal.namespace, examples, ctx)
+        installed = scene.installed(goal.package)
+        is_blocked = holds(scene.subscriptions.get(goal.subscription, {}), "ResolutionFailed")
+        return verdicts if job.spec.wait else _until_approved(job, verdicts, scene, history)
+
+    wait(ctx, judge, functools.partial(act, ctx, goal))
+    if is_blocked:
+        with ctx.view() as view:
+            _warn_of_blocker(ctx, goal, Scene(view, goal.namespace))
+    return installed
 
 
-def _afterwards(spec: OperatorSpec, namespace: str, examples: dict[str, str] | None, ctx: Context) -> None:
+def _afterwards(spec: OperatorOptions, namespace: str, examples: dict[str, str] | None, ctx: Context) -> None:
     apply_resources(spec, namespace, examples, ctx)
-    run_patches(ctx, spec.afterwards.patches, namespace, spec.safety)
+    run_patches(ctx, spec.patches, namespace, spec.safety)
     if spec.wait:
-        await_others(ctx, spec.afterwards.wait_for, namespace)
+        await_others(ctx, spec.awaited, namespace)
 
 
 def _until_approved(job: Install, verdicts: Sequence[Verdict], scene: Scene, history: History) -> Sequence[Verdict]:
@@ -114,8 +135,11 @@ def _until_approved(job: Install, verdicts: Sequence[Verdict], scene: Scene, his
     )
 
 
-def _warn_of_blocker(ctx: Context, goal: Goal, subscription: Object, scene: Scene) -> None:
+def _warn_of_blocker(ctx: Context, goal: Goal, scene: Scene) -> None:
     """The operator runs as asked, but something would stop its next upgrade."""
+    subscription = scene.subscriptions.get(goal.subscription)
+    if not (subscription and holds(subscription, "ResolutionFailed")):
+        return
     blocker = diagnosis.diagnose(goal, subscription, scene, History())
     if blocker and blocker.reason:
         ctx.outcome.warn(f"{goal.package} cannot be upgraded at present. {blocker.message}")

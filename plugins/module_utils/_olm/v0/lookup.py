@@ -11,9 +11,9 @@ from ..._base.snapshot import View
 from ..._base.text import listing, nearest
 from ..._core.clock import timestamp
 from ..._core.context import Context
-from ..._core.options import OperatorSpec
 from ..._core.rules.status import History, Verdict
-from ..._core.waiting.wait import wait
+from ..._core.waiting.wait import WithoutWaiting, wait
+from ..options import OperatorOptions
 from .rules import catalogs, operator_groups
 from .rules.csv import release_of
 from .rules.namespace_state import Scene, package_in
@@ -21,13 +21,9 @@ from .rules.packages import Channel, Offer, install_modes, only_offer
 from .rules.versions import plain
 
 
-class NotYetError(Exception):
-    """Check mode met a missing prerequisite that an earlier step could supply."""
-
-
 @dataclass(frozen=True)
 class Survey:
-    spec: OperatorSpec
+    spec: OperatorOptions
     namespace: str
     existing: Object | None
     offer: Offer | None  # None, like the channel, if an installed operator's catalog cannot be read.
@@ -42,10 +38,11 @@ def require_olm(ctx: Context) -> None:
             "Install it with the role bringup.operators.olm, or use operator_deploy for an operator that "
             "ships as manifests."
         )
-        raise NotYetError(message) if ctx.check_mode else BringupError(Reason.OLM_NOT_INSTALLED, message)
+        ctx.mode.stop_predicting(message)
+        raise BringupError(Reason.OLM_NOT_INSTALLED, message)
 
 
-def survey(spec: OperatorSpec, ctx: Context, view: View) -> Survey:
+def survey(spec: OperatorOptions, ctx: Context, view: View) -> Survey:
     require_olm(ctx)
     existing = find_subscription(spec, view)
     namespace = namespace_of(existing) if existing else spec.namespace
@@ -67,7 +64,7 @@ def survey(spec: OperatorSpec, ctx: Context, view: View) -> Survey:
     return replace(found, existing=find_subscription(replace(spec, namespace=found.namespace), view))
 
 
-def find_subscription(spec: OperatorSpec, view: View) -> Object | None:
+def find_subscription(spec: OperatorOptions, view: View) -> Object | None:
     """By package, whatever it is called and, unless the task names a namespace, wherever it is."""
     everywhere = view.find(SUBSCRIPTION, spec.namespace) if spec.namespace else view.peek(SUBSCRIPTION) or []
     found = [subscription for subscription in everywhere if package_in(subscription) == spec.name]
@@ -84,7 +81,7 @@ def find_subscription(spec: OperatorSpec, view: View) -> Object | None:
     return found[0] if found else None
 
 
-def _asks_nothing_new(spec: OperatorSpec, existing: Object, installed: Object) -> bool:
+def _asks_nothing_new(spec: OperatorOptions, existing: Object, installed: Object) -> bool:
     """Then a catalog that is down need not fail the run."""
     release = release_of(installed)
     asked = {"channel": spec.channel, "source": spec.source, "sourceNamespace": spec.source_namespace}
@@ -110,9 +107,9 @@ def _find_offer(
         if optional:
             ctx.cannot_verify(f"Upgrades of {package} could not be checked. {lack.message}")
             return None
-        if ctx.check_mode and _could_be_supplied(lack, package, namespace, source[0], ctx, seen):
-            raise NotYetError(lack.message)
-        wait(ctx, judge, read_only=True)
+        if _could_be_supplied(lack, package, namespace, source[0], ctx, seen):
+            ctx.mode.stop_predicting(lack.message)
+        wait(ctx, judge, without_waiting=WithoutWaiting.WAIT)
     return only_offer(offers)
 
 
@@ -120,8 +117,8 @@ def _named_catalog(package: str, namespace: str, source: tuple[str, str], ctx: C
     try:
         catalog = catalogs.named_catalog(view, package, namespace, *source)
     except BringupError as error:
-        if ctx.check_mode and error.reason is Reason.CATALOG_NOT_FOUND:
-            raise NotYetError(error.message) from None
+        if error.reason is Reason.CATALOG_NOT_FOUND:
+            ctx.mode.stop_predicting(error.message)
         raise
     ctx.outcome.unchecked(
         f"{catalogs.NO_PACKAGE_SERVER}, so the channels, versions and install modes of {package} were not looked up."
@@ -138,7 +135,7 @@ def _could_be_supplied(lack: Verdict, package: str, namespace: str, source: str,
     return not nearest(package, map(name_of, view.find(PACKAGE, namespace)))
 
 
-def _default_namespace(spec: OperatorSpec, channel: Channel | None, view: View) -> str:
+def _default_namespace(spec: OperatorOptions, channel: Channel | None, view: View) -> str:
     if channel and channel.suggested_namespace:
         return channel.suggested_namespace
     can_watch_all = channel is None or "AllNamespaces" in install_modes(channel.description)

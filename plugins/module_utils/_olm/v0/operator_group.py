@@ -13,10 +13,10 @@ from ..._core.applying.apply import apply, plan
 from ..._core.applying.namespaces import ensure_namespace, plan_namespace
 from ..._core.context import Context
 from ..._core.edit import edit
-from ..._core.options import OperatorSpec
+from ..options import OperatorOptions
 from .rules import operator_groups
 from .rules.namespace_state import Scene, package_in
-from .rules.operator_groups import Targets, Wish
+from .rules.operator_groups import Targets, Wish, describe
 
 
 def choose_targets(wishes: Sequence[Wish], view: View) -> Targets:
@@ -25,7 +25,7 @@ def choose_targets(wishes: Sequence[Wish], view: View) -> Targets:
     return operator_groups.choose_targets(wishes, view.find(OPERATOR_GROUP, namespace), users)
 
 
-def check_placement(spec: OperatorSpec, namespace: str, targets: Targets, ctx: Context, view: View) -> None:
+def check_placement(spec: OperatorOptions, namespace: str, targets: Targets, ctx: Context, view: View) -> None:
     """Have the server rehearse what `place` would create."""
     if not view.find(OPERATOR_GROUP, namespace):
         plan_namespace(ctx, namespace, spec.name)
@@ -48,14 +48,14 @@ def refuse_second_install(package: str, namespace: str, targets: Targets, view: 
             if operator_groups.overlap(targets, namespace, theirs, elsewhere):
                 raise BringupError(
                     Reason.ALREADY_INSTALLED,
-                    f"{package} is already installed by {Ref.of(other)} and watches {operator_groups.describe(theirs)}. "
-                    f"A second install for {operator_groups.describe(targets)} would overlap it. Set `namespace: {elsewhere}` "
+                    f"{package} is already installed by {Ref.of(other)} and watches {describe(theirs)}. "
+                    f"A second install for {describe(targets)} would overlap it. Set `namespace: {elsewhere}` "
                     "to manage that one, or remove it first.",
                 )
 
 
 def create_as_suggested(
-    spec: OperatorSpec, namespace: str, suggested: Mapping[str, Mapping[str, str]], ctx: Context
+    spec: OperatorOptions, namespace: str, suggested: Mapping[str, Mapping[str, str]], ctx: Context
 ) -> None:
     """Create a missing namespace with the bundle's labels and annotations. One that exists is left as it is."""
     if any(suggested.values()) and plan_namespace(ctx, namespace, spec.name):
@@ -66,7 +66,7 @@ def create_as_suggested(
         ensure_namespace(ctx, namespace, spec.name, metadata)
 
 
-def place(spec: OperatorSpec, wish: Wish, targets: Targets, fellows: Sequence[str], ctx: Context) -> None:
+def place(spec: OperatorOptions, wish: Wish, targets: Targets, fellows: Sequence[str], ctx: Context) -> None:
     """Call with the namespace's lock held. The group is read afresh, since another item may have made one.
 
     `fellows` are the packages that `targets` were chosen for.
@@ -88,7 +88,7 @@ def place(spec: OperatorSpec, wish: Wish, targets: Targets, fellows: Sequence[st
     patch: Object = (
         {"metadata": {"annotations": dict(spec.operator_group_annotations)}} if spec.operator_group_annotations else {}
     )
-    if operator_groups.targets_of(group) != targets and not (ctx.check_mode and ctx.outcome.latest(Ref.of(group))):
+    if operator_groups.targets_of(group) != targets:
         with ctx.view() as view:
             users = Scene(view, namespace).other_operators(*fellows)
         if wish.objection(operator_groups.targets_of(group)):
@@ -99,14 +99,11 @@ def place(spec: OperatorSpec, wish: Wish, targets: Targets, fellows: Sequence[st
 
 
 def _groups(ctx: Context, namespace: str) -> list[Object]:
-    predicted = ctx.outcome.latest(OPERATOR_GROUP.ref(namespace, namespace)) if ctx.check_mode else None
-    if predicted and predicted.after:
-        return [predicted.after]
     with ctx.view() as view:
         return view.find(OPERATOR_GROUP, namespace)
 
 
-def _new_group(spec: OperatorSpec, namespace: str, targets: Targets) -> Object:
+def _new_group(spec: OperatorOptions, namespace: str, targets: Targets) -> Object:
     """Named after the namespace, so that two runs at once create the same group and not two."""
     annotations = {CREATED_FOR: spec.name, **spec.operator_group_annotations}
     # A group for all namespaces has no such key; an empty list would be dropped and look changed on each run.

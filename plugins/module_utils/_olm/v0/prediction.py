@@ -4,34 +4,41 @@ from __future__ import annotations
 
 from ..._base.changes import Change
 from ..._base.kinds import SUBSCRIPTION
-from ..._base.objects import Object
+from ..._base.objects import Ref
 from ..._core.context import Context
 from ..._core.rules.status import History
+from ..results import OperatorResult
 from .actions import act
 from .operator_group import place
 from .preflight import Guess, Install
+from .reporting import report_installed
 from .rules import install_status, repairs
 from .rules.desired import Aim, Goal
-from .rules.namespace_state import Scene, is_manual
+from .rules.namespace_state import Scene, csvs_in, is_manual
 from .rules.operator_groups import Wish
-from .rules.plans import standing
 
 
 def predict(job: Install, goal: Goal, ctx: Context) -> None:
     """Rehearse the actions that are due now, and name the version that the run would end at."""
+    result = ctx.result(OperatorResult)
     with ctx.view() as view:
         scene = Scene(view, goal.namespace)
         installed = scene.installed(goal.package)
         due = not installed or install_status.wants_more(goal, job.existing or job.subscription, installed, scene)
-        ctx.outcome.facts.update(standing(scene, goal))
+        report_installed(result, scene, goal)
+        for plan in scene.plans_for(scene.offered(job.existing), approved=True) if job.existing else ():
+            if change := ctx.outcome.latest(Ref.of(plan)):  # A neighbour in the stack would approve the shared plan.
+                ctx.outcome.record(change)
+                result.approved += csvs_in(plan)
         if job.existing and not job.moves:
             for verdict in install_status.judge(goal, scene, History()):
                 if verdict.action and (due or verdict.action.verb != repairs.NUDGE):
                     act(ctx, goal, verdict.action)
         manual = scene.is_manual or is_manual(job.subscription)
     if due and goal.target and ctx.outcome.changes and not (installed and goal.aim is Aim.INSTALLED and manual):
-        ctx.outcome.facts.update(csv=goal.target.csv, version=goal.target.version, pending_upgrade=None)
-        if goal.target.csv not in ctx.outcome.facts["approved"]:
+        result.csv, result.version = goal.target
+        result.pending_upgrade = None
+        if goal.target.csv not in result.approved:
             ctx.outcome.unchecked(
                 f"What the plans up to {goal.target.csv} hold, changes to CRDs included, is known only once OLM has "
                 "made them."
@@ -54,15 +61,10 @@ def predict_blindly(guess: Guess, ctx: Context) -> None:
         **{k: v for k, v in {**known, "config": spec.config}.items() if v},
         "installPlanApproval": approval,
     }
-    facts: Object = {
-        "csv": None,
-        "version": spec.version.removeprefix("v") or None,
-        "pending_upgrade": None,
-        "approved": [],
-    }
-    ctx.outcome.facts.update(
-        facts, namespace=spec.namespace or None, channel=spec.channel or None, source=spec.source or None
-    )
+    result = ctx.result(OperatorResult)
+    result.csv, result.pending_upgrade, result.approved = None, None, []
+    result.version = spec.version.removeprefix("v") or None
+    result.namespace, result.channel, result.source = spec.namespace or None, spec.channel or None, spec.source or None
     if spec.namespace:
         wish = Wish(spec.name, spec.namespace, frozenset(), spec.target_namespaces, spec.csv_namespace)
         place(spec, wish, wish.candidates[0], [spec.name], ctx)

@@ -13,11 +13,13 @@ from ..._base.text import listing
 from ..._core.applying.apply import plan
 from ..._core.applying.patches import check_patches
 from ..._core.context import Context
-from ..._core.options import OperatorSpec
+from ..._core.mode import NotYetError
 from ..._core.rules.status import History, State
 from ..._core.waiting.wait import wait
+from ..options import OperatorOptions
+from ..results import OperatorResult
 from . import operator_group
-from .lookup import NotYetError, Survey, survey
+from .lookup import Survey, survey
 from .plan_crds import check_plan_crds
 from .resources import check_resource_crds, check_resources
 from .rules import diagnosis, install_status, operator_groups, pins, plans
@@ -34,13 +36,14 @@ from .subscription import goal_for, subscription_for, wish_for
 class Install:
     """What `run` is to do."""
 
-    spec: OperatorSpec
+    spec: OperatorOptions
     goal: Goal
     subscription: Object
     existing: Object | None
     wish: Wish
     targets: Targets = operator_groups.ALL
     fellows: Sequence[str] = ()
+    is_subscribed: bool = False  # In a stack, a neighbour may have done that for it.
 
     @property
     def suggested_metadata(self) -> Mapping[str, Mapping[str, str]]:
@@ -64,11 +67,11 @@ class Install:
 class Guess:
     """Check mode's stand-in for an install whose OLM or catalog is not there yet."""
 
-    spec: OperatorSpec
+    spec: OperatorOptions
     cause: str
 
 
-def check_alone(spec: OperatorSpec, ctx: Context, view: View) -> Install | Guess:
+def check_alone(spec: OperatorOptions, ctx: Context, view: View) -> Install | Guess:
     try:
         found = survey(spec, ctx, view)
     except NotYetError as error:
@@ -76,7 +79,7 @@ def check_alone(spec: OperatorSpec, ctx: Context, view: View) -> Install | Guess
     scene = Scene(view, found.namespace)
     goal = goal_for(found, scene, ctx)
     job = Install(spec, goal, subscription_for(found, goal, scene), found.existing, wish_for(found, goal, scene))
-    ctx.outcome.facts.update(_facts(job))
+    _report(job, ctx.result(OperatorResult))
     for warning in _warnings(found, job, scene):
         ctx.outcome.warn(warning)
     problems = Problems()
@@ -88,7 +91,7 @@ def check_alone(spec: OperatorSpec, ctx: Context, view: View) -> Install | Guess
     with problems.catch():
         check_resource_crds(ctx, spec)
     with problems.catch():
-        check_patches(ctx, spec.afterwards.patches, found.namespace, spec.safety)
+        check_patches(ctx, spec.patches, found.namespace, spec.safety)
     problems.raise_any()
     return job
 
@@ -107,16 +110,14 @@ def check_together(jobs: Sequence[Install], ctx: Context, view: View) -> list[In
     return [replace(job, targets=targets, fellows=[job.goal.package for job in jobs]) for job in jobs]
 
 
-def _facts(job: Install) -> Object:
-    settings = job.subscription["spec"]
-    return {
-        "namespace": job.goal.namespace,
-        "subscription": job.goal.subscription,
-        "channel": settings.get("channel") or (job.goal.channel and job.goal.channel.name),
-        "source": settings["source"],
-        "source_namespace": settings["sourceNamespace"],
-        "approval": settings.get("installPlanApproval", "Automatic"),
-    }
+def _report(job: Install, result: OperatorResult) -> None:
+    settings, channel = job.subscription["spec"], job.goal.channel
+    result.namespace = job.goal.namespace
+    result.subscription = job.goal.subscription
+    result.channel = settings.get("channel") or (channel.name if channel else None)
+    result.source = settings["source"]
+    result.source_namespace = settings["sourceNamespace"]
+    result.approval = settings.get("installPlanApproval", "Automatic")
 
 
 def _warnings(found: Survey, job: Install, scene: Scene) -> list[str]:
@@ -215,7 +216,11 @@ def _check_catalogs(job: Install, scene: Scene, ctx: Context) -> None:
     if not _needs_plan(job, scene) or (job.existing and scene.offered(job.existing) and not job.moves):
         return
     blocked = diagnosis.blocking_catalog(scene, own)
-    if blocked and ctx.check_mode:
-        ctx.cannot_verify(blocked.message)
-    elif blocked:
+    if not blocked:
+        return
+    try:
+        ctx.mode.stop_predicting(blocked.message)
+    except NotYetError as error:
+        ctx.cannot_verify(str(error))
+    else:
         wait(ctx, lambda view, _: list(filter(None, [diagnosis.blocking_catalog(Scene(view, scene.namespace), own)])))

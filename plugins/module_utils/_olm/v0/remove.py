@@ -18,10 +18,11 @@ from ..._core.deleting.deletion import delete, delete_allowed
 from ..._core.deleting.guard import review
 from ..._core.deleting.leftovers import keep, report_kept
 from ..._core.deleting.removal import remove_namespaces
-from ..._core.options import OperatorSpec
 from ..._core.rules.protection import WITHOUT_PURGE, Request
 from ..._core.rules.status import History, Verdict, ready, waiting
-from ..._core.waiting.wait import wait
+from ..._core.waiting.wait import WithoutWaiting, wait
+from ..options import OperatorOptions
+from ..results import OperatorResult
 from .lookup import find_subscription
 from .rules import dependencies, operator_groups
 from .rules.csv import ORIGINALS, crds_of, package_of
@@ -35,11 +36,12 @@ LISTED_RESOURCES = 20
 
 @dataclass(frozen=True)
 class Removal:
-    spec: OperatorSpec
+    spec: OperatorOptions
     namespace: str = ""  # Empty if there is no trace of the operator.
+    required_by: Sequence[str] = ()  # The installed packages that require it, and that the stack removes too.
 
 
-def check(spec: OperatorSpec, ctx: Context) -> Removal:
+def check(spec: OperatorOptions, ctx: Context) -> Removal:
     if not ctx.cluster.resource(SUBSCRIPTION):
         return Removal(spec)
     with ctx.view() as view:
@@ -48,7 +50,7 @@ def check(spec: OperatorSpec, ctx: Context) -> Removal:
         if not namespace:
             return Removal(spec)
         scene = Scene(view, namespace)
-        leaving = {package for package, intent in intents_in(namespace, ctx.declared).items() if intent.absent}
+        leaving = {package for package, intent in intents_in(namespace, ctx.stack_items).items() if intent.absent}
         staying = [csv for csv in _dependants(spec.name, scene) if package_of(csv) not in leaving]
         if staying and (subscription or scene.csvs_of(spec.name)):
             raise BringupError(
@@ -64,16 +66,17 @@ def check(spec: OperatorSpec, ctx: Context) -> Removal:
             raise BringupError(Reason.STILL_NEEDED, message)
         for obj in parts:
             ctx.cluster.delete(obj, dry_run=True)
-    return Removal(spec, namespace)
+        return Removal(spec, namespace, list(map(package_of, _dependants(spec.name, scene))))
 
 
 def run(job: Removal, ctx: Context) -> None:
     spec, namespace = job.spec, job.namespace
-    ctx.outcome.facts.update(namespace=namespace or None, csv=None, version=None, pending_upgrade=None, leftovers=[])
+    result = ctx.result(OperatorResult)
+    result.namespace, result.leftovers = namespace or None, []
+    result.csv = result.version = result.pending_upgrade = None
     if not namespace:
         return
-    if not ctx.check_mode:
-        _await_calm(spec.name, namespace, ctx)
+    _await_calm(spec.name, namespace, ctx)
     with ctx.view() as view:
         scene = Scene(view, namespace)
         subscription, csvs = scene.subscription_to(spec.name), scene.csvs_of(spec.name)
@@ -82,7 +85,7 @@ def run(job: Removal, ctx: Context) -> None:
     # The Subscription first, or OLM may act on it again. The CSV can be found without it.
     delete(ctx, [subscription] if subscription else [])
     delete(ctx, csvs, await_gone=spec.wait or spec.purge, purge=spec.purge)
-    if subscription and not ctx.check_mode:
+    if subscription:
         _remove_comebacks(spec.name, namespace, ctx)
     reviewed = review(ctx, doomed, Request(purge=True, leaving=list(map(Ref.of, csvs))))
     report_kept(ctx, reviewed.kept)
@@ -91,7 +94,7 @@ def run(job: Removal, ctx: Context) -> None:
         _vacate(spec, namespace, ctx)
 
 
-def _last_seen(spec: OperatorSpec, ctx: Context, view: View) -> str:
+def _last_seen(spec: OperatorOptions, ctx: Context, view: View) -> str:
     """Where a removal that was cut short, or one without `purge`, left something."""
     ours = f"{CREATED}=true"
     found = {namespace_of(csv) for csv in view.peek(CSV, selector=ORIGINALS) or [] if package_of(csv) == spec.name}
@@ -137,7 +140,7 @@ def _await_calm(package: str, namespace: str, ctx: Context) -> None:
             ),
         ]
 
-    wait(ctx, judge)
+    wait(ctx, judge, without_waiting=WithoutWaiting.IGNORE)
 
 
 def _remove_comebacks(package: str, namespace: str, ctx: Context) -> None:
@@ -148,7 +151,7 @@ def _remove_comebacks(package: str, namespace: str, ctx: Context) -> None:
         back[:] = Scene(view, namespace).csvs_of(package)
         return [] if back else [ready(package, f"Making sure that the CSV of {package} stays away.", COMEBACK_SECONDS)]
 
-    wait(ctx, judge)
+    wait(ctx, judge, without_waiting=WithoutWaiting.IGNORE)
     if back:
         delete(ctx, back)
         _remove_comebacks(package, namespace, ctx)
@@ -189,7 +192,6 @@ def _keep_all(crds: Sequence[Object], ctx: Context) -> list[Object]:
 def _purge_resources(crds: Sequence[Object], own: Sequence[Object], scene: Scene, ctx: Context) -> list[Object]:
     """Delete custom resources while their operator still runs. Returns the CRDs that can go after it."""
     others = [csv for csv in scene.view.find(CSV, selector=ORIGINALS) if Ref.of(csv) not in map(Ref.of, own)]
-    others = [csv for csv in others if not (ctx.check_mode and ctx.outcome.latest(Ref.of(csv)))]
     watched = {
         name for group in scene.view.find(OPERATOR_GROUP, scene.namespace) for name in operator_groups.targets_of(group)
     }
@@ -210,13 +212,13 @@ def _purge_resources(crds: Sequence[Object], own: Sequence[Object], scene: Scene
     return doomed
 
 
-def _vacate(spec: OperatorSpec, name: str, ctx: Context) -> None:
+def _vacate(spec: OperatorOptions, name: str, ctx: Context) -> None:
     with ctx.view() as view:
         scene = Scene(view, name)
-        # In check mode, and without `wait`, the operators that this task removes are still to be seen.
+        # Without `wait`, the operators that this task removes are still to be seen.
         deleted = [change.before for change in ctx.outcome.task_changes if change.before and change.after is None]
         gone = [package_in(obj) for obj in deleted if SUBSCRIPTION.matches(obj) and namespace_of(obj) == name]
-        users = sorted(scene.other_operators(spec.name, *(gone if ctx.check_mode or not spec.wait else ())))
+        users = sorted(scene.other_operators(spec.name, *(() if spec.wait else gone)))
         found = view.find(OPERATOR_GROUP, name)
         namespace = next(iter(view.peek(NAMESPACE, name=name) or []), None)
     for group in found:

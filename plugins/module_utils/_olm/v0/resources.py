@@ -10,12 +10,12 @@ from ..._base.objects import Object, Ref, annotations_of, merged, name_of
 from ..._core.applying.apply import commit, placed, plan_with
 from ..._core.applying.steps import ApplyOptions
 from ..._core.context import Context
-from ..._core.options import OperatorSpec, Resource
 from ..._core.rules.criteria import Readiness
-from ..._core.rules.injected import cleaned
 from ..._core.rules.ordering import token_account
 from ..._core.waiting.ready import await_ready
 from ..._crd.definitions import plan_definitions
+from ..._manifests.cleanup import cleaned
+from ..options import OperatorOptions, Resource
 from .examples import without_undeclared_fields
 from .rules.csv import example, release_of
 from .rules.desired import Aim, Goal
@@ -31,7 +31,7 @@ def examples_in(goal: Goal, installed: Object | None) -> Object | None:
     return None
 
 
-def check_resources(spec: OperatorSpec, goal: Goal, scene: Scene) -> None:
+def check_resources(spec: OperatorOptions, goal: Goal, scene: Scene) -> None:
     annotations = examples_in(goal, scene.installed(goal.package))
     if annotations is not None or not any(resource.example for resource in spec.resources):
         refs = [
@@ -43,7 +43,7 @@ def check_resources(spec: OperatorSpec, goal: Goal, scene: Scene) -> None:
             resource.readiness.refuse_idle_rules(some)
 
 
-def apply_resources(spec: OperatorSpec, namespace: str, annotations: Object | None, ctx: Context) -> None:
+def apply_resources(spec: OperatorOptions, namespace: str, annotations: Object | None, ctx: Context) -> None:
     for resource in spec.resources:
         if resource.example and annotations is None:
             ctx.cannot_verify(f"The example {resource.example} is known only once {spec.name} is installed.")
@@ -53,14 +53,14 @@ def apply_resources(spec: OperatorSpec, namespace: str, annotations: Object | No
             _apply(ctx, placed(ctx, obj, namespace), spec, spec.readiness.extended(resource.readiness))
 
 
-def _apply(ctx: Context, obj: Object, spec: OperatorSpec, rules: Readiness) -> None:
+def _apply(ctx: Context, obj: Object, spec: OperatorOptions, rules: Readiness) -> None:
     try:
         options = ApplyOptions(spec.force_conflicts, spec.safety)
         step = plan_definitions(ctx, [obj], options)[0].step if CRD.matches(obj) else plan_with(ctx, obj, options)
         live = commit(ctx, step)
     except BringupError as error:
         # The upgrade, or a resource before this one, may be what makes it acceptable.
-        if not (ctx.check_mode and ctx.outcome.changes and error.reason is Reason.REJECTED):
+        if not (ctx.predicted_changes and error.reason is Reason.REJECTED):
             raise
         ctx.cannot_verify(f"The cluster as it is now would refuse {obj['kind']} {name_of(obj)}. {error.message}")
         return
@@ -68,7 +68,7 @@ def _apply(ctx: Context, obj: Object, spec: OperatorSpec, rules: Readiness) -> N
         await_ready(ctx, [live], rules)
 
 
-def check_resource_crds(ctx: Context, spec: OperatorSpec) -> None:
+def check_resource_crds(ctx: Context, spec: OperatorOptions) -> None:
     objects = [merged(manifest.obj, resource.patch) for resource in spec.resources for manifest in resource.manifests]
     crds = [placed(ctx, obj, "") for obj in objects if CRD.matches(obj)]
     plan_definitions(ctx, crds, ApplyOptions(spec.force_conflicts, spec.safety))

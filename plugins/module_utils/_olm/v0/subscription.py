@@ -35,7 +35,7 @@ def goal_for(found: Survey, scene: Scene, ctx: Context) -> Goal:
         channel=channel,
         has_package_server=found.unlisted_catalog is None,
         channel_is_asked_for=bool(spec.channel),
-        declared=intents_in(found.namespace, ctx.declared),
+        declared=intents_in(found.namespace, ctx.stack_items),
         allow_upgrades=spec.allow_upgrades,
         allow_data_loss=spec.safety.allow_data_loss,
         repair=spec.repair,

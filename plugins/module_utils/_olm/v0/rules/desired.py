@@ -9,6 +9,8 @@ from enum import Enum
 
 from ...._base.kinds import SUBSCRIPTION
 from ...._base.objects import Object, Ref
+from ...._core.options import ItemOptions
+from ...options import OperatorOptions
 from .packages import Channel, Release
 from .versions import plain, sort_key
 
@@ -38,8 +40,24 @@ class Intent:
         return self.follows_head or otherwise
 
 
-def intents_in(namespace: str, intents: Sequence[Intent]) -> dict[str, Intent]:
-    return {intent.package: intent for intent in intents if intent.namespace in ("", namespace)}
+def intents_in(namespace: str, items: Sequence[ItemOptions]) -> dict[str, Intent]:
+    """The operators that a stack declares for this namespace, by package."""
+    operators = [item for item in items if isinstance(item, OperatorOptions) and item.namespace in ("", namespace)]
+    return {operator.name: _intent(operator) for operator in operators}
+
+
+def _intent(options: OperatorOptions) -> Intent:
+    return Intent(
+        options.name,
+        options.namespace,
+        options.version,
+        csv=options.starting_csv if options.is_pinned else "",
+        follows_head=options.state == "latest" or options.approval == "Automatic",
+        absent=options.state == "absent",
+        channel=options.channel,
+        source=options.source,
+        allow_data_loss=options.allow_data_loss,
+    )
 
 
 class Aim(Enum):

@@ -127,12 +127,3 @@ def pending_upgrade(scene: Scene, subscription: Object) -> Object | None:
         return None
     version = next(entry.release.version for entry in entries_of(plans[0], scene) if entry.release.csv == offered)
     return {"csv": offered, "version": version or None, "install_plan": name_of(plans[0])}
-
-
-def standing(scene: Scene, goal: Goal) -> Object:
-    """The result's `csv`, `version` and `pending_upgrade`; empty while nothing is installed."""
-    installed, subscription = scene.installed(goal.package), scene.subscriptions.get(goal.subscription)
-    if not (installed and subscription):
-        return {}
-    csv, version = release_of(installed)
-    return {"csv": csv, "version": version, "pending_upgrade": pending_upgrade(scene, subscription)}

@@ -1,0 +1,47 @@
+"""Ansible's own check of arguments, outside of an AnsibleModule."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+
+from .._base.errors import Problems, invalid
+from .._base.objects import Object
+from .._base.shapes import shape_problem
+from .._base.text import sentence
+from .._core.option_values import check_keys
+
+ArgumentSpec = dict[str, Object]
+
+
+def validated(given: Any, options: ArgumentSpec, what: str) -> Object:
+    aliases = [alias for spec in options.values() for alias in spec.get("aliases", ())]
+    problems = Problems()
+    with problems.catch():
+        check_keys(given, [*options, *aliases], what)
+    if not isinstance(given, dict):
+        problems.raise_any()
+    known = {key: value for key, value in given.items() if key in options or key in aliases}
+    try:
+        result = ArgumentSpecValidator(options).validate(known)
+    except TypeError:
+        raise invalid(f"{what}: {misplaced_value(given, options)}") from None
+    for message in result.error_messages:
+        problems.add(invalid(f"{what}: {sentence(message)}"))
+    problems.raise_any()
+    return dict(result.validated_parameters)
+
+
+def misplaced_value(given: Object, options: ArgumentSpec) -> str:
+    """Why Ansible's check raised a TypeError, as it does for a number where nested options belong."""
+    return sentence(shape_problem(given, _shape_of(options)) or "an option has the wrong type")
+
+
+def _shape_of(options: ArgumentSpec) -> Object:
+    shape: Object = {}
+    for option, spec in options.items():
+        if "options" in spec:
+            inner = _shape_of(spec["options"])
+            shape[option] = ([inner], inner) if spec["type"] == "list" else inner
+    return shape

@@ -1,0 +1,34 @@
+"""Applies the CRDs of a set, and waits until their kinds are served."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+from ..._base.objects import Object, Ref
+from ..context import Context
+from ..rules.crds import served_kinds
+from ..rules.criteria import Readiness
+from ..waiting.ready import await_ready
+from .apply import await_kind, commit
+from .steps import ApplyOptions, Step
+
+
+class Definition(NamedTuple):
+    step: Step
+    write: Callable[[Context, Step], Object] = commit
+
+
+# Takes the set's CRDs, and the Services that the set has.
+CrdPlanner = Callable[[Context, Sequence[Object], ApplyOptions, Collection[Ref]], Sequence[Definition]]
+
+
+def apply_definitions(ctx: Context, definitions: Sequence[Definition], *, await_served: bool) -> None:
+    applied = ctx.each(lambda definition: definition.write(ctx, definition.step), definitions)
+    if not await_served:
+        return
+    await_ready(ctx, applied, Readiness())
+    # Discovery follows Established by a moment, and the next task's client goes by discovery.
+    changed = [crd for crd, definition in zip(applied, definitions) if definition.step.changes]
+    for kind in (kind for crd in changed for kind in served_kinds(crd)):
+        await_kind(ctx, kind.ref(""))

@@ -1,0 +1,66 @@
+"""Check mode: a cluster that only records writes, and a mode that predicts where a real run would wait."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from .._base.changes import Change
+from .._base.errors import BringupError
+from .._base.kinds import CRD, NAMESPACE, PROJECT, PROJECT_REQUEST
+from .._base.objects import Object, Ref
+from .._kube.responses import ApiError
+from .applying.steps import Step
+from .context import Context
+from .dry_run_cluster import DryRunCluster
+from .mode import Mode, NotYetError
+from .rules.crds import served_kinds
+
+
+def in_check_mode(ctx: Context) -> Context:
+    real = ctx.cluster
+    cluster = DryRunCluster(real.transport, real.discovery, real.budget, real.secrets)
+    return replace(ctx, cluster=cluster, mode=CheckMode(cluster))
+
+
+class CheckMode(Mode):
+    waits = False
+
+    def __init__(self, cluster: DryRunCluster) -> None:
+        self._cluster = cluster
+
+    def write(self, ctx: Context, step: Step, send: Callable[[], Object]) -> Object:
+        if step.obstacle:
+            _note_obstacle(ctx, step.ref, step.obstacle)
+        if step.result is None:
+            return step.outcome
+        stored = self._cluster.store(step.result, step.live)
+        ctx.record(Change(step.ref, step.live, stored))
+        return stored
+
+    def act_or_predict(self, act: Callable[[], None], predict: Callable[[], None]) -> None:
+        predict()
+
+    def missing(self, ctx: Context, error: BringupError) -> None:
+        ctx.cannot_verify(error.message)
+
+    def refuse_obstacle(self, error: BringupError) -> None:
+        pass
+
+    def stop_predicting(self, cause: str) -> None:
+        raise NotYetError(cause)
+
+    def only_predicted(self, changes: Sequence[Change]) -> Sequence[Change]:
+        return changes
+
+
+def _note_obstacle(ctx: Context, ref: Ref, obstacle: BringupError) -> None:
+    if isinstance(obstacle, ApiError) and obstacle.missing == ("namespaces", ref.namespace):
+        cause = f"The namespace {ref.namespace} does not exist yet."
+        supplied = any(ctx.outcome.latest(kind.ref(ref.namespace)) for kind in (NAMESPACE, PROJECT, PROJECT_REQUEST))
+    else:
+        crds = (change.after for change in ctx.outcome.task_changes if change.ref.type == CRD)
+        cause, supplied = obstacle.message, any(crd and ref.type in served_kinds(crd) for crd in crds)
+    ctx.outcome.unchecked(f"The server could not fully check {ref}. {cause}")
+    if not supplied:
+        ctx.outcome.warn(f"{cause} Check mode assumes that an earlier step sees to this.")

@@ -1,0 +1,105 @@
+"""A cluster that changes nothing. It records each write, and answers later reads as if the write had happened."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from .._base.changes import BOOKKEEPING
+from .._base.errors import BringupError, Reason
+from .._base.objects import Kind, Object, Ref, dig, labels_of, merged, namespace_of, owners_of
+from .._base.ownership import EDITOR
+from .._base.snapshot import Query
+from .._kube.cluster import PAGE_SIZE, Cluster
+from .rules.criteria import selects
+
+
+@dataclass(frozen=True)
+class DryRunCluster(Cluster):
+    written: dict[tuple[str, ...], Object | None] = field(default_factory=dict)  # By identity. None if deleted.
+
+    def store(self, obj: Object, before: Object | None) -> Object:
+        """Record a write whose result is known already. The object gets what the server would add to it."""
+        bookkeeping = {"uid": str(uuid.uuid4()), "resourceVersion": "", "generation": 1}
+        bookkeeping.update(
+            {key: value for key, value in dig(before, "metadata", default={}).items() if key in BOOKKEEPING}
+        )
+        stored = {**obj, "metadata": {**bookkeeping, **obj["metadata"]}}
+        if before and "status" in before:
+            stored.setdefault("status", before["status"])
+        self.written[Ref.of(obj).identity] = stored
+        return stored
+
+    def get(self, ref: Ref, *, metadata_only: bool = False) -> Object | None:
+        if ref.identity in self.written:
+            return self.written[ref.identity]
+        found = super().get(ref, metadata_only=metadata_only)
+        return None if found is None or self._would_be_collected(found) else found
+
+    def pages(self, query: Query, *, metadata_only: bool = False, limit: int = PAGE_SIZE) -> Iterator[Object]:
+        written = dict(self.written)
+        added = [obj for obj in written.values() if obj and _is_match(query, obj)]
+        for page in super().pages(query, metadata_only=metadata_only, limit=limit):
+            untouched = [obj for obj in page["items"] if Ref.of(obj).identity not in written]
+            yield {**page, "items": [*added, *(obj for obj in untouched if not self._would_be_collected(obj))]}
+            added = []
+        if added:  # Their CRD is a prediction too.
+            yield {"items": added}
+
+    def apply(self, obj: Object, *, force: bool, dry_run: bool = False) -> Object:
+        result = super().apply(obj, force=force, dry_run=True)
+        return result if dry_run else self.store(result, None)
+
+    def create(self, obj: Object) -> Object:
+        return self.store(obj, None)
+
+    def patch(
+        self,
+        ref: Ref,
+        patch: Object | list[Object],
+        *,
+        subresource: str = "",
+        dry_run: bool = False,
+        strict: bool = True,
+        manager: str = EDITOR,
+    ) -> Object:
+        earlier = self.written.get(ref.identity)
+        if earlier and isinstance(patch, dict):
+            result: Object = merged(earlier, patch)  # The server knows nothing of the object that this patch is for.
+        else:
+            result = super().patch(ref, patch, subresource=subresource, dry_run=True, strict=strict, manager=manager)
+        return result if dry_run else self.store(result, earlier)
+
+    def delete(self, obj: Object, *, dry_run: bool = False) -> None:
+        super().delete(obj, dry_run=True)
+        if not dry_run:
+            self.written[Ref.of(obj).identity] = None
+
+    def _would_be_collected(self, obj: Object) -> bool:
+        """Whether the garbage collector would take it, since all its owners were deleted."""
+        owners = owners_of(obj)
+        if not owners or None not in list(self.written.values()):
+            return False
+        return all(self._is_gone(owner, namespace_of(obj)) for owner in owners)
+
+    def _is_gone(self, owner: Object, namespace: str) -> bool:
+        kind = Kind(owner["apiVersion"], owner["kind"])
+        resource = self.resource(kind)
+        if resource is None:
+            return False
+        try:
+            return (
+                self.get(kind.ref(owner["name"], namespace if resource.namespaced else ""), metadata_only=True) is None
+            )
+        except BringupError as error:
+            if error.reason is not Reason.FORBIDDEN:
+                raise
+            return False
+
+
+def _is_match(query: Query, obj: Object) -> bool:
+    ref = Ref.of(obj)
+    is_in_namespace = not ref.namespace or query.namespace in ("", ref.namespace)
+    is_picked = query.name in ("", ref.name) and selects(query.selector, labels_of(obj))
+    return query.kind.matches(obj) and is_in_namespace and is_picked

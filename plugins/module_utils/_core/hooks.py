@@ -1,0 +1,69 @@
+"""How features tell the core what they know about particular Kubernetes kinds.
+
+Any manifest can hold an object of such a kind, so every module runs with the hooks of all features.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from .._base.errors import Reason
+from .._base.objects import Kind, Object, Ref
+from .options import CrdSafety
+from .rules.ordering import Stage, default_stage
+from .rules.protection import Claim
+from .rules.readiness import ReadinessRule
+
+if TYPE_CHECKING:
+    from .context import Context
+
+
+@dataclass(frozen=True)
+class KindRules:
+    readiness: ReadinessRule | None = None
+    stage: Stage | None = None
+    has_exact_spec: bool = False  # Its spec must end up exactly as given, whoever set the fields that it leaves out.
+    # Turns a manifest into the form in which its controller would write it back.
+    normalize: Callable[[Object], Object] = lambda obj: obj
+    # Takes the live object and the new one, and raises if the change would lose data.
+    check_change: Callable[[Context, Object, Object, CrdSafety], None] | None = None
+
+
+@dataclass(frozen=True)
+class ClaimSource:
+    """Finds out who else needs objects. It leaves out the claims of those that are being removed."""
+
+    read: Callable[[Context, Collection[Ref]], Iterable[Claim]]
+    kind: Kind | None = None  # The only kind that it has claims on, if there is just one.
+    unreadable: Collection[Reason] = (Reason.FORBIDDEN,)  # After these errors the guard keeps objects, and goes on.
+
+    def covers(self, obj: Object) -> bool:
+        return self.kind is None or self.kind.matches(obj)
+
+
+@dataclass(frozen=True)
+class Hooks:
+    kinds: Mapping[Kind, KindRules] = field(default_factory=dict)
+    claim_sources: Sequence[ClaimSource] = ()
+    # Recognise objects that are in a namespace without anyone having put them there.
+    default_objects: Sequence[Callable[[Object], bool]] = ()
+
+    @classmethod
+    def combined(cls, *parts: Hooks) -> Hooks:
+        return cls(
+            {kind: rules for part in parts for kind, rules in part.kinds.items()},
+            [source for part in parts for source in part.claim_sources],
+            [check for part in parts for check in part.default_objects],
+        )
+
+    def rules_for(self, obj: Object) -> KindRules:
+        return next((rules for kind, rules in self.kinds.items() if kind.matches(obj)), NO_RULES)
+
+    def stage_of(self, obj: Object) -> Stage:
+        stage = self.rules_for(obj).stage
+        return default_stage(obj) if stage is None else stage
+
+
+NO_RULES = KindRules()

@@ -1,0 +1,77 @@
+"""What a run did, or in check mode would do."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
+from .._base.changes import Change
+from .._base.objects import Object, Ref
+from .results import Result
+
+
+class Expectation(NamedTuple):
+    """What must still be true of an object when the task ends."""
+
+    seen: Object  # As we last read or wrote it.
+    holds: Callable[[Object], bool] | None  # Whether a later state is still as wanted. None if it is to stay deleted.
+
+
+class Outcome:
+    """A run's changes, warnings and result. A stack item has its own, which passes all but the result on."""
+
+    def __init__(self, result: Result, parent: Outcome | None = None, label: str = "") -> None:
+        self.result = result
+        self._parent, self._label = parent, label
+        self._lock = threading.Lock()
+        self._changes: dict[tuple[str, ...], Change] = {}
+        self._expected: dict[tuple[str, ...], tuple[Outcome, Ref, Expectation]] = parent._expected if parent else {}
+        self.warnings: list[str] = []
+        self.unverified: list[str] = []
+        self.unhealthy: list[str] = []  # Check mode: what a real run would have had to wait for.
+
+    @property
+    def changes(self) -> list[Change]:
+        with self._lock:
+            return list(self._changes.values())
+
+    @property
+    def task_changes(self) -> list[Change]:
+        """Those of all the task's items."""
+        return self._parent.task_changes if self._parent else self.changes
+
+    def record(self, change: Change) -> None:
+        """Several writes to one object make one change, from its first state to its last."""
+        with self._lock:
+            first = self._changes.get(change.ref.identity, change)
+            before = first.before or (change.before if change.after is None else None)
+            self._changes[change.ref.identity] = Change(change.ref, before, change.after)
+        owner, ref, expected = self._expected.get(change.ref.identity, (self, change.ref, None))
+        if expected and expected.holds and change.after:
+            owner.expect(ref, expected._replace(seen=change.after))
+        if self._parent:
+            self._parent.record(change)
+
+    def latest(self, ref: Ref) -> Change | None:
+        """The change to `ref` in this whole task."""
+        return self._parent.latest(ref) if self._parent else self._changes.get(ref.identity)
+
+    def expect(self, ref: Ref, expectation: Expectation) -> None:
+        """It replaces what any item of the task expected of this object before."""
+        self._expected[ref.identity] = self, ref, expectation
+
+    def expectations(self) -> list[tuple[Ref, Expectation]]:
+        return [(ref, expected) for owner, ref, expected in list(self._expected.values()) if owner is self]
+
+    def warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
+            if self._parent:
+                self._parent.warn(f"{self._label}: {text}")
+
+    def unchecked(self, text: str) -> None:
+        if text not in self.unverified:
+            self.unverified.append(text)
+            if self._parent:
+                self._parent.unchecked(f"{self._label}: {text}")

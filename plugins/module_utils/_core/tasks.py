@@ -1,0 +1,144 @@
+"""What a module is to the code that runs it: a Task, or an ItemKind if it can also be an item of a stack."""
+
+from __future__ import annotations
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from .._base.errors import BringupError, unexpected
+from .._base.objects import Object, Ref, without
+from .._base.options import from_params
+from .applying.confirm import confirm
+from .context import Context
+from .options import Inputs, ItemOptions, OptionsT
+from .outcome import Outcome
+from .results import Result
+
+ItemOptionsT = TypeVar("ItemOptionsT", bound=ItemOptions)
+PlanT = TypeVar("PlanT")
+
+FRESH_SECONDS = 5  # After this long, what an item checked may no longer hold if other items have written.
+
+
+class Task(ABC, Generic[OptionsT]):
+    name: str
+    options_class: type[OptionsT]
+    result_class: type[Result]
+
+    def parse(self, params: Object, inputs: Inputs) -> OptionsT:
+        return from_params(self.options_class, params).loaded(inputs)
+
+    @abstractmethod
+    def execute(self, options: OptionsT, ctx: Context) -> None:
+        """Do the module's work, and fill in its result."""
+
+
+class Declared(NamedTuple):
+    ref: Ref  # In the item's namespace unless it names one, even if its kind turns out to be cluster-scoped.
+    obj: Object | None = None  # None where the item needs the object, but does not say what is in it.
+
+    @classmethod
+    def of(cls, obj: Object, namespace: str) -> Declared:
+        ref = Ref.of(obj)
+        return cls(ref._replace(namespace=ref.namespace or namespace), without(obj, "metadata", "namespace"))
+
+
+class RowDetails(NamedTuple):
+    """What a kind adds to its item's row of the report."""
+
+    version: str | None = None
+    pending_upgrade: Object | None = None
+    note: str = ""
+
+
+class ItemKind(Task[ItemOptionsT], Generic[ItemOptionsT, PlanT]):
+    """A kind must have `check` and `run`. The other methods tell a stack how its items relate to others."""
+
+    # Whether items that are due at the same time go through `check_all` together, before any of them starts.
+    checks_together = False
+
+    @abstractmethod
+    def check(self, options: ItemOptionsT, ctx: Context) -> PlanT:
+        """Only read. Raise all problems together, or return what `run` is to do."""
+
+    @abstractmethod
+    def run(self, plan: PlanT, ctx: Context) -> None: ...
+
+    def execute(self, options: ItemOptionsT, ctx: Context) -> None:
+        self.run(self.check(options, ctx), ctx)
+        confirm(ctx)
+
+    def declared(self, options: ItemOptionsT) -> Iterable[Declared]:
+        """The objects that no other item may delete, or declare differently. Not asked of an item that is absent."""
+        return ()
+
+    def params_for_removal(self, params: Object) -> Object | None:
+        """The item's parameters in a stack with `state: absent`. None if it has nothing to remove."""
+        return {**params, "state": "absent"}
+
+    def needs(self, options: ItemOptionsT, other: ItemOptions) -> bool:
+        """Whether the item needs the other one, even if it does not say so."""
+        return False
+
+    def conflict(self, item: Item, other: Item, *, has_needs: bool) -> BringupError | None:
+        """Why two items of this kind cannot be in one stack. With `has_needs`, they are not checked together."""
+        return None
+
+    def check_all(self, items: Sequence[Item], ctx: Context, workers: int) -> None:
+        """Check items that are due at the same time. Each one's problems end up in its own `error`."""
+        ctx.each(Item.check_now, items, workers)
+
+    def must_follow(self, item: Item, other: Item) -> bool:
+        """Whether the item's check found that the other item has to end first."""
+        return False
+
+    def run_item(self, item: Item, checked: Sequence[Item], ctx: Context) -> None:
+        """`checked` are the stack's items whose checks have ended."""
+        is_stale = time.monotonic() - item.checked_at > FRESH_SECONDS and bool(ctx.outcome.task_changes)
+        if item.plan is None or is_stale:
+            item.check(ctx)
+        self.run(item.plan, ctx)
+
+    def row_details(self, ctx: Context) -> RowDetails:
+        return RowDetails()
+
+
+@dataclass(eq=False)
+class Item:
+    """One item of a stack, on its way through check and run."""
+
+    name: str
+    kind: ItemKind[Any, Any]
+    options: Any
+    stack: Context
+    outcome: Outcome
+    plan: Any = None  # What the kind's check returned.
+    checked_at: float = 0
+    after_changes: bool = False  # An item that it needs has changed something.
+    error: BringupError | None = None
+    started: float | None = None
+    ended: float | None = None
+
+    def context(self) -> Context:
+        """With a deadline that starts now."""
+        return self.stack.child(self.name, self.options.timeout, self.outcome, after_changes=self.after_changes)
+
+    @contextmanager
+    def catching_errors(self) -> Iterator[None]:
+        """Whatever goes wrong is this item's failure alone."""
+        try:
+            yield
+        except Exception as error:
+            self.error = error if isinstance(error, BringupError) else unexpected(error)
+
+    def check(self, ctx: Context) -> None:
+        self.plan = self.kind.check(self.options, ctx)
+        self.checked_at = time.monotonic()
+
+    def check_now(self) -> None:
+        with self.catching_errors():
+            self.check(self.context())

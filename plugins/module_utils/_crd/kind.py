@@ -1,0 +1,73 @@
+"""crd_install."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .._base.errors import Problems
+from .._base.kinds import CRD
+from .._base.objects import Object, Ref, name_of
+from .._core.applying.object_sets import SetPlan, apply_set, place_all, plan_set
+from .._core.applying.steps import ApplyOptions
+from .._core.context import Context
+from .._core.deleting.custom_resources import objects_exist, objects_of
+from .._core.deleting.removal import check_removal, find_live, remove_set
+from .._core.rules.protection import Request
+from .._core.tasks import Declared, ItemKind
+from .definitions import plan_definitions
+from .options import CrdOptions
+from .results import CrdInstallResult
+
+
+@dataclass(frozen=True)
+class CrdPlan:
+    options: CrdOptions
+    to_apply: SetPlan | None = None
+    to_remove: Sequence[Object] = ()
+
+
+class CrdInstall(ItemKind[CrdOptions, CrdPlan]):
+    name = "crd_install"
+    options_class = CrdOptions
+    result_class = CrdInstallResult
+
+    def check(self, options: CrdOptions, ctx: Context) -> CrdPlan:
+        objects = place_all(ctx, options.manifests, options.namespace)
+        result = ctx.result(CrdInstallResult)
+        result.crds = [name_of(obj) for obj in objects if CRD.matches(obj)]
+        result.findings, result.migrated = [], []
+        if options.state != "absent":
+            apply_options = ApplyOptions(options.force_conflicts, options.safety)
+            return CrdPlan(options, to_apply=plan_set(ctx, objects, apply_options, plan_definitions))
+        present = find_live(ctx, map(Ref.of, objects))
+        allowed = check_removal(ctx, present, _request(options)).allowed
+        if not options.purge:
+            _refuse_while_objects_exist(ctx, allowed)
+        return CrdPlan(options, to_remove=present)
+
+    def run(self, plan: CrdPlan, ctx: Context) -> None:
+        if plan.to_apply:
+            apply_set(ctx, plan.to_apply, wait=plan.options.wait)
+            return
+        ctx.result(CrdInstallResult).leftovers = []
+        for kept in remove_set(ctx, plan.to_remove, _request(plan.options), wait=plan.options.wait):
+            if CRD.matches(kept.obj) and not kept.is_unknown:
+                ctx.outcome.warn(f"Did not delete {Ref.of(kept.obj)}, since {kept.why}.")
+
+    def declared(self, options: CrdOptions) -> list[Declared]:
+        return [Declared.of(manifest.obj, options.namespace) for manifest in options.manifests]
+
+
+def _request(spec: CrdOptions) -> Request:
+    return Request(spec.purge, empty_crds=True)
+
+
+def _refuse_while_objects_exist(ctx: Context, present: Sequence[Object]) -> None:
+    named = {Ref.of(obj).identity for obj in present}
+    problems = Problems()
+    for crd in filter(CRD.matches, present):
+        refs = [ref for ref in map(Ref.of, objects_of(ctx, crd)) if ref.identity not in named]
+        if refs:
+            problems.add(objects_exist(crd, refs))
+    problems.raise_any()

@@ -1,0 +1,27 @@
+"""Protects what an inventory lists from every other removal."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from .._base.errors import Reason
+from .._base.kinds import CONFIG_MAP
+from .._base.objects import Ref, labels_of
+from .._base.snapshot import Query
+from .._core.context import Context
+from .._core.hooks import ClaimSource, Hooks
+from .._core.rules.protection import Claim
+from .options import DeployOptions
+from .rules import inventory
+
+
+def _claims(ctx: Context, leaving: Collection[Ref]) -> Iterator[Claim]:
+    deployments = [item for item in ctx.stack_items if isinstance(item, DeployOptions)]
+    removed = [inventory.ref_for(each.name, each.namespace) for each in deployments if each.state == "absent"]
+    for stored in ctx.cluster.each(Query(CONFIG_MAP, selector=inventory.LABEL)):
+        if Ref.of(stored) not in leaving and Ref.of(stored) not in removed:
+            why = f"the deployment {labels_of(stored)[inventory.LABEL]} has it too"
+            yield from (Claim(ref, why) for ref in inventory.listed_in(stored))
+
+
+DEPLOY_HOOKS = Hooks(claim_sources=[ClaimSource(_claims, unreadable=(Reason.FORBIDDEN, Reason.INVALID_INVENTORY))])

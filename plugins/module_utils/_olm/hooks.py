@@ -1,0 +1,56 @@
+"""What every module has to know about OLM's kinds, and about the CRDs that operators need."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from .._base.kinds import CATALOG, CRD, CSV, PACKAGE, SUBSCRIPTION
+from .._base.objects import Object, Ref, dig, is_deleting, labels_of, merged, name_of, namespace_of
+from .._base.snapshot import Query
+from .._core.context import Context
+from .._core.hooks import ClaimSource, Hooks, KindRules
+from .._core.rules.ordering import Stage
+from .._core.rules.protection import Claim
+from .options import OperatorOptions
+from .v0.rules.catalogs import catalog_verdict
+from .v0.rules.csv import COPIED, ORIGINALS, crds_of, csv_verdict
+
+
+def _with_plain_version(csv: Object) -> Object:
+    """OLM writes a CSV's version back without its v, and so comes to hold the field."""
+    version = dig(csv, "spec", "version")
+    return dict(merged(csv, {"spec": {"version": version.removeprefix("v")}})) if isinstance(version, str) else csv
+
+
+def _is_put_there_by_olm(obj: Object) -> bool:
+    return COPIED in labels_of(obj) or labels_of(obj).get("olm.owner.kind") == CSV.kind
+
+
+def _crd_claims(ctx: Context, leaving: Collection[Ref]) -> Iterator[Claim]:
+    for csv in ctx.cluster.each(Query(CSV, selector=ORIGINALS)):
+        if Ref.of(csv) not in leaving and not is_deleting(csv):
+            for name in crds_of(csv, "owned") | crds_of(csv, "required"):
+                yield Claim(CRD.ref(name), f"it is needed by {namespace_of(csv)}/{name_of(csv)}")
+    # An operator that moves from manifests to OLM needs its CRDs before its CSV exists.
+    for item in ctx.stack_items:
+        if isinstance(item, OperatorOptions) and item.state != "absent":
+            for name in _offered_crds(ctx, item):
+                yield Claim(CRD.ref(name), f"it is needed by the stack's operator {item.name}")
+
+
+def _offered_crds(ctx: Context, operator: OperatorOptions) -> Iterator[str]:
+    for package in ctx.cluster.each(Query(PACKAGE, operator.namespace, name=operator.name)):
+        for channel in dig(package, "status", "channels", default=[]):
+            yield from crds_of({"spec": channel.get("currentCSVDesc")}, "owned")
+
+
+OLM_HOOKS = Hooks(
+    kinds={
+        CATALOG: KindRules(readiness=catalog_verdict),
+        # These two need their OperatorGroup and their catalog first.
+        CSV: KindRules(readiness=csv_verdict, stage=Stage.DEPENDENT_RESOURCES, normalize=_with_plain_version),
+        SUBSCRIPTION: KindRules(stage=Stage.DEPENDENT_RESOURCES, has_exact_spec=True),
+    },
+    claim_sources=[ClaimSource(_crd_claims, CRD)],
+    default_objects=[_is_put_there_by_olm],
+)

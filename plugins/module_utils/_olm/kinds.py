@@ -1,0 +1,117 @@
+"""The modules for OLM. They decide nothing themselves, and call down into the package for OLM's API version."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Union
+
+from .._base.errors import BringupError, Reason
+from .._base.kinds import CATALOG, SUBSCRIPTION
+from .._base.objects import merged
+from .._core.context import Context
+from .._core.options import ItemOptions
+from .._core.tasks import Declared, Item, ItemKind, RowDetails, Task
+from .options import CatalogOptions, OperatorInfoOptions, OperatorOptions
+from .results import CatalogResult, OperatorInfoResult, OperatorResult
+from .v0 import catalog, info, install, remove, together
+from .v0.preflight import Guess, Install
+from .v0.remove import Removal
+from .v0.rules.catalogs import GLOBAL_NAMESPACES
+from .v0.rules.operator_groups import describe
+
+OperatorPlan = Union[Install, Guess, Removal]
+
+
+class OlmOperator(ItemKind[OperatorOptions, OperatorPlan]):
+    name = "olm_operator"
+    options_class = OperatorOptions
+    result_class = OperatorResult
+    checks_together = True
+
+    def check(self, options: OperatorOptions, ctx: Context) -> OperatorPlan:
+        return remove.check(options, ctx) if options.state == "absent" else install.check(options, ctx)
+
+    def run(self, plan: OperatorPlan, ctx: Context) -> None:
+        if isinstance(plan, Removal):
+            remove.run(plan, ctx)
+        else:
+            install.run(plan, ctx)
+
+    def declared(self, options: OperatorOptions) -> Iterator[Declared]:
+        for resource in options.resources:
+            for manifest in resource.manifests:
+                yield Declared.of(merged(manifest.obj, resource.patch), options.namespace)
+        if options.namespace:
+            yield Declared(SUBSCRIPTION.ref(options.subscription_name or options.name, options.namespace))
+
+    def needs(self, options: OperatorOptions, other: ItemOptions) -> bool:
+        """An operator needs each catalog that it could come from, and each that is to be removed."""
+        if not isinstance(other, CatalogOptions):
+            return False
+        is_visible = other.namespace in ("", options.namespace, options.source_namespace, *GLOBAL_NAMESPACES)
+        return is_visible and (other.state == "absent" or options.source in ("", other.name))
+
+    def conflict(self, item: Item, other: Item, *, has_needs: bool) -> BringupError | None:
+        """Items without needs are compared when they are checked together. Of the others, this much is known."""
+        first: OperatorOptions = item.options
+        second: OperatorOptions = other.options
+        if not has_needs or "absent" in (first.state, second.state):
+            return None
+        if not first.namespace or first.namespace != second.namespace:
+            return None
+        if first.target_namespaces is None or second.target_namespaces in (None, first.target_namespaces):
+            return None
+        return BringupError(
+            Reason.OPERATOR_GROUP_CONFLICT,
+            f"{item.name} is to watch {describe(first.target_namespaces)} and {other.name} "
+            f"{describe(second.target_namespaces or frozenset())}, but namespace {first.namespace} can have only one "
+            "OperatorGroup. Give them different namespaces.",
+        )
+
+    def check_all(self, items: Sequence[Item], ctx: Context, workers: int) -> None:
+        super().check_all([item for item in items if item.options.state == "absent"], ctx, workers)
+        together.check_all([item for item in items if item.options.state != "absent"], ctx, workers)
+
+    def must_follow(self, item: Item, other: Item) -> bool:
+        """An operator is removed after those that require it."""
+        plan, options = item.plan, other.options
+        if not (isinstance(plan, Removal) and isinstance(options, OperatorOptions) and options.state == "absent"):
+            return False
+        return options.name in plan.required_by and options.namespace in ("", plan.namespace)
+
+    def run_item(self, item: Item, checked: Sequence[Item], ctx: Context) -> None:
+        if isinstance(item.plan, Install):
+            together.subscribe_together(item, checked, ctx)
+            install.finish(item.plan, ctx)
+        else:
+            super().run_item(item, checked, ctx)
+
+    def row_details(self, ctx: Context) -> RowDetails:
+        result = ctx.result(OperatorResult)
+        upgrade = result.pending_upgrade
+        note = f"An upgrade to {upgrade['version'] or upgrade['csv']} is pending." if upgrade else ""
+        return RowDetails(result.version, upgrade, note)
+
+
+class OlmOperatorInfo(Task[OperatorInfoOptions]):
+    name = "olm_operator_info"
+    options_class = OperatorInfoOptions
+    result_class = OperatorInfoResult
+
+    def execute(self, options: OperatorInfoOptions, ctx: Context) -> None:
+        info.run(options, ctx)
+
+
+class OlmCatalog(ItemKind[CatalogOptions, catalog.CatalogPlan]):
+    name = "olm_catalog"
+    options_class = CatalogOptions
+    result_class = CatalogResult
+
+    def check(self, options: CatalogOptions, ctx: Context) -> catalog.CatalogPlan:
+        return catalog.check(options, ctx)
+
+    def run(self, plan: catalog.CatalogPlan, ctx: Context) -> None:
+        catalog.run(plan, ctx)
+
+    def declared(self, options: CatalogOptions) -> list[Declared]:
+        return [Declared.of(CATALOG.ref(options.name).new(spec=catalog.spec_of(options)), options.namespace)]
