@@ -99,6 +99,8 @@ def _constants(statements: list[ast.stmt]) -> Doc:
 
 def _options(prefix: str, options: Doc) -> Iterator[str]:
     for key, option in options.items():
+        if key.startswith("_"):
+            continue  # Private, as underscore packages are.
         name = prefix + key
         yield name
         yield f"{name} has type {option.get('type', 'str')}"

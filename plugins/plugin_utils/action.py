@@ -15,7 +15,7 @@ from ansible.utils.display import Display
 
 from ..module_utils._base.errors import BringupError, Reason
 from ..module_utils._manifests import payload, sources
-from ..module_utils._manifests.payload import Parcel
+from ..module_utils._manifests.payload import Payload
 from .connection_files import ConnectionFiles
 from .files import Files, plain_data
 from .relay import relayed
@@ -38,9 +38,9 @@ class ClusterAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types
         is_async = bool(self._task.async_val) and not self._connection.has_native_async
         if is_async and _is_mitogen(self._connection):
             return {**result, "failed": True, "reason": Reason.INVALID_OPTIONS.value, "msg": NO_ASYNC, "changes": []}
-        packed = Parcel(launch_folder=os.getcwd() if is_local else "")
+        packed = Payload(launch_folder=os.getcwd() if is_local else "")
         files = Files(self, task_vars)
-        args = _ticketed(self._task.args, [path.split(".") for path in self.sources], files, packed)
+        args = _with_references(self._task.args, [path.split(".") for path in self.sources], files, packed)
         if is_local:  # On any other connection, these paths are the remote host's.
             args.update(ConnectionFiles(files, packed, become=bool(self._connection.become)).options(args))
         with contextlib.ExitStack() as stack:
@@ -72,8 +72,10 @@ def _is_mitogen(connection: Any) -> bool:
     return any(base.__module__.startswith("ansible_mitogen.") for base in type(connection).__mro__)
 
 
-def _ticketed(args: Mapping[str, Any], paths: Sequence[list[str]], files: Files, packed: Parcel) -> dict[str, Any]:
-    """`args` with each `src` and `definition` that `paths` lead to moved into the parcel."""
+def _with_references(
+    args: Mapping[str, Any], paths: Sequence[list[str]], files: Files, packed: Payload
+) -> dict[str, Any]:
+    """`args` with each `src` and `definition` that `paths` lead to moved into the payload."""
     result = dict(args)
     for name, value in args.items():
         inner = [path[1:] for path in paths if path[0] == name]
@@ -82,16 +84,17 @@ def _ticketed(args: Mapping[str, Any], paths: Sequence[list[str]], files: Files,
         if name == "definition":
             result[name] = packed.put(sources.inline(plain_data(value)))
         elif name == "src" and not boolean(args.get("remote_src") or False, strict=False):
-            result[name] = [_ticket(entry, files, packed) for entry in sources.listed(plain_data(value))]
+            result[name] = [_reference_to(entry, files, packed) for entry in sources.listed(plain_data(value))]
         elif name != "src":
             entries = [
-                _ticketed(e, inner, files, packed) if isinstance(e, Mapping) else e for e in sources.listed(value)
+                _with_references(e, inner, files, packed) if isinstance(e, Mapping) else e
+                for e in sources.listed(value)
             ]
             result[name] = entries if isinstance(value, list) else entries[0]
     return result
 
 
-def _ticket(entry: Any, files: Files, packed: Parcel) -> Any:
+def _reference_to(entry: Any, files: Files, packed: Payload) -> Any:
     """URLs are fetched by the module, and it is the module that says what is wrong with a bad entry."""
     if not isinstance(entry, str) or not entry.strip() or sources.URL.match(entry):
         return entry

@@ -12,13 +12,13 @@ from ansible.parsing.vault import is_encrypted_file
 from ..module_utils._base.errors import BringupError, Reason
 from ..module_utils._base.options import options_of
 from ..module_utils._kube.connection import PEM_FILES, Connection, is_kubeconfig_text
-from ..module_utils._manifests.payload import Parcel
+from ..module_utils._manifests.payload import Payload
 from ..module_utils._manifests.sources import Source
 from .files import Files, plain_data
 
 
 class ConnectionFiles:
-    def __init__(self, files: Files, packed: Parcel, *, become: bool) -> None:
+    def __init__(self, files: Files, packed: Payload, *, become: bool) -> None:
         self._files, self._packed, self._become = files, packed, become
 
     def options(self, args: Mapping[str, Any]) -> dict[str, Any]:
@@ -36,7 +36,7 @@ class ConnectionFiles:
         return result
 
     def _resolved(self, given: Any, reason: Reason) -> Any:
-        """A Vault file goes into the parcel. The module reads any other, and says what is wrong with a bad path."""
+        """A Vault file goes into the payload. The module reads any other, and says what is wrong with a bad path."""
         if not isinstance(given, str):
             return given
         # The module's home folder need not be ours, so we look there only for a Vault file, and never under `become`.

@@ -12,7 +12,7 @@ from ansible.errors import AnsibleError
 
 from ..module_utils._base.errors import BringupError, Reason
 from ..module_utils._manifests import sources
-from ..module_utils._manifests.loader import Allowance
+from ..module_utils._manifests.loader import SizeLimit
 from ..module_utils._manifests.sources import Source
 
 COLLECTION = Path(__file__).resolve().parents[2]
@@ -21,7 +21,7 @@ COLLECTION = Path(__file__).resolve().parents[2]
 class Files:
     def __init__(self, action: Any, task_vars: Mapping[str, Any]) -> None:
         self._action, self._task_vars = action, task_vars
-        self._allowance = Allowance()
+        self._size_limit = SizeLimit()
 
     def read(self, src: str) -> list[Source]:
         places = self._places(os.path.expanduser(src))
@@ -64,9 +64,9 @@ class Files:
             data = (
                 self._render(path, encrypted)
                 if sources.is_template(path)
-                else sources.read_bytes(plain, self._allowance)
+                else sources.read_bytes(plain, self._size_limit)
             )
-            empty_template = sources.is_template(path) and sources.is_blank(sources.read_bytes(plain, Allowance()))
+            empty_template = sources.is_template(path) and sources.is_blank(sources.read_bytes(plain, SizeLimit()))
             return Source(path, data, encrypted=encrypted, empty_template=empty_template)
         finally:
             loader.cleanup_tmp_file(plain)

@@ -277,11 +277,11 @@ def admission_webhook(cluster, allow, port=0):
         def do_POST(self):
             review = json.loads(self.body())
             self.server.calls += 1
-            verdict = {
+            status = {
                 "allowed": allow(review["request"]["object"]),
                 "status": {"message": "the size is not to my taste"},
             }
-            self.reply(200, {**review, "request": None, "response": {"uid": review["request"]["uid"], **verdict}})
+            self.reply(200, {**review, "request": None, "response": {"uid": review["request"]["uid"], **status}})
 
     with serving(Webhook, cluster.home.pki, port) as server:
         server.calls = 0

@@ -3,11 +3,11 @@
 import json
 
 from plugins.module_utils._base.objects import Ref, labels_of
-from plugins.module_utils._base.snapshot import View
+from plugins.module_utils._base.snapshot import ClusterSnapshot
 from plugins.module_utils._core.rules.criteria import selects
 
 
-class Snapshot(View):
+class Snapshot(ClusterSnapshot):
     def __init__(self, *objects):
         self.objects = {Ref.of(each).identity: each for each in objects}
 

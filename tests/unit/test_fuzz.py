@@ -12,9 +12,9 @@ from plugins.module_utils._base.errors import BringupError
 from plugins.module_utils._base.options import argument_spec
 from plugins.module_utils._base.redaction import Secrets
 from plugins.module_utils._core.outcome import Outcome
-from plugins.module_utils._manifests.payload import Parcel
+from plugins.module_utils._manifests.payload import Payload
 from plugins.module_utils._scaffold.file_checks import check_files
-from plugins.module_utils._scaffold.rules.definition import Wanted
+from plugins.module_utils._scaffold.rules.definition import DesiredCrd
 from plugins.module_utils._scaffold.scaffold import scaffold
 from tests.support import fuzzing, samples
 from tests.support.objects import config_map, fields
@@ -48,7 +48,7 @@ def test_options_and_manifests_are_read_or_refused_by_name(module, valid, tmp_pa
         secrets = Secrets()
         secrets.learn_fields(given)
         kind = KINDS[module]
-        inputs = TaskInputs(Parcel(), secrets, Outcome(kind.result_class()))
+        inputs = TaskInputs(Payload(), secrets, Outcome(kind.result_class()))
         kind.parse(inputs.validated(given, argument_spec(kind.options_class), module), inputs)
 
     assert crashes(read, valid) == []
@@ -65,7 +65,7 @@ def test_options_and_manifests_are_read_or_refused_by_name(module, valid, tmp_pa
     ids=["CRD", "v1beta1 CRD", "from a sample", "from JSON Schema"],
 )
 def test_the_files_of_crd_scaffold_are_read_or_refused_by_name(dest, source, tmp_path):
-    wanted = Wanted(GROUP, dest["spec"]["names"]["kind"] if dest else "Widget", "v2")
+    wanted = DesiredCrd(GROUP, dest["spec"]["names"]["kind"] if dest else "Widget", "v2")
     file = tmp_path / "given.json"
 
     def run(given):

@@ -15,7 +15,7 @@ from plugins.module_utils._core.outcome import Outcome
 from plugins.module_utils._core.progress import Progress
 from plugins.module_utils._core.tasks import Item
 from plugins.module_utils._kube.cluster import Cluster
-from plugins.module_utils._kube.deadline import Budget
+from plugins.module_utils._kube.deadline import Deadline
 from plugins.module_utils._olm.kinds import OlmOperator
 from plugins.module_utils._olm.options import OperatorOptions
 from plugins.module_utils._olm.results import OperatorResult
@@ -35,10 +35,10 @@ def test_an_operator_is_not_subscribed_by_its_neighbour_while_its_joint_check_ru
     """`late` is being checked when `early`, a pin in the same namespace, gets its turn."""
     checking, early_done, steps = threading.Event(), threading.Event(), []
 
-    def check_alone(spec, _ctx, _view):
+    def check_alone(spec, _ctx, _snapshot):
         return plan_for(spec.name, "shared", {"spec": {"installPlanApproval": "Manual"}})
 
-    def check_together(jobs, _ctx, _view):
+    def check_together(jobs, _ctx, _snapshot):
         if jobs[0].goal.package == "late":
             checking.set()
             assert early_done.wait(30)
@@ -54,7 +54,7 @@ def test_an_operator_is_not_subscribed_by_its_neighbour_while_its_joint_check_ru
     monkeypatch.setattr(install, "subscribe", lambda job, _ctx: steps.append(f"subscribed {job.goal.package}"))
     monkeypatch.setattr(install, "finish", lambda job, _ctx: job.goal.package == "early" and early_done.set())
 
-    cluster = Cluster(None, None, Budget(math.inf, time.monotonic(), threading.Event(), print), Secrets())
+    cluster = Cluster(None, None, Deadline(math.inf, time.monotonic(), threading.Event(), print), Secrets())
     ctx = Context(cluster, Progress(print), Outcome(OperatorResult()), Secrets(), Hooks())
     graph = {"first": [], "second": ["first"], "early": ["first"], "late": ["second"]}
     kind = OlmOperator()

@@ -12,7 +12,7 @@ from plugins.module_utils._stack.scheduler import Scheduler
 
 
 def wait_for_helpers(work):
-    ctx = Context(SimpleNamespace(budget=SimpleNamespace(cancel=threading.Event())), None, None, None, False)
+    ctx = Context(SimpleNamespace(deadline=SimpleNamespace(cancel=threading.Event())), None, None, None, False)
     both = threading.Barrier(2)
 
     def turn(_item):

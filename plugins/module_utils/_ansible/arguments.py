@@ -19,7 +19,7 @@ class CommonOptions:
     expect_cluster_uid: str = text(
         "Fail before anything else unless this is the UID of the cluster's namespace C(kube-system)."
     )
-    _parcel: str = text("Internal. The action plugin passes the task's files in it.", no_log=True)
+    _payload: str = text("Internal. The action plugin passes the task's files in it.", no_log=True)
 
 
 def common_spec(env: Mapping[str, str]) -> ArgumentSpec:

@@ -20,26 +20,26 @@ from .._core.outcome import Outcome
 from .._core.progress import Progress
 from .._kube.cluster import Cluster
 from .._kube.connection import Connection, is_kubeconfig_text, resolve
-from .._kube.deadline import Budget
+from .._kube.deadline import Deadline
 from .._kube.discovery import Discovery
-from .._kube.http_connection import Wire
+from .._kube.http_connection import HttpConnection
 from .._kube.transport import Transport
 from .._manifests.loader import load_documents, require_yaml
-from .._manifests.payload import Parcel
+from .._manifests.payload import Payload
 from .hooks import HOOKS
 
 
-def connection_from(params: Object, env: Mapping[str, str], parcel: Parcel) -> Connection:
+def connection_from(params: Object, env: Mapping[str, str], payload: Payload) -> Connection:
     given = from_params(Connection, params)
     if given.connect_timeout < 0:
         raise invalid("`connect_timeout` must not be negative.")
     decrypted: dict[str, bytes] = {}
 
     def path_of(value: str) -> str:
-        """The action plugin passes a Vault file in the parcel."""
-        if not parcel.holds(value):
+        """The action plugin passes a Vault file in the payload."""
+        if not payload.contains(value):
             return value
-        (source,) = parcel.take(value)
+        (source,) = payload.take(value)
         decrypted[source.name] = source.data
         return source.name
 
@@ -52,7 +52,7 @@ def connection_from(params: Object, env: Mapping[str, str], parcel: Parcel) -> C
         client_key=path_of(given.client_key),
         env=env,
         decrypted=decrypted,
-        launch_folder=parcel.launch_folder,
+        launch_folder=payload.launch_folder,
     )
 
 
@@ -62,16 +62,16 @@ def connected(
 ) -> Iterator[Context]:
     """The context of a whole task. Leaving it stops every thread and watch."""
     require_yaml()
-    wire = Wire(options, resolve(options, _first_document), secrets)
-    transport = Transport(wire, secrets, outcome.warn, options.connect_timeout)
-    budget = Budget(seconds, time.monotonic(), threading.Event(), functools.partial(progress.say, ""))
-    ctx = Context(Cluster(transport, Discovery(transport), budget, secrets), progress, outcome, secrets, HOOKS)
-    threading.Thread(target=progress.beat_until, args=[budget.cancel], daemon=True).start()
+    http_connection = HttpConnection(options, resolve(options, _first_document), secrets)
+    transport = Transport(http_connection, secrets, outcome.warn, options.connect_timeout)
+    deadline = Deadline(seconds, time.monotonic(), threading.Event(), functools.partial(progress.say, ""))
+    ctx = Context(Cluster(transport, Discovery(transport), deadline, secrets), progress, outcome, secrets, HOOKS)
+    threading.Thread(target=progress.beat_until, args=[deadline.cancel], daemon=True).start()
     try:
         yield ctx
     finally:
-        budget.cancel.set()
-        ctx.feeds.close()
+        deadline.cancel.set()
+        ctx.watches.close()
 
 
 def require_cluster(cluster: Cluster, expected_uid: str) -> None:

@@ -47,23 +47,23 @@ def execute(
 class _Run:
     def __init__(self, task: Task[Any], env: Mapping[str, str], show: Callable[[str], None] | None) -> None:
         self._task, self._env = task, env
-        self._parcel = payload.Parcel()
+        self._payload = payload.Payload()
         self._common = CommonResult()
         self._common.server = None
         self._is_read_only = False
         self.secrets = Secrets()
         self._outcome = Outcome(task.result_class())
-        self._progress = Progress(show or (lambda line: _relay(self._parcel.progress_file, line)), self.secrets)
+        self._progress = Progress(show or (lambda line: _relay(self._payload.progress_file, line)), self.secrets)
 
     def work(self, given: Mapping[str, Any], check_mode: bool) -> None:
         learn_params(self.secrets, given)
         params = validation.validated(dict(given), module_spec(self._task, self._env), self._task.name)
-        self._parcel = payload.Parcel.unpack(params[payload.OPTION])
+        self._payload = payload.Payload.unpack(params[payload.OPTION])
         downloads_end = self._progress.started + _download_seconds(params.get("wait_timeout"))
-        inputs = TaskInputs(self._parcel, self.secrets, self._outcome, download_deadline=downloads_end)
+        inputs = TaskInputs(self._payload, self.secrets, self._outcome, download_deadline=downloads_end)
         options = self._task.parse(params, inputs)
         self._is_read_only = options.is_read_only
-        connection = connection_from(params, self._env, self._parcel)
+        connection = connection_from(params, self._env, self._payload)
         with connected(connection, self._progress, self._outcome, self.secrets, options.timeout) as ctx:
             self._common.server = ctx.cluster.transport.server
             if params["expect_cluster_uid"]:

@@ -17,8 +17,8 @@ from .._core.outcome import Outcome
 from .._core.rules.criteria import Patch, Target
 from .._crd.rules.shape import as_v1
 from .._manifests import reader, sources
-from .._manifests.loader import Allowance
-from .._manifests.payload import Parcel
+from .._manifests.loader import SizeLimit
+from .._manifests.payload import Payload
 from .._manifests.reader import Manifest
 from .._manifests.sizes import refuse_too_large
 from .._manifests.sources import Source
@@ -28,10 +28,10 @@ from .downloads import download
 
 @dataclass(frozen=True)
 class TaskInputs:
-    parcel: Parcel
+    payload: Payload
     secrets: Secrets
     outcome: Outcome
-    allowance: Allowance = field(default_factory=Allowance)
+    size_limit: SizeLimit = field(default_factory=SizeLimit)
     download_deadline: float = math.inf  # On the monotonic clock.
 
     def validated(self, given: Any, spec: dict[str, Object], what: str) -> Object:
@@ -60,7 +60,7 @@ class TaskInputs:
         problems.raise_any()
         if names_suffice and given.src is None and all(source.value == [] for source in found):
             return []  # The clean-up of a run that created nothing.
-        reading = reader.read(found, self.allowance, refuse_empty_files=refuse_empty_files)
+        reading = reader.read(found, self.size_limit, refuse_empty_files=refuse_empty_files)
         for warning in reading.warnings:
             self.outcome.warn(warning)
         manifests = []
@@ -68,7 +68,7 @@ class TaskInputs:
             self.secrets.learn(manifest.obj, encrypted=manifest.encrypted)
             with problems.catch(f"{manifest.origin}: "):
                 obj = manifest.obj if names_suffice else as_v1(manifest.obj)
-                if not names_suffice and not any(target.picks(obj) for target in exclude):
+                if not names_suffice and not any(target.matches(obj) for target in exclude):
                     refuse_too_large(obj)
                 manifests.append(manifest._replace(obj=flagged_sensitive(obj) if manifest.encrypted else obj))
         problems.raise_any()
@@ -85,11 +85,11 @@ class TaskInputs:
             raise invalid(
                 "`src` must be a file, folder, glob or https URL, or a list of them. Objects go in `definition`."
             )
-        if self.parcel.holds(entry):
-            return self.parcel.take(entry)
+        if self.payload.contains(entry):
+            return self.payload.take(entry)
         if sources.URL.match(entry):
             return [download(entry, self.secrets, self.download_deadline)]
-        path, allowance = os.path.expanduser(entry), Allowance(self.allowance.left)
+        path, size_limit = os.path.expanduser(entry), SizeLimit(self.size_limit.left)
         files = sources.files_at(path)
         if not files:
             raise sources.nothing_at(entry, [os.path.abspath(path)])
@@ -97,10 +97,10 @@ class TaskInputs:
             raise invalid(
                 f"{template} is a template, and templates are rendered on the controller. Leave `remote_src` out."
             )
-        return [Source(file, sources.read_bytes(file, allowance)) for file in files]
+        return [Source(file, sources.read_bytes(file, size_limit)) for file in files]
 
     def _from_definition(self, definition: Any, names_suffice: bool) -> list[Source]:
-        found = self.parcel.take(definition) if self.parcel.holds(definition) else sources.inline(definition)
+        found = self.payload.take(definition) if self.payload.contains(definition) else sources.inline(definition)
         if not names_suffice:
             return found
         return [s._replace(value=list(_named_objects(s.value))) if s.value is not None else s for s in found]

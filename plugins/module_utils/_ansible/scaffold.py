@@ -14,7 +14,7 @@ from .._core.rules.crds import storage_version, versions_of
 from .._manifests.editor import as_text
 from .._scaffold.file_checks import check_files
 from .._scaffold.options import ScaffoldOptions, ScaffoldResult
-from .._scaffold.rules.definition import Wanted
+from .._scaffold.rules.definition import DesiredCrd
 from .._scaffold.scaffold import ScaffoldedFile, scaffold
 from .ending import result_of
 from .module import Module
@@ -28,7 +28,7 @@ def run_scaffold() -> None:
 
 def _scaffold(module: Module) -> Object:
     options = from_params(ScaffoldOptions, module.params)
-    wanted = Wanted(options.group, options.kind, options.version, options.plural, options.scope)
+    wanted = DesiredCrd(options.group, options.kind, options.version, options.plural, options.scope)
     check_files(wanted, options.dest, options.schema_from)
     file = scaffold(wanted, options.dest, options.schema_from, functools.partial(_controller_gen, module))
     is_changed = file.after != file.before

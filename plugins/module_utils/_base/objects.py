@@ -106,7 +106,7 @@ def condition(obj: Object, kind: str) -> Object:
     return dict(found[0]) if found else {}
 
 
-def holds(obj: Object, kind: str) -> bool:
+def has_condition(obj: Object, kind: str) -> bool:
     return condition(obj, kind).get("status") == "True"
 
 

@@ -22,18 +22,18 @@ class Conflict(NamedTuple):
     field: str
 
 
-def marked(obj: Object) -> Object:
+def with_created_label(obj: Object) -> Object:
     return dict(merged(obj, {"metadata": {"labels": {CREATED: "true"}}}))
 
 
-def is_ours(obj: Object) -> bool:
+def created_by_us(obj: Object) -> bool:
     """Whether we created it, as opposed to having adopted it."""
     return labels_of(obj).get(CREATED) == "true"
 
 
-def made_for(obj: Object) -> str:
+def created_for(obj: Object) -> str:
     """The operator that we created this namespace or OperatorGroup for, unasked."""
-    return annotations_of(obj).get(CREATED_FOR, "") if is_ours(obj) else ""
+    return annotations_of(obj).get(CREATED_FOR, "") if created_by_us(obj) else ""
 
 
 def fields_held(obj: Object) -> Object:
@@ -65,7 +65,7 @@ def conflicts_at(live: Object, paths: Iterable[Path]) -> Iterator[Conflict]:
 
 def refuse_foreign(ref: Ref, conflicts: Iterable[Conflict]) -> None:
     """One-shot tools give way to us. A controller would put its value back, so the user must choose."""
-    foreign = sorted({conflict for conflict in conflicts if not gives_way(conflict)})
+    foreign = sorted({conflict for conflict in conflicts if not may_be_overridden(conflict)})
     if foreign:
         held = listing(f'{field} (held by "{manager}")' for manager, field in foreign)
         raise BringupError(
@@ -75,7 +75,7 @@ def refuse_foreign(ref: Ref, conflicts: Iterable[Conflict]) -> None:
         )
 
 
-def gives_way(conflict: Conflict) -> bool:
+def may_be_overridden(conflict: Conflict) -> bool:
     if conflict.manager in (MANAGER, EDITOR, "helm", "before-first-apply") or conflict.manager.startswith("kubectl"):
         return True
     # What we send for these keeps the injected entries (see injected.py), so taking them over loses nothing.

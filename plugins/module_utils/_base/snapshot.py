@@ -18,7 +18,7 @@ class Query(NamedTuple):
     name: str = ""
 
 
-class View(ABC):
+class ClusterSnapshot(ABC):
     """A read-only snapshot. Rules are functions of one, so a recorded trace can stand in for a cluster.
 
     A wait watches exactly the queries that its rule has asked, which keeps a rule and its watches from drifting apart.
@@ -34,7 +34,9 @@ class View(ABC):
     def get(self, ref: Ref) -> Object | None:
         return next(iter(self.find(ref.type, ref.namespace, name=ref.name)), None)
 
-    def peek(self, kind: Kind, namespace: str = "", selector: str = "", name: str = "") -> list[Object] | None:
+    def find_if_allowed(
+        self, kind: Kind, namespace: str = "", selector: str = "", name: str = ""
+    ) -> list[Object] | None:
         """As `find`, for objects that only sharpen a diagnosis: None if we may not read them."""
         try:
             return self.find(kind, namespace, selector, name)

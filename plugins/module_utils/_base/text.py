@@ -14,7 +14,7 @@ def listing(items: Iterable[object], limit: int = 12) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]])) or "none"
 
 
-def which_are(noun: str, items: Iterable[object], limit: int = 12) -> str:
+def is_or_are(noun: str, items: Iterable[object], limit: int = 12) -> str:
     """Such as "channel is a" or "channels are a and b"."""
     words = list(items)
     return f"{noun}{' is' if len(words) == 1 else 's are'} {listing(words, limit)}"

@@ -19,7 +19,7 @@ from .rules.crds import served_kinds
 
 def in_check_mode(ctx: Context) -> Context:
     real = ctx.cluster
-    cluster = DryRunCluster(real.transport, real.discovery, real.budget, real.secrets)
+    cluster = DryRunCluster(real.transport, real.discovery, real.deadline, real.secrets)
     return replace(ctx, cluster=cluster, mode=CheckMode(cluster))
 
 
@@ -42,7 +42,7 @@ class CheckMode(Mode):
         predict()
 
     def missing(self, ctx: Context, error: BringupError) -> None:
-        ctx.cannot_verify(error.message)
+        ctx.warn_unverified(error.message)
 
     def refuse_obstacle(self, error: BringupError) -> None:
         pass
@@ -61,6 +61,6 @@ def _note_obstacle(ctx: Context, ref: Ref, obstacle: BringupError) -> None:
     else:
         crds = (change.after for change in ctx.outcome.task_changes if change.ref.type == CRD)
         cause, supplied = obstacle.message, any(crd and ref.type in served_kinds(crd) for crd in crds)
-    ctx.outcome.unchecked(f"The server could not fully check {ref}. {cause}")
+    ctx.outcome.add_unverified(f"The server could not fully check {ref}. {cause}")
     if not supplied:
         ctx.outcome.warn(f"{cause} Check mode assumes that an earlier step sees to this.")

@@ -15,10 +15,10 @@ from .._base.changes import Change
 from .._base.errors import BringupError, Problems, Reason
 from .._base.objects import Ref
 from .._base.redaction import Secrets
-from .._base.snapshot import View
+from .._base.snapshot import ClusterSnapshot
 from .._kube.cluster import Cluster
-from .._kube.deadline import Budget
-from .._kube.watches import Feeds, LiveView
+from .._kube.deadline import Deadline
+from .._kube.watches import LiveSnapshot, Watches
 from .hooks import Hooks
 from .mode import Mode
 from .options import ItemOptions
@@ -27,7 +27,7 @@ from .progress import Progress
 from .results import Result
 from .rules.criteria import Patch
 from .rules.protection import Claim
-from .rules.status import Action, Verdict
+from .rules.status import Action, Status
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -37,10 +37,10 @@ CONCURRENCY = 8
 WAKE_SECONDS = 0.5  # The main thread must wake to handle a signal that another thread received.
 
 
-class Escort(NamedTuple):
+class BackgroundCheck(NamedTuple):
     """A rule that joins every wait, for something that must go on while a flow is busy with its later steps."""
 
-    judge: Callable[[View], Sequence[Verdict]]
+    evaluate: Callable[[ClusterSnapshot], Sequence[Status]]
     act: Callable[[Action], None]
 
 
@@ -54,16 +54,16 @@ class Context:
     mode: Mode = field(default_factory=Mode)
     label: str = ""
     after_changes: bool = False  # An item that this one needs has changed something.
-    feeds: Feeds = field(default_factory=Feeds)
+    watches: Watches = field(default_factory=Watches)
     locks: defaultdict[str, threading.RLock] = field(default_factory=lambda: defaultdict(threading.RLock))
     stack_items: Sequence[ItemOptions] = ()  # The options of all items, in a stack.
     claims: Sequence[Claim] = ()  # What the task's other items declare.
     patched: dict[tuple[str, ...], list[tuple[str, Patch]]] = field(default_factory=dict)  # By object, in this task.
-    escort: Escort | None = None
+    background_check: BackgroundCheck | None = None
 
     @property
-    def budget(self) -> Budget:
-        return self.cluster.budget
+    def deadline(self) -> Deadline:
+        return self.cluster.deadline
 
     @property
     def predicted_changes(self) -> Sequence[Change]:
@@ -96,25 +96,27 @@ class Context:
         done = f"would be {change.action}" if self.mode.only_predicted([change]) else change.action
         self.say(f"{change.ref} {done}.")
 
-    def cannot_verify(self, text: str) -> None:
+    def warn_unverified(self, text: str) -> None:
         """Check mode met a prerequisite that an earlier step could supply."""
-        self.outcome.unchecked(text)
+        self.outcome.add_unverified(text)
         self.outcome.warn(text)
 
     def child(self, label: str, seconds: float, outcome: Outcome, *, after_changes: bool = False) -> Context:
         """A stack item's context, with a deadline that starts now."""
-        budget = Budget(seconds, time.monotonic(), self.budget.cancel, functools.partial(self.progress.say, label))
+        deadline = Deadline(
+            seconds, time.monotonic(), self.deadline.cancel, functools.partial(self.progress.say, label)
+        )
         return replace(
-            self, cluster=self.cluster.within(budget), outcome=outcome, label=label, after_changes=after_changes
+            self, cluster=self.cluster.within(deadline), outcome=outcome, label=label, after_changes=after_changes
         )
 
     @contextmanager
-    def view(self) -> Iterator[LiveView]:
-        view = LiveView(self.cluster, self.feeds)
+    def snapshot(self) -> Iterator[LiveSnapshot]:
+        snapshot = LiveSnapshot(self.cluster, self.watches)
         try:
-            yield view
+            yield snapshot
         finally:
-            view.close()
+            snapshot.close()
 
     def each(self, work: Callable[[T], R], items: Iterable[T], workers: int = CONCURRENCY) -> list[R]:
         """`work` on every item, concurrently. All items get their turn, and all their errors are raised together."""
@@ -123,7 +125,7 @@ class Context:
         errors: dict[int, Exception] = {}
 
         def worker() -> None:
-            while not self.budget.cancel.is_set():
+            while not self.deadline.cancel.is_set():
                 try:
                     index, item = todo.pop()
                 except IndexError:
@@ -143,7 +145,7 @@ class Context:
         for helper in helpers:
             while helper.is_alive():
                 helper.join(WAKE_SECONDS)
-        self.budget.check()
+        self.deadline.check()
         problems = Problems()
         for _index, error in sorted(errors.items()):
             if not isinstance(error, BringupError):

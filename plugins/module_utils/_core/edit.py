@@ -12,7 +12,7 @@ from .._base.objects import Object, Ref, merge_patch, merged, same
 from .._kube.responses import ApiError
 from .context import Context
 from .options import CrdSafety
-from .webhooks import past_webhooks
+from .webhooks import retry_while_webhook_down
 
 # Setting an owner of a brand-new kind is refused until the server's admission plugin has learnt the kind.
 NEW_KIND = "cannot find RESTMapping"
@@ -44,10 +44,10 @@ def edit(
         except ApiError as error:
             if error.is_absent:
                 return None
-            if not (error.code == 409 or NEW_KIND in error.said) or error.is_denial or ctx.budget.left <= 0:
+            if not (error.code == 409 or NEW_KIND in error.server_message) or error.is_denial or ctx.deadline.left <= 0:
                 raise
             unsure = live if error.repeated else unsure
-            ctx.budget.pause(random.uniform(0, 0.1) if error.code == 409 else 0.5)
+            ctx.deadline.pause(random.uniform(0, 0.1) if error.code == 409 else 0.5)
             continue
         if status or not has_same_content(after, live):
             ctx.record(Change(ref, live, after))
@@ -60,15 +60,15 @@ def check_crd_edit(ctx: Context, live: Object, edited: Object, safety: CrdSafety
     if not check_change or same(live["spec"], edited.get("spec")):
         return
     patch = merge_patch({"spec": live["spec"]}, {"spec": edited.get("spec")})
-    accepted = past_webhooks(ctx, lambda: ctx.cluster.patch(Ref.of(live), patch, dry_run=True))
+    accepted = retry_while_webhook_down(ctx, lambda: ctx.cluster.patch(Ref.of(live), patch, dry_run=True))
     check_change(ctx, live, accepted, replace(safety or CrdSafety(), migrate_stored_versions=False))
 
 
 def _send(ctx: Context, live: Object, patch: Object, subresource: str) -> Object:
     try:
-        return past_webhooks(ctx, lambda: ctx.cluster.patch(Ref.of(live), patch, subresource=subresource))
+        return retry_while_webhook_down(ctx, lambda: ctx.cluster.patch(Ref.of(live), patch, subresource=subresource))
     except ApiError as error:
-        if error.reason is not Reason.WEBHOOK_UNREACHABLE and NEW_KIND not in error.said:
+        if error.reason is not Reason.WEBHOOK_UNREACHABLE and NEW_KIND not in error.server_message:
             raise
         ctx.mode.missing(ctx, error)
         return dict(merged(live, patch))

@@ -15,7 +15,7 @@ class Expectation(NamedTuple):
     """What must still be true of an object when the task ends."""
 
     seen: Object  # As we last read or wrote it.
-    holds: Callable[[Object], bool] | None  # Whether a later state is still as wanted. None if it is to stay deleted.
+    is_met: Callable[[Object], bool] | None  # Whether a later state is still as wanted. None if it is to stay deleted.
 
 
 class Outcome:
@@ -48,7 +48,7 @@ class Outcome:
             before = first.before or (change.before if change.after is None else None)
             self._changes[change.ref.identity] = Change(change.ref, before, change.after)
         owner, ref, expected = self._expected.get(change.ref.identity, (self, change.ref, None))
-        if expected and expected.holds and change.after:
+        if expected and expected.is_met and change.after:
             owner.expect(ref, expected._replace(seen=change.after))
         if self._parent:
             self._parent.record(change)
@@ -70,8 +70,8 @@ class Outcome:
             if self._parent:
                 self._parent.warn(f"{self._label}: {text}")
 
-    def unchecked(self, text: str) -> None:
+    def add_unverified(self, text: str) -> None:
         if text not in self.unverified:
             self.unverified.append(text)
             if self._parent:
-                self._parent.unchecked(f"{self._label}: {text}")
+                self._parent.add_unverified(f"{self._label}: {text}")

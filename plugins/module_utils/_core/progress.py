@@ -31,13 +31,13 @@ class Progress:
             if self._last.get(item, (0, ""))[1] != message:
                 self._emit(item, message, message)
 
-    def dwell_on(self, item: str, message: str) -> None:
+    def set_heartbeat(self, item: str, message: str) -> None:
         """Have the heartbeat repeat `message`, which was said before, and not the latest line."""
         with self._lock:
             if item in self._last:
                 self._last[item] = self._last[item][0], message
 
-    def retire(self, item: str) -> None:
+    def finish_item(self, item: str) -> None:
         with self._lock:
             self._last.pop(item, None)
 

@@ -11,13 +11,13 @@ from .context import Context
 T = TypeVar("T")
 
 
-def past_webhooks(ctx: Context, request: Callable[[], T]) -> T:
+def retry_while_webhook_down(ctx: Context, request: Callable[[], T]) -> T:
     """Repeat a request while a webhook cannot be reached. A webhook's denial is final."""
     while True:
         try:
             return request()
         except BringupError as error:
-            if error.reason is not Reason.WEBHOOK_UNREACHABLE or ctx.budget.left <= 0 or not ctx.mode.waits:
+            if error.reason is not Reason.WEBHOOK_UNREACHABLE or ctx.deadline.left <= 0 or not ctx.mode.waits:
                 raise
             ctx.say(f"Retrying: {error.message}")
-            ctx.budget.pause(1)
+            ctx.deadline.pause(1)

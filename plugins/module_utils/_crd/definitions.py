@@ -11,7 +11,7 @@ from .._base.kinds import CRD, SERVICE
 from .._base.objects import Object, Ref, dig, is_deleting, merged, name_of
 from .._base.snapshot import Query
 from .._core.applying.apply import commit, plan_over, plan_with
-from .._core.applying.crds import Definition
+from .._core.applying.crds import PlannedCrd
 from .._core.applying.steps import ApplyOptions, Step
 from .._core.context import Context
 from .._core.rules.crds import claims, group_of, name_conflicts, storage_version
@@ -21,9 +21,9 @@ from .rules import storage
 from .upgrade import check_upgrade
 
 
-def plan_definitions(
+def plan_crd_changes(
     ctx: Context, crds: Sequence[Object], options: ApplyOptions, services: Collection[Ref] = ()
-) -> list[Definition]:
+) -> list[PlannedCrd]:
     """`services` are those of the same set. A conversion webhook behind one may be down until the set is applied."""
     lives = ctx.each(lambda crd: ctx.cluster.get(Ref.of(crd)), crds)
     _refuse_name_conflicts(ctx, crds, lives)
@@ -32,9 +32,9 @@ def plan_definitions(
 
 def _plan(
     ctx: Context, crd: Object, live: Object | None, options: ApplyOptions, services: Collection[Ref]
-) -> Definition:
+) -> PlannedCrd:
     if live is None or is_deleting(live):
-        return Definition(plan_over(ctx, crd, live, options))
+        return PlannedCrd(plan_over(ctx, crd, live, options))
     migrates = options.safety.migrate_stored_versions and storage.needs_migration(live, crd)
     rescoped = crd["spec"].get("scope") not in (None, live["spec"]["scope"])
     if rescoped or (storage.dropped_while_stored(live, crd) and not migrates):
@@ -52,8 +52,8 @@ def _plan(
             raise
         step = plan_with(ctx, desired, options, unless=error)
     if migrates:
-        return Definition(step, functools.partial(_apply_with_migration, final=crd))
-    return Definition(step)
+        return PlannedCrd(step, functools.partial(_apply_with_migration, final=crd))
+    return PlannedCrd(step)
 
 
 def _refuse_name_conflicts(ctx: Context, crds: Sequence[Object], lives: Sequence[Object | None]) -> None:

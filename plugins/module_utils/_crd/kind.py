@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from .._base.errors import Problems
 from .._base.kinds import CRD
 from .._base.objects import Object, Ref, name_of
-from .._core.applying.object_sets import SetPlan, apply_set, place_all, plan_set
+from .._core.applying.object_sets import SetPlan, apply_set, plan_set, with_namespaces
 from .._core.applying.steps import ApplyOptions
 from .._core.context import Context
 from .._core.deleting.custom_resources import objects_exist, objects_of
 from .._core.deleting.removal import check_removal, find_live, remove_set
 from .._core.rules.protection import Request
 from .._core.tasks import Declared, ItemKind
-from .definitions import plan_definitions
+from .definitions import plan_crd_changes
 from .options import CrdOptions
 from .results import CrdInstallResult
 
@@ -33,13 +33,13 @@ class CrdInstall(ItemKind[CrdOptions, CrdPlan]):
     result_class = CrdInstallResult
 
     def check(self, options: CrdOptions, ctx: Context) -> CrdPlan:
-        objects = place_all(ctx, options.manifests, options.namespace)
+        objects = with_namespaces(ctx, options.manifests, options.namespace)
         result = ctx.result(CrdInstallResult)
         result.crds = [name_of(obj) for obj in objects if CRD.matches(obj)]
         result.findings, result.migrated = [], []
         if options.state != "absent":
             apply_options = ApplyOptions(options.force_conflicts, options.safety)
-            return CrdPlan(options, to_apply=plan_set(ctx, objects, apply_options, plan_definitions))
+            return CrdPlan(options, to_apply=plan_set(ctx, objects, apply_options, plan_crd_changes))
         present = find_live(ctx, map(Ref.of, objects))
         allowed = check_removal(ctx, present, _request(options)).allowed
         if not options.purge:
@@ -59,8 +59,8 @@ class CrdInstall(ItemKind[CrdOptions, CrdPlan]):
         return [Declared.of(manifest.obj, options.namespace) for manifest in options.manifests]
 
 
-def _request(spec: CrdOptions) -> Request:
-    return Request(spec.purge, empty_crds=True)
+def _request(options: CrdOptions) -> Request:
+    return Request(options.purge, empty_crds=True)
 
 
 def _refuse_while_objects_exist(ctx: Context, present: Sequence[Object]) -> None:

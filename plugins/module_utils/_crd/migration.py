@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from .._base.errors import BringupError, Reason
 from .._base.objects import Kind, Object, Ref, merged, name_of
-from .._base.snapshot import Query, View
+from .._base.snapshot import ClusterSnapshot, Query
 from .._base.text import counted
 from .._core.context import Context
 from .._core.edit import edit
 from .._core.rules.crds import kind_at, storage_version
-from .._core.rules.status import History, Verdict, ready, waiting
+from .._core.rules.status import Status, StatusHistory, ready, waiting
 from .._core.waiting.wait import wait
-from .._core.webhooks import past_webhooks
+from .._core.webhooks import retry_while_webhook_down
 from .._kube.responses import ApiError
 from .rules import storage
 
@@ -42,12 +42,12 @@ def migrate(ctx: Context, desired: Object) -> int:
 
 
 def _await_new_storage(ctx: Context, kind: Kind, marker: str) -> None:
-    def judge(_view: View, _history: History) -> list[Verdict]:
-        if ctx.cluster.resource(kind) and marker in past_webhooks(ctx, lambda: ctx.cluster.columns(kind)):
+    def evaluate(_snapshot: ClusterSnapshot, _history: StatusHistory) -> list[Status]:
+        if ctx.cluster.resource(kind) and marker in retry_while_webhook_down(ctx, lambda: ctx.cluster.columns(kind)):
             return [ready(kind, f"The server stores {kind.kind} as {kind.api_version}.", STEADY_SECONDS)]
         return [waiting(kind, f"The server does not store {kind.kind} as {kind.api_version} yet.")]
 
-    wait(ctx, judge)
+    wait(ctx, evaluate)
 
 
 def _rewrite(ctx: Context, kind: Kind, done: dict[str, str]) -> dict[str, str]:
@@ -57,7 +57,7 @@ def _rewrite(ctx: Context, kind: Kind, done: dict[str, str]) -> dict[str, str]:
     def rewrite(obj: Object) -> None:
         try:
             if done.get(obj["metadata"]["uid"]) != obj["metadata"]["resourceVersion"]:
-                obj = past_webhooks(ctx, lambda: ctx.cluster.patch(Ref.of(obj), {}, strict=False))
+                obj = retry_while_webhook_down(ctx, lambda: ctx.cluster.patch(Ref.of(obj), {}, strict=False))
         except ApiError as error:
             if not error.is_absent:
                 raise

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._base.errors import BringupError, Reason
-from .._base.objects import Object, dig, holds, name_of
+from .._base.objects import Object, dig, has_condition, name_of
 from .._base.snapshot import Query
 from .._base.text import counted, listing
 from .._core.context import Context
@@ -14,7 +14,7 @@ from .._core.options import CrdSafety
 from .._core.rules.crds import kind_at, served_kinds, storage_version
 from .results import CrdCheckResult
 from .rules import storage
-from .rules.findings import Finding, Passage, definition_findings, passages, schema_findings
+from .rules.findings import Finding, SchemaChange, definition_findings, schema_changes, schema_findings
 from .rules.impact import Impact
 
 MOST_NAMED = 5
@@ -24,14 +24,14 @@ def check_upgrade(ctx: Context, live: Object, desired: Object, safety: CrdSafety
     name = name_of(live)
     findings, impact = list(definition_findings(live, desired)), Impact()
     migrating = safety.migrate_stored_versions and storage.needs_migration(live, desired)
-    for passage in passages(live, desired, migrating=migrating):
-        if found := schema_findings(passage):
+    for schema_change in schema_changes(live, desired, migrating=migrating):
+        if found := schema_findings(schema_change):
             findings += [finding for finding in found if finding not in findings]
-            impact.include(_scan(ctx, live, passage, safety))
+            impact.include(_scan(ctx, live, schema_change, safety))
     _report(ctx, name, findings, impact)
     moves = migrating or storage_version(live) != storage_version(desired)
     if moves and storage.is_converted(live, desired, migrating=migrating):
-        ctx.cannot_verify(f"What the conversion webhook of CRD {name} keeps of each object was not checked.")
+        ctx.warn_unverified(f"What the conversion webhook of CRD {name} keeps of each object was not checked.")
 
     if (dropped := storage.dropped_while_stored(live, desired)) and not safety.migrate_stored_versions:
         raise BringupError(
@@ -55,24 +55,26 @@ def check_upgrade(ctx: Context, live: Object, desired: Object, safety: CrdSafety
         ctx.outcome.warn(f"With the new CRD {name}, {_some(remarks)}.")
 
 
-def _scan(ctx: Context, live: Object, passage: Passage, safety: CrdSafety) -> Impact:
+def _scan(ctx: Context, live: Object, schema_change: SchemaChange, safety: CrdSafety) -> Impact:
     impact = Impact()
-    kind, served = kind_at(live, passage.source), served_kinds(live)
+    kind, served = kind_at(live, schema_change.source), served_kinds(live)
     if kind not in served:
-        if not served or passage.source == passage.target != storage_version(live):
+        if not served or schema_change.source == schema_change.target != storage_version(live):
             return impact  # Nobody can read or write through it.
-        unserved = f"CRD {name_of(live)} stores {passage.source} and does not serve it"
+        unserved = f"CRD {name_of(live)} stores {schema_change.source} and does not serve it"
         if storage.has_webhook(live):
-            ctx.cannot_verify(f"{unserved}, so objects in it were not checked against the new {passage.target}.")
+            ctx.warn_unverified(
+                f"{unserved}, so objects in it were not checked against the new {schema_change.target}."
+            )
             return Impact(is_complete=False)
         kind = served[0]
-        ctx.outcome.unchecked(f"{unserved}, so its objects were read as {kind.api_version}.")
-    if not holds(live, "Established"):
+        ctx.outcome.add_unverified(f"{unserved}, so its objects were read as {kind.api_version}.")
+    if not has_condition(live, "Established"):
         return impact
-    ctx.say(f"Checking the objects of {name_of(live)} against the new schema of {passage.target}.")
+    ctx.say(f"Checking the objects of {name_of(live)} against the new schema of {schema_change.target}.")
     try:
         for obj in ctx.cluster.each(Query(kind)):
-            impact.add(obj, passage)
+            impact.add(obj, schema_change)
     except BringupError as error:
         if error.reason is not Reason.WEBHOOK_UNREACHABLE:
             raise
@@ -80,7 +82,7 @@ def _scan(ctx: Context, live: Object, passage: Passage, safety: CrdSafety) -> Im
         message = f"The objects of CRD {name_of(live)} could not be checked as {kind.api_version}. {error.message}"
         if not safety.allow_data_loss:
             raise BringupError(error.reason, f"{message} To go ahead unchecked, set `allow_data_loss: true`.") from None
-        ctx.cannot_verify(message)
+        ctx.warn_unverified(message)
         impact.is_complete = False
     return impact
 
@@ -105,7 +107,7 @@ def _report(ctx: Context, name: str, findings: Sequence[Finding], impact: Impact
         ctx.outcome.warn(f"CRD {name} has changes that touch no live object, but may break its clients: {_some(idle)}.")
     for rules in sorted({finding.unchecked for finding in findings} - {""}):
         fields = listing(dict.fromkeys(f.field or "the root" for f in findings if f.unchecked == rules), MOST_NAMED)
-        ctx.cannot_verify(f"Live objects were not checked against the new {rules} of CRD {name}, on {fields}.")
+        ctx.warn_unverified(f"Live objects were not checked against the new {rules} of CRD {name}, on {fields}.")
 
 
 def _refuse_new_scope(ctx: Context, live: Object, desired: Object) -> None:

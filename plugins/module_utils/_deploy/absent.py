@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from .._base.kinds import NAMESPACE
 from .._base.objects import Object, Ref
-from .._base.ownership import is_ours, made_for
-from .._core.applying.object_sets import place_all
+from .._base.ownership import created_by_us, created_for
+from .._core.applying.object_sets import with_namespaces
 from .._core.context import Context
 from .._core.deleting.guard import Kept
 from .._core.deleting.removal import check_removal, find_live, remove_namespaces, remove_set
@@ -20,42 +20,42 @@ from .results import DeployResult
 
 @dataclass(frozen=True)
 class Removal:
-    spec: DeployOptions
+    options: DeployOptions
     inventory: Inventory
     present: Sequence[Object]
     request: Request
 
 
-def check(spec: DeployOptions, ctx: Context) -> Removal:
+def check(options: DeployOptions, ctx: Context) -> Removal:
     result = ctx.result(DeployResult)
-    result.namespace, result.leftovers = spec.namespace, []
-    named = [as_deleted(Ref.of(obj)) for obj in place_all(ctx, spec.manifests, spec.namespace)]
-    inventory = Inventory(ctx, spec)
-    request = replace(_request(spec, inventory), named={ref.identity for ref in named}, exclude=spec.exclude)
-    job = Removal(spec, inventory, find_live(ctx, [*inventory.listed, *named]), request)
-    check_removal(ctx, job.present, request)
-    return job
+    result.namespace, result.leftovers = options.namespace, []
+    named = [as_deleted(Ref.of(obj)) for obj in with_namespaces(ctx, options.manifests, options.namespace)]
+    inventory = Inventory(ctx, options)
+    request = replace(_request(options, inventory), named={ref.identity for ref in named}, exclude=options.exclude)
+    plan = Removal(options, inventory, find_live(ctx, [*inventory.listed, *named]), request)
+    check_removal(ctx, plan.present, request)
+    return plan
 
 
-def run(job: Removal, ctx: Context) -> None:
-    spec, home = job.spec, NAMESPACE.ref(job.spec.namespace)
-    job.inventory.require_unchanged(ctx)
-    kept = remove_set(ctx, [obj for obj in job.present if Ref.of(obj) != home], job.request, wait=spec.wait)
+def run(plan: Removal, ctx: Context) -> None:
+    options, home = plan.options, NAMESPACE.ref(plan.options.namespace)
+    plan.inventory.require_unchanged(ctx)
+    kept = remove_set(ctx, [obj for obj in plan.present if Ref.of(obj) != home], plan.request, wait=options.wait)
     # The inventory goes last but for its own namespace, so that a killed run can be finished.
-    listed = _still_ours([each for each in kept if not (spec.purge and NAMESPACE.matches(each.obj))])
+    listed = _still_ours([each for each in kept if not (options.purge and NAMESPACE.matches(each.obj))])
     namespace = ctx.cluster.get(home)
-    is_listed = home in map(Ref.of, job.present)
-    if is_listed and namespace and is_ours(namespace) and (listed or not spec.purge):
+    is_listed = home in map(Ref.of, plan.present)
+    if is_listed and namespace and created_by_us(namespace) and (listed or not options.purge):
         listed.append(home)
     if not listed:
-        job.inventory.delete(ctx)
-    elif job.inventory.listed:
-        job.inventory.save(ctx, listed, {})
-    if namespace and (is_listed or made_for(namespace) == spec.name):
-        remove_namespaces(ctx, [namespace], job.request)
+        plan.inventory.delete(ctx)
+    elif plan.inventory.listed:
+        plan.inventory.save(ctx, listed, {})
+    if namespace and (is_listed or created_for(namespace) == options.name):
+        remove_namespaces(ctx, [namespace], plan.request)
 
 
-def prune(ctx: Context, spec: DeployOptions, inventory: Inventory, current: Sequence[Ref]) -> list[Ref]:
+def prune(ctx: Context, options: DeployOptions, inventory: Inventory, current: Sequence[Ref]) -> list[Ref]:
     """Returns what stays in the inventory, besides `current`."""
     identities = {as_deleted(ref).identity for ref in current}
     dropped = find_live(ctx, [ref for ref in inventory.listed if as_deleted(ref).identity not in identities])
@@ -64,14 +64,16 @@ def prune(ctx: Context, spec: DeployOptions, inventory: Inventory, current: Sequ
     inventory.require_unchanged(ctx)
     own = [Claim(as_deleted(ref), "the manifests have it") for ref in current]
     return _still_ours(
-        remove_set(replace(ctx, claims=[*ctx.claims, *own]), dropped, _request(spec, inventory), wait=spec.wait)
+        remove_set(replace(ctx, claims=[*ctx.claims, *own]), dropped, _request(options, inventory), wait=options.wait)
     )
 
 
-def _request(spec: DeployOptions, inventory: Inventory) -> Request:
-    return Request(spec.purge, named=(), leaving=[inventory.ref], owned_targets=[entry.owned for entry in spec.owners])
+def _request(options: DeployOptions, inventory: Inventory) -> Request:
+    return Request(
+        options.purge, named=(), leaving=[inventory.ref], owned_targets=[entry.owned for entry in options.owners]
+    )
 
 
 def _still_ours(kept: Sequence[Kept]) -> list[Ref]:
     """What a later run, with `purge` or more permissions, must be able to find."""
-    return [Ref.of(each.obj) for each in kept if is_ours(each.obj) and not each.is_claimed]
+    return [Ref.of(each.obj) for each in kept if created_by_us(each.obj) and not each.is_claimed]

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from .._base.errors import BringupError, Reason
 from .._base.kinds import CLUSTER_VERSION
 from .._base.objects import Object, Ref, dig, labels_of
-from .._base.snapshot import View
+from .._base.snapshot import ClusterSnapshot
 from .._core.context import Context
 from .._core.rules.criteria import Readiness
-from .._core.rules.readiness import verdict_on
+from .._core.rules.readiness import status_of
 from .._core.rules.status import State, waiting
 from .._core.tasks import Task
 from .._kube.cluster import Cluster
@@ -25,19 +25,21 @@ class OperatorDeployInfo(Task[DeployInfoOptions]):
     options_class = DeployInfoOptions
     result_class = DeployInfoResult
 
-    def execute(self, spec: DeployInfoOptions, ctx: Context) -> None:
+    def execute(self, options: DeployInfoOptions, ctx: Context) -> None:
         result = ctx.result(DeployInfoResult)
         result.kubernetes_version = ctx.cluster.version().removeprefix("v")
         result.openshift = bool(ctx.cluster.resource(CLUSTER_VERSION))
         result.openshift_version = _if_allowed(ctx, "openshift_version", _openshift_version)
         result.cluster_uid = _if_allowed(ctx, "cluster_uid", Cluster.uid)
-        with ctx.view() as view:
-            rows = [_row(ref, spec, view) for ref in deployments_of(spec, view)] if spec.namespace else []
+        with ctx.snapshot() as snapshot:
+            rows = (
+                [_row(ref, options, snapshot) for ref in deployments_of(options, snapshot)] if options.namespace else []
+            )
         result.deployments = rows
         result.installed = any(row["exists"] for row in rows)
         result.ready = bool(rows) and all(row["ready"] for row in rows)
         is_matching = bool(rows) and not any(row["mismatches"] for row in rows)
-        result.version_matches = is_matching if spec.version else None
+        result.version_matches = is_matching if options.version else None
 
 
 def _if_allowed(ctx: Context, name: str, read: Callable[[Cluster], str | None]) -> str | None:
@@ -47,7 +49,7 @@ def _if_allowed(ctx: Context, name: str, read: Callable[[Cluster], str | None]) 
     except BringupError as error:
         if error.reason is not Reason.FORBIDDEN:
             raise
-        ctx.outcome.unchecked(f"`{name}` is unknown. {error.message}")
+        ctx.outcome.add_unverified(f"`{name}` is unknown. {error.message}")
         return None
 
 
@@ -58,21 +60,21 @@ def _openshift_version(cluster: Cluster) -> str | None:
     return str(completed[0]) if completed else dig(status, "desired", "version") or None
 
 
-def _row(ref: Ref, spec: DeployInfoOptions, view: View) -> Object:
-    obj = view.get(ref)
-    verdict = verdict_on(obj, view, Readiness()) if obj else waiting(ref, f"{ref} does not exist.")
-    running: Sequence[Object] = current_pods(obj, view) if obj else []
-    wrong = list(mismatches(obj, running, spec.version, spec.container)) if obj else [f"{ref} does not exist"]
+def _row(ref: Ref, options: DeployInfoOptions, snapshot: ClusterSnapshot) -> Object:
+    obj = snapshot.get(ref)
+    status = status_of(obj, snapshot, Readiness()) if obj else waiting(ref, f"{ref} does not exist.")
+    running: Sequence[Object] = current_pods(obj, snapshot) if obj else []
+    wrong = list(mismatches(obj, running, options.version, options.container)) if obj else [f"{ref} does not exist"]
     if obj and not running and dig(obj, "spec", "replicas"):
         wrong.append(f"{ref} has no pod")
     return {
         "name": ref.name,
         "namespace": ref.namespace,
         "exists": obj is not None,
-        "ready": verdict.state is State.READY,
-        "reason": verdict.reason and verdict.reason.value,
-        "msg": verdict.message,
+        "ready": status.state is State.READY,
+        "reason": status.reason and status.reason.value,
+        "msg": status.message,
         "version": labels_of(obj).get("version") if obj else None,
         "images": sorted({container["image"] for pod in running for container in pod["spec"]["containers"]}),
-        "mismatches": wrong if spec.version else [],
+        "mismatches": wrong if options.version else [],
     }

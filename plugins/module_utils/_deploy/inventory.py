@@ -18,9 +18,9 @@ from .rules import inventory
 class Inventory:
     """Every write goes over the version that was just read, so that two runs cannot drop each other's entries."""
 
-    def __init__(self, ctx: Context, spec: DeployOptions) -> None:
-        self._spec = spec
-        self.ref = inventory.ref_for(spec.name, spec.namespace)
+    def __init__(self, ctx: Context, options: DeployOptions) -> None:
+        self._spec = options
+        self.ref = inventory.ref_for(options.name, options.namespace)
         stored = ctx.cluster.get(self.ref)
         self.listed = inventory.listed_in(stored)
         self.finished_jobs = inventory.finished_jobs_in(stored)

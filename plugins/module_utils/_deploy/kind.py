@@ -46,7 +46,7 @@ class OperatorDeploy(ItemKind[DeployOptions, DeployPlan]):
         yield Declared(NAMESPACE.ref(options.namespace))
         for manifest in options.manifests:
             declared = Declared.of(present.patched(manifest.obj, options), options.namespace)
-            is_create_only = any(target.picks(manifest.obj) for target in options.create_only)
+            is_create_only = any(target.matches(manifest.obj) for target in options.create_only)
             yield Declared(declared.ref) if is_create_only else declared
 
     def params_for_removal(self, params: Object) -> Object | None:

@@ -96,7 +96,7 @@ class DeployOptions(VersionOptions, SourceOptions, CrdSafety, ReadinessOptions, 
             refuse_empty_files=self.prune and is_present,
             exclude=self.exclude,
         )
-        manifests = [manifest for manifest in given if not any(target.picks(manifest.obj) for target in self.exclude)]
+        manifests = [manifest for manifest in given if not any(target.matches(manifest.obj) for target in self.exclude)]
         inventory.ref_for(self.name, self.namespace)  # Refuses a name that cannot be an inventory's.
         if is_present and not (manifests or self.owners or self.patches or self.wait_for):
             raise invalid("There is nothing to do: give `src`, `definition`, `patches` or `wait_for`.")

@@ -17,9 +17,11 @@ from .._core.waiting.ready import await_matches
 from .options import DeployOptions
 
 
-def check_owners(spec: DeployOptions, objects: Sequence[Object]) -> None:
-    for entry in spec.owners:
-        owned, owner = ([Ref.of(obj) for obj in objects if target.picks(obj)] for target in (entry.owned, entry.owner))
+def check_owners(options: DeployOptions, objects: Sequence[Object]) -> None:
+    for entry in options.owners:
+        owned, owner = (
+            [Ref.of(obj) for obj in objects if target.matches(obj)] for target in (entry.owned, entry.owner)
+        )
         for target, found in ((entry.owned, owned), (entry.owner, owner)):
             if not (target.name or target.selector or found):
                 raise invalid(f"`owners` names the kind {target}, which is not among the manifests. Add a `name`.")
@@ -27,14 +29,14 @@ def check_owners(spec: DeployOptions, objects: Sequence[Object]) -> None:
             refuse_impossible(ref, owner[0])
 
 
-def set_owners(ctx: Context, spec: DeployOptions, objects: Sequence[Object]) -> None:
-    for entry in spec.owners:
-        owned = _find(ctx, entry.owned, objects, spec.namespace)
-        owners = _find(ctx, entry.owner, objects, spec.namespace)
+def set_owners(ctx: Context, options: DeployOptions, objects: Sequence[Object]) -> None:
+    for entry in options.owners:
+        owned = _find(ctx, entry.owned, objects, options.namespace)
+        owners = _find(ctx, entry.owner, objects, options.namespace)
         if len(owners) > 1:
             raise invalid(f"The owner {entry.owner} must be one object, but it is {listing(map(Ref.of, owners))}.")
         if not (owned and owners):
-            ctx.outcome.unchecked(f"{entry.owner} would come to own {entry.owned} once both exist.")
+            ctx.outcome.add_unverified(f"{entry.owner} would come to own {entry.owned} once both exist.")
             continue
         for obj in owned:
             edit(ctx, Ref.of(obj), functools.partial(controlled_by, owner=owners[0]))
@@ -44,13 +46,13 @@ def _find(ctx: Context, target: Target, objects: Sequence[Object], namespace: st
     if target.name or target.selector:
         return await_matches(ctx, _completed(target, objects), namespace)
     # A kind alone stands for the task's own objects of that kind, and never for all that the cluster has.
-    own = [Target(ref.type, ref.namespace, ref.name) for ref in map(Ref.of, filter(target.picks, objects))]
+    own = [Target(ref.type, ref.namespace, ref.name) for ref in map(Ref.of, filter(target.matches, objects))]
     return [obj for each in own for obj in await_matches(ctx, each, namespace)]
 
 
 def _completed(target: Target, objects: Sequence[Object]) -> Target:
     """A target among the manifests may leave out its API version and namespace."""
-    refs = {(ref.type, ref.namespace) for ref in map(Ref.of, filter(target.picks, objects))}
+    refs = {(ref.type, ref.namespace) for ref in map(Ref.of, filter(target.matches, objects))}
     if len(refs) == 1:
         kind, namespace = refs.pop()
         return replace(target, kind=kind, namespace=namespace)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from .._base.errors import BringupError, Problems, Reason
 from .._base.kinds import DEPLOYMENT
 from .._base.objects import Object, Ref, dig, merged, name_of, nested
-from .._base.text import which_are
-from .._core.applying.object_sets import place_all
+from .._base.text import is_or_are
+from .._core.applying.object_sets import with_namespaces
 from .._core.clock import timestamp
 from .._core.context import Context
 from .._core.edit import edit
@@ -23,24 +23,26 @@ RESTARTED_AT = ("spec", "template", "metadata", "annotations", "kubectl.kubernet
 
 @dataclass(frozen=True)
 class Restart:
-    spec: DeployOptions
+    options: DeployOptions
     refs: Sequence[Ref]
 
 
-def check(spec: DeployOptions, ctx: Context) -> Restart:
-    with ctx.view() as view:
-        refs = deployments_of(spec, view)
-    refs = refs or [Ref.of(obj) for obj in place_all(ctx, spec.manifests, spec.namespace) if DEPLOYMENT.matches(obj)]
+def check(options: DeployOptions, ctx: Context) -> Restart:
+    with ctx.snapshot() as snapshot:
+        refs = deployments_of(options, snapshot)
+    refs = refs or [
+        Ref.of(obj) for obj in with_namespaces(ctx, options.manifests, options.namespace) if DEPLOYMENT.matches(obj)
+    ]
     if not refs:
         message = (
-            f"No Deployment of {spec.name} is on record in namespace {spec.namespace}. "
+            f"No Deployment of {options.name} is on record in namespace {options.namespace}. "
             "Deploy it first, or name them in `deployments`."
         )
         ctx.mode.missing(ctx, BringupError(Reason.NOT_FOUND, message))
-    return Restart(spec, refs)
+    return Restart(options, refs)
 
 
-def run(job: Restart, ctx: Context) -> None:
+def run(plan: Restart, ctx: Context) -> None:
     """One Deployment's trouble keeps no other from being restarted."""
     now = timestamp("milliseconds")
     restarted: list[Object] = []
@@ -56,15 +58,15 @@ def run(job: Restart, ctx: Context) -> None:
         if live:
             restarted.append(live)
             return
-        with ctx.view() as view:
-            others = which_are("Deployment", map(name_of, view.find(DEPLOYMENT, ref.namespace)))
+        with ctx.snapshot() as snapshot:
+            others = is_or_are("Deployment", map(name_of, snapshot.find(DEPLOYMENT, ref.namespace)))
         message = f"{ref} does not exist, so it cannot be restarted. That namespace's {others}."
         ctx.mode.missing(ctx, BringupError(Reason.NOT_FOUND, message))
 
     problems = Problems()
     with problems.catch():
-        ctx.each(restart, job.refs)
-    if job.spec.wait:
+        ctx.each(restart, plan.refs)
+    if plan.options.wait:
         with problems.catch():
-            await_ready(ctx, restarted, job.spec.readiness, see_all_out=True)
+            await_ready(ctx, restarted, plan.options.readiness, wait_for_all=True)
     problems.raise_any()

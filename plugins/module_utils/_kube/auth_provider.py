@@ -13,16 +13,16 @@ from .._base.objects import Object
 from .._base.redaction import Secrets
 from .._base.text import sentence
 from .connection import Endpoint
-from .deadline import Budget, OutOfTimeError
+from .deadline import Deadline, OutOfTimeError
 
 SECRET_FIELDS = ("access-token", "client-secret", "id-token", "refresh-token")
 
 
-def authorization(endpoint: Endpoint, secrets: Secrets, budget: Budget, until: float, *, persist: bool) -> str:
+def authorization(endpoint: Endpoint, secrets: Secrets, deadline: Deadline, until: float, *, persist: bool) -> str:
     """The value of the Authorization header."""
     library = _kubernetes()
     try:
-        return budget.call(lambda: _ask(library, endpoint, persist), until)
+        return deadline.call(lambda: _ask(library, endpoint, persist), until)
     except BringupError:
         raise
     except OutOfTimeError:

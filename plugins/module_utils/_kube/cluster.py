@@ -12,7 +12,7 @@ from .._base.objects import Kind, Object, Ref, dig
 from .._base.ownership import EDITOR, MANAGER
 from .._base.redaction import Secrets
 from .._base.snapshot import Query
-from .deadline import Budget
+from .deadline import Deadline
 from .discovery import Discovery, Resource
 from .http_connection import Stream
 from .responses import ApiError
@@ -38,28 +38,28 @@ class Cluster:
 
     transport: Transport
     discovery: Discovery
-    budget: Budget
+    deadline: Deadline
     secrets: Secrets
 
-    def within(self, budget: Budget) -> Cluster:
-        return replace(self, budget=budget)
+    def within(self, deadline: Deadline) -> Cluster:
+        return replace(self, deadline=deadline)
 
     def resource(self, kind: Kind) -> Resource | None:
-        return self.discovery.find(kind, self.budget)
+        return self.discovery.find(kind, self.deadline)
 
     def served_as(self, kind: Kind) -> Kind | None:
         """`kind`, or the same kind in the version that the cluster serves instead."""
         if self.resource(kind):
             return kind
-        others = (Kind(version, kind.kind) for version in self.discovery.versions(self.budget))
+        others = (Kind(version, kind.kind) for version in self.discovery.versions(self.deadline))
         return next((other for other in others if other.group == kind.group and self.resource(other)), None)
 
     def namespaced_kinds(self) -> Iterator[Kind]:
         seen = set()
-        for version in ("v1", *self.discovery.versions(self.budget)):
+        for version in ("v1", *self.discovery.versions(self.deadline)):
             if version != PACKAGE.api_version:
                 for kind, plural, namespaced, verbs in self.discovery.resources(
-                    version, self.budget, hurried=True
+                    version, self.deadline, no_retry=True
                 ).values():
                     if namespaced and {"list", "delete"} <= verbs and (kind.group, plural) not in seen:
                         seen.add((kind.group, plural))
@@ -95,7 +95,7 @@ class Cluster:
                 + (f" in namespace {query.namespace}" if resource.namespaced and query.namespace else ""),
                 {**_selectors(query), "limit": limit, "continue": token},
                 accept=METADATA_ONLY if metadata_only else "application/json",
-                hurried=query.kind == PACKAGE,
+                no_retry=query.kind == PACKAGE,
             )
             try:
                 page = self._json(request)
@@ -124,7 +124,7 @@ class Cluster:
         path = self._served(query.kind).path(query.namespace)
         options["allowWatchBookmarks"] = "true"
         request = Request("GET", path, f"watch {query.kind.kind}", options, stream_seconds=seconds + 3)
-        return self.transport.send(request, self.budget).stream
+        return self.transport.send(request, self.deadline).stream
 
     def apply(self, obj: Object, *, force: bool, dry_run: bool = False) -> Object:
         ref = Ref.of(obj)
@@ -205,8 +205,8 @@ class Cluster:
     def log_tail(self, pod: Ref, container: str, *, previous: bool, lines: int) -> str:
         options = {"container": container, "previous": previous and "true", "tailLines": lines, "limitBytes": 4096}
         path = self._served(POD).path(pod.namespace, pod.name, "log")
-        request = Request("GET", path, f"read the log of {pod}", options, accept="*/*", hurried=True)
-        return self.transport.send(request, self.budget).body.decode(errors="replace")
+        request = Request("GET", path, f"read the log of {pod}", options, accept="*/*", no_retry=True)
+        return self.transport.send(request, self.deadline).body.decode(errors="replace")
 
     def _served(self, kind: Kind) -> Resource:
         resource = self.resource(kind)
@@ -218,10 +218,10 @@ class Cluster:
         return self._served(ref.type).path(ref.namespace, ref.name, subresource)
 
     def _was_withdrawn(self, kind: Kind, error: ApiError) -> bool:
-        return error.code == 404 and not self.discovery.find(kind, self.budget, fresh=True)
+        return error.code == 404 and not self.discovery.find(kind, self.deadline, fresh=True)
 
     def _json(self, request: Request) -> Object:
-        reply = self.transport.json(request, self.budget)
+        reply = self.transport.json(request, self.deadline)
         # Events, logs and webhooks may quote any live object, so its secrets must be known before they are shown.
         # The items of a list do not repeat their kind.
         kind = {"apiVersion": str(reply.get("apiVersion")), "kind": str(reply.get("kind")).removesuffix("List")}

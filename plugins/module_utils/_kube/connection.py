@@ -12,7 +12,7 @@ from typing import Any
 from .._base.errors import BringupError, Reason
 from .._base.objects import Object, dig, merged
 from .._base.options import flag, mapping, number, raw, text, texts
-from .._base.text import listing, which_are
+from .._base.text import is_or_are, listing
 
 POD_IDENTITY = "/var/run/secrets/kubernetes.io/serviceaccount"
 DEFAULT_KUBECONFIG = "~/.kube/config"
@@ -217,7 +217,7 @@ def _select(configs: Mapping[str, Object], context: str | None) -> Endpoint:
     def named(kind: str, name: object) -> Object:
         known = entries(kind)
         if str(name) not in known:
-            raise _unusable(f'There is no {kind} "{name}" in {where}. Its {which_are(kind, sorted(known))}.')
+            raise _unusable(f'There is no {kind} "{name}" in {where}. Its {is_or_are(kind, sorted(known))}.')
         return known[str(name)]
 
     name = context or next((c["current-context"] for c in configs.values() if c.get("current-context")), None)

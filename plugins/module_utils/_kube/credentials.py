@@ -13,7 +13,7 @@ from .._base.objects import dig
 from .._base.redaction import Secrets
 from . import auth_provider
 from .connection import Connection, Endpoint
-from .deadline import Budget
+from .deadline import Deadline
 from .exec_plugin import ExecPlugin
 
 REREAD_SECONDS = 60
@@ -58,35 +58,35 @@ class Credentials:
                 return name
         return "a request without credentials"
 
-    def current(self, budget: Budget) -> Credential:
-        with budget.holding(self._lock, "the kubeconfig's credential plugin or auth provider"):
+    def current(self, deadline: Deadline) -> Credential:
+        with deadline.holding(self._lock, "the kubeconfig's credential plugin or auth provider"):
             if self._rejected or time.time() >= self._current.expires:
-                self._current = self._fetch(budget)
+                self._current = self._fetch(deadline)
                 self._rejected = False
                 self._secrets.add(self._current.header.partition(" ")[2])
             return self._current
 
-    def renew(self, rejected: Credential, budget: Budget) -> bool:
+    def renew(self, rejected: Credential, deadline: Deadline) -> bool:
         """Note that the server rejected this credential. True if another try could carry a different one."""
-        with budget.holding(self._lock, "the kubeconfig's credential plugin or auth provider"):
+        with deadline.holding(self._lock, "the kubeconfig's credential plugin or auth provider"):
             if rejected is self._current:
                 self._rejected = True
         return any(self._endpoint.user.get(key) for key in ("tokenFile", "exec", "auth-provider"))
 
-    def _fetch(self, budget: Budget) -> Credential:
+    def _fetch(self, deadline: Deadline) -> Credential:
         user = self._endpoint.user
-        until = min(budget.cutoff(), time.monotonic() + LOGIN_SECONDS)
+        until = min(deadline.cutoff(), time.monotonic() + LOGIN_SECONDS)
         if user.get("tokenFile"):
             return Credential(self._from_file(user["tokenFile"]), time.time() + REREAD_SECONDS)
         if user.get("token"):
             return Credential(_bearer(user["token"]))
         if user.get("exec"):
-            return self._from_plugin(budget, until)
+            return self._from_plugin(deadline, until)
         if user.get("auth-provider"):
             # It is kept until the server rejects it: asking again can spend a refresh token twice.
             persist = bool(self._options.persist_config)
             return Credential(
-                auth_provider.authorization(self._endpoint, self._secrets, budget, until, persist=persist)
+                auth_provider.authorization(self._endpoint, self._secrets, deadline, until, persist=persist)
             )
         if user.get("username"):
             pair = f"{user['username']}:{user.get('password', '')}"
@@ -105,9 +105,9 @@ class Credentials:
             raise BringupError(Reason.INVALID_KUBECONFIG, f"Cannot read the token file {path}: {cause}.")
         return _bearer(token)
 
-    def _from_plugin(self, budget: Budget, until: float) -> Credential:
+    def _from_plugin(self, deadline: Deadline, until: float) -> Credential:
         plugin = ExecPlugin(self._endpoint.user["exec"], self._endpoint.cluster, self._options.env, self._secrets)
-        status = plugin.run(budget, until)
+        status = plugin.run(deadline, until)
         self._secrets.add(status["clientKeyData"])
         header = _bearer(status["token"]) if status["token"] else ""
         certificate = f"{status['clientCertificateData']}\n{status['clientKeyData']}".strip().encode()

@@ -28,7 +28,7 @@ class OutOfTimeError(Exception):
 
 
 @dataclass(frozen=True)
-class Budget:
+class Deadline:
     """Waits and retries end at the deadline. A request, and all that it blocks on, ends at `cutoff`."""
 
     seconds: float

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from .._base.errors import BringupError, Reason, invalid
 from .._base.kinds import PACKAGE
 from .._base.objects import Kind, Object
-from .deadline import Budget
+from .deadline import Deadline
 from .responses import ApiError
 from .transport import Request, Transport
 
@@ -47,27 +47,27 @@ class Discovery:
         self._known: dict[str, dict[str, Resource]] = {}
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
-    def find(self, kind: Kind, budget: Budget, *, fresh: bool = False) -> Resource | None:
+    def find(self, kind: Kind, deadline: Deadline, *, fresh: bool = False) -> Resource | None:
         if not fresh and (known := self._known.get(kind.api_version, {}).get(kind.kind)):
             return known
-        with budget.holding(self._locks[kind.api_version], f"{self._transport.server} about {kind.api_version}"):
+        with deadline.holding(self._locks[kind.api_version], f"{self._transport.server} about {kind.api_version}"):
             if fresh or kind.kind not in self._known.get(kind.api_version, {}):
-                self._known[kind.api_version] = self.resources(kind.api_version, budget)
+                self._known[kind.api_version] = self.resources(kind.api_version, deadline)
             return self._known[kind.api_version].get(kind.kind)
 
-    def resources(self, api_version: str, budget: Budget, *, hurried: bool = False) -> dict[str, Resource]:
-        hurried = hurried or api_version == PACKAGE.api_version
-        request = Request("GET", _root(api_version), f"look up the API {api_version}", hurried=hurried)
+    def resources(self, api_version: str, deadline: Deadline, *, no_retry: bool = False) -> dict[str, Resource]:
+        no_retry = no_retry or api_version == PACKAGE.api_version
+        request = Request("GET", _root(api_version), f"look up the API {api_version}", no_retry=no_retry)
         for _attempt in range(5):
             try:
-                listed = self._transport.json(request, budget)
+                listed = self._transport.json(request, deadline)
             except ApiError as error:
                 if error.code != 404:
                     raise
                 # Anything can answer 404. The index of groups must agree before we call an API absent.
-                if api_version != "v1" and api_version not in self.versions(budget):
+                if api_version != "v1" and api_version not in self.versions(deadline):
                     return {}
-                budget.pause(0.2)
+                deadline.pause(0.2)
             else:
                 return {
                     entry["kind"]: Resource(
@@ -83,10 +83,10 @@ class Discovery:
             raise self._transport.not_kubernetes()
         raise BringupError(Reason.SERVER_ERROR, f"The cluster lists the API {api_version}, but answers 404 for it.")
 
-    def versions(self, budget: Budget) -> list[str]:
+    def versions(self, deadline: Deadline) -> list[str]:
         """Every group version outside the core group. Within a group, the preferred one is first."""
         try:
-            groups: list[Object] = self._transport.json(Request("GET", "/apis", "list the API groups"), budget)[
+            groups: list[Object] = self._transport.json(Request("GET", "/apis", "list the API groups"), deadline)[
                 "groups"
             ]
         except (ApiError, KeyError) as error:

@@ -15,7 +15,7 @@ from .._base.objects import Object, dig
 from .._base.redaction import Secrets
 from .._base.text import sentence
 from . import process, tls
-from .deadline import Budget
+from .deadline import Deadline
 
 GROUP = "client.authentication.k8s.io"
 # kubectl has dropped v1alpha1, but its output is the same, and old plugins still speak it.
@@ -31,12 +31,12 @@ class ExecPlugin:
         self._env = env
         self._config, self._cluster, self._secrets = config, cluster, secrets
 
-    def run(self, budget: Budget, until: float) -> dict[str, str]:
+    def run(self, deadline: Deadline, until: float) -> dict[str, str]:
         """The `status` of the plugin's ExecCredential, with every field present."""
         self._check_config()
         command = [str(word) for word in (self._config["command"], *(self._config.get("args") or []))]
         try:
-            output = process.run(command, self._environment(), budget, until)
+            output = process.run(command, self._environment(), deadline, until)
         except FileNotFoundError:
             hint = self._config.get("installHint") or "Install it where this module runs, or add its folder to PATH."
             raise self._failure("it was not found", str(hint).strip()) from None

@@ -17,7 +17,7 @@ from . import proxies, tls
 from .abort import Abort, make_abortable
 from .connection import Connection, Endpoint
 from .credentials import Credential, Credentials
-from .deadline import Budget
+from .deadline import Deadline
 
 try:
     import urllib3
@@ -31,7 +31,7 @@ CUT_OFF = "the reply was cut off"
 POOL_SIZE = 128  # Each watch holds a connection of its own.
 
 
-class LineDownError(Exception):
+class NoResponseError(Exception):
     """No answer came. The message says how it failed."""
 
 
@@ -69,7 +69,7 @@ class Stream:
                 *complete, pending = (pending + chunk).split(b"\n")
                 yield from filter(None, complete)
         except (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError) as error:
-            raise LineDownError(_cause(error)) from None
+            raise NoResponseError(_cause(error)) from None
         finally:
             timer.cancel()
             self._abort.socket = None  # The connection may serve another request by the time of a late interrupt.
@@ -81,7 +81,7 @@ class Stream:
         self._abort.request()
 
 
-class Wire:
+class HttpConnection:
     def __init__(self, options: Connection, endpoint: Endpoint, secrets: Secrets) -> None:
         if not HAS_URLLIB3:
             message = "urllib3 is missing where this module runs. Run `pip install urllib3`."
@@ -99,7 +99,7 @@ class Wire:
         self._lock = threading.Lock()
         self._pool, self._certificate = self._new_pool(b""), b""
 
-    def send(self, message: Message, credential: Credential, budget: Budget, until: float) -> Reply:
+    def send(self, message: Message, credential: Credential, deadline: Deadline, until: float) -> Reply:
         """Raises OutOfTimeError if the whole reply is not there at `until`. A stream is ended at that time."""
         pool, abort = self._pool_for(credential), Abort()
         fields = urllib3.response.HTTPHeaderDict()  # type: ignore[attr-defined]  # Its only name in both 1.26 and 2.
@@ -127,10 +127,10 @@ class Wire:
             return Reply(response.status, response.data, response.headers)
 
         try:
-            return budget.call(exchange, until)
+            return deadline.call(exchange, until)
         except (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError) as error:
             self._refuse_certificate(error)
-            raise LineDownError(_cause(error)) from None
+            raise NoResponseError(_cause(error)) from None
         except BaseException:
             abort.request()
             raise

@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from .deadline import Budget, OutOfTimeError
+from .deadline import Deadline, OutOfTimeError
 
 
 @dataclass(repr=False)
@@ -20,7 +20,7 @@ class Output:
     stderr: bytes = b""
 
 
-def run(command: Sequence[str], env: Mapping[str, str], budget: Budget, until: float) -> Output:
+def run(command: Sequence[str], env: Mapping[str, str], deadline: Deadline, until: float) -> Output:
     """The program gets no input. If it does not end in time, it is killed along with what it has started."""
     output, pipe = Output(), subprocess.PIPE
     process = subprocess.Popen(
@@ -47,7 +47,7 @@ def run(command: Sequence[str], env: Mapping[str, str], budget: Budget, until: f
     with process:
         try:
             with contextlib.suppress(OutOfTimeError):
-                budget.block(has_ended, until)
+                deadline.block(has_ended, until)
         finally:
             kill()
             atexit.unregister(kill)

@@ -32,13 +32,13 @@ class ApiError(BringupError):
         self.status = _status(reply.body)
         self.repeated = repeated  # An earlier attempt may have gone through with its reply lost.
         # Not scrubbed, so that a Secret which holds a word such as "denied" cannot change what the answer means.
-        self.said = without_dumps(str(self.status.get("message") or f"HTTP {reply.status}"))
+        self.server_message = without_dumps(str(self.status.get("message") or f"HTTP {reply.status}"))
         reason, advice = self._meaning()
-        super().__init__(reason, f"Cannot {doing}: {sentence(secrets.scrub(self.said))} {advice}".strip())
+        super().__init__(reason, f"Cannot {doing}: {sentence(secrets.scrub(self.server_message))} {advice}".strip())
 
     @property
     def is_denial(self) -> bool:
-        return "denied the request" in self.said or "denied request" in self.said
+        return "denied the request" in self.server_message or "denied request" in self.server_message
 
     @property
     def is_absent(self) -> bool:
@@ -46,9 +46,9 @@ class ApiError(BringupError):
         return self.code == 404 and self.status.get("reason") == "NotFound" and bool(self.missing)
 
     @property
-    def may_pass(self) -> bool:
+    def is_temporary(self) -> bool:
         """Whether the same request could succeed once other objects exist or a webhook is up."""
-        lacks_prerequisite = self.code == 404 or (self.code == 403 and "not found" in self.said)
+        lacks_prerequisite = self.code == 404 or (self.code == 403 and "not found" in self.server_message)
         return not self.is_denial and (
             lacks_prerequisite or self.code == 409 or self.reason is Reason.WEBHOOK_UNREACHABLE
         )
@@ -68,13 +68,13 @@ class ApiError(BringupError):
         ]
 
     def _meaning(self) -> tuple[Reason, str]:
-        if not self.is_denial and (self.code == 413 or TOO_LARGE.search(self.said)):
+        if not self.is_denial and (self.code == 413 or TOO_LARGE.search(self.server_message)):
             return Reason.INPUT_TOO_LARGE, "The object is too large. Split it, or put the data in a volume or an image."
-        if self.is_denial or any(mark in self.said for mark in BAD_INPUT):
+        if self.is_denial or any(mark in self.server_message for mark in BAD_INPUT):
             return Reason.REJECTED, "Correct the object."
-        if WEBHOOK_DOWN.search(self.said):
+        if WEBHOOK_DOWN.search(self.server_message):
             return Reason.WEBHOOK_UNREACHABLE, "Check the pods behind that webhook."
-        if self.code == 403 and (NOT_PERMITTED.search(self.said) or not self.status):
+        if self.code == 403 and (NOT_PERMITTED.search(self.server_message) or not self.status):
             return Reason.FORBIDDEN, "Grant that permission, or connect as a user who has it."
         if self.code == 404:
             return Reason.NOT_FOUND, ""

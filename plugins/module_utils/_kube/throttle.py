@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import threading
 
-from .deadline import Budget
+from .deadline import Deadline
 
 
 class Throttle:
@@ -17,9 +17,9 @@ class Throttle:
         self._in_flight = 0
         self._reductions = 0
 
-    def enter(self, budget: Budget, until: float) -> int:
+    def enter(self, deadline: Deadline, until: float) -> int:
         """Wait for a turn. Pass the result to `leave`."""
-        budget.block(self._try_to_enter, until)
+        deadline.block(self._try_to_enter, until)
         return self._reductions
 
     def leave(self, reductions_at_entry: int, *, overloaded: bool, succeeded: bool) -> None:

@@ -16,8 +16,8 @@ from .._base.errors import BringupError, Reason
 from .._base.objects import Object
 from .._base.redaction import Secrets
 from .credentials import Credential
-from .deadline import Budget, OutOfTimeError
-from .http_connection import CUT_OFF, LineDownError, Message, Reply, Wire
+from .deadline import Deadline, OutOfTimeError
+from .http_connection import CUT_OFF, HttpConnection, Message, NoResponseError, Reply
 from .responses import ApiError
 from .server_warnings import ServerWarnings
 from .throttle import Throttle
@@ -43,37 +43,39 @@ class Request:
     content_type: str = "application/json"
     accept: str = "application/json"
     stream_seconds: float = 0  # For a watch: how long it may stay open.
-    hurried: bool = False  # The caller has its own way to deal with a failing server.
+    no_retry: bool = False  # The caller has its own way to deal with a failing server.
 
 
 class Transport:
-    def __init__(self, wire: Wire, secrets: Secrets, warn: Callable[[str], None], connect_timeout: float) -> None:
-        self._wire, self._secrets, self._connect_timeout = wire, secrets, connect_timeout
-        self.server = wire.server
+    def __init__(
+        self, http_connection: HttpConnection, secrets: Secrets, warn: Callable[[str], None], connect_timeout: float
+    ) -> None:
+        self._http, self._secrets, self._connect_timeout = http_connection, secrets, connect_timeout
+        self.server = http_connection.server
         self._warnings = ServerWarnings(warn, secrets)
         self._throttle = Throttle()
         self._contacted = False  # An API server has answered, if only with an error.
         self._succeeded = False
         self._last_outage = -math.inf
 
-    def json(self, request: Request, budget: Budget) -> Object:
-        value = self.send(request, budget).value
+    def json(self, request: Request, deadline: Deadline) -> Object:
+        value = self.send(request, deadline).value
         if not isinstance(value, dict):
             raise self.not_kubernetes()
         return value
 
-    def send(self, request: Request, budget: Budget) -> Reply:
+    def send(self, request: Request, deadline: Deadline) -> Reply:
         message = _message(request)
         started, renewed, repeated = time.monotonic(), False, False
         backoff = FIRST_PAUSE
         while True:
-            budget.check()
-            credential = self._wire.credentials.current(budget)
+            deadline.check()
+            credential = self._http.credentials.current(deadline)
             pause, longest_pause = backoff * random.uniform(0.75, 1), LONGEST_PAUSE
             try:
-                reply = self._attempt(request, message, credential, budget)
-            except LineDownError as down:
-                error, patience = self._unreachable(down)
+                reply = self._attempt(request, message, credential, deadline)
+            except NoResponseError as down:
+                error, retry_seconds = self._unreachable(down)
             else:
                 # What we read for our own purposes, such as every kind in a namespace, is none of the user's doing.
                 if request.method != "GET":
@@ -81,17 +83,17 @@ class Transport:
                 if reply.status < 300:
                     self._contacted = self._succeeded = True
                     return reply
-                if reply.status == 401 and not renewed and self._wire.credentials.renew(credential, budget):
+                if reply.status == 401 and not renewed and self._http.credentials.renew(credential, deadline):
                     renewed = True
                     continue
-                error, patience = self._refused(reply, request, repeated)
+                error, retry_seconds = self._refused(reply, request, repeated)
                 pause = max(pause, _retry_after(reply))
                 if _is_overloaded(reply, request):
                     longest_pause = LONGEST_PAUSE_IF_OVERLOADED
-            if time.monotonic() - started >= patience or budget.left <= 0:
+            if time.monotonic() - started >= retry_seconds or deadline.left <= 0:
                 raise error
-            budget.say(f"Retrying: {error.message}")
-            budget.pause(pause)
+            deadline.say(f"Retrying: {error.message}")
+            deadline.pause(pause)
             renewed, repeated = renewed and error.reason is Reason.UNAUTHORIZED, True
             backoff = min(backoff * 2, longest_pause)
 
@@ -99,28 +101,28 @@ class Transport:
         message = f"{self.server} answers, but not as a Kubernetes API server does. Check `host` or the kubeconfig."
         return BringupError(Reason.UNREACHABLE, message)
 
-    def _attempt(self, request: Request, message: Message, credential: Credential, budget: Budget) -> Reply:
-        cutoff = budget.cutoff()
+    def _attempt(self, request: Request, message: Message, credential: Credential, deadline: Deadline) -> Reply:
+        cutoff = deadline.cutoff()
         seconds = request.stream_seconds or (REPLY_SECONDS if self._contacted else FIRST_REPLY_SECONDS)
 
         def exchange() -> Reply:
-            return self._wire.send(message, credential, budget, min(cutoff, time.monotonic() + seconds))
+            return self._http.send(message, credential, deadline, min(cutoff, time.monotonic() + seconds))
 
         try:
             # A watch lasts for long and costs the server little, so it does not count as a request in flight.
-            reply = exchange() if message.stream else self._throttled(exchange, request, budget, cutoff)
+            reply = exchange() if message.stream else self._throttled(exchange, request, deadline, cutoff)
         except OutOfTimeError:
             if time.monotonic() < cutoff:
-                raise LineDownError(f"no complete reply came within {seconds:g} s") from None
+                raise NoResponseError(f"no complete reply came within {seconds:g} s") from None
             raise BringupError(
                 Reason.UNREACHABLE,
-                f"{budget.gave_up} The API server at {self.server}{self._wire.route} has not answered the request to "
+                f"{deadline.gave_up} The API server at {self.server}{self._http.route} has not answered the request to "
                 f"{request.doing} in time. Check its health and the network, or raise `wait_timeout`.",
             ) from None
         return _decoded(reply) if "json" in request.accept and not reply.stream else reply
 
-    def _throttled(self, exchange: Callable[[], Reply], request: Request, budget: Budget, cutoff: float) -> Reply:
-        entry = self._throttle.enter(budget, cutoff)
+    def _throttled(self, exchange: Callable[[], Reply], request: Request, deadline: Deadline, cutoff: float) -> Reply:
+        entry = self._throttle.enter(deadline, cutoff)
         overloaded = succeeded = False
         try:
             reply = exchange()
@@ -128,15 +130,15 @@ class Transport:
             succeeded = reply.status < 500 and not overloaded
             return reply
         except OutOfTimeError:
-            overloaded = not request.hurried
+            overloaded = not request.no_retry
             raise
         finally:
             self._throttle.leave(entry, overloaded=overloaded, succeeded=succeeded)
 
-    def _unreachable(self, down: LineDownError) -> tuple[BringupError, float]:
+    def _unreachable(self, down: NoResponseError) -> tuple[BringupError, float]:
         """The error, and for how long it is worth retrying."""
         self._last_outage = time.monotonic()
-        message = f"Cannot reach the API server at {self.server}{self._wire.route}: {self._secrets.scrub(str(down))}."
+        message = f"Cannot reach the API server at {self.server}{self._http.route}: {self._secrets.scrub(str(down))}."
         if self._contacted:
             return BringupError(Reason.UNREACHABLE, message), math.inf
         advice = (
@@ -149,19 +151,19 @@ class Transport:
         """The error, and for how long it is worth retrying."""
         warming_up = time.monotonic() - self._last_outage < WARM_UP_SECONDS
         if reply.status == 401:
-            message = f"{self.server} rejected {self._wire.credentials.description}. Log in again, or check `api_key`."
+            message = f"{self.server} rejected {self._http.credentials.description}. Log in again, or check `api_key`."
             return BringupError(Reason.UNAUTHORIZED, message), math.inf if warming_up else 0
         error = ApiError(reply, request.doing, self._secrets, repeated=repeated)
         self._contacted = self._contacted or bool(error.status)
         if error.reason is Reason.SERVER_ERROR:
-            return error, self._patience_with_server_error(error, reply, request)
+            return error, self._retry_seconds_for_server_error(error, reply, request)
         passing = error.reason is Reason.FORBIDDEN or (error.code == 404 and not error.is_absent)
         return error, math.inf if warming_up and passing else 0
 
-    def _patience_with_server_error(self, error: ApiError, reply: Reply, request: Request) -> float:
+    def _retry_seconds_for_server_error(self, error: ApiError, reply: Reply, request: Request) -> float:
         if reply.status == 429 or (self._contacted and _is_overloaded(reply, request)):
             return math.inf
-        if request.hurried:
+        if request.no_retry:
             return 0
         if not error.status:
             # Behind a load balancer, an API server that is down shows as a 5xx that is not its own.
@@ -189,14 +191,14 @@ def _decoded(reply: Reply) -> Reply:
     except ValueError:
         start = reply.body.lstrip()[:1]
         if start == b"{" or (not start and reply.status < 300):
-            raise LineDownError(CUT_OFF) from None
+            raise NoResponseError(CUT_OFF) from None
         return reply
 
 
 def _is_overloaded(reply: Reply, request: Request) -> bool:
     if reply.status == 429:
         return True
-    if request.hurried:  # It is an aggregated API or a kubelet that is slow, and not the API server.
+    if request.no_retry:  # It is an aggregated API or a kubelet that is slow, and not the API server.
         return False
     if reply.status == 503:
         return "Retry-After" in reply.headers

@@ -10,17 +10,17 @@ from collections.abc import Callable
 
 from .._base.errors import BringupError, Reason
 from .._base.objects import Object, dig, name_of, namespace_of
-from .._base.snapshot import Query, View
+from .._base.snapshot import ClusterSnapshot, Query
 from .cluster import Cluster
-from .deadline import Budget
-from .http_connection import LineDownError, Stream
+from .deadline import Deadline
+from .http_connection import NoResponseError, Stream
 
 # The server ends each watch after this long, so one that stays open and silent is known to be dead.
 WATCH_SECONDS = 10
 POLL_SECONDS = 1
 
 
-class Feed:
+class Watch:
     def __init__(self, query: Query) -> None:
         self.query = query
         self.listeners: set[threading.Event] = set()
@@ -50,8 +50,8 @@ class Feed:
         with self._lock:
             if not self._started:
                 self._started = True
-                budget = Budget(math.inf, time.monotonic(), self._stopped, self._note)
-                threading.Thread(target=self._follow, args=[cluster.within(budget)], daemon=True).start()
+                deadline = Deadline(math.inf, time.monotonic(), self._stopped, self._note)
+                threading.Thread(target=self._follow, args=[cluster.within(deadline)], daemon=True).start()
 
     def stop(self) -> None:
         self._stopped.set()
@@ -66,7 +66,7 @@ class Feed:
                 if self._watch(cluster) and time.monotonic() - began > POLL_SECONDS:
                     pause = 0.1
                     continue
-                cluster.budget.pause(pause)
+                cluster.deadline.pause(pause)
                 pause = min(pause * 2, POLL_SECONDS)
                 self.refresh(cluster, trust=bool(self.trouble))
                 self.error, self.trouble = None, ""
@@ -86,7 +86,7 @@ class Feed:
                 return False
             self.trouble = ""
             return all(self._take(json.loads(line)) for line in stream.lines())
-        except (LineDownError, ValueError, BringupError):
+        except (NoResponseError, ValueError, BringupError):
             return False  # The listing that follows will raise whatever is more than a passing fault.
         finally:
             self._stream = None
@@ -126,39 +126,39 @@ def _is_older(version: str, than: str) -> bool:
     return version.isdigit() and than.isdigit() and int(version) < int(than)
 
 
-class Feeds:
+class Watches:
     """The feeds of one task, each open for as long as a wait uses it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._feeds: dict[Query, Feed] = {}
+        self._watches: dict[Query, Watch] = {}
 
-    def join(self, query: Query, listener: threading.Event) -> Feed:
+    def join(self, query: Query, listener: threading.Event) -> Watch:
         with self._lock:
-            feed = self._feeds.setdefault(query, Feed(query))
-            feed.listeners.add(listener)
-            return feed
+            watch = self._watches.setdefault(query, Watch(query))
+            watch.listeners.add(listener)
+            return watch
 
-    def leave(self, feed: Feed, listener: threading.Event) -> None:
+    def leave(self, watch: Watch, listener: threading.Event) -> None:
         with self._lock:
-            feed.listeners.discard(listener)
-            if not feed.listeners and self._feeds.get(feed.query) is feed:
-                del self._feeds[feed.query]
-                feed.stop()
+            watch.listeners.discard(listener)
+            if not watch.listeners and self._watches.get(watch.query) is watch:
+                del self._watches[watch.query]
+                watch.stop()
 
     def close(self) -> None:
         with self._lock:
-            for feed in self._feeds.values():
-                feed.stop()
+            for watch in self._watches.values():
+                watch.stop()
 
 
-class LiveView(View):
+class LiveSnapshot(ClusterSnapshot):
     """Lists each query when a rule first asks it. Watches start at `pause`, so an unchanged run opens none."""
 
-    def __init__(self, cluster: Cluster, feeds: Feeds) -> None:
-        self._cluster, self._feeds = cluster, feeds
+    def __init__(self, cluster: Cluster, watches: Watches) -> None:
+        self._cluster, self._watches = cluster, watches
         self._changed = threading.Event()
-        self._joined: dict[Query, Feed] = {}
+        self._joined: dict[Query, Watch] = {}
         self._refused: dict[Query, BringupError] = {}
         self._asked: set[Query] = set()
 
@@ -167,11 +167,11 @@ class LiveView(View):
         if query in self._refused:
             raise self._refused[query]
         if query not in self._joined:
-            self._joined[query] = feed = self._feeds.join(query, self._changed)
+            self._joined[query] = watch = self._watches.join(query, self._changed)
             try:
-                feed.refresh(self._cluster)
+                watch.refresh(self._cluster)
             except BringupError as error:
-                self._feeds.leave(self._joined.pop(query), self._changed)
+                self._watches.leave(self._joined.pop(query), self._changed)
                 if error.reason is Reason.FORBIDDEN:
                     self._refused[query] = error
                 raise
@@ -181,15 +181,15 @@ class LiveView(View):
 
     @property
     def trouble(self) -> str:
-        return next((feed.trouble for feed in self._joined.values() if feed.trouble and not feed.error), "")
+        return next((watch.trouble for watch in self._joined.values() if watch.trouble and not watch.error), "")
 
     def pause(self, seconds: float) -> None:
         """Return when something that the rule asked about has changed, or after `seconds`."""
         if self._asked:
             self._forget(lambda query: query not in self._asked)
         self._asked = set()
-        for feed in self._joined.values():
-            feed.start(self._cluster)
+        for watch in self._joined.values():
+            watch.start(self._cluster)
         self._changed.wait(seconds)
         self._changed.clear()
 
@@ -199,4 +199,4 @@ class LiveView(View):
 
     def _forget(self, unwanted: Callable[[Query], bool]) -> None:
         for query in list(filter(unwanted, self._joined)):
-            self._feeds.leave(self._joined.pop(query), self._changed)
+            self._watches.leave(self._joined.pop(query), self._changed)

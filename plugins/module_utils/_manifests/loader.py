@@ -38,7 +38,7 @@ class Document(NamedTuple):
 
 
 @dataclass
-class Allowance:
+class SizeLimit:
     """How much input one task may still read, counted after alias expansion."""
 
     left: int = MAX_BYTES
@@ -59,11 +59,11 @@ def require_yaml() -> None:
         )
 
 
-def load_documents(data: bytes, name: str, allowance: Allowance | None = None) -> list[Document]:
+def load_documents(data: bytes, name: str, size_limit: SizeLimit | None = None) -> list[Document]:
     """The documents that are not empty. No message quotes the input, which may be secret."""
     require_yaml()
-    allowance = allowance or Allowance()
-    allowance.spend(len(data), name)
+    size_limit = size_limit or SizeLimit()
+    size_limit.spend(len(data), name)
     # JSON writers escape an emoji as a surrogate pair, which no YAML parser takes.
     if name.lower().endswith(".json"):
         return _load_json(data, name)
@@ -71,7 +71,7 @@ def load_documents(data: bytes, name: str, allowance: Allowance | None = None) -
         with contextlib.suppress(BringupError):  # Then it is YAML in flow style, or the YAML parser says what is wrong.
             return _load_json(data, name)
     try:
-        return list(_Builder(name, allowance).documents(data))
+        return list(_Builder(name, size_limit).documents(data))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = ", ".join(filter(None, (error.context, error.problem)))
@@ -153,8 +153,8 @@ class _Open:
 
 
 class _Builder:
-    def __init__(self, name: str, allowance: Allowance) -> None:
-        self._name, self._allowance = name, allowance
+    def __init__(self, name: str, size_limit: SizeLimit) -> None:
+        self._name, self._size_limit = name, size_limit
         self._open: list[_Open] = []
         self._anchors: dict[str, tuple[Any, int, int]] = {}  # The value, its expanded size and its height.
         self._size = 0
@@ -221,7 +221,7 @@ class _Builder:
             raise self._error(event, "this alias names no finished anchor; quote a value that starts with *")
         value, size, height = self._anchors[event.anchor]
         self._size += size
-        self._allowance.spend(size, self._where(event))
+        self._size_limit.spend(size, self._where(event))
         if len(self._open) + height > MAX_DEPTH:
             raise _too_deep(self._where(event))
         return value, height

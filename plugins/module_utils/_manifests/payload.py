@@ -15,23 +15,23 @@ from .._base.errors import BringupError, Reason
 from .._base.objects import Object
 from .sources import Source
 
-OPTION = "_parcel"
-TICKET = "parcel:"
+OPTION = "_payload"
+REFERENCE_PREFIX = "payload:"
 
 
-def is_ticket(value: object) -> bool:
-    return isinstance(value, str) and value.startswith(TICKET)
+def is_reference(value: object) -> bool:
+    return isinstance(value, str) and value.startswith(REFERENCE_PREFIX)
 
 
 @dataclass
-class Parcel:
+class Payload:
     progress_file: str = ""  # The controller shows each line that is appended to it.
     launch_folder: str = ""
     entries: list[Object] = field(default_factory=list)
     body: bytearray = field(default_factory=bytearray)
 
     @classmethod
-    def unpack(cls, packed: str | None) -> Parcel:
+    def unpack(cls, packed: str | None) -> Payload:
         if not packed:
             return cls()
         header, _newline, body = zlib.decompress(base64.b64decode(packed)).partition(b"\n")
@@ -47,13 +47,13 @@ class Parcel:
             self.entries.append({"error": [contents.reason.value, contents.message]})
         else:
             self.entries.append({"sources": [self._stow(source) for source in contents]})
-        return f"{TICKET}{len(self.entries) - 1}"
+        return f"{REFERENCE_PREFIX}{len(self.entries) - 1}"
 
-    def holds(self, value: object) -> bool:
-        return is_ticket(value) and bool(self.entries)
+    def contains(self, value: object) -> bool:
+        return is_reference(value) and bool(self.entries)
 
-    def take(self, ticket: str) -> list[Source]:
-        entry = self.entries[int(ticket.removeprefix(TICKET))]
+    def take(self, reference: str) -> list[Source]:
+        entry = self.entries[int(reference.removeprefix(REFERENCE_PREFIX))]
         if "error" in entry:
             raise BringupError(Reason(entry["error"][0]), entry["error"][1])
         return [Source(**{**source, "data": bytes(self.body[slice(*source["data"])])}) for source in entry["sources"]]

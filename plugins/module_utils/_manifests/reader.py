@@ -16,7 +16,7 @@ from .._base.objects import Object, Ref, dig
 from .._base.text import listing
 from . import kustomize
 from .cleanup import cleaned
-from .loader import Allowance, Document, load_documents, refuse_depth
+from .loader import Document, SizeLimit, load_documents, refuse_depth
 from .sources import Source, is_blank
 
 
@@ -31,7 +31,7 @@ class Reading(NamedTuple):
     warnings: list[str]
 
 
-def read(sources: Sequence[Source], allowance: Allowance, *, refuse_empty_files: bool = False) -> Reading:
+def read(sources: Sequence[Source], size_limit: SizeLimit, *, refuse_empty_files: bool = False) -> Reading:
     problems, manifests = Problems(), []
     empty = [source.name for source in sources if source.is_empty]
     if empty and refuse_empty_files:
@@ -39,13 +39,13 @@ def read(sources: Sequence[Source], allowance: Allowance, *, refuse_empty_files:
     listed: dict[str, list[str]] = {}
     for source in sources:
         with problems.catch():
-            for document in _documents(source, allowance):
+            for document in _documents(source, size_limit):
                 if kustomize.is_kustomization_document(source, document.value):
                     listed[source.name] = list(kustomize.listed_paths(source, document.value, sources))
                 else:
                     origin = f"{source.name}, line {document.line}" if document.line else source.name
                     manifests += [Manifest(obj, at, source.encrypted) for obj, at in _objects(document.value, origin)]
-        if allowance.left < 0:
+        if size_limit.left < 0:
             break
     problems.raise_any()
     if not manifests:
@@ -80,11 +80,11 @@ def distinct(manifests: Sequence[Manifest]) -> list[Manifest]:
     return list(first.values())
 
 
-def _documents(source: Source, allowance: Allowance) -> list[Document]:
+def _documents(source: Source, size_limit: SizeLimit) -> list[Document]:
     if source.value is None and is_blank(source.data):
         return []
     if source.value is None:
-        return load_documents(source.data, source.name, allowance)
+        return load_documents(source.data, source.name, size_limit)
     refuse_depth(source.value, source.name)
     return [Document(source.value, 0)]
 
@@ -149,9 +149,9 @@ def _unlisted(sources: Sequence[Source], listed: dict[str, list[str]]) -> Iterat
     everything = [path for paths in listed.values() for path in paths]
     for name in listed:
         folder = os.path.dirname(os.path.normpath(name))
-        beside = [os.path.normpath(source.name) for source in sources if source.name not in listed]
+        siblings = [os.path.normpath(source.name) for source in sources if source.name not in listed]
         extra = [
-            p for p in beside if kustomize.covers(folder, p) and not any(kustomize.covers(e, p) for e in everything)
+            p for p in siblings if kustomize.covers(folder, p) and not any(kustomize.covers(e, p) for e in everything)
         ]
         if extra:
             yield f"{name} does not list {listing(extra, 5)}. Every file under `src` is applied all the same."

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .._base.errors import BringupError, Reason
-from .loader import MAX_BYTES, Allowance
+from .loader import MAX_BYTES, SizeLimit
 
 SUFFIXES = (".yaml", ".yml", ".json", ".j2")
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "kustomization")
@@ -54,13 +54,13 @@ def files_at(path: str) -> list[str]:
     return list(dict.fromkeys(map(os.path.normpath, found)))
 
 
-def read_bytes(path: str, allowance: Allowance) -> bytes:
+def read_bytes(path: str, size_limit: SizeLimit) -> bytes:
     try:
         with open(path, "rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise BringupError(Reason.SOURCE_UNREADABLE, f"Cannot read {path}: {error.strerror}.") from None
-    allowance.spend(len(data), path)
+    size_limit.spend(len(data), path)
     return data
 
 

@@ -12,8 +12,8 @@ from .._core.hooks import ClaimSource, Hooks, KindRules
 from .._core.rules.ordering import Stage
 from .._core.rules.protection import Claim
 from .options import OperatorOptions
-from .v0.rules.catalogs import catalog_verdict
-from .v0.rules.csv import COPIED, ORIGINALS, crds_of, csv_verdict
+from .v0.rules.catalogs import catalog_status
+from .v0.rules.csv import COPIED, ORIGINALS, crds_of, csv_status
 
 
 def _with_plain_version(csv: Object) -> Object:
@@ -46,9 +46,9 @@ def _offered_crds(ctx: Context, operator: OperatorOptions) -> Iterator[str]:
 
 OLM_HOOKS = Hooks(
     kinds={
-        CATALOG: KindRules(readiness=catalog_verdict),
+        CATALOG: KindRules(readiness=catalog_status),
         # These two need their OperatorGroup and their catalog first.
-        CSV: KindRules(readiness=csv_verdict, stage=Stage.DEPENDENT_RESOURCES, normalize=_with_plain_version),
+        CSV: KindRules(readiness=csv_status, stage=Stage.DEPENDENT_RESOURCES, normalize=_with_plain_version),
         SUBSCRIPTION: KindRules(stage=Stage.DEPENDENT_RESOURCES, has_exact_spec=True),
     },
     claim_sources=[ClaimSource(_crd_claims, CRD)],

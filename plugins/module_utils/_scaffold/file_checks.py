@@ -13,8 +13,8 @@ from .._base.object_shapes import SCHEMA, object_problem
 from .._base.objects import dig
 from .._base.shapes import shape_problem
 from .._manifests import sources
-from .._manifests.loader import Allowance, load_documents
-from .rules.definition import Wanted
+from .._manifests.loader import SizeLimit, load_documents
+from .rules.definition import DesiredCrd
 
 # Unlike a CRD's, any schema may be just true or false, and may name several types.
 JSON_SCHEMA: dict[str, Any] = {keyword: shape for keyword, shape in SCHEMA.items() if keyword != "not"}
@@ -29,7 +29,7 @@ JSON_SCHEMA.update(
 )
 
 
-def check_files(wanted: Wanted, dest: str, schema_from: str) -> None:
+def check_files(wanted: DesiredCrd, dest: str, schema_from: str) -> None:
     for path, document in _documents(dest):
         if wanted.is_defined_by(document) and (problem := _crd_problem(document)):
             raise BringupError(Reason.INVALID_MANIFEST, f"{path}: {problem}.")
@@ -51,5 +51,5 @@ def _crd_problem(crd: Any) -> str | None:
 def _documents(path: str) -> Iterator[tuple[str, Any]]:
     for file in sources.files_at(path) if os.path.exists(path) else []:
         with contextlib.suppress(BringupError):  # The scaffold knows whether a file that cannot be read matters.
-            for document in load_documents(sources.read_bytes(file, Allowance()), file):
+            for document in load_documents(sources.read_bytes(file, SizeLimit()), file):
                 yield file, document.value

@@ -13,9 +13,9 @@ from .._core.rules.crds import versions_of
 from .._crd.rules import v1beta1
 from .._crd.rules.naming import check_group, check_version, names_for
 from .._manifests import editor, sources
-from .._manifests.loader import Allowance, Document, load_documents
+from .._manifests.loader import Document, SizeLimit, load_documents
 from .._manifests.round_trip import FieldPath
-from .rules.definition import Wanted, build_crd
+from .rules.definition import DesiredCrd, build_crd
 from .schema_sources import RunControllerGen, load_schema
 
 FILE_SUFFIXES = (".yaml", ".yml", ".json")
@@ -30,12 +30,12 @@ class ScaffoldedFile(NamedTuple):
     warnings: Sequence[str]
 
 
-def scaffold(wanted: Wanted, dest: str, schema_from: str, controller_gen: RunControllerGen) -> ScaffoldedFile:
+def scaffold(wanted: DesiredCrd, dest: str, schema_from: str, controller_gen: RunControllerGen) -> ScaffoldedFile:
     check_group(wanted.group)
     check_version(wanted.version)
     names_for(wanted.kind, wanted.plural)
     path = _find_file(wanted, dest)
-    before = sources.read_bytes(path, Allowance()) if os.path.exists(path) else b""
+    before = sources.read_bytes(path, SizeLimit()) if os.path.exists(path) else b""
     documents = load_documents(before, path)
     existing = next((document for document in documents if wanted.is_defined_by(document.value)), None)
     if documents and not existing:
@@ -62,7 +62,7 @@ def scaffold(wanted: Wanted, dest: str, schema_from: str, controller_gen: RunCon
     )
 
 
-def _find_file(wanted: Wanted, dest: str) -> str:
+def _find_file(wanted: DesiredCrd, dest: str) -> str:
     if os.path.isfile(dest) or (dest.lower().endswith(FILE_SUFFIXES) and not os.path.isdir(dest)):
         return dest
     files = sources.files_at(dest) if os.path.isdir(dest) else []
@@ -72,8 +72,8 @@ def _find_file(wanted: Wanted, dest: str) -> str:
     return matches[0] if matches else os.path.join(dest, wanted.file_name)
 
 
-def _defines_crd(file: str, wanted: Wanted) -> bool:
-    data = sources.read_bytes(file, Allowance())
+def _defines_crd(file: str, wanted: DesiredCrd) -> bool:
+    data = sources.read_bytes(file, SizeLimit())
     try:
         return any(wanted.is_defined_by(document.value) for document in load_documents(data, file))
     except BringupError:

@@ -14,17 +14,17 @@ from .._base.objects import Object, dig
 from .._base.text import listing
 from .._core.rules.crds import versions_of
 from .._crd.rules.pruning import schema_of
-from .._manifests.loader import Allowance, load_documents
+from .._manifests.loader import SizeLimit, load_documents
 from .._manifests.sources import URL, read_bytes
 from .rules import python_types, role_arguments, samples
-from .rules.definition import SourceSchema, Wanted
+from .rules.definition import DesiredCrd, SourceSchema
 from .rules.json_schema import SchemaConverter
 
 RunControllerGen = Callable[[str], bytes]  # From a Go package's folder to its CRDs.
 SCHEMA_KEYWORDS = ("$schema", "$ref", "properties", "allOf", "type")
 
 
-def load_schema(source: str, wanted: Wanted, controller_gen: RunControllerGen) -> tuple[SourceSchema, list[str]]:
+def load_schema(source: str, wanted: DesiredCrd, controller_gen: RunControllerGen) -> tuple[SourceSchema, list[str]]:
     """The schema, and warnings on what a CRD cannot express of it."""
     path, member = Path(source), ""
     if ":" in source and not os.path.exists(source):
@@ -78,7 +78,7 @@ def _import(file: Path, root: Path) -> Any:
     return module
 
 
-def _from_data(path: Path, member: str, wanted: Wanted) -> Object:
+def _from_data(path: Path, member: str, wanted: DesiredCrd) -> Object:
     documents = _documents(str(path))
     first = next(iter(documents), None)
     if isinstance(entry_points := dig(first, "argument_specs"), dict):
@@ -102,7 +102,7 @@ def _from_data(path: Path, member: str, wanted: Wanted) -> Object:
     )
 
 
-def _from_go(folder: Path, wanted: Wanted, controller_gen: RunControllerGen) -> SourceSchema:
+def _from_go(folder: Path, wanted: DesiredCrd, controller_gen: RunControllerGen) -> SourceSchema:
     if not any(folder.rglob("*.go")):
         raise _invalid_schema(f"{folder} is neither a Go package nor a role with meta/argument_specs.yml.")
     crds = [document.value for document in load_documents(controller_gen(str(folder)), "controller-gen's output")]
@@ -125,7 +125,7 @@ def _read_reference(reference: str, referring_file: str) -> tuple[str, Any]:
 
 
 def _documents(path: str) -> list[Any]:
-    return [document.value for document in load_documents(read_bytes(path, Allowance()), path)]
+    return [document.value for document in load_documents(read_bytes(path, SizeLimit()), path)]
 
 
 def _invalid_schema(message: str) -> BringupError:

@@ -67,7 +67,7 @@ def _patch_warnings(item: Item, declarations: Declarations) -> Iterator[str]:
     patches = item.options.patches if isinstance(item.options, ReadinessOptions) else ()
     for patch, (owner, (ref, obj)) in product(patches, declarations):
         namespace = patch.target.namespace or item.options.namespace
-        if owner is item or not (obj and patch.target.picks(obj) and ref.namespace in ("", namespace)):
+        if owner is item or not (obj and patch.target.matches(obj) and ref.namespace in ("", namespace)):
             continue
         if changed := list(map(dotted, differences(obj, patch.apply_to(obj)))):
             yield (

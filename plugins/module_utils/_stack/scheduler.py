@@ -18,7 +18,7 @@ def check_items(items: Sequence[Item], ctx: Context, workers: int) -> None:
     kinds = dict.fromkeys(item.kind for item in items)
     ctx.each(lambda kind: kind.check_all([item for item in items if item.kind is kind], ctx, workers), kinds)
     for item in items:
-        ctx.progress.retire(item.name)
+        ctx.progress.finish_item(item.name)
 
 
 class Scheduler:
@@ -72,17 +72,17 @@ class Scheduler:
         return self._done.issuperset(self._graph[item.name])
 
     def _take_back(self, items: Sequence[Item]) -> None:
-        self._ctx.budget.check()  # A check that was called off has left neither a plan nor an error.
+        self._ctx.deadline.check()  # A check that was called off has left neither a plan nor an error.
         self._waiting.update((item.name, item) for item in items)
 
     def _add_needs_from_check(self, item: Item) -> None:
-        """Started before the items that it has to follow, an item would hold a place that they need."""
+        """If it started first, an item would hold a place that those which it has to follow need."""
         for other in (other for other in self._items.values() if item.kind.must_follow(item, other)):
             if item.name in upstream(self._graph, other.name):
                 item.error = BringupError(
                     Reason.STILL_NEEDED,
-                    f"What {other.name} installed requires what {item.name} installed, and has to be removed first, but "
-                    f"{other.name} waits for {item.name}. Correct their `needs`; if the two require each other, remove "
+                    f"What {other.name} installed requires what {item.name} installed, and has to be removed first, "
+                    f"but {other.name} waits for {item.name}. Correct their `needs`; if the two require each other, remove "
                     "one by hand.",
                 )
                 return
@@ -118,7 +118,7 @@ class Scheduler:
 
     def _announce(self, item: Item) -> None:
         self._ctx.progress.say(item.name, f"{item_status(item)}. {item_summary(item)}")
-        self._ctx.progress.retire(item.name)
+        self._ctx.progress.finish_item(item.name)
 
     def _spawn(self, work: Callable[[], None], then: Callable[[], None]) -> None:
         def worker() -> None:

@@ -13,13 +13,13 @@ from plugins.module_utils._base.redaction import Secrets
 from plugins.module_utils._kube import deadline as budgets
 from plugins.module_utils._kube.connection import Connection, Endpoint
 from plugins.module_utils._kube.credentials import EXPIRY_MARGIN, Credentials
-from plugins.module_utils._kube.deadline import Budget
+from plugins.module_utils._kube.deadline import Deadline
 
 V1 = "client.authentication.k8s.io/v1"
 
 
 def within(seconds):
-    return Budget(seconds, time.monotonic(), threading.Event(), lambda _line: None)
+    return Deadline(seconds, time.monotonic(), threading.Event(), lambda _line: None)
 
 
 def credentials(user, **cluster):
@@ -101,23 +101,23 @@ def test_a_plugin_may_leave_a_program_running():
 
 
 def test_a_token_file_wins_over_a_token_and_is_read_again_once_rejected(tmp_path):
-    file, budget = tmp_path / "token", within(60)
+    file, deadline = tmp_path / "token", within(60)
     source = credentials({"token": "inline", "tokenFile": str(file)})
     seen = []
     for content in (None, "first\n", "", "second"):
         if content is not None:
             file.write_text(content)
-        credential = source.current(budget)
+        credential = source.current(deadline)
         seen.append(credential.header)
-        assert source.renew(credential, budget)
+        assert source.renew(credential, deadline)
     assert seen == ["Bearer inline", "Bearer first", "Bearer first", "Bearer second"]
 
 
 def test_requests_that_are_rejected_together_renew_the_credential_once(tmp_path):
     source = credentials(plugin(f"printf x >> {tmp_path}/calls; {printing(token='same')}"))
-    budget = within(60)
-    rejected = source.current(budget)
+    deadline = within(60)
+    rejected = source.current(deadline)
     for _ in range(3):
-        source.renew(rejected, budget)
-        source.current(budget)
+        source.renew(rejected, deadline)
+        source.current(deadline)
     assert (tmp_path / "calls").read_text() == "xx"

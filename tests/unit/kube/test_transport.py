@@ -14,9 +14,9 @@ from plugins.module_utils._base.redaction import Secrets
 from plugins.module_utils._kube import deadline as budgets
 from plugins.module_utils._kube import server_warnings, transport
 from plugins.module_utils._kube.connection import Connection, Endpoint
-from plugins.module_utils._kube.deadline import Budget
+from plugins.module_utils._kube.deadline import Deadline
 from plugins.module_utils._kube.discovery import Discovery
-from plugins.module_utils._kube.http_connection import LineDownError, Wire
+from plugins.module_utils._kube.http_connection import HttpConnection, NoResponseError
 from plugins.module_utils._kube.throttle import Throttle
 from plugins.module_utils._kube.transport import Request, Transport
 from tests.support.servers import Handler, serving
@@ -33,13 +33,13 @@ def short_times(monkeypatch):
 
 
 def within(seconds, ago=0):
-    return Budget(seconds, time.monotonic() - ago, threading.Event(), lambda _line: None)
+    return Deadline(seconds, time.monotonic() - ago, threading.Event(), lambda _line: None)
 
 
 def client(url, warn=None, secrets=None, connect_timeout=3, **options):
     secrets = secrets or Secrets()
-    wire = Wire(Connection(**options), Endpoint({"server": url}), secrets)
-    return Transport(wire, secrets, warn, connect_timeout)
+    http_connection = HttpConnection(Connection(**options), Endpoint({"server": url}), secrets)
+    return Transport(http_connection, secrets, warn, connect_timeout)
 
 
 def answering(answer):
@@ -116,7 +116,7 @@ def test_a_watch_that_trickles_is_ended():
         began = time.monotonic()
         lines = client(server.url).send(Request("GET", "/", "watch", stream_seconds=1), within(60)).stream.lines()
         assert next(lines) == b"first"
-        with pytest.raises(LineDownError):
+        with pytest.raises(NoResponseError):
             next(lines)
     assert time.monotonic() - began < 25, "the server ended it, after 30 s"
 
@@ -133,9 +133,9 @@ def test_past_the_grace_period_only_a_short_task_with_a_prompt_server_goes_on():
     with answering(answer) as server:
         api, short = client(server.url), within(0, ago=10)
         assert api.json(READ, short) == {}
-        for request, budget in ((WRITE, short), (READ, short), (READ, within(100, ago=101))):
+        for request, deadline in ((WRITE, short), (READ, short), (READ, within(100, ago=101))):
             with pytest.raises(BringupError, match="Gave up"):
-                api.json(request, budget)
+                api.json(request, deadline)
     assert seen == ["/read", "/write"]
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from plugins.module_utils._base.errors import BringupError
 from plugins.module_utils._manifests.dumper import dump
-from plugins.module_utils._manifests.loader import Allowance, load_documents
+from plugins.module_utils._manifests.loader import SizeLimit, load_documents
 from tests.support.generators import random_yaml
 
 
@@ -95,10 +95,10 @@ def test_input_past_the_limits_is_refused(text, name, words):
 
 def test_the_limits_are_exact_and_the_size_counts_all_files():
     assert load("[" * 200 + "]" * 200) == load("[" * 200 + "]" * 200, "f.json")
-    allowance = Allowance(7)
-    load_documents(b"a: 1", "first", allowance)
+    size_limit = SizeLimit(7)
+    load_documents(b"a: 1", "first", size_limit)
     with pytest.raises(BringupError, match="second"):
-        load_documents(b"a: 1", "second", allowance)
+        load_documents(b"a: 1", "second", size_limit)
 
 
 @pytest.mark.parametrize("seed", range(20))

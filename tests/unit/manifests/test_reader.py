@@ -2,8 +2,8 @@ import pytest
 
 from plugins.module_utils._base.errors import BringupError, Reason
 from plugins.module_utils._manifests import reader, sources
-from plugins.module_utils._manifests.loader import Allowance
-from plugins.module_utils._manifests.payload import Parcel
+from plugins.module_utils._manifests.loader import SizeLimit
+from plugins.module_utils._manifests.payload import Payload
 from plugins.module_utils._manifests.sources import Source
 from tests.support.objects import config_map
 
@@ -28,7 +28,7 @@ items:
 
 
 def read(**files):
-    return reader.read([Source(name.replace("_", "."), text.encode()) for name, text in files.items()], Allowance())
+    return reader.read([Source(name.replace("_", "."), text.encode()) for name, text in files.items()], SizeLimit())
 
 
 @pytest.mark.parametrize(
@@ -95,15 +95,15 @@ def test_a_file_that_a_plain_kustomization_leaves_out_is_applied_with_a_warning(
 def test_an_empty_file_is_refused_where_its_objects_would_be_pruned(empty):
     given = [Source("a.yaml", CLEAN.encode()), empty]
     with pytest.raises(BringupError, match=f"^{empty.name} is empty.* would be deleted") as caught:
-        reader.read(given, Allowance(), refuse_empty_files=True)
+        reader.read(given, SizeLimit(), refuse_empty_files=True)
     assert caught.value.reason is Reason.INVALID_MANIFEST
-    (warning,) = reader.read(given, Allowance()).warnings
+    (warning,) = reader.read(given, SizeLimit()).warnings
     assert warning.startswith(f"{empty.name} is empty.")
 
 
 @pytest.mark.parametrize("emptied", [Source("b.yaml", b"# kind: ConfigMap\n"), Source("b.yaml.j2", b"\n")])
 def test_a_file_that_is_commented_out_or_renders_to_nothing_is_not_empty(emptied):
-    reading = reader.read([Source("a.yaml", CLEAN.encode()), emptied], Allowance(), refuse_empty_files=True)
+    reading = reader.read([Source("a.yaml", CLEAN.encode()), emptied], SizeLimit(), refuse_empty_files=True)
     assert (len(reading.manifests), reading.warnings) == (1, [])
 
 
@@ -115,11 +115,11 @@ def test_a_folder_stands_for_its_manifests_even_with_a_link_to_itself(tmp_path):
     assert sources.files_at(str(tmp_path)) == [str(tmp_path / name) for name in ("a/deep.json", "a/t.yaml.j2", "b.YML")]
 
 
-def test_the_parcel_carries_bytes_values_and_errors():
+def test_the_payload_carries_bytes_values_and_errors():
     sent = [Source("a", b"\xff\n\x00", encrypted=True), Source("definition", value={"a": [1]})]
-    parcel = Parcel(progress_file="p")
-    tickets = parcel.put(sent), parcel.put(BringupError(Reason.SOURCE_UNREADABLE, "Gone."))
-    received = Parcel.unpack(parcel.pack())
+    payload = Payload(progress_file="p")
+    tickets = payload.put(sent), payload.put(BringupError(Reason.SOURCE_UNREADABLE, "Gone."))
+    received = Payload.unpack(payload.pack())
     assert (received.take(tickets[0]), received.progress_file) == (sent, "p")
     with pytest.raises(BringupError, match="Gone"):
         received.take(tickets[1])

@@ -5,7 +5,7 @@ import pytest
 from plugins.module_utils._base.errors import BringupError, Reason
 from plugins.module_utils._base.objects import Ref, merged
 from plugins.module_utils._core.rules.criteria import Readiness, Rule
-from plugins.module_utils._core.rules.readiness import verdict_on
+from plugins.module_utils._core.rules.readiness import status_of
 from plugins.module_utils._core.rules.status import State
 from plugins.module_utils._core.rules.terminating import still_there
 from plugins.module_utils._core.waiting.ready import look_up
@@ -58,9 +58,9 @@ def event(reason, uid, when=LATE):
     return obj("v1", "Event", reason, "n", reason=reason, message="it says", involvedObject=about, lastTimestamp=when)
 
 
-def weighed(subject, view):
-    verdict = verdict_on(subject, view, Readiness(grace=GRACE))
-    return (verdict.reason, verdict.patience), verdict.message
+def weighed(subject, snapshot):
+    status = status_of(subject, snapshot, Readiness(grace=GRACE))
+    return (status.reason, status.grace_period), status.message
 
 
 NO_PULL = {"state": {"waiting": {"reason": "ImagePullBackOff"}}}
@@ -186,8 +186,8 @@ def test_a_pod_that_may_yet_start_is_waited_for_with_its_cause(subject, others, 
 
 def test_what_may_not_be_read_is_not_called_missing():
     assert weighed(UNSCHEDULED, Restricted(lambda query: True))[1].endswith("no node fits.")
-    view = Restricted(lambda query: query.kind.kind == "StorageClass", claim(storageClassName="fast"))
-    assert "does not exist" not in weighed(UNSCHEDULED, view)[1]
+    snapshot = Restricted(lambda query: query.kind.kind == "StorageClass", claim(storageClassName="fast"))
+    assert "does not exist" not in weighed(UNSCHEDULED, snapshot)[1]
 
 
 def api_service(name, *conditions):
@@ -231,16 +231,16 @@ def test_what_holds_a_deleted_object_is_named(subject, others, words):
 )
 def test_many_objects_share_watches_as_far_as_the_user_may(namespaces, refuses, watches):
     objects = [config_map(name, f"n{number}") for number in range(namespaces) for name in "ab"]
-    view = Restricted(refuses, *objects[1:])
-    assert list(look_up(view, list(map(Ref.of, objects))).values()) == [None, *objects[1:]]
-    assert len(view.answered) == watches
+    snapshot = Restricted(refuses, *objects[1:])
+    assert list(look_up(snapshot, list(map(Ref.of, objects))).values()) == [None, *objects[1:]]
+    assert len(snapshot.answered) == watches
 
 
 @pytest.mark.parametrize(("strategy", "state"), [(PARTITION, READY), (ON_DELETE, READY), ({}, PROGRESSING)])
 def test_old_pods_that_are_held_back_on_purpose_are_not_waited_for(strategy, state):
     status = {"replicas": 2, "readyReplicas": 2, "updatedReplicas": 1}
     subject = controller("StatefulSet", status, replicas=2, updateStrategy=strategy)
-    assert verdict_on(subject, Snapshot(), Readiness()).state is state
+    assert status_of(subject, Snapshot(), Readiness()).state is state
 
 
 CRASHED = {"terminated": {"exitCode": 1}}
@@ -259,4 +259,4 @@ CRASHED = {"terminated": {"exitCode": 1}}
 )
 @pytest.mark.parametrize("rules", [(), [Rule(condition="Custom")]])
 def test_a_workloads_own_failing_pod_fails_it_whatever_rule_says_when_it_is_ready(member, reason, rules):
-    assert verdict_on(controller("StatefulSet"), Snapshot(member), Readiness(rules)).reason is reason
+    assert status_of(controller("StatefulSet"), Snapshot(member), Readiness(rules)).reason is reason

@@ -1,6 +1,6 @@
 import pytest
 
-from plugins.module_utils._base.text import which_are
+from plugins.module_utils._base.text import is_or_are
 
 
 @pytest.mark.parametrize(
@@ -13,4 +13,4 @@ from plugins.module_utils._base.text import which_are
     ],
 )
 def test_choices_agree_in_number(items, text):
-    assert which_are("channel", iter(items), limit=3) == text
+    assert is_or_are("channel", iter(items), limit=3) == text

@@ -3,8 +3,8 @@ import pytest
 from plugins.module_utils._base.errors import BringupError, Reason
 from plugins.module_utils._base.objects import Ref
 from plugins.module_utils._core.rules.criteria import Readiness, Rule, field_path, selects
-from plugins.module_utils._core.rules.readiness import verdict_on
-from plugins.module_utils._core.rules.status import Action, History, State, failed, ready, waiting
+from plugins.module_utils._core.rules.readiness import status_of
+from plugins.module_utils._core.rules.status import Action, State, StatusHistory, failed, ready, waiting
 from tests.support.objects import crd, obj, workload
 from tests.support.views import Snapshot
 
@@ -77,7 +77,7 @@ DAEMON_SET, ONE_NODE = workload("a", kind="DaemonSet"), {"observedGeneration": 1
     ],
 )
 def test_built_in_rules(subject, state):
-    assert verdict_on(subject, Snapshot(), Readiness()).state is state
+    assert status_of(subject, Snapshot(), Readiness()).state is state
 
 
 PHASE = field_path("status.phase")
@@ -103,7 +103,7 @@ PHASE = field_path("status.phase")
     ],
 )
 def test_the_tasks_rules(rules, status, state):
-    assert verdict_on(at(2, WIDGET, **status), Snapshot(), rules).state is state
+    assert status_of(at(2, WIDGET, **status), Snapshot(), rules).state is state
 
 
 @pytest.mark.parametrize(
@@ -145,17 +145,17 @@ def test_selectors(selector, picked):
 
 
 def test_a_finding_counts_only_once_it_has_held_without_a_break():
-    history, failure = History(), failed("x", Reason.CSV_FAILED, "Failed.", patience=10)
+    history, failure = StatusHistory(), failed("x", Reason.CSV_FAILED, "Failed.", grace_period=10)
     timeline = [(0, failure), (9, failure), (9.5, ready("x", "Fine.")), (10, failure), (19, failure), (20, failure)]
-    states = [history.weigh([verdict], now)[0].state for now, verdict in timeline]
+    states = [history.with_grace_periods([status], now)[0].state for now, status in timeline]
     assert states == [PROGRESSING, PROGRESSING, READY, PROGRESSING, PROGRESSING, FAILED]
 
 
 def test_an_action_that_does_not_help_is_repeated_ever_more_rarely():
-    history, action, times = History(), Action("nudge", Ref.of(WIDGET)), []
+    history, action, times = StatusHistory(), Action("nudge", Ref.of(WIDGET)), []
     for now in range(200):
-        (verdict,) = history.weigh([waiting("x", "Quiet.", action, 3)], now)
-        if verdict.action:
-            history.took(verdict, action)
+        (status,) = history.with_grace_periods([waiting("x", "Quiet.", action, 3)], now)
+        if status.action:
+            history.took(status, action)
             times.append(now)
     assert times == [3, 10, 23, 48, 97, 158]

@@ -9,7 +9,7 @@ from ..._base import ownership
 from ..._base.changes import Change, content, has_same_content
 from ..._base.errors import BringupError, Reason
 from ..._base.objects import Object, Ref, is_deleting, merged, without
-from ..._base.snapshot import View
+from ..._base.snapshot import ClusterSnapshot
 from ..._kube.cluster import unknown_kind
 from ..._kube.responses import ApiError
 from ..context import Context
@@ -18,10 +18,10 @@ from ..hooks import KindRules
 from ..outcome import Expectation
 from ..rules import adoption, exact_spec, injected
 from ..rules.ordering import token_account
-from ..rules.status import History, Verdict, failed, ready, waiting
+from ..rules.status import Status, StatusHistory, failed, ready, waiting
 from ..waiting.gone import wait_until_gone
 from ..waiting.wait import WithoutWaiting, wait
-from ..webhooks import past_webhooks
+from ..webhooks import retry_while_webhook_down
 from .autoscaling import without_scaled_replicas
 from .projects import is_project, plan_project, write_project
 from .server_check import dry_run
@@ -33,7 +33,7 @@ ACCOUNT_SECONDS = 10
 MUST_NOT_EXIST = "1"
 
 
-def placed(ctx: Context, obj: Object, namespace: str, *, namespaced: bool | None = None) -> Object:
+def with_namespace(ctx: Context, obj: Object, namespace: str, *, namespaced: bool | None = None) -> Object:
     """`obj` with a namespace if its kind has one, and without one if not."""
     if namespaced is None:
         resource = ctx.cluster.resource(Ref.of(obj).type)
@@ -71,7 +71,7 @@ def plan_with(ctx: Context, desired: Object, options: ApplyOptions, unless: Brin
 
 
 def _guess(desired: Object, live: Object | None, options: ApplyOptions, obstacle: BringupError) -> Step:
-    sent = injected.beside(desired, live)
+    sent = injected.with_injected_fields(desired, live)
     result = merged(live or {}, sent)
     is_unchanged = live is not None and not is_deleting(live) and has_same_content(result, live)
     return Step(desired, live, None if is_unchanged else result, options, sent, obstacle=obstacle)
@@ -85,7 +85,7 @@ def plan_over(ctx: Context, desired: Object, live: Object | None, options: Apply
     account = None if live else token_account(desired)
     if account and not ctx.cluster.get(account):
         return _guess(desired, live, options, _missing_account(ref, account))
-    sent = injected.beside(desired, live)
+    sent = injected.with_injected_fields(desired, live)
     if live:
         sent = without_scaled_replicas(ctx, sent, live, force_conflicts=options.force_conflicts)
     step = Step(desired, live, None, options, sent)
@@ -96,7 +96,7 @@ def plan_over(ctx: Context, desired: Object, live: Object | None, options: Apply
     try:
         step = dry_run(ctx, step, upgraded)
     except ApiError as error:
-        if not error.may_pass:
+        if not error.is_temporary:
             raise
         step = replace(step, result=merged(content(live), sent) if live else sent, obstacle=error)
     if live and has_same_content(step.outcome, live) and step.method is not Method.RECREATE:
@@ -148,7 +148,7 @@ def write(ctx: Context, step: Step, plan_again: Callable[[Step], Step]) -> Objec
                 raise
             if error.repeated:
                 unanswered = unanswered or step
-            ctx.budget.pause(0.1 * attempt)
+            ctx.deadline.pause(0.1 * attempt)
             step = plan_again(step)
     if unanswered:  # The write that came in between was our own, whose reply was lost.
         ctx.record(Change(step.ref, unanswered.live, step.outcome))
@@ -164,11 +164,11 @@ def _write_once(ctx: Context, step: Step) -> Object:
         delete_to_recreate(ctx, step.live)
         version = MUST_NOT_EXIST
     if step.patch is not None:
-        patched = past_webhooks(ctx, lambda: _patch(ctx, step, version))
+        patched = retry_while_webhook_down(ctx, lambda: _patch(ctx, step, version))
         ctx.outcome.record(Change(step.ref, step.live, patched))
         version = patched["metadata"]["resourceVersion"]
     sent = merged(step.sent, {"metadata": {"resourceVersion": version}})
-    after = past_webhooks(ctx, lambda: ctx.cluster.apply(sent, force=step.force))
+    after = retry_while_webhook_down(ctx, lambda: ctx.cluster.apply(sent, force=step.force))
     if step.live is None or not has_same_content(after, step.live):
         ctx.record(Change(step.ref, step.live, after))
     return after
@@ -191,10 +191,10 @@ def _when_possible(ctx: Context, step: Step) -> Step:
     if step.live and is_deleting(step.live):
         wait_until_gone(ctx, [step.live])
     await_kind(ctx, ref)
-    desired = placed(ctx, step.desired, ref.namespace or "default")
+    desired = with_namespace(ctx, step.desired, ref.namespace or "default")
     if account := token_account(desired):
         _await_account(ctx, ref, account)
-    return past_webhooks(ctx, lambda: _unobstructed(plan_with(ctx, desired, step.options)))
+    return retry_while_webhook_down(ctx, lambda: _unobstructed(plan_with(ctx, desired, step.options)))
 
 
 def _unobstructed(step: Step) -> Step:
@@ -206,13 +206,13 @@ def _unobstructed(step: Step) -> Step:
 def _await_account(ctx: Context, secret: Ref, account: Ref) -> None:
     """A new namespace gets its default account a moment later."""
 
-    def judge(_view: View, _history: History) -> list[Verdict]:
+    def evaluate(_snapshot: ClusterSnapshot, _history: StatusHistory) -> list[Status]:
         if ctx.cluster.get(account):
             return []
         error = _missing_account(secret, account)
         return [failed(secret, error.reason, error.message, ACCOUNT_SECONDS)]
 
-    wait(ctx, judge)
+    wait(ctx, evaluate)
 
 
 def await_kind(ctx: Context, ref: Ref) -> None:
@@ -224,6 +224,6 @@ def await_kind(ctx: Context, ref: Ref) -> None:
     served = ready(ref.type, f"The cluster serves {ref.kind}.")
     wait(
         ctx,
-        lambda view, _: [served if ctx.cluster.resource(ref.type) else unserved],
+        lambda snapshot, _: [served if ctx.cluster.resource(ref.type) else unserved],
         without_waiting=WithoutWaiting.IGNORE,
     )

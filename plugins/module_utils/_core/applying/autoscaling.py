@@ -17,8 +17,8 @@ def without_scaled_replicas(ctx: Context, sent: Object, live: Object, *, force_c
     if not holders:
         return sent
     ref = Ref.of(live)
-    with ctx.view() as view:
-        autoscalers = view.peek(AUTOSCALER, ref.namespace)
+    with ctx.snapshot() as snapshot:
+        autoscalers = snapshot.find_if_allowed(AUTOSCALER, ref.namespace)
     targets = [each["spec"]["scaleTargetRef"] for each in autoscalers or []]
     if any((target["kind"], target["name"]) == (ref.kind, ref.name) for target in targets):
         return without(sent, "spec", "replicas")

@@ -29,7 +29,7 @@ def _confirm(ctx: Context, ref: Ref, expected: Expectation) -> None:
     except BringupError as error:
         if error.reason not in (Reason.WEBHOOK_UNREACHABLE, Reason.FORBIDDEN):
             raise
-        ctx.outcome.unchecked(f"Whether another run has changed {ref} since is unknown. {error.message}")
+        ctx.outcome.add_unverified(f"Whether another run has changed {ref} since is unknown. {error.message}")
         return
     if message:
         raise BringupError(Reason.CONCURRENT_RUN, message)
@@ -37,7 +37,7 @@ def _confirm(ctx: Context, ref: Ref, expected: Expectation) -> None:
 
 def _undone(ctx: Context, ref: Ref, expected: Expectation) -> str:
     seen, now = expected.seen, ctx.cluster.get(ref, metadata_only=True)
-    if expected.holds is None:
+    if expected.is_met is None:
         is_back = now and now["metadata"]["uid"] != seen["metadata"]["uid"] and fields_held(now)
         return f"Another run created {ref} again after this one had deleted it. {ADVICE}" if is_back else ""
     if now is None:
@@ -45,7 +45,7 @@ def _undone(ctx: Context, ref: Ref, expected: Expectation) -> str:
             return ""
         return f"Another run or a controller deleted {ref} after this run had applied it. {ADVICE}"
     live = ctx.cluster.get(ref) if _version(now) != _version(seen) else None
-    if live and was_overwritten(seen, live) and not expected.holds(live):
+    if live and was_overwritten(seen, live) and not expected.is_met(live):
         return f"Another run changed {ref} after this one had applied it. {ADVICE}"
     return ""
 

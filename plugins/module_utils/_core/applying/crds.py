@@ -14,16 +14,16 @@ from .apply import await_kind, commit
 from .steps import ApplyOptions, Step
 
 
-class Definition(NamedTuple):
+class PlannedCrd(NamedTuple):
     step: Step
     write: Callable[[Context, Step], Object] = commit
 
 
 # Takes the set's CRDs, and the Services that the set has.
-CrdPlanner = Callable[[Context, Sequence[Object], ApplyOptions, Collection[Ref]], Sequence[Definition]]
+CrdPlanner = Callable[[Context, Sequence[Object], ApplyOptions, Collection[Ref]], Sequence[PlannedCrd]]
 
 
-def apply_definitions(ctx: Context, definitions: Sequence[Definition], *, await_served: bool) -> None:
+def apply_crds(ctx: Context, definitions: Sequence[PlannedCrd], *, await_served: bool) -> None:
     applied = ctx.each(lambda definition: definition.write(ctx, definition.step), definitions)
     if not await_served:
         return

@@ -14,7 +14,7 @@ from ..context import Context
 from ..deleting.deletion import delete_allowed
 from ..deleting.guard import Review
 from ..edit import edit
-from ..rules.namespaces import is_furniture
+from ..rules.namespaces import is_default_object
 from ..waiting.gone import wait_until_gone
 from .apply import commit, plan_over
 from .steps import ApplyOptions, Step
@@ -51,7 +51,7 @@ def purge_namespace(ctx: Context, reviewed: Review, namespace: Object) -> str:
         try:
             contents = _contents(ctx, name_of(namespace))
         except BringupError as error:
-            ctx.budget.check()
+            ctx.deadline.check()
             return f"what it holds is unknown: {error.message}"
         if contents:
             return f"it holds {listing(map(Ref.of, contents), 5)}"
@@ -61,7 +61,7 @@ def purge_namespace(ctx: Context, reviewed: Review, namespace: Object) -> str:
 
 def _contents(ctx: Context, name: str) -> list[Object]:
     def is_default(obj: Object) -> bool:
-        return any(recognises(obj) for recognises in (is_furniture, *ctx.hooks.default_objects))
+        return any(recognises(obj) for recognises in (is_default_object, *ctx.hooks.default_objects))
 
     def held() -> list[Object]:
         queries = [Query(kind, name) for kind in ctx.cluster.namespaced_kinds() if kind.kind != "Event"]
@@ -71,6 +71,6 @@ def _contents(ctx: Context, name: str) -> list[Object]:
     contents = held()
     if contents and all(map(owners_of, contents)):
         # What the deleted objects owned is still on its way out.
-        wait_until_gone(ctx, contents, patience=COLLECTION_SECONDS)
+        wait_until_gone(ctx, contents, grace_period=COLLECTION_SECONDS)
         return held()
     return contents

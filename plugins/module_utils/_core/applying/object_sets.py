@@ -13,8 +13,8 @@ from ..._manifests.reader import Manifest, distinct
 from ..context import Context
 from ..rules.crds import served_kinds
 from ..rules.ordering import Stage, decides_admission, in_stages, token_account
-from .apply import commit, placed, plan_with
-from .crds import CrdPlanner, Definition, apply_definitions
+from .apply import commit, plan_with, with_namespace
+from .crds import CrdPlanner, PlannedCrd, apply_crds
 from .projects import is_project
 from .steps import ApplyOptions, Step
 
@@ -27,7 +27,7 @@ Amend = Callable[[Sequence[Step], Mapping[Ref, Object]], list[Step]]
 
 @dataclass(frozen=True)
 class SetPlan:
-    definitions: Sequence[Definition]
+    definitions: Sequence[PlannedCrd]
     steps: Sequence[Step]
 
 
@@ -35,11 +35,12 @@ class AdmissionPendingError(BringupError):
     """A refusal that another object of the set may lift, such as a raised quota or a changed policy."""
 
 
-def place_all(ctx: Context, manifests: Sequence[Manifest], namespace: str) -> list[Object]:
+def with_namespaces(ctx: Context, manifests: Sequence[Manifest], namespace: str) -> list[Object]:
     crds = [manifest.obj for manifest in manifests if CRD.matches(manifest.obj) and "spec" in manifest.obj]
     scopes = {kind: crd["spec"].get("scope") != "Cluster" for crd in crds for kind in served_kinds(crd)}
     settled = [
-        m._replace(obj=placed(ctx, m.obj, namespace, namespaced=scopes.get(Ref.of(m.obj).type))) for m in manifests
+        m._replace(obj=with_namespace(ctx, m.obj, namespace, namespaced=scopes.get(Ref.of(m.obj).type)))
+        for m in manifests
     ]
     return [manifest.obj for manifest in distinct(settled)]
 
@@ -58,7 +59,7 @@ def plan_set(
     crds = [o for o in objects if CRD.matches(o) and not (create_only(o) and ctx.cluster.get(Ref.of(o)))]
     planned_crds = set(map(Ref.of, crds))
     others = [obj for obj in objects if Ref.of(obj) not in planned_crds]
-    definitions: Sequence[Definition] = []
+    definitions: Sequence[PlannedCrd] = []
     changing = {kind for crd in crds for kind in served_kinds(crd)}
     with problems.catch():
         services = [Ref.of(obj) for obj in objects if SERVICE.matches(obj)]
@@ -160,9 +161,9 @@ def apply_set(ctx: Context, planned: SetPlan, *, wait: bool, amend: Amend | None
     await_served = wait or len(planned.steps) > len(first)
 
     writer.write(first)
-    apply_definitions(ctx, [d for d in planned.definitions if d not in late], await_served=await_served)
+    apply_crds(ctx, [d for d in planned.definitions if d not in late], await_served=await_served)
     writer.write(later)
-    apply_definitions(ctx, late, await_served=await_served)
+    apply_crds(ctx, late, await_served=await_served)
     writer.write_the_rest()
     return list(writer.applied.values())
 
@@ -231,5 +232,5 @@ def _commit(ctx: Context, step: Step) -> Object:
         except ApiError as error:
             if error.reason is not Reason.REJECTED or (error.is_denial and not awaits_admission):
                 raise
-            ctx.budget.pause(RETRY_SECONDS)
+            ctx.deadline.pause(RETRY_SECONDS)
     return commit(ctx, step)

@@ -18,10 +18,10 @@ from ..waiting.ready import await_matches, matches
 def check_patches(ctx: Context, patches: Sequence[Patch], namespace: str, safety: CrdSafety | None = None) -> None:
     """Whether we may make the patches that are due on objects that exist already."""
     problems = Problems()
-    with ctx.view() as view:
+    with ctx.snapshot() as snapshot:
         for patch in patches:
             with problems.catch():
-                due = [obj for obj in matches(view, patch.target, namespace) if not _is_applied(patch, obj)]
+                due = [obj for obj in matches(snapshot, patch.target, namespace) if not _is_applied(patch, obj)]
                 for ref in map(Ref.of, due[:1]):
                     ctx.cluster.require_permission("patch", ref.type, ref.namespace, name=ref.name)
                 for obj in due:
@@ -34,9 +34,9 @@ def run_patches(ctx: Context, patches: Sequence[Patch], namespace: str, safety: 
     for number, patch in enumerate(patches, 1):
         targets = await_matches(ctx, patch.target, namespace)
         if not targets and not any(
-            change.after and patch.target.picks(change.after) for change in ctx.outcome.task_changes
+            change.after and patch.target.matches(change.after) for change in ctx.outcome.task_changes
         ):
-            ctx.cannot_verify(f"{patch.target} does not exist yet, so its patch could not be checked.")
+            ctx.warn_unverified(f"{patch.target} does not exist yet, so its patch could not be checked.")
         _run_patch(
             ctx, patch, f"entry {number} of `patches`" + (f" in {ctx.label}" if ctx.label else ""), targets, safety
         )

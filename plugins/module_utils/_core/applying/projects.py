@@ -6,7 +6,7 @@ from ..._base.changes import Change
 from ..._base.errors import BringupError, Reason
 from ..._base.kinds import NAMESPACE, PROJECT, PROJECT_REQUEST
 from ..._base.objects import Object, Ref, annotations_of, is_deleting, labels_of, merged, name_of
-from ..._base.ownership import marked
+from ..._base.ownership import with_created_label
 from ..context import Context
 from ..edit import edit
 from .steps import ApplyOptions, Method, Step
@@ -41,7 +41,7 @@ def write_project(ctx: Context, step: Step) -> Object:
         ctx.record(Change(step.ref, None, ctx.cluster.create(PROJECT_REQUEST.ref(name).new(**described))))
     # Our label lets `purge` delete the project later, but a project's administrator may not label it.
     may_mark = step.live is None and _may_patch(ctx, NAMESPACE.ref(name))
-    patch = marked(_metadata(step.desired)) if may_mark else _metadata(step.desired)
+    patch = with_created_label(_metadata(step.desired)) if may_mark else _metadata(step.desired)
     return edit(ctx, NAMESPACE.ref(name), lambda live: merged(live, patch)) or step.desired
 
 

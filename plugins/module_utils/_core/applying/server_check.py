@@ -39,7 +39,7 @@ def dry_run(ctx: Context, step: Step, upgraded: Object | None) -> Step:
 
 def _update(ctx: Context, step: Step, live: Object, upgraded: Object | None) -> Step:
     result, conflicts, refusal = _try_apply(ctx, step.sent)
-    foreign = [conflict for conflict in conflicts if not ownership.gives_way(conflict)]
+    foreign = [conflict for conflict in conflicts if not ownership.may_be_overridden(conflict)]
     if result and foreign and is_custom(step.ref.type) and is_rewritten(content(result), content(live)):
         return replace(step, result=live)
     if not step.options.force_conflicts:
@@ -87,13 +87,13 @@ def _with_exact_spec(ctx: Context, step: Step, live: Object) -> Step:
 
 def _recreate(ctx: Context, step: Step) -> Step:
     """Before the old object goes, make sure that the server takes the new one, by a dry run under another name."""
-    ref, sent = step.ref, ownership.marked(step.sent)
+    ref, sent = step.ref, ownership.with_created_label(step.sent)
     ctx.cluster.require_permission("delete", ref.type, ref.namespace, name=ref.name)
     stand_in = ref.name[:-5] + secrets.token_hex(3)[:5]
     try:
         ctx.cluster.apply(merged(sent, {"metadata": {"name": stand_in}}), force=False, dry_run=True)
     except ApiError as error:
-        if error.reason is Reason.REJECTED and not error.may_pass:
+        if error.reason is Reason.REJECTED and not error.is_temporary:
             raise BringupError(error.reason, error.message.replace(stand_in, ref.name)) from None
         raise
     return replace(step, result=sent, sent=sent, method=Method.RECREATE)

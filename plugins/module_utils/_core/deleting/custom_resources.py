@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ..._base.errors import BringupError, Reason
-from ..._base.objects import Object, Ref, holds, name_of
+from ..._base.objects import Object, Ref, has_condition, name_of
 from ..._base.snapshot import Query
 from ..._base.text import counted, listing
 from ..context import Context
@@ -14,7 +14,7 @@ from ..rules.crds import served_kinds
 
 def objects_of(ctx: Context, crd: Object) -> Iterator[Object]:
     """Their metadata, in all namespaces."""
-    if not holds(crd, "Established"):
+    if not has_condition(crd, "Established"):
         return
     kinds = served_kinds(crd)
     if not kinds:

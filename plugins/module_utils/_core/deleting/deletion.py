@@ -12,7 +12,7 @@ from ..edit import edit
 from ..outcome import Expectation
 from ..rules.protection import Request
 from ..waiting.gone import wait_until_gone
-from ..webhooks import past_webhooks
+from ..webhooks import retry_while_webhook_down
 from .dependents import Dependent
 from .guard import Review, review
 from .leftovers import report_kept
@@ -54,6 +54,6 @@ def _release(ctx: Context, dependent: Dependent) -> None:
 
 def _delete(ctx: Context, obj: Object) -> None:
     if not is_deleting(obj):
-        past_webhooks(ctx, lambda: ctx.cluster.delete(obj))
+        retry_while_webhook_down(ctx, lambda: ctx.cluster.delete(obj))
         ctx.record(Change(Ref.of(obj), obj, None))
     ctx.outcome.expect(Ref.of(obj), Expectation(obj, None))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ..._base.errors import BringupError
 from ..._base.kinds import CRD, NAMESPACE, STATEFUL_SET, VOLUME_CLAIM
 from ..._base.objects import Kind, Object, Ref, dig, name_of
-from ..._base.ownership import is_ours
+from ..._base.ownership import created_by_us
 from ..context import Context
 from ..rules.crds import group_of
 from ..rules.ordering import is_custom
@@ -109,7 +109,7 @@ def _protect_dependents(ctx: Context, result: Review, request: Request, claims: 
         obj = dependent.obj
         is_data = holds_data(obj) and not request.purge
         is_wanted = obj["metadata"]["uid"] in kept or any(claims.in_any_group(Ref.of(obj)))
-        is_borrowed = not is_ours(obj) and any(target.picks(obj) for target in request.owned_targets)
+        is_borrowed = not created_by_us(obj) and any(target.matches(obj) for target in request.owned_targets)
         if obj["metadata"]["uid"] in going or not (is_data or is_wanted or is_borrowed):
             continue
         if dependent.can_be_released:

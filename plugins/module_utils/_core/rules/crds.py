@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from ..._base.errors import BringupError, Reason
-from ..._base.objects import Kind, Object, Ref, condition, dig, holds, name_of
+from ..._base.objects import Kind, Object, Ref, condition, dig, has_condition, name_of
 from ..._base.text import listing, sentence
-from .status import Verdict, failed, ready, waiting
+from .status import Status, failed, ready, waiting
 
 # A name that another CRD of the same task gives up is refused for a moment.
 HANDOVER_SECONDS = 3
@@ -64,7 +64,7 @@ def name_conflicts(wanted: Iterable[Object], others: Iterable[Object]) -> Iterat
             )
 
 
-def names_verdict(crd: Object) -> Verdict:
+def crd_status(crd: Object) -> Status:
     ref = Ref.of(crd)
     accepted, established = condition(crd, "NamesAccepted"), condition(crd, "Established")
     if accepted.get("status") == "False":
@@ -77,6 +77,6 @@ def names_verdict(crd: Object) -> Verdict:
         return failed(ref, Reason.REJECTED, message, HANDOVER_SECONDS)
     # Conditions carry no generation, so only the accepted names show that they are about this spec.
     current = claims(dig(crd, "status", "acceptedNames", default={})) == claims(crd["spec"]["names"])
-    if current and holds(crd, "NamesAccepted") and holds(crd, "Established"):
+    if current and has_condition(crd, "NamesAccepted") and has_condition(crd, "Established"):
         return ready(ref, f"{ref} is established.")
     return waiting(ref, f"{ref} is not established yet.")

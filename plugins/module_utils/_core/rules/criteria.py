@@ -133,7 +133,7 @@ class Target:
     def query(self, default_namespace: str) -> Query:
         return Query(self.kind, self.namespace or default_namespace, self.selector, self.name)
 
-    def picks(self, obj: Object) -> bool:
+    def matches(self, obj: Object) -> bool:
         """For objects that we hold ourselves. What the target leaves out matches anything."""
         ref = Ref.of(obj)
         return (

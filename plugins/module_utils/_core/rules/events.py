@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from ..._base.kinds import EVENT
 from ..._base.objects import Object, dig, namespace_of
-from ..._base.snapshot import View
+from ..._base.snapshot import ClusterSnapshot
 
 
 def last_seen(event: Object) -> str:
@@ -15,11 +15,11 @@ def last_seen(event: Object) -> str:
     return str(moment)[:19]
 
 
-def latest_event(obj: Object, view: View, reasons: Collection[str]) -> Object | None:
+def latest_event(obj: Object, snapshot: ClusterSnapshot, reasons: Collection[str]) -> Object | None:
     """The newest event with one of these reasons. An earlier object of the same name does not count."""
     events = [
         event
-        for event in view.peek(EVENT, namespace_of(obj)) or []
+        for event in snapshot.find_if_allowed(EVENT, namespace_of(obj)) or []
         if event.get("reason") in reasons and is_about(event, obj)
     ]
     return max(events, key=last_seen, default=None)

@@ -6,7 +6,7 @@ import re
 
 from ..._base import kinds
 from ..._base.errors import BringupError, Reason
-from ..._base.objects import Kind, Object, Ref, dig, holds
+from ..._base.objects import Kind, Object, Ref, dig, has_condition
 from ..._base.text import listing
 
 # Each kind's validation has words of its own for it.
@@ -38,17 +38,23 @@ def changed_fields(status: Object) -> list[str]:
     """The immutable fields that a Status from the server is about."""
     causes = dig(status, "details", "causes", default=[])
     # A cause quotes the value first, and ends with the verdict.
-    return list(dict.fromkeys(c.get("field", "") for c in causes if REFUSALS.search(_verdict(c.get("message", "")))))
+    return list(
+        dict.fromkeys(c.get("field", "") for c in causes if REFUSALS.search(_last_clause(c.get("message", ""))))
+    )
 
 
-def _verdict(message: str) -> str:
+def _last_clause(message: str) -> str:
     return message if message.startswith("Forbidden") else message.rpartition(": ")[2]
 
 
 def is_replaceable(live: Object) -> bool:
     if kinds.JOB.matches(live):
         is_stuck = not dig(live, "status", "ready") and not dig(live, "status", "succeeded")
-        return holds(live, "Complete") or holds(live, "Failed") or (is_stuck and "ready" in live.get("status", {}))
+        return (
+            has_condition(live, "Complete")
+            or has_condition(live, "Failed")
+            or (is_stuck and "ready" in live.get("status", {}))
+        )
     return any(kind.matches(live) for kind in REPLACEABLE)
 
 

@@ -8,7 +8,7 @@ import re
 from ..._base import kinds
 from ..._base.managed_fields import entries_of, holders_of
 from ..._base.objects import Object, annotations_of, dig, merged, nested, without
-from ..._base.ownership import AKS_ENFORCER, MANAGER, fields_held, is_ours, marked
+from ..._base.ownership import AKS_ENFORCER, MANAGER, created_by_us, fields_held, with_created_label
 from ..._manifests.cleanup import has_webhooks
 from .adoption import is_installer
 
@@ -16,10 +16,10 @@ PULL_SECRETS = "bringup.operators/pull-secrets"
 AKS_LABELS = re.compile(r"control-plane|kubernetes\.azure\.com/.+")
 
 
-def beside(desired: Object, live: Object | None) -> Object:
+def with_injected_fields(desired: Object, live: Object | None) -> Object:
     """`desired`, with our mark and with whatever of `live` applying it must not undo."""
-    if live is None or is_ours(live):
-        desired = marked(desired)
+    if live is None or created_by_us(live):
+        desired = with_created_label(desired)
     if kinds.SERVICE_ACCOUNT.matches(desired):
         return _with_pull_secrets(desired, live)
     if live is None:

@@ -6,7 +6,7 @@ import re
 
 from ..._base.objects import Object, Ref, annotations_of
 
-FURNITURE = {
+DEFAULT_OBJECTS = {
     "ConfigMap": r"kube-root-ca\.crt|openshift-service-ca\.crt|istio-ca-root-cert",
     "ServiceAccount": r"default|builder|deployer",
     "RoleBinding": r"system:(image-pullers|image-builders|deployers)",
@@ -16,7 +16,7 @@ FURNITURE = {
 }
 
 
-def is_furniture(obj: Object) -> bool:
+def is_default_object(obj: Object) -> bool:
     ref = Ref.of(obj)
     leader_lock = "control-plane.alpha.kubernetes.io/leader" in annotations_of(obj)
-    return leader_lock or bool(ref.kind in FURNITURE and re.fullmatch(FURNITURE[ref.kind], ref.name))
+    return leader_lock or bool(ref.kind in DEFAULT_OBJECTS and re.fullmatch(DEFAULT_OBJECTS[ref.kind], ref.name))

@@ -11,10 +11,10 @@ from dataclasses import replace
 
 from ..._base import kinds
 from ..._base.errors import Reason
-from ..._base.objects import Object, Ref, dig, holds, name_of
-from ..._base.snapshot import View
+from ..._base.objects import Object, Ref, dig, has_condition, name_of
+from ..._base.snapshot import ClusterSnapshot
 from . import pods
-from .status import CONFIRM_SECONDS, Verdict, failed, waiting, worst
+from .status import CONFIRM_SECONDS, Status, failed, waiting, worst
 
 SETTLED_RESTARTS = 3
 
@@ -23,11 +23,13 @@ def updates_on_delete(obj: Object) -> bool:
     return bool(dig(obj, "spec", "updateStrategy", "type") == "OnDelete")
 
 
-def never_replaced(obj: Object, outdated: Sequence[Object], state: str, view: View, grace: float) -> Verdict | None:
+def never_replaced(
+    obj: Object, outdated: Sequence[Object], state: str, snapshot: ClusterSnapshot, grace: float
+) -> Status | None:
     findings = [
-        _finding(obj, pod, state, view, grace)
+        _finding(obj, pod, state, snapshot, grace)
         for pod in outdated
-        if pods.is_current(pod) and not holds(pod, "Ready") and _is_left_alone(obj, pod)
+        if pods.is_current(pod) and not has_condition(pod, "Ready") and _is_left_alone(obj, pod)
     ]
     return worst(findings) if findings else None
 
@@ -44,19 +46,19 @@ def _is_below_partition(obj: Object, pod: Object) -> bool:
     return bool(partition and ordinal.isdigit() and int(ordinal) - first < partition)
 
 
-def _finding(obj: Object, pod: Object, state: str, view: View, grace: float) -> Verdict:
+def _finding(obj: Object, pod: Object, state: str, snapshot: ClusterSnapshot, grace: float) -> Status:
     ref = Ref.of(pod)
     delete = f"`kubectl delete pod {ref.name} -n {ref.namespace}`"
     advice = f"Delete the pod, so that it is created again from the present template: {delete}."
     if _is_below_partition(obj, pod):
         advice = f"Lower the `partition` that holds it back, and then delete the pod: {delete}."
     stuck = f"{state}. Pod {ref.name} is from an earlier template and is not ready, and Kubernetes will not replace it."
-    cause = pods.diagnose([pod], "Its state", view, grace)
+    cause = pods.diagnose([pod], "Its state", snapshot, grace)
     message = " ".join([stuck, advice, *([cause.message] if cause else [])])
     if not cause or not cause.reason:
         return replace(waiting(ref, message), evidence=(ref,))
-    patience = min(grace, CONFIRM_SECONDS) if _fails_on_a_replaced_image(obj, pod) else grace
-    return failed(ref, Reason.ROLLOUT_FAILED, message, patience, [ref])
+    grace_period = min(grace, CONFIRM_SECONDS) if _fails_on_a_replaced_image(obj, pod) else grace
+    return failed(ref, Reason.ROLLOUT_FAILED, message, grace_period, [ref])
 
 
 def _fails_on_a_replaced_image(obj: Object, pod: Object) -> bool:

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from ..._base.errors import Reason
-from ..._base.objects import Object, Ref, condition, dig, holds, is_deleting
-from ..._base.snapshot import View
+from ..._base.objects import Object, Ref, condition, dig, has_condition, is_deleting
+from ..._base.snapshot import ClusterSnapshot
 from ..._base.text import sentence
 from .events import latest_event
-from .status import State, Verdict, failed, waiting
+from .status import State, Status, failed, waiting
 from .volume_claims import claims_of, why_unbound
 
 PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
@@ -47,41 +47,41 @@ def is_crashing(status: Object) -> bool:
     return restarted or dig(status, "state", "waiting", "reason") in START_FAILURES
 
 
-def trouble(pods: Iterable[Object], context: str, grace: float) -> Verdict | None:
+def trouble(pods: Iterable[Object], context: str, grace: float) -> Status | None:
     """The first pod's problem, told after `context`. One that cannot pull or start fails once `grace` has passed."""
     findings = [found for pod in pods if not is_deleting(pod) and (found := _problem(pod, context, grace))]
     return next((found for found in findings if found.reason), findings[0] if findings else None)
 
 
-def diagnose(pods: Iterable[Object], context: str, view: View, grace: float) -> Verdict | None:
+def diagnose(pods: Iterable[Object], context: str, snapshot: ClusterSnapshot, grace: float) -> Status | None:
     """As `trouble`, and also what only a pod's claims and events tell. Those causes can heal, so none fails."""
-    unready = [pod for pod in pods if is_current(pod) and not holds(pod, "Ready")]
+    unready = [pod for pod in pods if is_current(pod) and not has_condition(pod, "Ready")]
     found = trouble(unready, context, grace)
     if found and found.reason:
         return found
     for pod in unready:
-        if cause := _why_unready(pod, view):
+        if cause := _why_unready(pod, snapshot):
             ref = Ref.of(pod)
-            return Verdict(State.PROGRESSING, str(ref), f"{context}: pod {ref.name} {cause}", evidence=(ref,))
+            return Status(State.PROGRESSING, str(ref), f"{context}: pod {ref.name} {cause}", evidence=(ref,))
     return None
 
 
-def _why_unready(pod: Object, view: View) -> str:
+def _why_unready(pod: Object, snapshot: ClusterSnapshot) -> str:
     scheduling = condition(pod, "PodScheduled")
     if scheduling.get("status") == "False":
-        claims = filter(None, (why_unbound(claim, view) for claim in claims_of(pod)))
+        claims = filter(None, (why_unbound(claim, snapshot) for claim in claims_of(pod)))
         return f"is not scheduled: {sentence(scheduling.get('message', ''))} {next(claims, '')}".rstrip()
     statuses = container_statuses(pod)
     if any(dig(status, "state", "running") is not None for status in statuses):
-        event = latest_event(pod, view, ["Unhealthy"])
+        event = latest_event(pod, snapshot, ["Unhealthy"])
         return f"is not ready: {sentence(event.get('message', ''))}" if event else ""
     if any(dig(status, "state", "waiting", "reason") in BEING_CREATED for status in statuses):
-        event = latest_event(pod, view, CREATION_EVENTS)
+        event = latest_event(pod, snapshot, CREATION_EVENTS)
         return f"cannot start ({event['reason']}): {sentence(event.get('message', ''))}" if event else ""
     return ""
 
 
-def _problem(pod: Object, context: str, grace: float) -> Verdict | None:
+def _problem(pod: Object, context: str, grace: float) -> Status | None:
     ref = Ref.of(pod)
     for status in container_statuses(pod):
         held = dig(status, "state", "waiting", default={})

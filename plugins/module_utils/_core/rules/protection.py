@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..._base.kinds import CRD, NAMESPACE, PROJECT, VOLUME, VOLUME_CLAIM
 from ..._base.objects import Object, Ref
-from ..._base.ownership import is_ours
+from ..._base.ownership import created_by_us
 from .criteria import Target
 
 WITHOUT_PURGE = "only `purge: true` deletes it"
@@ -42,14 +42,14 @@ class Request:
     is_subject: bool = False
 
     def objection(self, obj: Object) -> str:
-        if any(target.picks(obj) for target in self.exclude):
+        if any(target.matches(obj) for target in self.exclude):
             return EXCLUDED
         is_named = self.named is None or Ref.of(obj).identity in self.named
-        if not is_ours(obj) and not is_named:
+        if not created_by_us(obj) and not is_named:
             return NOT_OURS
         if holds_data(obj) and not self.purge and not (self.empty_crds and CRD.matches(obj)):
             return WITHOUT_PURGE
-        return NOT_OURS if NAMESPACE.matches(obj) and not is_ours(obj) else ""
+        return NOT_OURS if NAMESPACE.matches(obj) and not created_by_us(obj) else ""
 
 
 class Claim(NamedTuple):

@@ -6,17 +6,17 @@ from collections.abc import Callable
 
 from ..._base import kinds
 from ..._base.errors import Reason
-from ..._base.objects import Kind, Object, Ref, condition, dig, holds, is_deleting
-from ..._base.snapshot import View
+from ..._base.objects import Kind, Object, Ref, condition, dig, has_condition, is_deleting
+from ..._base.snapshot import ClusterSnapshot
 from ..._base.text import sentence
 from . import pods, workloads
-from .crds import names_verdict
+from .crds import crd_status
 from .criteria import Readiness, Rule, is_stale
-from .status import State, Verdict, failed, ready, waiting
+from .status import State, Status, failed, ready, waiting
 from .terminating import still_there
 
 # Takes the object, the cluster around it, and `failure_grace`.
-ReadinessRule = Callable[[Object, View, float], Verdict]
+ReadinessRule = Callable[[Object, ClusterSnapshot, float], Status]
 
 
 def is_leaving(obj: Object) -> bool:
@@ -24,7 +24,9 @@ def is_leaving(obj: Object) -> bool:
     return is_deleting(obj) and not workloads.is_finished_job(obj)
 
 
-def verdict_on(obj: Object, view: View, rules: Readiness, kind_rule: ReadinessRule | None = None) -> Verdict:
+def status_of(
+    obj: Object, snapshot: ClusterSnapshot, rules: Readiness, kind_rule: ReadinessRule | None = None
+) -> Status:
     """`kind_rule` is a feature's rule for a kind that is not built into Kubernetes."""
     ref = Ref.of(obj)
     if is_leaving(obj):
@@ -37,33 +39,33 @@ def verdict_on(obj: Object, view: View, rules: Readiness, kind_rule: ReadinessRu
     built_in = next((rule for kind, rule in BUILT_IN.items() if kind.matches(obj)), kind_rule)
     wanted = [rule for rule in rules.ready if rule.is_about(ref)]
     if not wanted:
-        return built_in(obj, view, rules.grace) if built_in else _by_convention(obj)
-    verdict = _by_rules(obj, wanted)
+        return built_in(obj, snapshot, rules.grace) if built_in else _by_convention(obj)
+    status = _by_rules(obj, wanted)
     # The task's rules say when it is ready. A pod that cannot start is still worth failing early for.
-    if built_in and verdict.state is not State.READY and (cause := built_in(obj, view, rules.grace)).reason:
+    if built_in and status.state is not State.READY and (cause := built_in(obj, snapshot, rules.grace)).reason:
         return cause
-    return verdict
+    return status
 
 
-def _by_rules(obj: Object, rules: list[Rule]) -> Verdict:
+def _by_rules(obj: Object, rules: list[Rule]) -> Status:
     ref = Ref.of(obj)
     unmet = next((rule for rule in rules if not rule.is_met(obj)), None)
     if unmet is None:
         return ready(ref, f"{ref} is ready.")
     outdated = is_stale(obj, obj.get("status")) or is_stale(obj, condition(obj, unmet.condition))
     note = ", but for an older generation" if outdated else ""
-    return Verdict(State.PROGRESSING, str(ref), f"{ref} needs {unmet}: {unmet.describe(obj)}{note}.", evidence=(ref,))
+    return Status(State.PROGRESSING, str(ref), f"{ref} needs {unmet}: {unmet.describe(obj)}{note}.", evidence=(ref,))
 
 
-def _by_convention(obj: Object) -> Verdict:
+def _by_convention(obj: Object) -> Status:
     if condition(obj, "Ready"):
         return _by_rules(obj, [Rule(condition="Ready")])
     return ready(Ref.of(obj), f"{Ref.of(obj)} exists.")
 
 
-def _pod(obj: Object, view: View, grace: float) -> Verdict:
+def _pod(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
     ref, phase = Ref.of(obj), dig(obj, "status", "phase", default="Pending")
-    if phase == "Succeeded" or holds(obj, "Ready"):
+    if phase == "Succeeded" or has_condition(obj, "Ready"):
         return ready(ref, f"{ref} is {phase}.")
     if phase == "Failed":
         cause = dig(obj, "status", "message")
@@ -71,12 +73,12 @@ def _pod(obj: Object, view: View, grace: float) -> Verdict:
             f"{ref} has failed: {sentence(cause)} Check its log." if cause else f"{ref} has failed. Check its log."
         )
         return failed(ref, Reason.RESOURCE_FAILED, message, evidence=[ref])
-    return pods.diagnose([obj], f"{ref} is {phase}", view, grace) or waiting(ref, f"{ref} is {phase}.")
+    return pods.diagnose([obj], f"{ref} is {phase}", snapshot, grace) or waiting(ref, f"{ref} is {phase}.")
 
 
 BUILT_IN: dict[Kind, ReadinessRule] = {
-    kinds.API_SERVICE: lambda obj, view, grace: _by_rules(obj, [Rule(condition="Available")]),
-    kinds.CRD: lambda obj, view, grace: names_verdict(obj),
+    kinds.API_SERVICE: lambda obj, snapshot, grace: _by_rules(obj, [Rule(condition="Available")]),
+    kinds.CRD: lambda obj, snapshot, grace: crd_status(obj),
     kinds.DAEMON_SET: workloads.daemon_set,
     kinds.DEPLOYMENT: workloads.deployment,
     kinds.JOB: workloads.job,

@@ -30,72 +30,74 @@ class Action(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """One finding. It counts as progressing until it has held for `patience` seconds without a break."""
+class Status:
+    """One finding. It counts as progressing until it has held for `grace_period` seconds without a break."""
 
     state: State
     subject: str
     message: str
     reason: Reason | None = None
-    patience: float = 0
+    grace_period: float = 0
     action: Action | None = None
     evidence: tuple[Ref, ...] = ()  # Objects whose events and logs explain it.
 
     @property
     def key(self) -> Hashable:
-        return self.state, self.subject, self.reason, self.action, self.patience
+        return self.state, self.subject, self.reason, self.action, self.grace_period
 
     @property
     def error(self) -> BringupError:
         return BringupError(self.reason or Reason.TIMEOUT, self.message)
 
 
-def ready(subject: object, message: str, patience: float = 0) -> Verdict:
-    return Verdict(State.READY, str(subject), message, patience=patience)
+def ready(subject: object, message: str, grace_period: float = 0) -> Status:
+    return Status(State.READY, str(subject), message, grace_period=grace_period)
 
 
-def waiting(subject: object, message: str, action: Action | None = None, patience: float = 0) -> Verdict:
-    return Verdict(State.PROGRESSING, str(subject), message, patience=patience, action=action)
+def waiting(subject: object, message: str, action: Action | None = None, grace_period: float = 0) -> Status:
+    return Status(State.PROGRESSING, str(subject), message, grace_period=grace_period, action=action)
 
 
-def failed(subject: object, reason: Reason, message: str, patience: float = 0, evidence: Sequence[Ref] = ()) -> Verdict:
-    return Verdict(State.FAILED, str(subject), message, reason, patience, evidence=tuple(evidence))
+def failed(
+    subject: object, reason: Reason, message: str, grace_period: float = 0, evidence: Sequence[Ref] = ()
+) -> Status:
+    return Status(State.FAILED, str(subject), message, reason, grace_period, evidence=tuple(evidence))
 
 
-def all_ready(verdicts: Sequence[Verdict]) -> bool:
-    return all(verdict.state is State.READY for verdict in verdicts)
+def all_ready(statuses: Sequence[Status]) -> bool:
+    return all(status.state is State.READY for status in statuses)
 
 
-def worst(verdicts: Sequence[Verdict]) -> Verdict:
+def worst(statuses: Sequence[Status]) -> Status:
     """The finding that says most about why things are as they are."""
     rank = {State.FAILED: 0, State.PROGRESSING: 1, State.READY: 2}
-    return min(verdicts, key=lambda verdict: rank[verdict.state])
+    return min(statuses, key=lambda status: rank[status.state])
 
 
 @dataclass
-class History:
+class StatusHistory:
     """Since when each finding has held, and how often each action was taken."""
 
     since: dict[Hashable, float] = field(default_factory=dict)
     taken: Counter[Action] = field(default_factory=Counter)
 
-    def weigh(self, verdicts: Sequence[Verdict], now: float) -> list[Verdict]:
+    def with_grace_periods(self, statuses: Sequence[Status], now: float) -> list[Status]:
         """The verdicts as they stand at `now`: those whose patience has not run out are just progressing."""
-        self.since = {verdict.key: self.since.get(verdict.key, now) for verdict in verdicts}
+        self.since = {status.key: self.since.get(status.key, now) for status in statuses}
         return [
-            verdict
-            if now - self.since[verdict.key] >= self._patience(verdict)
-            else replace(verdict, state=State.PROGRESSING, action=None)
-            for verdict in verdicts
+            status
+            if now - self.since[status.key] >= self._grace_period(status)
+            else replace(status, state=State.PROGRESSING, action=None)
+            for status in statuses
         ]
 
-    def took(self, verdict: Verdict, action: Action) -> None:
+    def took(self, status: Status, action: Action) -> None:
         self.taken[action] += 1
-        self.since.pop(verdict.key, None)
+        self.since.pop(status.key, None)
 
-    def _patience(self, verdict: Verdict) -> float:
-        repeats = self.taken[verdict.action] if verdict.action else 0
+    def _grace_period(self, status: Status) -> float:
+        repeats = self.taken[status.action] if status.action else 0
         if not repeats:
-            return verdict.patience
+            return status.grace_period
         # An action that did not help is repeated ever more rarely: the controller may only be busy.
-        return min(max(verdict.patience, 2) * 2.0 ** min(repeats, 6), LONGEST_PAUSE)
+        return min(max(status.grace_period, 2) * 2.0 ** min(repeats, 6), LONGEST_PAUSE)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..._base import kinds
-from ..._base.objects import Kind, Object, Ref, condition, dig, holds, is_deleting, name_of, namespace_of
-from ..._base.snapshot import View, selector_of
+from ..._base.objects import Kind, Object, Ref, condition, dig, has_condition, is_deleting, name_of, namespace_of
+from ..._base.snapshot import ClusterSnapshot, selector_of
 from ..._base.text import listing, sentence
 from .crds import served_kinds
 from .volume_claims import claims_of
@@ -31,33 +31,41 @@ def held_by(obj: Object) -> str:
     return ""
 
 
-def blockers(obj: Object, view: View) -> str:
+def blockers(obj: Object, snapshot: ClusterSnapshot) -> str:
     """Sentences that name the other objects that hold this one. Empty if there are none, or we may not read them."""
     if not is_deleting(obj):
         return ""
     if "foregroundDeletion" in dig(obj, "metadata", "finalizers", default=[]):
-        return _dependents(obj, view)
-    return next((explain(obj, view) for kind, explain in BY_KIND.items() if kind.matches(obj)), "")
+        return _dependents(obj, snapshot)
+    return next((explain(obj, snapshot) for kind, explain in BY_KIND.items() if kind.matches(obj)), "")
 
 
-def _namespace(obj: Object, view: View) -> str:
-    said = [sentence(condition(obj, name).get("message", name)) for name in NAMESPACE_CONDITIONS if holds(obj, name)]
-    if holds(obj, "NamespaceDeletionDiscoveryFailure"):
-        down = [Ref.of(api) for api in view.peek(kinds.API_SERVICE) or [] if not holds(api, "Available")]
+def _namespace(obj: Object, snapshot: ClusterSnapshot) -> str:
+    said = [
+        sentence(condition(obj, name).get("message", name)) for name in NAMESPACE_CONDITIONS if has_condition(obj, name)
+    ]
+    if has_condition(obj, "NamespaceDeletionDiscoveryFailure"):
+        down = [
+            Ref.of(api)
+            for api in snapshot.find_if_allowed(kinds.API_SERVICE) or []
+            if not has_condition(api, "Available")
+        ]
         said.append(f"Repair or delete {listing(down, MOST_NAMED) if down else 'the APIService of that API'}.")
-    elif holds(obj, "NamespaceFinalizersRemaining"):
+    elif has_condition(obj, "NamespaceFinalizersRemaining"):
         said.append("Check the controllers that own those finalizers.")
     return " ".join(said)
 
 
-def _claim(obj: Object, view: View) -> str:
-    users = [pod for pod in view.peek(kinds.POD, namespace_of(obj)) or [] if Ref.of(obj) in claims_of(pod)]
+def _claim(obj: Object, snapshot: ClusterSnapshot) -> str:
+    users = [
+        pod for pod in snapshot.find_if_allowed(kinds.POD, namespace_of(obj)) or [] if Ref.of(obj) in claims_of(pod)
+    ]
     if not users:
         return ""
     return f"It is used by {_named(users)}. Delete each such pod, and any workload that would create it again."
 
 
-def _volume(obj: Object, _view: View) -> str:
+def _volume(obj: Object, _snapshot: ClusterSnapshot) -> str:
     claim = dig(obj, "spec", "claimRef")
     if not claim or dig(obj, "status", "phase") != "Bound":
         return ""
@@ -65,7 +73,7 @@ def _volume(obj: Object, _view: View) -> str:
     return f"It is bound to {ref}. Delete that claim."
 
 
-def _crd(obj: Object, view: View) -> str:
+def _crd(obj: Object, snapshot: ClusterSnapshot) -> str:
     terminating = condition(obj, "Terminating")
     if terminating.get("reason") == "InstanceDeletionFailed":
         return f"Its objects cannot be deleted: {sentence(terminating.get('message', ''))}"
@@ -73,13 +81,13 @@ def _crd(obj: Object, view: View) -> str:
     # A conversion webhook may have left with its operator, and a listing would then only fail, slowly.
     if not served or dig(obj, "spec", "conversion", "strategy") == "Webhook":
         return f"Its objects have to go first; list them with `kubectl get {name_of(obj)} -A`."
-    remaining = view.peek(served[0])
+    remaining = snapshot.find_if_allowed(served[0])
     return f"Its objects have to go first: {_named(remaining)}." if remaining else ""
 
 
-def _dependents(obj: Object, view: View) -> str:
+def _dependents(obj: Object, snapshot: ClusterSnapshot) -> str:
     is_workload = any(kind.matches(obj) for kind in WORKLOADS)
-    pods = view.peek(kinds.POD, namespace_of(obj), selector_of(obj)) if is_workload else None
+    pods = snapshot.find_if_allowed(kinds.POD, namespace_of(obj), selector_of(obj)) if is_workload else None
     named = f": {_named(pods)}" if pods else f" (those whose ownerReferences name {Ref.of(obj)})"
     return f"It was deleted in the foreground, so the objects that it owns have to go first{named}."
 
@@ -92,7 +100,7 @@ def _named(objects: list[Object]) -> str:
     return listing(names, MOST_NAMED)
 
 
-BY_KIND: dict[Kind, Callable[[Object, View], str]] = {
+BY_KIND: dict[Kind, Callable[[Object, ClusterSnapshot], str]] = {
     kinds.CRD: _crd,
     kinds.NAMESPACE: _namespace,
     kinds.VOLUME: _volume,
@@ -100,9 +108,9 @@ BY_KIND: dict[Kind, Callable[[Object, View], str]] = {
 }
 
 
-def still_there(obj: Object, view: View | None, state: str = "is still there") -> str:
-    """The whole message. With no `view`, it gives only what the object itself says."""
-    others = blockers(obj, view) if view else ""
+def still_there(obj: Object, snapshot: ClusterSnapshot | None, state: str = "is still there") -> str:
+    """The whole message. With no `snapshot`, it gives only what the object itself says."""
+    others = blockers(obj, snapshot) if snapshot else ""
     if not others:
         return f"{Ref.of(obj)} {state}{held_by(obj)}."
     finalizers = dig(obj, "metadata", "finalizers")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..._base.kinds import VOLUME_CLAIM
 from ..._base.objects import Kind, Object, Ref, dig, is_deleting, name_of, namespace_of
-from ..._base.snapshot import View
+from ..._base.snapshot import ClusterSnapshot
 
 STORAGE_CLASS = Kind("storage.k8s.io/v1", "StorageClass")
 
@@ -19,9 +19,9 @@ def claims_of(pod: Object) -> list[Ref]:
     return [VOLUME_CLAIM.ref(name, namespace_of(pod)) for name in names]
 
 
-def why_unbound(ref: Ref, view: View) -> str:
+def why_unbound(ref: Ref, snapshot: ClusterSnapshot) -> str:
     """Empty if the claim is bound, only waits for its pod to be scheduled, or may not be read."""
-    found = view.peek(VOLUME_CLAIM, ref.namespace, name=ref.name)
+    found = snapshot.find_if_allowed(VOLUME_CLAIM, ref.namespace, name=ref.name)
     if found is None:
         return ""
     if not found:
@@ -36,7 +36,7 @@ def why_unbound(ref: Ref, view: View) -> str:
     name = dig(claim, "spec", "storageClassName")
     if not name:
         return f"{ref} is not bound and has no StorageClass. Name one, make one the default, or create a volume for it."
-    classes = view.peek(STORAGE_CLASS, name=name)
+    classes = snapshot.find_if_allowed(STORAGE_CLASS, name=name)
     if classes == []:
         return f"{ref} is not bound, and its StorageClass {name} does not exist. Create it, or name another."
     if dig(classes, 0, "volumeBindingMode") == "WaitForFirstConsumer":

@@ -8,13 +8,24 @@ from typing import NamedTuple
 
 from ..._base import kinds
 from ..._base.errors import Reason
-from ..._base.objects import Kind, Object, Ref, annotations_of, condition, dig, holds, is_deleting, labels_of, owners_of
-from ..._base.snapshot import View, selector_of
+from ..._base.objects import (
+    Kind,
+    Object,
+    Ref,
+    annotations_of,
+    condition,
+    dig,
+    has_condition,
+    is_deleting,
+    labels_of,
+    owners_of,
+)
+from ..._base.snapshot import ClusterSnapshot, selector_of
 from ..._base.text import sentence
 from . import pods
 from .events import last_seen, latest_event
 from .outdated_pods import never_replaced, updates_on_delete
-from .status import CONFIRM_SECONDS, Verdict, failed, ready, waiting, worst
+from .status import CONFIRM_SECONDS, Status, failed, ready, waiting, worst
 from .terminating import held_by
 
 REVISION = "deployment.kubernetes.io/revision"
@@ -25,7 +36,7 @@ def is_observed(obj: Object) -> bool:
     return bool(dig(obj, "status", "observedGeneration", default=0) >= dig(obj, "metadata", "generation", default=0))
 
 
-def deployment(obj: Object, view: View, grace: float) -> Verdict:
+def deployment(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
     ref, wanted = Ref.of(obj), dig(obj, "spec", "replicas", default=1)
     progress = condition(obj, "Progressing")
     # The controller reports this without taking note of the generation.
@@ -39,17 +50,19 @@ def deployment(obj: Object, view: View, grace: float) -> Verdict:
         return ready(ref, f"{ref} has rolled out.")
     state = f"{ref} has {updated} of {wanted} replicas updated and {available} available"
     # A paused Deployment still scales the pods that it has, but starts none from a new template.
-    if dig(obj, "spec", "paused") and (total > updated or not (total or holds(obj, "ReplicaFailure"))):
+    if dig(obj, "spec", "paused") and (total > updated or not (total or has_condition(obj, "ReplicaFailure"))):
         return failed(ref, Reason.ROLLOUT_FAILED, f"{state}, and is paused. {how_to_resume(ref)}", _confirm(grace))
-    replica_sets = owned(view, kinds.REPLICA_SET, obj)
+    replica_sets = owned(snapshot, kinds.REPLICA_SET, obj)
     for replica_set in replica_sets:
         is_newest = annotations_of(replica_set).get(REVISION) == annotations_of(obj).get(REVISION)
-        if is_newest and (found := _replica_set(replica_set, state, view, grace)):
+        if is_newest and (found := _replica_set(replica_set, state, snapshot, grace)):
             return found
-    if not replica_sets and holds(obj, "ReplicaFailure"):  # We may not read them, and the Deployment repeats this.
+    if not replica_sets and has_condition(
+        obj, "ReplicaFailure"
+    ):  # We may not read them, and the Deployment repeats this.
         return _replica_failure(obj, state, grace)
     if dig(obj, "spec", "strategy", "type") == "Recreate" and not updated:
-        old_pods = view.peek(kinds.POD, ref.namespace, selector_of(obj)) or []
+        old_pods = snapshot.find_if_allowed(kinds.POD, ref.namespace, selector_of(obj)) or []
         if found := _terminating([pod for pod in old_pods if _is_owned(pod, replica_sets)], state):
             return found
     if progress.get("reason") == "ProgressDeadlineExceeded":
@@ -62,22 +75,22 @@ def how_to_resume(ref: Ref) -> str:
     return f"Take out `spec.paused`, or run `kubectl rollout resume deployment/{ref.name} -n {ref.namespace}`."
 
 
-def _replica_set(obj: Object, state: str, view: View, grace: float) -> Verdict | None:
+def _replica_set(obj: Object, state: str, snapshot: ClusterSnapshot, grace: float) -> Status | None:
     ref = Ref.of(obj)
-    if holds(obj, "ReplicaFailure"):
+    if has_condition(obj, "ReplicaFailure"):
         return _replica_failure(obj, state, grace)
-    members = owned(view, kinds.POD, obj)
-    stuck = [Ref.of(pod) for pod in members if pods.is_current(pod) and not holds(pod, "Ready")]
-    found = pods.diagnose(members, f"{state}: in {ref}", view, grace)
+    members = owned(snapshot, kinds.POD, obj)
+    stuck = [Ref.of(pod) for pod in members if pods.is_current(pod) and not has_condition(pod, "Ready")]
+    found = pods.diagnose(members, f"{state}: in {ref}", snapshot, grace)
     return found or (replace(waiting(ref, f"{state}."), evidence=tuple(stuck[:1])) if stuck else None)
 
 
-def _replica_failure(obj: Object, state: str, grace: float) -> Verdict:
+def _replica_failure(obj: Object, state: str, grace: float) -> Status:
     ref, cause = Ref.of(obj), sentence(condition(obj, "ReplicaFailure").get("message", ""))
     return failed(ref, Reason.ROLLOUT_FAILED, f"{state}: {ref} cannot create pods: {cause} {CREATION_ADVICE}", grace)
 
 
-def stateful_set(obj: Object, view: View, grace: float) -> Verdict:
+def stateful_set(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
     wanted = dig(obj, "spec", "replicas", default=1)
     updated, total, available = _counts(obj, "updatedReplicas", "replicas", "readyReplicas")
     held_back = dig(obj, "spec", "updateStrategy", "rollingUpdate", "partition", default=0)
@@ -88,10 +101,10 @@ def stateful_set(obj: Object, view: View, grace: float) -> Verdict:
         revision_label="controller-revision-hash",
         revision=dig(obj, "status", "updateRevision"),
     )
-    return _rollout(obj, rollout, view, grace)
+    return _rollout(obj, rollout, snapshot, grace)
 
 
-def daemon_set(obj: Object, view: View, grace: float) -> Verdict:
+def daemon_set(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
     wanted, updated, available = _counts(obj, "desiredNumberScheduled", "updatedNumberScheduled", "numberAvailable")
     rollout = Rollout(
         done=available >= wanted and (updates_on_delete(obj) or updated >= wanted),
@@ -100,11 +113,11 @@ def daemon_set(obj: Object, view: View, grace: float) -> Verdict:
         revision_label="pod-template-generation",
         revision=annotations_of(obj).get("deprecated.daemonset.template.generation"),
     )
-    return _rollout(obj, rollout, view, grace)
+    return _rollout(obj, rollout, snapshot, grace)
 
 
 def is_finished_job(obj: Object) -> bool:
-    return kinds.JOB.matches(obj) and (holds(obj, "Complete") or holds(obj, "Failed"))
+    return kinds.JOB.matches(obj) and (has_condition(obj, "Complete") or has_condition(obj, "Failed"))
 
 
 def removes_itself(obj: Object) -> bool:
@@ -112,12 +125,12 @@ def removes_itself(obj: Object) -> bool:
     return kinds.JOB.matches(obj) and dig(obj, "spec", "ttlSecondsAfterFinished") is not None
 
 
-def job(obj: Object, view: View, grace: float) -> Verdict:
+def job(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
     ref = Ref.of(obj)
-    if holds(obj, "Complete") or holds(obj, "Suspended"):
-        return ready(ref, f"{ref} is {'complete' if holds(obj, 'Complete') else 'suspended'}.")
-    members = owned(view, kinds.POD, obj)
-    if holds(obj, "Failed"):
+    if has_condition(obj, "Complete") or has_condition(obj, "Suspended"):
+        return ready(ref, f"{ref} is {'complete' if has_condition(obj, 'Complete') else 'suspended'}.")
+    members = owned(snapshot, kinds.POD, obj)
+    if has_condition(obj, "Failed"):
         cause = sentence(condition(obj, "Failed").get("message", "no cause given"))
         advice = "Fix the cause and delete the Job, so that it runs again."
         if removes_itself(obj):
@@ -128,15 +141,15 @@ def job(obj: Object, view: View, grace: float) -> Verdict:
     if idle and dig(obj, "spec", "parallelism") == 0:
         message = f"{ref} has `parallelism: 0`, so it starts no pod. Raise that, or set `suspend: true`."
         return failed(ref, Reason.RESOURCE_FAILED, message, _confirm(grace))
-    found = pods.diagnose(members, str(ref), view, grace)
+    found = pods.diagnose(members, str(ref), snapshot, grace)
     if not found and idle:
-        found = _cannot_create(obj, members, f"{ref} has no running pod", view, grace)
+        found = _cannot_create(obj, members, f"{ref} has no running pod", snapshot, grace)
     return found or waiting(ref, f"{ref} is running.")
 
 
-def owned(view: View, kind: Kind, owner: Object) -> list[Object]:
+def owned(snapshot: ClusterSnapshot, kind: Kind, owner: Object) -> list[Object]:
     """Selectors of different workloads may overlap, so the owner reference decides."""
-    candidates = view.peek(kind, Ref.of(owner).namespace, selector_of(owner)) or []
+    candidates = snapshot.find_if_allowed(kind, Ref.of(owner).namespace, selector_of(owner)) or []
     return [obj for obj in candidates if _is_owned(obj, [owner])]
 
 
@@ -154,34 +167,36 @@ class Rollout(NamedTuple):
     revision: str | None  # That label's value on a pod from the present template.
 
 
-def _rollout(obj: Object, rollout: Rollout, view: View, grace: float) -> Verdict:
+def _rollout(obj: Object, rollout: Rollout, snapshot: ClusterSnapshot, grace: float) -> Status:
     ref = Ref.of(obj)
     state = f"{ref} has {rollout.counts}"
     if rollout.done and is_observed(obj):
         return ready(ref, f"{ref} has rolled out.")
-    members = owned(view, kinds.POD, obj)
+    members = owned(snapshot, kinds.POD, obj)
     if not is_observed(obj):
         # A controller that cannot create a pod may never get as far as writing the status.
-        refused = _cannot_create(obj, members, state, view, grace)
+        refused = _cannot_create(obj, members, state, snapshot, grace)
         return refused or waiting(ref, f"{ref} is waiting for its controller.")
     newest = [pod for pod in members if labels_of(pod).get(rollout.revision_label) == rollout.revision]
     outdated = [pod for pod in members if labels_of(pod).get(rollout.revision_label) != rollout.revision]
     findings = [
-        pods.diagnose(newest, state, view, grace),
-        never_replaced(obj, outdated, state, view, grace),
-        _cannot_create(obj, members, state, view, grace) if rollout.lacks_pods else None,
+        pods.diagnose(newest, state, snapshot, grace),
+        never_replaced(obj, outdated, state, snapshot, grace),
+        _cannot_create(obj, members, state, snapshot, grace) if rollout.lacks_pods else None,
         _terminating(members, state),
     ]
     return worst([*filter(None, findings), replace(waiting(ref, f"{state}."), evidence=(ref,))])
 
 
-def _cannot_create(obj: Object, members: Sequence[Object], state: str, view: View, grace: float) -> Verdict | None:
+def _cannot_create(
+    obj: Object, members: Sequence[Object], state: str, snapshot: ClusterSnapshot, grace: float
+) -> Status | None:
     """Only an event says so. It outlives the cause, so it counts only if no pod has been created since."""
     ref = Ref.of(obj)
-    may_read_pods = view.peek(kinds.POD, ref.namespace, selector_of(obj)) is not None
+    may_read_pods = snapshot.find_if_allowed(kinds.POD, ref.namespace, selector_of(obj)) is not None
     if not may_read_pods or any(map(is_deleting, members)):
         return None
-    event = latest_event(obj, view, ["FailedCreate"])
+    event = latest_event(obj, snapshot, ["FailedCreate"])
     newest_pod = max((dig(pod, "metadata", "creationTimestamp", default="")[:19] for pod in members), default="")
     if not event or (members and last_seen(event) <= newest_pod):
         return None
@@ -189,7 +204,7 @@ def _cannot_create(obj: Object, members: Sequence[Object], state: str, view: Vie
     return failed(ref, Reason.ROLLOUT_FAILED, message, grace, [ref])
 
 
-def _terminating(members: Sequence[Object], state: str) -> Verdict | None:
+def _terminating(members: Sequence[Object], state: str) -> Status | None:
     pod = next(filter(is_deleting, members), None)
     if pod is None:
         return None

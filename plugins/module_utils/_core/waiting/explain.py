@@ -12,22 +12,22 @@ from ..._base.snapshot import Query
 from ..context import Context
 from ..rules.events import last_seen
 from ..rules.pods import container_statuses, is_crashing
-from ..rules.status import Verdict
+from ..rules.status import Status
 
 EVENTS = 3
 LOG_LINES = 10
 
 
-def explained(ctx: Context, verdict: Verdict) -> BringupError:
-    if not verdict.evidence:
-        return verdict.error
-    lines = [verdict.message]
-    for ref in verdict.evidence:
+def explained(ctx: Context, status: Status) -> BringupError:
+    if not status.evidence:
+        return status.error
+    lines = [status.message]
+    for ref in status.evidence:
         for source in (_events, _logs):
             # Evidence that we may not read must not hide the failure itself.
             with contextlib.suppress(BringupError):
                 lines += source(ctx, ref)
-    return BringupError(verdict.error.reason, ctx.secrets.scrub("\n".join(lines)))
+    return BringupError(status.error.reason, ctx.secrets.scrub("\n".join(lines)))
 
 
 def _events(ctx: Context, ref: Ref) -> Iterator[str]:

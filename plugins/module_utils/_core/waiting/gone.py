@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from ..._base.errors import BringupError
 from ..._base.objects import Object, Ref
-from ..._base.snapshot import View
+from ..._base.snapshot import ClusterSnapshot
 from ..context import Context
-from ..rules.status import History, Verdict, ready, waiting
+from ..rules.status import Status, StatusHistory, ready, waiting
 from ..rules.terminating import still_there
 from .ready import look_up
 from .wait import MOST_NAMED, WithoutWaiting, wait
@@ -17,26 +17,30 @@ from .wait import MOST_NAMED, WithoutWaiting, wait
 USUAL_SECONDS = 1  # Most deletions end within this time, and need no requests to explain them.
 
 
-def wait_until_gone(ctx: Context, objects: Sequence[Object], patience: float | None = None) -> None:
-    """With `patience`, give up quietly after that many seconds."""
+def wait_until_gone(ctx: Context, objects: Sequence[Object], grace_period: float | None = None) -> None:
+    """With `grace_period`, give up quietly after that many seconds."""
     uids = {Ref.of(obj): obj["metadata"]["uid"] for obj in objects}
     started = time.monotonic()
 
-    def judge(view: View, _history: History) -> list[Verdict]:
-        left = [obj for ref, obj in look_up(view, list(uids)).items() if obj and obj["metadata"]["uid"] == uids[ref]]
-        if patience is not None:
-            return [ready(Ref.of(obj), still_there(obj, None), patience) for obj in left]
-        is_slow = time.monotonic() - started >= USUAL_SECONDS or ctx.budget.left <= USUAL_SECONDS
+    def evaluate(snapshot: ClusterSnapshot, _history: StatusHistory) -> list[Status]:
+        left = [
+            obj for ref, obj in look_up(snapshot, list(uids)).items() if obj and obj["metadata"]["uid"] == uids[ref]
+        ]
+        if grace_period is not None:
+            return [ready(Ref.of(obj), still_there(obj, None), grace_period) for obj in left]
+        is_slow = time.monotonic() - started >= USUAL_SECONDS or ctx.deadline.left <= USUAL_SECONDS
         return [
-            waiting(Ref.of(obj), _explained(obj, view) if is_slow and number < MOST_NAMED else still_there(obj, None))
+            waiting(
+                Ref.of(obj), _explained(obj, snapshot) if is_slow and number < MOST_NAMED else still_there(obj, None)
+            )
             for number, obj in enumerate(left)
         ]
 
-    wait(ctx, judge, without_waiting=WithoutWaiting.IGNORE)
+    wait(ctx, evaluate, without_waiting=WithoutWaiting.IGNORE)
 
 
-def _explained(obj: Object, view: View) -> str:
+def _explained(obj: Object, snapshot: ClusterSnapshot) -> str:
     try:
-        return still_there(obj, view)
+        return still_there(obj, snapshot)
     except BringupError:  # Such as a kind that went away as we listed it. The wait does not depend on the answer.
         return still_there(obj, None)

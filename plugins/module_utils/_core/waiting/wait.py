@@ -7,16 +7,16 @@ from collections.abc import Callable, Sequence
 from enum import Enum, auto
 
 from ..._base.errors import BringupError, Problems, Reason
-from ..._base.snapshot import View
+from ..._base.snapshot import ClusterSnapshot
 from ..context import Context
-from ..rules.status import Action, History, State, Verdict, all_ready, worst
+from ..rules.status import Action, State, Status, StatusHistory, all_ready, worst
 from .explain import explained
 
-Judge = Callable[[View, History], Sequence[Verdict]]
+Evaluator = Callable[[ClusterSnapshot, StatusHistory], Sequence[Status]]
 
 TICK_SECONDS = 1
 SETTLE_SECONDS = 0.02  # Lets a burst of events be judged once.
-CHECK_MODE_PATIENCE = 30
+CHECK_MODE_SECONDS = 30
 MOST_NAMED = 5
 
 
@@ -30,100 +30,105 @@ class WithoutWaiting(Enum):
 
 def wait(
     ctx: Context,
-    judge: Judge,
+    evaluate: Evaluator,
     act: Callable[[Action], None] | None = None,
     *,
-    see_all_out: bool = False,
+    wait_for_all: bool = False,
     without_waiting: WithoutWaiting = WithoutWaiting.WARN,
-) -> Sequence[Verdict]:
+) -> Sequence[Status]:
     """Return the verdicts once all are ready.
 
-    `see_all_out` holds a failure back until every other subject has ended too.
+    `wait_for_all` holds a failure back until every other subject has ended too.
     """
-    history = History()
+    history = StatusHistory()
     said: dict[str, str] = {}
-    act = act or (ctx.escort.act if ctx.escort else None)
+    act = act or (ctx.background_check.act if ctx.background_check else None)
     looking_only = not ctx.mode.waits and without_waiting is not WithoutWaiting.WAIT
-    with ctx.view() as view:
+    with ctx.snapshot() as snapshot:
         while True:
-            ctx.budget.check()
-            if trouble := view.trouble:
+            ctx.deadline.check()
+            if trouble := snapshot.trouble:
                 # What we last saw proves nothing now, and the time in the dark must not use up any patience.
                 history.since.clear()
                 ctx.say(trouble)
-                if ctx.budget.left <= 0:
+                if ctx.deadline.left <= 0:
                     raise BringupError(Reason.UNREACHABLE, f"{_gave_up(ctx)} {trouble.removeprefix('Retrying: ')}")
-                view.pause(TICK_SECONDS)
+                snapshot.pause(TICK_SECONDS)
                 continue
-            found = [*judge(view, history), *(ctx.escort.judge(view) if ctx.escort else ())]
+            found = [
+                *evaluate(snapshot, history),
+                *(ctx.background_check.evaluate(snapshot) if ctx.background_check else ()),
+            ]
             if looking_only and without_waiting is WithoutWaiting.IGNORE:
                 return found
-            verdicts = history.weigh(found, time.monotonic())
-            _report(ctx, verdicts, said)
-            if all_ready(verdicts):
-                return verdicts
-            failures = [verdict for verdict in verdicts if verdict.state is State.FAILED]
-            pending = [verdict for verdict in verdicts if verdict.state is State.PROGRESSING]
-            if failures and not (see_all_out and pending):
+            statuses = history.with_grace_periods(found, time.monotonic())
+            _report(ctx, statuses, said)
+            if all_ready(statuses):
+                return statuses
+            failures = [status for status in statuses if status.state is State.FAILED]
+            pending = [status for status in statuses if status.state is State.PROGRESSING]
+            if failures and not (wait_for_all and pending):
                 _fail(ctx, failures)
-            if looking_only and not any(v.state is State.FAILED and v.patience <= CHECK_MODE_PATIENCE for v in found):
+            if looking_only and not any(
+                v.state is State.FAILED and v.grace_period <= CHECK_MODE_SECONDS for v in found
+            ):
                 return _noted(ctx, found)
-            due = [(v, v.action) for v in verdicts if v.action] if act and not looking_only else []
-            if ctx.budget.left <= 0:
+            due = [(v, v.action) for v in statuses if v.action] if act and not looking_only else []
+            if ctx.deadline.left <= 0:
                 if all_ready(found):
                     return found
                 _fail(ctx, [*failures, *_timed_out(ctx, found, failures)])
-            for verdict, action in due:
-                history.took(verdict, action)
+            for status, action in due:
+                history.took(status, action)
                 if act:
                     act(action)
             if due:
-                view.close()
+                snapshot.close()
             else:
-                view.pause(min(TICK_SECONDS, ctx.budget.left))
-                ctx.budget.pause(SETTLE_SECONDS)
+                snapshot.pause(min(TICK_SECONDS, ctx.deadline.left))
+                ctx.deadline.pause(SETTLE_SECONDS)
 
 
-def _report(ctx: Context, verdicts: Sequence[Verdict], said: dict[str, str]) -> None:
+def _report(ctx: Context, statuses: Sequence[Status], said: dict[str, str]) -> None:
     """Say what is new. What was ready from the start is not worth a line."""
-    for verdict in verdicts:
-        is_news = verdict.state is not State.READY or verdict.subject in said
-        if is_news and said.get(verdict.subject) != verdict.message:
-            said[verdict.subject] = verdict.message
-            ctx.say(_line(ctx, verdict))
-    if not all_ready(verdicts):
-        ctx.progress.dwell_on(ctx.label, _line(ctx, worst(verdicts)))
+    for status in statuses:
+        is_news = status.state is not State.READY or status.subject in said
+        if is_news and said.get(status.subject) != status.message:
+            said[status.subject] = status.message
+            ctx.say(_line(ctx, status))
+    if not all_ready(statuses):
+        ctx.progress.set_heartbeat(ctx.label, _line(ctx, worst(statuses)))
 
 
-def _line(ctx: Context, verdict: Verdict) -> str:
-    return ctx.secrets.scrub(verdict.message) if verdict.evidence else verdict.message
+def _line(ctx: Context, status: Status) -> str:
+    return ctx.secrets.scrub(status.message) if status.evidence else status.message
 
 
-def _noted(ctx: Context, verdicts: Sequence[Verdict]) -> Sequence[Verdict]:
-    for verdict in verdicts:
-        if verdict.state is not State.READY:
-            ctx.outcome.unhealthy.append(verdict.message)
-            ctx.outcome.warn(f"Not ready now: {verdict.message}")
-    return verdicts
+def _noted(ctx: Context, statuses: Sequence[Status]) -> Sequence[Status]:
+    for status in statuses:
+        if status.state is not State.READY:
+            ctx.outcome.unhealthy.append(status.message)
+            ctx.outcome.warn(f"Not ready now: {status.message}")
+    return statuses
 
 
-def _timed_out(ctx: Context, found: Sequence[Verdict], failures: Sequence[Verdict]) -> list[Verdict]:
-    late = [verdict for verdict in found if verdict.state is not State.READY and verdict not in failures]
-    late.sort(key=lambda verdict: verdict.state is not State.FAILED)
+def _timed_out(ctx: Context, found: Sequence[Status], failures: Sequence[Status]) -> list[Status]:
+    late = [status for status in found if status.state is not State.READY and status not in failures]
+    late.sort(key=lambda status: status.state is not State.FAILED)
     if not late:
         return []
     more = f" {len(late) - MOST_NAMED} more are not ready either." if len(late) > MOST_NAMED else ""
-    message = f"{_gave_up(ctx)} {' '.join(verdict.message for verdict in late[:MOST_NAMED])}{more}"
-    evidence = tuple(ref for verdict in late[:MOST_NAMED] for ref in verdict.evidence)
-    return [Verdict(State.FAILED, "", message, Reason.TIMEOUT, evidence=evidence)]
+    message = f"{_gave_up(ctx)} {' '.join(status.message for status in late[:MOST_NAMED])}{more}"
+    evidence = tuple(ref for status in late[:MOST_NAMED] for ref in status.evidence)
+    return [Status(State.FAILED, "", message, Reason.TIMEOUT, evidence=evidence)]
 
 
 def _gave_up(ctx: Context) -> str:
-    return f"Gave up after {ctx.budget.seconds:g} s (`wait_timeout`)."
+    return f"Gave up after {ctx.deadline.seconds:g} s (`wait_timeout`)."
 
 
-def _fail(ctx: Context, verdicts: Sequence[Verdict]) -> None:
+def _fail(ctx: Context, statuses: Sequence[Status]) -> None:
     problems = Problems()
-    for verdict in verdicts:
-        problems.add(explained(ctx, verdict))
+    for status in statuses:
+        problems.add(explained(ctx, status))
     problems.raise_any()

@@ -34,7 +34,7 @@ class Finding(NamedTuple):
         return " ".join(filter(None, (self.version, self.field, self.detail)))
 
 
-class Passage(NamedTuple):
+class SchemaChange(NamedTuple):
     """Objects read through one old version will have to fit one new version's schema."""
 
     source: str
@@ -43,11 +43,13 @@ class Passage(NamedTuple):
     new: Object
 
 
-def passages(old: Object, new: Object, *, migrating: bool) -> list[Passage]:
+def schema_changes(old: Object, new: Object, *, migrating: bool) -> list[SchemaChange]:
     before, after = versions_of(old), versions_of(new)
     pairs = [(name, name) for name in before if name in after]
     pairs += [(name, storage_version(new)) for name in unconverted(old, new, migrating=migrating)]
-    return [Passage(source, target, schema_of(before[source]), schema_of(after[target])) for source, target in pairs]
+    return [
+        SchemaChange(source, target, schema_of(before[source]), schema_of(after[target])) for source, target in pairs
+    ]
 
 
 def definition_findings(old: Object, new: Object) -> Iterator[Finding]:
@@ -63,9 +65,9 @@ def definition_findings(old: Object, new: Object) -> Iterator[Finding]:
             yield Finding("VersionRemoved", "", "is no longer served", name)
 
 
-def schema_findings(passage: Passage) -> list[Finding]:
-    found = _compare({**passage.old, EMBEDDED: True}, {**passage.new, EMBEDDED: True}, "")
-    return [finding._replace(field=finding.field.lstrip("."), version=passage.target) for finding in found]
+def schema_findings(schema_change: SchemaChange) -> list[Finding]:
+    found = _compare({**schema_change.old, EMBEDDED: True}, {**schema_change.new, EMBEDDED: True}, "")
+    return [finding._replace(field=finding.field.lstrip("."), version=schema_change.target) for finding in found]
 
 
 def _compare(old: Object, new: Object, field: str, *, keeping: bool = False) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..._base.objects import Object, Path, Ref, dig
 from ..._base.text import counted, listing
-from .findings import Passage
+from .findings import SchemaChange
 from .pruning import defaulted, pruned_paths, schema_at
 from .validation import violations
 
@@ -32,9 +32,9 @@ class Impact:
         self.effects: dict[Effect, Tally] = {}
         self.is_complete = is_complete  # Whether all objects could be read.
 
-    def add(self, obj: Object, passage: Passage) -> None:
+    def add(self, obj: Object, schema_change: SchemaChange) -> None:
         ref = Ref.of(obj)
-        for effect in set(effects_on(obj, passage)):
+        for effect in set(effects_on(obj, schema_change)):
             tally = self.effects.setdefault(effect, Tally())
             tally.count += 1
             if len(tally.examples) < EXAMPLES:
@@ -66,8 +66,8 @@ class Impact:
         )
 
 
-def effects_on(obj: Object, passage: Passage) -> Iterator[Effect]:
-    old, new = passage.old, passage.new
+def effects_on(obj: Object, schema_change: SchemaChange) -> Iterator[Effect]:
+    old, new = schema_change.old, schema_change.new
     lost = list(pruned_paths(obj, new))
     for path in lost:
         if dig(obj, *path) is not None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..._base.errors import BringupError, Reason
-from ..._base.objects import Object, Ref, dig, holds, merged
+from ..._base.objects import Object, Ref, dig, has_condition, merged
 from ..._core.clock import timestamp
 from ..._core.context import Context
 from ..._core.deleting.deletion import delete
@@ -27,8 +27,8 @@ def _check_crds(ctx: Context, goal: Goal, ref: Ref) -> None:
     """Call before any write that makes OLM run a plan."""
     plan = ctx.cluster.get(ref)
     if plan and (not is_approved(plan) or phase_of(plan) == "Failed"):
-        with ctx.view() as view:
-            check_plan_crds(ctx, goal, plan, Scene(view, goal.namespace))
+        with ctx.snapshot() as snapshot:
+            check_plan_crds(ctx, goal, plan, Scene(snapshot, goal.namespace))
 
 
 def _approve(ctx: Context, goal: Goal, action: Action) -> None:
@@ -56,8 +56,8 @@ def _probe(ctx: Context, goal: Goal, action: Action) -> None:
 
 def _point_at(ctx: Context, goal: Goal, action: Action) -> None:
     """Also deletes the pending plans that only this Subscription wanted, so that nobody approves one by hand."""
-    with ctx.view() as view:
-        scene = Scene(view, goal.namespace)
+    with ctx.snapshot() as snapshot:
+        scene = Scene(snapshot, goal.namespace)
         offers = {name: scene.offered(subscription) for name, subscription in scene.subscriptions.items()}
         pending = scene.plans_for(offers.pop(goal.subscription, ""), approved=False)
     delete(ctx, [plan for plan in pending if not set(csvs_in(plan)) & set(offers.values())], await_gone=False)
@@ -91,12 +91,12 @@ def _retry_plan(ctx: Context, goal: Goal, action: Action) -> None:
 
 
 def _retry_unpack(ctx: Context, goal: Goal, action: Action) -> None:
-    with ctx.view() as view:
-        scene = Scene(view, goal.namespace)
+    with ctx.snapshot() as snapshot:
+        scene = Scene(snapshot, goal.namespace)
         subscription = scene.subscriptions.get(goal.subscription)
         if subscription is None:
             raise BringupError(Reason.NOT_FOUND, f"{goal.ref} was deleted while we repaired it. Run the task again.")
-        jobs = [job for job in unpack_jobs(subscription, scene) if holds(job, "Failed")]
+        jobs = [job for job in unpack_jobs(subscription, scene) if has_condition(job, "Failed")]
         failed = [p for p in scene.plans if scene.offered(subscription) in csvs_in(p) and phase_of(p) == "Failed"]
         installed = scene.installed(goal.package)
     delete(ctx, jobs + failed)

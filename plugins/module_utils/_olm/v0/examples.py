@@ -44,7 +44,7 @@ def _schema(ctx: Context, kind: Kind) -> Object | None:
     except BringupError as error:
         if error.reason is not Reason.FORBIDDEN:
             raise
-        ctx.outcome.unchecked(f"The example {kind.kind} was not compared with its CRD. {error.message}")
+        ctx.outcome.add_unverified(f"The example {kind.kind} was not compared with its CRD. {error.message}")
         return None
     version = versions_of(crd).get(kind.api_version.rpartition("/")[2]) if crd else None
     return schema_of(version) if version else None

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from ..._base.kinds import CSV, SUBSCRIPTION
 from ..._base.objects import Object, dig, name_of, namespace_of
-from ..._base.snapshot import View
+from ..._base.snapshot import ClusterSnapshot
 from ..._core.context import Context
-from ..._core.rules.status import History, State, Verdict, worst
+from ..._core.rules.status import State, Status, StatusHistory, worst
 from ..options import OperatorInfoOptions
 from ..results import OperatorInfoResult
 from .rules import catalogs, diagnosis, install_status
@@ -18,47 +18,47 @@ from .rules.namespace_state import Scene, package_in
 from .rules.plans import pending_upgrade
 
 
-def run(spec: OperatorInfoOptions, ctx: Context) -> None:
-    package, namespace = spec.name, spec.namespace
+def run(options: OperatorInfoOptions, ctx: Context) -> None:
+    package, namespace = options.name, options.namespace
     installed = bool(ctx.cluster.resource(SUBSCRIPTION))
     result = ctx.result(OperatorInfoResult)
     result.olm_installed, result.operators, result.packages = installed, [], []
     if not installed:
         return
-    with ctx.view() as view:
-        result.operators = list(_operators(package, namespace, view))
+    with ctx.snapshot() as snapshot:
+        result.operators = list(_operators(package, namespace, snapshot))
         query = catalogs.package_query(package, namespace)
-        if package and catalogs.lacks_package_server(view, query):
-            ctx.outcome.unchecked(f"{catalogs.NO_PACKAGE_SERVER}, so what the catalogs offer is unknown.")
-        elif package and (down := catalogs.package_server_down(view, query)):
-            ctx.cannot_verify(down.message)
+        if package and catalogs.lacks_package_server(snapshot, query):
+            ctx.outcome.add_unverified(f"{catalogs.NO_PACKAGE_SERVER}, so what the catalogs offer is unknown.")
+        elif package and (down := catalogs.package_server_down(snapshot, query)):
+            ctx.warn_unverified(down.message)
         elif package:
-            result.packages = [offer.as_result() for offer in catalogs.offers_of(view, package, namespace)]
+            result.packages = [offer.as_result() for offer in catalogs.offers_of(snapshot, package, namespace)]
 
 
-def _operators(package: str, namespace: str, view: View) -> Iterator[Object]:
-    for subscription in view.find(SUBSCRIPTION, namespace):
+def _operators(package: str, namespace: str, snapshot: ClusterSnapshot) -> Iterator[Object]:
+    for subscription in snapshot.find(SUBSCRIPTION, namespace):
         if package in ("", package_in(subscription)):
-            yield _subscribed(subscription, Scene(view, namespace_of(subscription)))
-    for csv in view.find(CSV, namespace, ORIGINALS):
-        scene, owner = Scene(view, namespace_of(csv)), package_of(csv)
+            yield _subscribed(subscription, Scene(snapshot, namespace_of(subscription)))
+    for csv in snapshot.find(CSV, namespace, ORIGINALS):
+        scene, owner = Scene(snapshot, namespace_of(csv)), package_of(csv)
         if owner and package in ("", owner) and not scene.subscription_to(owner) and scene.is_orphan(name_of(csv)):
             goal = Goal(owner, scene.namespace, owner)
-            yield _row(goal, None, csv, "failed", diagnosis.orphaned(goal, name_of(csv), scene, History()))
+            yield _row(goal, None, csv, "failed", diagnosis.orphaned(goal, name_of(csv), scene, StatusHistory()))
 
 
 def _subscribed(subscription: Object, scene: Scene) -> Object:
     goal = Goal(package_in(subscription), scene.namespace, name_of(subscription))
-    verdict = worst(install_status.judge(goal, scene, History()))
-    health = "healthy" if verdict.state is State.READY else verdict.state.value
-    if verdict.state is State.READY:
-        blocker = diagnosis.diagnose(goal, subscription, scene, History())
-        health, verdict = ("blocked", blocker) if blocker and blocker.reason else (health, verdict)
-    row = _row(goal, subscription, scene.installed(goal.package), health, verdict)
+    status = worst(install_status.evaluate(goal, scene, StatusHistory()))
+    health = "healthy" if status.state is State.READY else status.state.value
+    if status.state is State.READY:
+        blocker = diagnosis.diagnose(goal, subscription, scene, StatusHistory())
+        health, status = ("blocked", blocker) if blocker and blocker.reason else (health, status)
+    row = _row(goal, subscription, scene.installed(goal.package), health, status)
     return {**row, "pending_upgrade": pending_upgrade(scene, subscription)}
 
 
-def _row(goal: Goal, subscription: Object | None, csv: Object | None, health: str, verdict: Verdict) -> Object:
+def _row(goal: Goal, subscription: Object | None, csv: Object | None, health: str, status: Status) -> Object:
     return {
         "name": goal.package,
         "namespace": goal.namespace,
@@ -72,7 +72,7 @@ def _row(goal: Goal, subscription: Object | None, csv: Object | None, health: st
         "phase": dig(csv, "status", "phase"),
         "health": health,
         "healthy": health in ("healthy", "blocked"),
-        "reason": verdict.reason and verdict.reason.value,
-        "msg": verdict.message,
+        "reason": status.reason and status.reason.value,
+        "msg": status.message,
         "pending_upgrade": None,
     }

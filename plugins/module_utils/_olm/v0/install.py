@@ -6,12 +6,12 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..._base.objects import Object, annotations_of, holds, name_of
-from ..._base.snapshot import View
+from ..._base.objects import Object, annotations_of, has_condition, name_of
+from ..._base.snapshot import ClusterSnapshot
 from ..._core.applying.apply import apply
 from ..._core.applying.patches import run_patches
-from ..._core.context import Context, Escort
-from ..._core.rules.status import Action, History, Verdict
+from ..._core.context import BackgroundCheck, Context
+from ..._core.rules.status import Action, Status, StatusHistory
 from ..._core.waiting.ready import await_others
 from ..._core.waiting.wait import wait
 from ..options import OperatorOptions
@@ -28,16 +28,16 @@ from .rules.follow_on import follow_on
 from .rules.namespace_state import Scene
 
 
-def check(spec: OperatorOptions, ctx: Context) -> Install | Guess:
-    with ctx.view() as view:
-        job = check_alone(spec, ctx, view)
-        return check_together([job], ctx, view)[0] if isinstance(job, Install) else job
+def check(options: OperatorOptions, ctx: Context) -> Install | Guess:
+    with ctx.snapshot() as snapshot:
+        job = check_alone(options, ctx, snapshot)
+        return check_together([job], ctx, snapshot)[0] if isinstance(job, Install) else job
 
 
 def run(job: Install | Guess, ctx: Context) -> None:
     if isinstance(job, Guess):
         predict_blindly(job, ctx)
-        _afterwards(job.spec, job.spec.namespace or job.spec.name, None, ctx)
+        _afterwards(job.options, job.options.namespace or job.options.name, None, ctx)
         return
     with ctx.locks[job.goal.namespace]:
         subscribe(job, ctx)
@@ -46,13 +46,13 @@ def run(job: Install | Guess, ctx: Context) -> None:
 
 def subscribe(job: Install, ctx: Context) -> None:
     """Call with the namespace's lock held."""
-    create_as_suggested(job.spec, job.goal.namespace, job.suggested_metadata, ctx)
-    place(job.spec, job.wish, job.targets, job.fellows, ctx)
+    create_as_suggested(job.options, job.goal.namespace, job.suggested_metadata, ctx)
+    place(job.options, job.wish, job.targets, job.fellows, ctx)
     if job.rewrites:
-        apply(ctx, job.subscription, force_conflicts=job.spec.force_conflicts)
+        apply(ctx, job.subscription, force_conflicts=job.options.force_conflicts)
     if job.moves or (job.goal.created and job.goal.repair):
-        with ctx.view() as view:
-            scene = Scene(view, job.goal.namespace)
+        with ctx.snapshot() as snapshot:
+            scene = Scene(snapshot, job.goal.namespace)
             installed = scene.installed(job.goal.package)
             name = name_of(installed) if installed else ""
             # OLM ignores a new channel while a plan is pending, and a new Subscription while its CSV is an orphan.
@@ -73,73 +73,75 @@ def finish(job: Install, ctx: Context) -> None:
 def _install(job: Install, goal: Goal, ctx: Context) -> None:
     installed = _await_operator(job, goal, ctx)
     if goal.allow_upgrades:
-        escort = Escort(lambda view: follow_on(goal, Scene(view, goal.namespace)), functools.partial(act, ctx, goal))
-        ctx = replace(ctx, escort=escort)
-    _afterwards(job.spec, goal.namespace, annotations_of(installed) if installed else examples_in(goal, None), ctx)
+        background_check = BackgroundCheck(
+            lambda snapshot: follow_on(goal, Scene(snapshot, goal.namespace)), functools.partial(act, ctx, goal)
+        )
+        ctx = replace(ctx, background_check=background_check)
+    _afterwards(job.options, goal.namespace, annotations_of(installed) if installed else examples_in(goal, None), ctx)
 
 
 def _predict_install(job: Install, goal: Goal, ctx: Context) -> None:
     predict(job, goal, ctx)
     if ctx.outcome.changes:
-        with ctx.view() as view:
-            scene = Scene(view, goal.namespace)
+        with ctx.snapshot() as snapshot:
+            scene = Scene(snapshot, goal.namespace)
             installed = scene.installed(goal.package)
             _warn_of_blocker(ctx, goal, scene)
     else:
         installed = _await_operator(job, goal, ctx)
-    _afterwards(job.spec, goal.namespace, examples_in(goal, installed), ctx)
+    _afterwards(job.options, goal.namespace, examples_in(goal, installed), ctx)
 
 
 def _await_operator(job: Install, goal: Goal, ctx: Context) -> Object | None:
     """Approve plans and wait until the operator runs as asked. Returns its CSV."""
     installed, is_blocked = None, False
 
-    def judge(view: View, history: History) -> Sequence[Verdict]:
+    def evaluate(snapshot: ClusterSnapshot, history: StatusHistory) -> Sequence[Status]:
         nonlocal installed, is_blocked
-        scene = Scene(view, goal.namespace)
-        verdicts = install_status.judge(goal, scene, history)
+        scene = Scene(snapshot, goal.namespace)
+        statuses = install_status.evaluate(goal, scene, history)
         report_installed(ctx.result(OperatorResult), scene, goal)
         # What the wait saw last saves an unchanged run from reading it all again.
         installed = scene.installed(goal.package)
-        is_blocked = holds(scene.subscriptions.get(goal.subscription, {}), "ResolutionFailed")
-        return verdicts if job.spec.wait else _until_approved(job, verdicts, scene, history)
+        is_blocked = has_condition(scene.subscriptions.get(goal.subscription, {}), "ResolutionFailed")
+        return statuses if job.options.wait else _until_approved(job, statuses, scene, history)
 
-    wait(ctx, judge, functools.partial(act, ctx, goal))
+    wait(ctx, evaluate, functools.partial(act, ctx, goal))
     if is_blocked:
-        with ctx.view() as view:
-            _warn_of_blocker(ctx, goal, Scene(view, goal.namespace))
+        with ctx.snapshot() as snapshot:
+            _warn_of_blocker(ctx, goal, Scene(snapshot, goal.namespace))
     return installed
 
 
-def _afterwards(spec: OperatorOptions, namespace: str, examples: dict[str, str] | None, ctx: Context) -> None:
-    apply_resources(spec, namespace, examples, ctx)
-    run_patches(ctx, spec.patches, namespace, spec.safety)
-    if spec.wait:
-        await_others(ctx, spec.awaited, namespace)
+def _afterwards(options: OperatorOptions, namespace: str, examples: dict[str, str] | None, ctx: Context) -> None:
+    apply_resources(options, namespace, examples, ctx)
+    run_patches(ctx, options.patches, namespace, options.safety)
+    if options.wait:
+        await_others(ctx, options.awaited, namespace)
 
 
-def _until_approved(job: Install, verdicts: Sequence[Verdict], scene: Scene, history: History) -> Sequence[Verdict]:
+def _until_approved(job: Install, statuses: Sequence[Status], scene: Scene, history: StatusHistory) -> Sequence[Status]:
     """With `wait: false` we stay only for what cannot happen without us: an approval, and a CSV's examples."""
     goal, installed = job.goal, scene.installed(job.goal.package)
     subscription = scene.subscriptions.get(goal.subscription, job.subscription)
-    if not installed and any(resource.example for resource in job.spec.resources):
-        return verdicts
+    if not installed and any(resource.example for resource in job.options.resources):
+        return statuses
     approved = any(action.verb == repairs.APPROVE for action in history.taken) or scene.plans_for(
         scene.offered(subscription), approved=True
     )
     due = not installed or install_status.wants_more(goal, subscription, installed, scene)
     return (
-        verdicts
+        statuses
         if scene.is_manual and due and not approved
-        else [verdict for verdict in verdicts if verdict.action and goal.repair]
+        else [status for status in statuses if status.action and goal.repair]
     )
 
 
 def _warn_of_blocker(ctx: Context, goal: Goal, scene: Scene) -> None:
     """The operator runs as asked, but something would stop its next upgrade."""
     subscription = scene.subscriptions.get(goal.subscription)
-    if not (subscription and holds(subscription, "ResolutionFailed")):
+    if not (subscription and has_condition(subscription, "ResolutionFailed")):
         return
-    blocker = diagnosis.diagnose(goal, subscription, scene, History())
+    blocker = diagnosis.diagnose(goal, subscription, scene, StatusHistory())
     if blocker and blocker.reason:
         ctx.outcome.warn(f"{goal.package} cannot be upgraded at present. {blocker.message}")

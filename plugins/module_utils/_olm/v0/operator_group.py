@@ -8,7 +8,7 @@ from ..._base.errors import BringupError, Reason
 from ..._base.kinds import OLM_CONFIG, OPERATOR_GROUP, SUBSCRIPTION
 from ..._base.objects import Object, Ref, dig, merged, name_of, namespace_of
 from ..._base.ownership import CREATED_FOR
-from ..._base.snapshot import View
+from ..._base.snapshot import ClusterSnapshot
 from ..._core.applying.apply import apply, plan
 from ..._core.applying.namespaces import ensure_namespace, plan_namespace
 from ..._core.context import Context
@@ -19,32 +19,36 @@ from .rules.namespace_state import Scene, package_in
 from .rules.operator_groups import Targets, Wish, describe
 
 
-def choose_targets(wishes: Sequence[Wish], view: View) -> Targets:
+def choose_targets(wishes: Sequence[Wish], snapshot: ClusterSnapshot) -> Targets:
     namespace = wishes[0].namespace
-    users = Scene(view, namespace).other_operators(*(wish.package for wish in wishes))
-    return operator_groups.choose_targets(wishes, view.find(OPERATOR_GROUP, namespace), users)
+    users = Scene(snapshot, namespace).other_operators(*(wish.package for wish in wishes))
+    return operator_groups.choose_targets(wishes, snapshot.find(OPERATOR_GROUP, namespace), users)
 
 
-def check_placement(spec: OperatorOptions, namespace: str, targets: Targets, ctx: Context, view: View) -> None:
+def check_placement(
+    options: OperatorOptions, namespace: str, targets: Targets, ctx: Context, snapshot: ClusterSnapshot
+) -> None:
     """Have the server rehearse what `place` would create."""
-    if not view.find(OPERATOR_GROUP, namespace):
-        plan_namespace(ctx, namespace, spec.name)
-        plan(ctx, _new_group(spec, namespace, targets))
-    switched_off = dig(spec.csv_namespace and view.peek(OLM_CONFIG), 0, "spec", "features", "disableCopiedCSVs")
-    if switched_off and not targets and spec.csv_namespace not in (namespace, "openshift"):
+    if not snapshot.find(OPERATOR_GROUP, namespace):
+        plan_namespace(ctx, namespace, options.name)
+        plan(ctx, _new_group(options, namespace, targets))
+    switched_off = dig(
+        options.csv_namespace and snapshot.find_if_allowed(OLM_CONFIG), 0, "spec", "features", "disableCopiedCSVs"
+    )
+    if switched_off and not targets and options.csv_namespace not in (namespace, "openshift"):
         message = (
-            f"The CSV would never be copied to {spec.csv_namespace}: the OLMConfig has disableCopiedCSVs. "
+            f"The CSV would never be copied to {options.csv_namespace}: the OLMConfig has disableCopiedCSVs. "
             "Leave `csv_namespace` out."
         )
         raise BringupError(Reason.CSV_NAMESPACE_EXCLUDED, message)
 
 
-def refuse_second_install(package: str, namespace: str, targets: Targets, view: View) -> None:
-    for other in view.peek(SUBSCRIPTION) or []:
+def refuse_second_install(package: str, namespace: str, targets: Targets, snapshot: ClusterSnapshot) -> None:
+    for other in snapshot.find_if_allowed(SUBSCRIPTION) or []:
         elsewhere = namespace_of(other)
         if package_in(other) != package or elsewhere == namespace:
             continue
-        for theirs in map(operator_groups.targets_of, view.peek(OPERATOR_GROUP, elsewhere) or []):
+        for theirs in map(operator_groups.targets_of, snapshot.find_if_allowed(OPERATOR_GROUP, elsewhere) or []):
             if operator_groups.overlap(targets, namespace, theirs, elsewhere):
                 raise BringupError(
                     Reason.ALREADY_INSTALLED,
@@ -55,42 +59,47 @@ def refuse_second_install(package: str, namespace: str, targets: Targets, view: 
 
 
 def create_as_suggested(
-    spec: OperatorOptions, namespace: str, suggested: Mapping[str, Mapping[str, str]], ctx: Context
+    options: OperatorOptions, namespace: str, suggested: Mapping[str, Mapping[str, str]], ctx: Context
 ) -> None:
     """Create a missing namespace with the bundle's labels and annotations. One that exists is left as it is."""
-    if any(suggested.values()) and plan_namespace(ctx, namespace, spec.name):
+    if any(suggested.values()) and plan_namespace(ctx, namespace, options.name):
         metadata = {
-            "labels": {**suggested["labels"], **spec.namespace_labels},
-            "annotations": {**suggested["annotations"], **spec.namespace_annotations},
+            "labels": {**suggested["labels"], **options.namespace_labels},
+            "annotations": {**suggested["annotations"], **options.namespace_annotations},
         }
-        ensure_namespace(ctx, namespace, spec.name, metadata)
+        ensure_namespace(ctx, namespace, options.name, metadata)
 
 
-def place(spec: OperatorOptions, wish: Wish, targets: Targets, fellows: Sequence[str], ctx: Context) -> None:
+def place(options: OperatorOptions, wish: Wish, targets: Targets, fellows: Sequence[str], ctx: Context) -> None:
     """Call with the namespace's lock held. The group is read afresh, since another item may have made one.
 
     `fellows` are the packages that `targets` were chosen for.
     """
     namespace = wish.namespace
     found = _groups(ctx, namespace)
-    if not found or spec.namespace_labels or spec.namespace_annotations:
+    if not found or options.namespace_labels or options.namespace_annotations:
         ensure_namespace(
-            ctx, namespace, spec.name, {"labels": spec.namespace_labels, "annotations": spec.namespace_annotations}
+            ctx,
+            namespace,
+            options.name,
+            {"labels": options.namespace_labels, "annotations": options.namespace_annotations},
         )
     if not found:
-        apply(ctx, _new_group(spec, namespace, targets), force_conflicts=spec.force_conflicts)
+        apply(ctx, _new_group(options, namespace, targets), force_conflicts=options.force_conflicts)
         return
     group = found[0]
-    if spec.operator_group not in ("", name_of(group)):
+    if options.operator_group not in ("", name_of(group)):
         ctx.outcome.warn(
-            f"{Ref.of(group)} is used instead of {spec.operator_group}, since a namespace can have only one."
+            f"{Ref.of(group)} is used instead of {options.operator_group}, since a namespace can have only one."
         )
     patch: Object = (
-        {"metadata": {"annotations": dict(spec.operator_group_annotations)}} if spec.operator_group_annotations else {}
+        {"metadata": {"annotations": dict(options.operator_group_annotations)}}
+        if options.operator_group_annotations
+        else {}
     )
     if operator_groups.targets_of(group) != targets:
-        with ctx.view() as view:
-            users = Scene(view, namespace).other_operators(*fellows)
+        with ctx.snapshot() as snapshot:
+            users = Scene(snapshot, namespace).other_operators(*fellows)
         if wish.objection(operator_groups.targets_of(group)):
             operator_groups.choose_targets([wish], found, users)
             patch["spec"] = {"targetNamespaces": sorted(targets) or None, "selector": None}
@@ -99,15 +108,15 @@ def place(spec: OperatorOptions, wish: Wish, targets: Targets, fellows: Sequence
 
 
 def _groups(ctx: Context, namespace: str) -> list[Object]:
-    with ctx.view() as view:
-        return view.find(OPERATOR_GROUP, namespace)
+    with ctx.snapshot() as snapshot:
+        return snapshot.find(OPERATOR_GROUP, namespace)
 
 
-def _new_group(spec: OperatorOptions, namespace: str, targets: Targets) -> Object:
+def _new_group(options: OperatorOptions, namespace: str, targets: Targets) -> Object:
     """Named after the namespace, so that two runs at once create the same group and not two."""
-    annotations = {CREATED_FOR: spec.name, **spec.operator_group_annotations}
+    annotations = {CREATED_FOR: options.name, **options.operator_group_annotations}
     # A group for all namespaces has no such key; an empty list would be dropped and look changed on each run.
     settings = {"targetNamespaces": sorted(targets)} if targets else {}
-    return OPERATOR_GROUP.ref(spec.operator_group or namespace, namespace).new(
+    return OPERATOR_GROUP.ref(options.operator_group or namespace, namespace).new(
         metadata={"annotations": annotations}, spec=settings
     )

@@ -54,7 +54,7 @@ def _check_step(ctx: Context, goal: Goal, package: str, step: Object, manifests:
             message = f"The change to CRD {name} could not be checked against its objects. {error.message}"
             if not allowed:
                 raise BringupError(error.reason, f"{message} To go ahead unchecked, {override}.") from None
-            ctx.cannot_verify(message)
+            ctx.warn_unverified(message)
         elif error.reason is Reason.DATA_LOSS:
             raise BringupError(error.reason, f"{_cause(error)} Migrate those objects first, or {override}.") from None
         elif error.reason is Reason.WEBHOOK_UNREACHABLE:
@@ -99,9 +99,9 @@ def _is_served(ctx: Context, crd_name: str) -> bool:
     discovery = ctx.cluster.discovery
     return any(
         resource.plural == plural
-        for version in discovery.versions(ctx.budget)
+        for version in discovery.versions(ctx.deadline)
         if version.startswith(f"{group}/")
-        for resource in discovery.resources(version, ctx.budget).values()
+        for resource in discovery.resources(version, ctx.deadline).values()
     )
 
 

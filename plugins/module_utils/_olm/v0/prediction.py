@@ -6,7 +6,7 @@ from ..._base.changes import Change
 from ..._base.kinds import SUBSCRIPTION
 from ..._base.objects import Ref
 from ..._core.context import Context
-from ..._core.rules.status import History
+from ..._core.rules.status import StatusHistory
 from ..results import OperatorResult
 from .actions import act
 from .operator_group import place
@@ -21,8 +21,8 @@ from .rules.operator_groups import Wish
 def predict(job: Install, goal: Goal, ctx: Context) -> None:
     """Rehearse the actions that are due now, and name the version that the run would end at."""
     result = ctx.result(OperatorResult)
-    with ctx.view() as view:
-        scene = Scene(view, goal.namespace)
+    with ctx.snapshot() as snapshot:
+        scene = Scene(snapshot, goal.namespace)
         installed = scene.installed(goal.package)
         due = not installed or install_status.wants_more(goal, job.existing or job.subscription, installed, scene)
         report_installed(result, scene, goal)
@@ -31,15 +31,15 @@ def predict(job: Install, goal: Goal, ctx: Context) -> None:
                 ctx.outcome.record(change)
                 result.approved += csvs_in(plan)
         if job.existing and not job.moves:
-            for verdict in install_status.judge(goal, scene, History()):
-                if verdict.action and (due or verdict.action.verb != repairs.NUDGE):
-                    act(ctx, goal, verdict.action)
+            for status in install_status.evaluate(goal, scene, StatusHistory()):
+                if status.action and (due or status.action.verb != repairs.NUDGE):
+                    act(ctx, goal, status.action)
         manual = scene.is_manual or is_manual(job.subscription)
     if due and goal.target and ctx.outcome.changes and not (installed and goal.aim is Aim.INSTALLED and manual):
         result.csv, result.version = goal.target
         result.pending_upgrade = None
         if goal.target.csv not in result.approved:
-            ctx.outcome.unchecked(
+            ctx.outcome.add_unverified(
                 f"What the plans up to {goal.target.csv} hold, changes to CRDs included, is known only once OLM has "
                 "made them."
             )
@@ -47,27 +47,31 @@ def predict(job: Install, goal: Goal, ctx: Context) -> None:
 
 def predict_blindly(guess: Guess, ctx: Context) -> None:
     """With no catalog to ask, only the task's own options say what would be created."""
-    spec = guess.spec
-    ctx.cannot_verify(f"The package, channel and install modes of {spec.name} could not be checked. {guess.cause}")
+    options = guess.options
+    ctx.warn_unverified(f"The package, channel and install modes of {options.name} could not be checked. {guess.cause}")
     known = {
-        "channel": spec.channel,
-        "source": spec.source,
-        "sourceNamespace": spec.source_namespace,
-        "startingCSV": spec.starting_csv,
+        "channel": options.channel,
+        "source": options.source,
+        "sourceNamespace": options.source_namespace,
+        "startingCSV": options.starting_csv,
     }
-    approval = spec.approval or ("Manual" if spec.is_pinned else "Automatic")
+    approval = options.approval or ("Manual" if options.is_pinned else "Automatic")
     settings = {
-        "name": spec.name,
-        **{k: v for k, v in {**known, "config": spec.config}.items() if v},
+        "name": options.name,
+        **{k: v for k, v in {**known, "config": options.config}.items() if v},
         "installPlanApproval": approval,
     }
     result = ctx.result(OperatorResult)
     result.csv, result.pending_upgrade, result.approved = None, None, []
-    result.version = spec.version.removeprefix("v") or None
-    result.namespace, result.channel, result.source = spec.namespace or None, spec.channel or None, spec.source or None
-    if spec.namespace:
-        wish = Wish(spec.name, spec.namespace, frozenset(), spec.target_namespaces, spec.csv_namespace)
-        place(spec, wish, wish.candidates[0], [spec.name], ctx)
-    ref = SUBSCRIPTION.ref(spec.subscription_name or spec.name, spec.namespace)
-    live = ctx.cluster.get(ref) if spec.namespace else None
+    result.version = options.version.removeprefix("v") or None
+    result.namespace, result.channel, result.source = (
+        options.namespace or None,
+        options.channel or None,
+        options.source or None,
+    )
+    if options.namespace:
+        wish = Wish(options.name, options.namespace, frozenset(), options.target_namespaces, options.csv_namespace)
+        place(options, wish, wish.candidates[0], [options.name], ctx)
+    ref = SUBSCRIPTION.ref(options.subscription_name or options.name, options.namespace)
+    live = ctx.cluster.get(ref) if options.namespace else None
     ctx.record(Change(ref, live, {**live, "spec": {**live["spec"], **settings}} if live else ref.new(spec=settings)))

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from ..._base.errors import BringupError, Problems, Reason, invalid
 from ..._base.kinds import CLUSTER_VERSION, INSTALL_PLAN, SUBSCRIPTION
 from ..._base.objects import Object, dig, name_of
-from ..._base.snapshot import View
+from ..._base.snapshot import ClusterSnapshot
 from ..._base.text import listing
 from ..._core.applying.apply import plan
 from ..._core.applying.patches import check_patches
 from ..._core.context import Context
 from ..._core.mode import NotYetError
-from ..._core.rules.status import History, State
+from ..._core.rules.status import State, StatusHistory
 from ..._core.waiting.wait import wait
 from ..options import OperatorOptions
 from ..results import OperatorResult
@@ -36,7 +36,7 @@ from .subscription import goal_for, subscription_for, wish_for
 class Install:
     """What `run` is to do."""
 
-    spec: OperatorOptions
+    options: OperatorOptions
     goal: Goal
     subscription: Object
     existing: Object | None
@@ -67,18 +67,18 @@ class Install:
 class Guess:
     """Check mode's stand-in for an install whose OLM or catalog is not there yet."""
 
-    spec: OperatorOptions
+    options: OperatorOptions
     cause: str
 
 
-def check_alone(spec: OperatorOptions, ctx: Context, view: View) -> Install | Guess:
+def check_alone(options: OperatorOptions, ctx: Context, snapshot: ClusterSnapshot) -> Install | Guess:
     try:
-        found = survey(spec, ctx, view)
+        found = survey(options, ctx, snapshot)
     except NotYetError as error:
-        return Guess(spec, str(error))
-    scene = Scene(view, found.namespace)
+        return Guess(options, str(error))
+    scene = Scene(snapshot, found.namespace)
     goal = goal_for(found, scene, ctx)
-    job = Install(spec, goal, subscription_for(found, goal, scene), found.existing, wish_for(found, goal, scene))
+    job = Install(options, goal, subscription_for(found, goal, scene), found.existing, wish_for(found, goal, scene))
     _report(job, ctx.result(OperatorResult))
     for warning in _warnings(found, job, scene):
         ctx.outcome.warn(warning)
@@ -87,25 +87,25 @@ def check_alone(spec: OperatorOptions, ctx: Context, view: View) -> Install | Gu
         with problems.catch():
             check(job, scene, ctx)
     with problems.catch():
-        check_resources(spec, goal, scene)
+        check_resources(options, goal, scene)
     with problems.catch():
-        check_resource_crds(ctx, spec)
+        check_resource_crds(ctx, options)
     with problems.catch():
-        check_patches(ctx, spec.patches, found.namespace, spec.safety)
+        check_patches(ctx, options.patches, found.namespace, options.safety)
     problems.raise_any()
     return job
 
 
-def check_together(jobs: Sequence[Install], ctx: Context, view: View) -> list[Install]:
+def check_together(jobs: Sequence[Install], ctx: Context, snapshot: ClusterSnapshot) -> list[Install]:
     """For operators that go into one namespace at one time, and so share an OperatorGroup and a plan."""
     namespace = jobs[0].goal.namespace
-    targets = operator_group.choose_targets([job.wish for job in jobs], view)
+    targets = operator_group.choose_targets([job.wish for job in jobs], snapshot)
     problems = Problems()
     for job in jobs:
         with problems.catch():
-            operator_group.check_placement(job.spec, namespace, targets, ctx, view)
+            operator_group.check_placement(job.options, namespace, targets, ctx, snapshot)
             if job.existing is None:
-                operator_group.refuse_second_install(job.goal.package, namespace, targets, view)
+                operator_group.refuse_second_install(job.goal.package, namespace, targets, snapshot)
     problems.raise_any()
     return [replace(job, targets=targets, fellows=[job.goal.package for job in jobs]) for job in jobs]
 
@@ -121,21 +121,22 @@ def _report(job: Install, result: OperatorResult) -> None:
 
 
 def _warnings(found: Survey, job: Install, scene: Scene) -> list[str]:
-    spec, goal, installed = job.spec, job.goal, scene.installed(job.spec.name)
+    options, goal, installed = job.options, job.goal, scene.installed(job.options.name)
     warnings: list[str] = []
     if found.offer and found.channel:
         final = release_of(installed) if installed and goal.aim is Aim.INSTALLED else goal.target
         warnings += found.offer.deprecations(found.channel, final.csv if final else "")
-    if spec.subscription_name not in ("", goal.subscription):
+    if options.subscription_name not in ("", goal.subscription):
         warnings.append(
-            f"{goal.ref} already subscribes to {spec.name}, and is used instead of {spec.subscription_name}."
+            f"{goal.ref} already subscribes to {options.name}, and is used instead of {options.subscription_name}."
         )
     if is_manual(job.subscription) and not (job.existing and is_manual(job.existing)):
         others = [package_in(s) for s in scene.subscriptions.values() if not is_manual(s) and not is_generated(s)]
-        others = [package for package in others if package != spec.name]
+        others = [package for package in others if package != options.name]
         if others or goal.namespace in operator_groups.SHARED_NAMESPACES:
             warnings.append(
-                f"Manual approval for {spec.name} makes every plan in the shared namespace {goal.namespace} Manual, so "
+                f"Manual approval for {options.name} makes every plan in the shared namespace {goal.namespace} "
+                "Manual, so "
                 f"{listing(others) if others else 'other operators there'} will no longer upgrade automatically. "
                 "A namespace of its own avoids that."
             )
@@ -154,7 +155,7 @@ def _needs_plan(job: Install, scene: Scene) -> bool:
 def _check_versions(job: Install, scene: Scene, ctx: Context) -> None:
     goal, installed, channel = job.goal, scene.installed(job.goal.package), job.goal.channel
     if installed and not goal.repair and scene.is_orphan(name_of(installed)):
-        raise diagnosis.orphaned(goal, name_of(installed), scene, History()).error
+        raise diagnosis.orphaned(goal, name_of(installed), scene, StatusHistory()).error
     if error := install_status.downgrade(goal, job.existing, scene):
         raise error
     if not _needs_plan(job, scene):
@@ -167,9 +168,9 @@ def _check_versions(job: Install, scene: Scene, ctx: Context) -> None:
     ):
         raise BringupError(Reason.NO_UPGRADE_PATH, no_path(goal, installed))
     if job.existing and scene.offered(job.existing) and not job.moves:
-        for verdict in advance(goal, job.existing, scene, History()):
-            if verdict.state is State.FAILED and not verdict.patience:
-                raise verdict.error
+        for status in advance(goal, job.existing, scene, StatusHistory()):
+            if status.state is State.FAILED and not status.grace_period:
+                raise status.error
         _check_pending_plan(goal, job.existing, scene, ctx)
     elif not installed:
         # Whatever waits for approval here will be in our plan too. Subscribing first would leave that plan behind.
@@ -196,19 +197,19 @@ def _check_pending_plan(goal: Goal, subscription: Object, scene: Scene, ctx: Con
 
 
 def _check_config(job: Install, scene: Scene, _ctx: Context) -> None:
-    if dig(job.spec.config, "envFrom") and ignores_env_from(dig(scene.view.peek(CLUSTER_VERSION), 0)):
+    if dig(job.options.config, "envFrom") and ignores_env_from(dig(scene.snapshot.find_if_allowed(CLUSTER_VERSION), 0)):
         raise invalid(f"{job.goal.package} would not get its `config.envFrom` on this cluster. {ENV_FROM_IGNORED}")
 
 
 def _check_writes(job: Install, scene: Scene, ctx: Context) -> None:
     if job.rewrites:
-        plan(ctx, job.subscription, force_conflicts=job.spec.force_conflicts)
+        plan(ctx, job.subscription, force_conflicts=job.options.force_conflicts)
     if _needs_plan(job, scene):
         if is_manual(job.subscription) or scene.is_manual:
             ctx.cluster.require_permission("patch", INSTALL_PLAN, scene.namespace)
         if job.goal.created and scene.installed(job.goal.package):
             ctx.cluster.require_permission("patch", SUBSCRIPTION, scene.namespace, subresource="status")
-        scene.view.find(INSTALL_PLAN, scene.namespace)
+        scene.snapshot.find(INSTALL_PLAN, scene.namespace)
 
 
 def _check_catalogs(job: Install, scene: Scene, ctx: Context) -> None:
@@ -221,6 +222,9 @@ def _check_catalogs(job: Install, scene: Scene, ctx: Context) -> None:
     try:
         ctx.mode.stop_predicting(blocked.message)
     except NotYetError as error:
-        ctx.cannot_verify(str(error))
+        ctx.warn_unverified(str(error))
     else:
-        wait(ctx, lambda view, _: list(filter(None, [diagnosis.blocking_catalog(Scene(view, scene.namespace), own)])))
+        wait(
+            ctx,
+            lambda snapshot, _: list(filter(None, [diagnosis.blocking_catalog(Scene(snapshot, scene.namespace), own)])),
+        )

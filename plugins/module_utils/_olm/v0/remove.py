@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from ..._base.errors import BringupError, Reason
 from ..._base.kinds import CRD, CSV, NAMESPACE, OPERATOR_GROUP, SUBSCRIPTION
 from ..._base.objects import Object, Ref, name_of, namespace_of
-from ..._base.ownership import CREATED, is_ours, made_for
-from ..._base.snapshot import Query, View
+from ..._base.ownership import CREATED, created_by_us, created_for
+from ..._base.snapshot import ClusterSnapshot, Query
 from ..._base.text import listing
 from ..._core.context import Context
 from ..._core.deleting.custom_resources import objects_of
@@ -19,7 +19,7 @@ from ..._core.deleting.guard import review
 from ..._core.deleting.leftovers import keep, report_kept
 from ..._core.deleting.removal import remove_namespaces
 from ..._core.rules.protection import WITHOUT_PURGE, Request
-from ..._core.rules.status import History, Verdict, ready, waiting
+from ..._core.rules.status import Status, StatusHistory, ready, waiting
 from ..._core.waiting.wait import WithoutWaiting, wait
 from ..options import OperatorOptions
 from ..results import OperatorResult
@@ -36,76 +36,85 @@ LISTED_RESOURCES = 20
 
 @dataclass(frozen=True)
 class Removal:
-    spec: OperatorOptions
+    options: OperatorOptions
     namespace: str = ""  # Empty if there is no trace of the operator.
     required_by: Sequence[str] = ()  # The installed packages that require it, and that the stack removes too.
 
 
-def check(spec: OperatorOptions, ctx: Context) -> Removal:
+def check(options: OperatorOptions, ctx: Context) -> Removal:
     if not ctx.cluster.resource(SUBSCRIPTION):
-        return Removal(spec)
-    with ctx.view() as view:
-        subscription = find_subscription(spec, view)
-        namespace = spec.namespace or (namespace_of(subscription) if subscription else _last_seen(spec, ctx, view))
+        return Removal(options)
+    with ctx.snapshot() as snapshot:
+        subscription = find_subscription(options, snapshot)
+        namespace = options.namespace or (
+            namespace_of(subscription) if subscription else _last_seen(options, ctx, snapshot)
+        )
         if not namespace:
-            return Removal(spec)
-        scene = Scene(view, namespace)
+            return Removal(options)
+        scene = Scene(snapshot, namespace)
         leaving = {package for package, intent in intents_in(namespace, ctx.stack_items).items() if intent.absent}
-        staying = [csv for csv in _dependants(spec.name, scene) if package_of(csv) not in leaving]
-        if staying and (subscription or scene.csvs_of(spec.name)):
+        staying = [csv for csv in _dependants(options.name, scene) if package_of(csv) not in leaving]
+        if staying and (subscription or scene.csvs_of(options.name)):
             raise BringupError(
                 Reason.STILL_NEEDED,
-                f"{spec.name} in namespace {namespace} is required by {listing(map(name_of, staying))}, so OLM would "
+                f"{options.name} in namespace {namespace} is required by {listing(map(name_of, staying))}, "
+                "so OLM would "
                 "only install it again. Remove that operator first.",
             )
-        parts = list(filter(None, [subscription, *scene.csvs_of(spec.name)]))
-        for kept in review(ctx, parts, Request(spec.purge, is_subject=True)).kept:
-            message = (
-                f"{spec.name} cannot be removed: {Ref.of(kept.obj)} has to stay, since {kept.why}. Change that first."
-            )
+        parts = list(filter(None, [subscription, *scene.csvs_of(options.name)]))
+        for kept in review(ctx, parts, Request(options.purge, is_subject=True)).kept:
+            message = f"{options.name} cannot be removed: {Ref.of(kept.obj)} has to stay, since {kept.why}."
             raise BringupError(Reason.STILL_NEEDED, message)
         for obj in parts:
             ctx.cluster.delete(obj, dry_run=True)
-        return Removal(spec, namespace, list(map(package_of, _dependants(spec.name, scene))))
+        return Removal(options, namespace, list(map(package_of, _dependants(options.name, scene))))
 
 
-def run(job: Removal, ctx: Context) -> None:
-    spec, namespace = job.spec, job.namespace
+def run(plan: Removal, ctx: Context) -> None:
+    options, namespace = plan.options, plan.namespace
     result = ctx.result(OperatorResult)
     result.namespace, result.leftovers = namespace or None, []
     result.csv = result.version = result.pending_upgrade = None
     if not namespace:
         return
-    _await_calm(spec.name, namespace, ctx)
-    with ctx.view() as view:
-        scene = Scene(view, namespace)
-        subscription, csvs = scene.subscription_to(spec.name), scene.csvs_of(spec.name)
-        crds = _crds(spec.name, namespace, csvs, ctx)
-        doomed = _purge_resources(crds, csvs, scene, ctx) if spec.purge else _keep_all(crds, ctx)
+    _await_calm(options.name, namespace, ctx)
+    with ctx.snapshot() as snapshot:
+        scene = Scene(snapshot, namespace)
+        subscription, csvs = scene.subscription_to(options.name), scene.csvs_of(options.name)
+        crds = _crds(options.name, namespace, csvs, ctx)
+        doomed = _purge_resources(crds, csvs, scene, ctx) if options.purge else _keep_all(crds, ctx)
     # The Subscription first, or OLM may act on it again. The CSV can be found without it.
     delete(ctx, [subscription] if subscription else [])
-    delete(ctx, csvs, await_gone=spec.wait or spec.purge, purge=spec.purge)
+    delete(ctx, csvs, await_gone=options.wait or options.purge, purge=options.purge)
     if subscription:
-        _remove_comebacks(spec.name, namespace, ctx)
+        _remove_comebacks(options.name, namespace, ctx)
     reviewed = review(ctx, doomed, Request(purge=True, leaving=list(map(Ref.of, csvs))))
     report_kept(ctx, reviewed.kept)
-    delete_allowed(ctx, reviewed, await_gone=spec.wait)
+    delete_allowed(ctx, reviewed, await_gone=options.wait)
     with ctx.locks[namespace]:
-        _vacate(spec, namespace, ctx)
+        _vacate(options, namespace, ctx)
 
 
-def _last_seen(spec: OperatorOptions, ctx: Context, view: View) -> str:
+def _last_seen(options: OperatorOptions, ctx: Context, snapshot: ClusterSnapshot) -> str:
     """Where a removal that was cut short, or one without `purge`, left something."""
     ours = f"{CREATED}=true"
-    found = {namespace_of(csv) for csv in view.peek(CSV, selector=ORIGINALS) or [] if package_of(csv) == spec.name}
-    found = found or {
-        namespace_of(g) for g in view.peek(OPERATOR_GROUP, selector=ours) or [] if made_for(g) == spec.name
+    found = {
+        namespace_of(csv)
+        for csv in snapshot.find_if_allowed(CSV, selector=ORIGINALS) or []
+        if package_of(csv) == options.name
     }
-    found = found or {name_of(n) for n in view.peek(NAMESPACE, selector=ours) or [] if made_for(n) == spec.name}
-    found = found or {n for crd in _all_crds(ctx) for n in dependencies.namespaces_installed_from(crd, spec.name)}
+    found = found or {
+        namespace_of(g)
+        for g in snapshot.find_if_allowed(OPERATOR_GROUP, selector=ours) or []
+        if created_for(g) == options.name
+    }
+    found = found or {
+        name_of(n) for n in snapshot.find_if_allowed(NAMESPACE, selector=ours) or [] if created_for(n) == options.name
+    }
+    found = found or {n for crd in _all_crds(ctx) for n in dependencies.namespaces_installed_from(crd, options.name)}
     if len(found) > 1:
         message = (
-            f"{spec.name} has left things in the namespaces {listing(sorted(found))}. Choose one with `namespace`."
+            f"{options.name} has left things in the namespaces {listing(sorted(found))}. Choose one with `namespace`."
         )
         raise BringupError(Reason.SUBSCRIPTION_CONFLICT, message)
     return next(iter(found), "")
@@ -118,8 +127,8 @@ def _dependants(package: str, scene: Scene) -> list[Object]:
 def _await_calm(package: str, namespace: str, ctx: Context) -> None:
     """Let dependants that are leaving go first, and a running plan finish."""
 
-    def judge(view: View, _history: History) -> list[Verdict]:
-        scene = Scene(view, namespace)
+    def evaluate(snapshot: ClusterSnapshot, _history: StatusHistory) -> list[Status]:
+        scene = Scene(snapshot, namespace)
         subscription = scene.subscription_to(package)
         if not subscription and not scene.csvs_of(package):
             return []
@@ -140,18 +149,18 @@ def _await_calm(package: str, namespace: str, ctx: Context) -> None:
             ),
         ]
 
-    wait(ctx, judge, without_waiting=WithoutWaiting.IGNORE)
+    wait(ctx, evaluate, without_waiting=WithoutWaiting.IGNORE)
 
 
 def _remove_comebacks(package: str, namespace: str, ctx: Context) -> None:
     """OLM can create the CSV again from a plan that it is still working on, even one that reads Complete."""
     back: list[Object] = []
 
-    def judge(view: View, _history: History) -> list[Verdict]:
-        back[:] = Scene(view, namespace).csvs_of(package)
+    def evaluate(snapshot: ClusterSnapshot, _history: StatusHistory) -> list[Status]:
+        back[:] = Scene(snapshot, namespace).csvs_of(package)
         return [] if back else [ready(package, f"Making sure that the CSV of {package} stays away.", COMEBACK_SECONDS)]
 
-    wait(ctx, judge, without_waiting=WithoutWaiting.IGNORE)
+    wait(ctx, evaluate, without_waiting=WithoutWaiting.IGNORE)
     if back:
         delete(ctx, back)
         _remove_comebacks(package, namespace, ctx)
@@ -163,7 +172,7 @@ def _all_crds(ctx: Context) -> list[Object]:
     except BringupError as error:
         if error.reason is not Reason.FORBIDDEN:
             raise
-        ctx.outcome.unchecked(f"Which CRDs the operator has left is unknown. {error.message}")
+        ctx.outcome.add_unverified(f"Which CRDs the operator has left is unknown. {error.message}")
         return []
 
 
@@ -184,16 +193,18 @@ def _keep_all(crds: Sequence[Object], ctx: Context) -> list[Object]:
             for obj in itertools.islice(objects_of(ctx, crd), LISTED_RESOURCES):
                 keep(ctx, Ref.of(obj), WITHOUT_PURGE)
         except BringupError as error:
-            ctx.budget.check()
-            ctx.outcome.unchecked(f"Which objects of {name_of(crd)} are left is unknown. {error.message}")
+            ctx.deadline.check()
+            ctx.outcome.add_unverified(f"Which objects of {name_of(crd)} are left is unknown. {error.message}")
     return []
 
 
 def _purge_resources(crds: Sequence[Object], own: Sequence[Object], scene: Scene, ctx: Context) -> list[Object]:
     """Delete custom resources while their operator still runs. Returns the CRDs that can go after it."""
-    others = [csv for csv in scene.view.find(CSV, selector=ORIGINALS) if Ref.of(csv) not in map(Ref.of, own)]
+    others = [csv for csv in scene.snapshot.find(CSV, selector=ORIGINALS) if Ref.of(csv) not in map(Ref.of, own)]
     watched = {
-        name for group in scene.view.find(OPERATOR_GROUP, scene.namespace) for name in operator_groups.targets_of(group)
+        name
+        for group in scene.snapshot.find(OPERATOR_GROUP, scene.namespace)
+        for name in operator_groups.targets_of(group)
     }
     request = Request(purge=True, leaving=list(map(Ref.of, own)))
     kept_crds = {name_of(each.obj): each for each in review(ctx, crds, request).kept}
@@ -212,23 +223,23 @@ def _purge_resources(crds: Sequence[Object], own: Sequence[Object], scene: Scene
     return doomed
 
 
-def _vacate(spec: OperatorOptions, name: str, ctx: Context) -> None:
-    with ctx.view() as view:
-        scene = Scene(view, name)
+def _vacate(options: OperatorOptions, name: str, ctx: Context) -> None:
+    with ctx.snapshot() as snapshot:
+        scene = Scene(snapshot, name)
         # Without `wait`, the operators that this task removes are still to be seen.
         deleted = [change.before for change in ctx.outcome.task_changes if change.before and change.after is None]
         gone = [package_in(obj) for obj in deleted if SUBSCRIPTION.matches(obj) and namespace_of(obj) == name]
-        users = sorted(scene.other_operators(spec.name, *(() if spec.wait else gone)))
-        found = view.find(OPERATOR_GROUP, name)
-        namespace = next(iter(view.peek(NAMESPACE, name=name) or []), None)
+        users = sorted(scene.other_operators(options.name, *(() if options.wait else gone)))
+        found = snapshot.find(OPERATOR_GROUP, name)
+        namespace = next(iter(snapshot.find_if_allowed(NAMESPACE, name=name) or []), None)
     for group in found:
-        if is_ours(group) and not users:
+        if created_by_us(group) and not users:
             delete(ctx, [group])
         else:
             keep(ctx, Ref.of(group), f"it is used by {listing(users)}" if users else "it existed before")
     if namespace and users:
         keep(ctx, Ref.of(namespace), f"it is used by {listing(users)}")
-    elif namespace and spec.purge:
+    elif namespace and options.purge:
         remove_namespaces(ctx, [namespace], Request(purge=True))
     elif namespace:
         keep(ctx, Ref.of(namespace), WITHOUT_PURGE)

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from ..._base.errors import BringupError, Reason
 from ..._base.kinds import CRD
 from ..._base.objects import Object, Ref, annotations_of, merged, name_of
-from ..._core.applying.apply import commit, placed, plan_with
+from ..._core.applying.apply import commit, plan_with, with_namespace
 from ..._core.applying.steps import ApplyOptions
 from ..._core.context import Context
 from ..._core.rules.criteria import Readiness
 from ..._core.rules.ordering import token_account
 from ..._core.waiting.ready import await_ready
-from ..._crd.definitions import plan_definitions
+from ..._crd.definitions import plan_crd_changes
 from ..._manifests.cleanup import cleaned
 from ..options import OperatorOptions, Resource
 from .examples import without_undeclared_fields
@@ -31,47 +31,53 @@ def examples_in(goal: Goal, installed: Object | None) -> Object | None:
     return None
 
 
-def check_resources(spec: OperatorOptions, goal: Goal, scene: Scene) -> None:
+def check_resources(options: OperatorOptions, goal: Goal, scene: Scene) -> None:
     annotations = examples_in(goal, scene.installed(goal.package))
-    if annotations is not None or not any(resource.example for resource in spec.resources):
+    if annotations is not None or not any(resource.example for resource in options.resources):
         refs = [
-            (resource, [Ref.of(obj) for obj in _objects(resource, annotations or {}, spec.name)])
-            for resource in spec.resources
+            (resource, [Ref.of(obj) for obj in _objects(resource, annotations or {}, options.name)])
+            for resource in options.resources
         ]
-        spec.readiness.refuse_idle_rules([ref for _resource, some in refs for ref in some])
+        options.readiness.refuse_idle_rules([ref for _resource, some in refs for ref in some])
         for resource, some in refs:
             resource.readiness.refuse_idle_rules(some)
 
 
-def apply_resources(spec: OperatorOptions, namespace: str, annotations: Object | None, ctx: Context) -> None:
-    for resource in spec.resources:
+def apply_resources(options: OperatorOptions, namespace: str, annotations: Object | None, ctx: Context) -> None:
+    for resource in options.resources:
         if resource.example and annotations is None:
-            ctx.cannot_verify(f"The example {resource.example} is known only once {spec.name} is installed.")
+            ctx.warn_unverified(f"The example {resource.example} is known only once {options.name} is installed.")
             continue
-        objects = list(_objects(resource, annotations or {}, spec.name, ctx))
+        objects = list(_objects(resource, annotations or {}, options.name, ctx))
         for obj in sorted(objects, key=lambda obj: token_account(obj) is not None):  # A token follows its account.
-            _apply(ctx, placed(ctx, obj, namespace), spec, spec.readiness.extended(resource.readiness))
+            _apply(ctx, with_namespace(ctx, obj, namespace), options, options.readiness.extended(resource.readiness))
 
 
-def _apply(ctx: Context, obj: Object, spec: OperatorOptions, rules: Readiness) -> None:
+def _apply(ctx: Context, obj: Object, options: OperatorOptions, rules: Readiness) -> None:
     try:
-        options = ApplyOptions(spec.force_conflicts, spec.safety)
-        step = plan_definitions(ctx, [obj], options)[0].step if CRD.matches(obj) else plan_with(ctx, obj, options)
+        apply_options = ApplyOptions(options.force_conflicts, options.safety)
+        step = (
+            plan_crd_changes(ctx, [obj], apply_options)[0].step
+            if CRD.matches(obj)
+            else plan_with(ctx, obj, apply_options)
+        )
         live = commit(ctx, step)
     except BringupError as error:
         # The upgrade, or a resource before this one, may be what makes it acceptable.
         if not (ctx.predicted_changes and error.reason is Reason.REJECTED):
             raise
-        ctx.cannot_verify(f"The cluster as it is now would refuse {obj['kind']} {name_of(obj)}. {error.message}")
+        ctx.warn_unverified(f"The cluster as it is now would refuse {obj['kind']} {name_of(obj)}. {error.message}")
         return
-    if spec.wait:
+    if options.wait:
         await_ready(ctx, [live], rules)
 
 
-def check_resource_crds(ctx: Context, spec: OperatorOptions) -> None:
-    objects = [merged(manifest.obj, resource.patch) for resource in spec.resources for manifest in resource.manifests]
-    crds = [placed(ctx, obj, "") for obj in objects if CRD.matches(obj)]
-    plan_definitions(ctx, crds, ApplyOptions(spec.force_conflicts, spec.safety))
+def check_resource_crds(ctx: Context, options: OperatorOptions) -> None:
+    objects = [
+        merged(manifest.obj, resource.patch) for resource in options.resources for manifest in resource.manifests
+    ]
+    crds = [with_namespace(ctx, obj, "") for obj in objects if CRD.matches(obj)]
+    plan_crd_changes(ctx, crds, ApplyOptions(options.force_conflicts, options.safety))
 
 
 def _objects(resource: Resource, annotations: Object, package: str, ctx: Context | None = None) -> Iterator[Object]:

@@ -16,32 +16,32 @@ from .rules.packages import Release, install_modes, named_like
 
 
 def goal_for(found: Survey, scene: Scene, ctx: Context) -> Goal:
-    spec, existing, channel = found.spec, found.existing, found.channel
-    approval = spec.approval or dig(existing, "spec", "installPlanApproval", default="Automatic")
-    installed = scene.installed(spec.name)
+    options, existing, channel = found.options, found.existing, found.channel
+    approval = options.approval or dig(existing, "spec", "installPlanApproval", default="Automatic")
+    installed = scene.installed(options.name)
     aim, target = Aim.INSTALLED, channel.head if channel else None
-    if spec.is_pinned:
+    if options.is_pinned:
         aim, target = Aim.PIN, _pin(found, installed)
-    elif spec.state == "latest" or (
-        approval == "Automatic" and (spec.starting_csv or _is_redirected(found, installed))
+    elif options.state == "latest" or (
+        approval == "Automatic" and (options.starting_csv or _is_redirected(found, installed))
     ):
         aim = Aim.HEAD
     return Goal(
-        package=spec.name,
+        package=options.name,
         namespace=found.namespace,
-        subscription=name_of(existing) if existing else spec.subscription_name or spec.name,
+        subscription=name_of(existing) if existing else options.subscription_name or options.name,
         aim=aim,
         target=target,
         channel=channel,
         has_package_server=found.unlisted_catalog is None,
-        channel_is_asked_for=bool(spec.channel),
+        channel_is_asked_for=bool(options.channel),
         declared=intents_in(found.namespace, ctx.stack_items),
-        allow_upgrades=spec.allow_upgrades,
-        allow_data_loss=spec.safety.allow_data_loss,
-        repair=spec.repair,
-        grace=spec.readiness.grace,
-        csv_namespace=spec.csv_namespace,
-        config_is_asked_for=spec.config is not None,
+        allow_upgrades=options.allow_upgrades,
+        allow_data_loss=options.safety.allow_data_loss,
+        repair=options.repair,
+        grace=options.readiness.grace,
+        csv_namespace=options.csv_namespace,
+        config_is_asked_for=options.config is not None,
         old_config=dig(existing, "spec", "config", default={}),
         generations={name: sub["metadata"]["generation"] for name, sub in scene.subscriptions.items()},
         created=existing is None,
@@ -50,18 +50,18 @@ def goal_for(found: Survey, scene: Scene, ctx: Context) -> Goal:
 
 def _is_redirected(found: Survey, installed: Object | None) -> bool:
     """Whether this task sets an installed Automatic operator going again."""
-    spec = found.spec
-    asked = {"channel": spec.channel, "source": spec.source, "installPlanApproval": spec.approval}
+    options = found.options
+    asked = {"channel": options.channel, "source": options.source, "installPlanApproval": options.approval}
     return installed is not None and any(
         value not in ("", dig(found.existing, "spec", field)) for field, value in asked.items()
     )
 
 
 def _pin(found: Survey, installed: Object | None) -> Release | None:
-    spec, running = found.spec, installed and release_of(installed)
-    asked = running and (running.csv == spec.starting_csv or running.version == spec.version.removeprefix("v"))
+    options, running = found.options, installed and release_of(installed)
+    asked = running and (running.csv == options.starting_csv or running.version == options.version.removeprefix("v"))
     if found.unlisted_catalog and not asked:
-        return named_like(running or Release(f"{spec.name}.v", ""), spec.version, spec.starting_csv)
+        return named_like(running or Release(f"{options.name}.v", ""), options.version, options.starting_csv)
     if not (found.offer and found.channel):
         return running or None
     # A catalog may have dropped the version that is running, and the pin must hold all the same.
@@ -71,10 +71,10 @@ def _pin(found: Survey, installed: Object | None) -> Release | None:
         and (found.channel.find(csv=running.csv) or not found.offer.holders(running.version, running.csv))
     ):
         return running
-    release = found.offer.release(found.channel, spec.version, "" if spec.version else spec.starting_csv)
-    if spec.starting_csv not in ("", release.csv):
+    release = found.offer.release(found.channel, options.version, "" if options.version else options.starting_csv)
+    if options.starting_csv not in ("", release.csv):
         message = (
-            f"`version` {spec.version} is the CSV {release.csv}, but `starting_csv` is {spec.starting_csv}. "
+            f"`version` {options.version} is the CSV {release.csv}, but `starting_csv` is {options.starting_csv}. "
             "Give only one of them."
         )
         raise BringupError(Reason.INVALID_OPTIONS, message)
@@ -82,39 +82,46 @@ def _pin(found: Survey, installed: Object | None) -> Release | None:
 
 
 def subscription_for(found: Survey, goal: Goal, scene: Scene) -> Object:
-    spec, offer = found.spec, found.offer
+    options, offer = found.options, found.offer
     settings: Object = dict(found.existing["spec"]) if found.existing else {"installPlanApproval": "Automatic"}
-    settings["name"] = spec.name
+    settings["name"] = options.name
     if offer and found.channel:
         settings.update(source=offer.catalog.name, sourceNamespace=offer.catalog.namespace)
-        if spec.channel or not found.existing:
+        if options.channel or not found.existing:
             settings["channel"] = found.channel.name
     if catalog := found.unlisted_catalog:
         settings.update(source=catalog.name, sourceNamespace=catalog.namespace)
-        if spec.channel:
-            settings["channel"] = spec.channel
-    if spec.is_pinned or spec.approval:
-        settings["installPlanApproval"] = spec.approval or "Manual"
+        if options.channel:
+            settings["channel"] = options.channel
+    if options.is_pinned or options.approval:
+        settings["installPlanApproval"] = options.approval or "Manual"
     # It matters only while nothing is installed, so an upgrade need not rewrite it.
-    if not scene.installed(spec.name) and offer and found.channel:
-        if spec.is_pinned and goal.target:
+    if not scene.installed(options.name) and offer and found.channel:
+        if options.is_pinned and goal.target:
             settings["startingCSV"] = goal.target.csv
-        elif spec.starting_csv:
-            settings["startingCSV"] = offer.release(found.channel, "", spec.starting_csv).csv
+        elif options.starting_csv:
+            settings["startingCSV"] = offer.release(found.channel, "", options.starting_csv).csv
         elif found.channel.lacks(settings.get("startingCSV", found.channel.head.csv)):
             del settings["startingCSV"]
-    elif not scene.installed(spec.name) and (goal.target or spec.starting_csv):
-        settings["startingCSV"] = goal.target.csv if goal.target else spec.starting_csv
-    if spec.config:
-        settings["config"] = spec.config
-    elif spec.config is not None and settings.get("config"):
+    elif not scene.installed(options.name) and (goal.target or options.starting_csv):
+        settings["startingCSV"] = goal.target.csv if goal.target else options.starting_csv
+    if options.config:
+        settings["config"] = options.config
+    elif options.config is not None and settings.get("config"):
         del settings["config"]
     return goal.ref.new(spec=settings)
 
 
 def wish_for(found: Survey, goal: Goal, scene: Scene) -> Wish:
-    spec, channel, installed = found.spec, found.channel, scene.installed(found.spec.name)
-    wish = Wish(spec.name, found.namespace, frozenset(), spec.target_namespaces, spec.csv_namespace, not spec.namespace)
+    options, channel, installed = found.options, found.channel, scene.installed(found.options.name)
+    wish = Wish(
+        options.name,
+        found.namespace,
+        frozenset(),
+        options.target_namespaces,
+        options.csv_namespace,
+        not options.namespace,
+    )
     stays = goal.aim is Aim.INSTALLED or (installed and goal.target == release_of(installed))
     if installed and (stays or not channel):
         return replace(wish, modes=install_modes(installed["spec"]))

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ..._base.errors import BringupError, Reason
-from ..._base.snapshot import View
+from ..._base.snapshot import ClusterSnapshot
 from ..._core.context import Context
 from ..._core.tasks import Item
 from . import install
@@ -20,22 +20,22 @@ from .rules.namespace_state import is_manual
 def check_all(items: Sequence[Item], ctx: Context, workers: int) -> None:
     """Check each operator by itself, and then those of each namespace together."""
     with contextlib.ExitStack() as stack:
-        views = {item: stack.enter_context(item.context().view()) for item in items}
-        ctx.each(lambda item: _check_one(item, views[item]), items, workers)
+        snapshots = {item: stack.enter_context(item.context().snapshot()) for item in items}
+        ctx.each(lambda item: _check_one(item, snapshots[item]), items, workers)
         by_namespace: defaultdict[str, list[Item]] = defaultdict(list)
         for item in items:
             if isinstance(item.plan, Install) and not item.error:
                 by_namespace[item.plan.goal.namespace].append(item)
-        ctx.each(lambda group: _check_namespace(group, views[group[0]]), by_namespace.values(), workers)
+        ctx.each(lambda group: _check_namespace(group, snapshots[group[0]]), by_namespace.values(), workers)
 
 
-def _check_one(item: Item, view: View) -> None:
+def _check_one(item: Item, snapshot: ClusterSnapshot) -> None:
     with item.catching_errors():
-        item.plan = check_alone(item.options, item.context(), view)
+        item.plan = check_alone(item.options, item.context(), snapshot)
         item.checked_at = time.monotonic()
 
 
-def _check_namespace(items: list[Item], view: View) -> None:
+def _check_namespace(items: list[Item], snapshot: ClusterSnapshot) -> None:
     first = items[0]
     with first.catching_errors():
         packages = [item.plan.goal.package for item in items]
@@ -44,7 +44,7 @@ def _check_namespace(items: list[Item], view: View) -> None:
                 Reason.SUBSCRIPTION_CONFLICT,
                 f"Two items install {twice} in namespace {first.plan.goal.namespace}. Keep one.",
             )
-        for item, plan in zip(items, check_together([item.plan for item in items], first.context(), view)):
+        for item, plan in zip(items, check_together([item.plan for item in items], first.context(), snapshot)):
             item.plan = plan
     for item in items:
         item.error = first.error

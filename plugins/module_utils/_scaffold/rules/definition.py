@@ -19,7 +19,7 @@ DEFAULT_SCHEMA = {"type": "object", "properties": {**STANDARD_FIELDS, "spec": AN
 
 
 @dataclass(frozen=True)
-class Wanted:
+class DesiredCrd:
     group: str
     kind: str
     version: str
@@ -46,7 +46,7 @@ class SourceSchema:
     version: Object = field(default_factory=dict)
 
 
-def build_crd(wanted: Wanted, existing: Object | None, source: SourceSchema | None) -> tuple[Object, list[str]]:
+def build_crd(wanted: DesiredCrd, existing: Object | None, source: SourceSchema | None) -> tuple[Object, list[str]]:
     """The CRD, and a sentence for each thing that was dropped from the existing one."""
     crd = _with_names_and_scope(wanted, existing, source.spec if source else {})
     versions = versions_of(crd)
@@ -75,7 +75,7 @@ def build_crd(wanted: Wanted, existing: Object | None, source: SourceSchema | No
     return {**crd, "spec": {**crd["spec"], "versions": listed}}, merger.dropped + notes
 
 
-def _with_names_and_scope(wanted: Wanted, existing: Object | None, generated: Object) -> Object:
+def _with_names_and_scope(wanted: DesiredCrd, existing: Object | None, generated: Object) -> Object:
     if existing and existing.get("apiVersion") == v1beta1.API_VERSION:
         versioned = dig(existing, "spec", "version") or dig(existing, "spec", "versions")
         existing = v1beta1.to_v1(existing if versioned else merged(existing, {"spec": {"version": wanted.version}}))

@@ -6,7 +6,7 @@ import graphlib
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..._base.errors import BringupError, Reason
-from ..._base.text import listing, nearest, which_are
+from ..._base.text import is_or_are, listing, nearest
 
 Graph = Mapping[str, Sequence[str]]
 
@@ -15,7 +15,7 @@ def flaws(graph: Graph) -> Iterator[BringupError]:
     for name, needs in graph.items():
         for need in (need for need in needs if need not in graph):
             near = nearest(need, graph)
-            hint = f"Did you mean {listing(near[:1])}?" if near else f"The {which_are('item', graph)}."
+            hint = f"Did you mean {listing(near[:1])}?" if near else f"The {is_or_are('item', graph)}."
             yield BringupError(Reason.INVALID_GRAPH, f'{name} needs "{need}", which is no item. {hint}')
     rest = dict(graph)
     while True:

@@ -16,15 +16,15 @@ def test_a_pattern_that_would_backtrack_for_ever_gets_its_verdict(length):
 
 
 def test_the_verdict_is_that_of_pythons_re_where_re2_means_the_same():
-    rng, verdicts = random.Random(7), []
+    rng, statuses = random.Random(7), []
     for _ in range(1500):
         pattern = rng.choice(["", "", "(?i)", "(?s)"]) + random_pattern(rng)
         reference = re.compile(pattern.replace("$", r"\Z"), re.ASCII)
         for _ in range(8):
             text = "".join(rng.choices("aabB1 -\n", k=rng.randint(1, 6)))
-            verdicts.append(compiled(pattern).search(text))
-            assert verdicts[-1] == bool(reference.search(text)), (pattern, text)
-    assert 0.2 < sum(verdicts) / len(verdicts) < 0.8
+            statuses.append(compiled(pattern).search(text))
+            assert statuses[-1] == bool(reference.search(text)), (pattern, text)
+    assert 0.2 < sum(statuses) / len(statuses) < 0.8
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,15 @@ import random
 
 import pytest
 
-from plugins.module_utils._crd.rules.findings import Passage, passages, schema_findings
+from plugins.module_utils._crd.rules.findings import SchemaChange, schema_changes, schema_findings
 from plugins.module_utils._crd.rules.impact import Effect, effects_on
 from plugins.module_utils._crd.rules.pruning import pruned_paths
 from tests.support.generators import random_schema, random_value
 from tests.support.objects import ANYTHING, NUMBER, TEXT, crd, fields, version
 
 
-def passage(old, new):
-    return Passage("v1", "v1", fields(spec=old), fields(spec=new))
+def schema_change(old, new):
+    return SchemaChange("v1", "v1", fields(spec=old), fields(spec=new))
 
 
 def list_of(items, **more):
@@ -54,9 +54,9 @@ def map_of(values):
 )
 def test_a_risky_change_is_found_and_hurts_only_the_objects_that_it_touches(old, new, finding, hurt, spared):
     def harm(spec):
-        return [effect for effect in effects_on({"spec": spec}, passage(old, new)) if not effect.excuse]
+        return [effect for effect in effects_on({"spec": spec}, schema_change(old, new)) if not effect.excuse]
 
-    assert [f"{found.type} {found.field}" for found in schema_findings(passage(old, new))] == [finding]
+    assert [f"{found.type} {found.field}" for found in schema_findings(schema_change(old, new))] == [finding]
     assert harm(hurt)
     assert not harm(spared)
 
@@ -72,17 +72,21 @@ def test_a_risky_change_is_found_and_hurts_only_the_objects_that_it_touches(old,
     ],
 )
 def test_a_wider_schema_has_no_findings(old, new):
-    assert schema_findings(passage(old, new)) == []
+    assert schema_findings(schema_change(old, new)) == []
 
 
 def test_what_cannot_be_evaluated_says_so():
     new = {**TEXT, "x-kubernetes-validations": [{"rule": "self != ''"}], "format": "uri", "pattern": r"^\p{L}$"}
-    assert {found.unchecked for found in schema_findings(passage(TEXT, new))} == {"CEL rules", "formats", "patterns"}
+    assert {found.unchecked for found in schema_findings(schema_change(TEXT, new))} == {
+        "CEL rules",
+        "formats",
+        "patterns",
+    }
 
 
 def test_a_default_satisfies_a_new_requirement_and_status_is_excused():
     required = {**fields(a={**TEXT, "default": "d"}), "required": ["a"]}
-    assert list(effects_on({"spec": {}, "status": {}}, passage(fields(), required))) == [
+    assert list(effects_on({"spec": {}, "status": {}}, schema_change(fields(), required))) == [
         Effect("status", excuse="which is status")
     ]
 
@@ -92,7 +96,7 @@ def test_no_object_is_hurt_without_a_finding(seed):
     """Live objects are read only where there is a finding, so a missing one would be a silent loss."""
     rng, hurt = random.Random(seed), 0
     for _ in range(600):
-        pair = passage(random_schema(rng, 2), random_schema(rng, 2))
+        pair = schema_change(random_schema(rng, 2), random_schema(rng, 2))
         widget = {"spec": random_value(rng, pair.old["properties"]["spec"], 3)}
         if not any(pruned_paths(widget, pair.old)) and any(effects_on(widget, pair)):
             hurt += 1
@@ -121,5 +125,5 @@ def test_which_objects_must_fit_the_new_storage_version(
         for storage, conversion in ((old_storage, {"strategy": old_strategy}), ("v2", {"strategy": new_strategy}))
     )
     old["status"] = {"storedVersions": sorted({"v1", old_storage})}
-    pairs = [(each.source, each.target) for each in passages(old, new, migrating=migrating)]
+    pairs = [(each.source, each.target) for each in schema_changes(old, new, migrating=migrating)]
     assert pairs == [("v1", "v1"), ("v2", "v2"), *[("v1", "v2")] * as_they_are]

@@ -5,7 +5,7 @@ import pytest
 
 from plugins.module_utils._base.errors import Reason
 from plugins.module_utils._base.objects import Ref
-from plugins.module_utils._core.rules.status import History, worst
+from plugins.module_utils._core.rules.status import StatusHistory, worst
 from plugins.module_utils._olm.v0.rules import install_status, pins, plans
 from plugins.module_utils._olm.v0.rules.desired import Aim, Goal, Intent
 from plugins.module_utils._olm.v0.rules.namespace_state import Scene
@@ -81,12 +81,12 @@ def namespace(*operators):
 
 
 def decision(scene, pin="1.3.0", **goal):
-    verdict = worst(
-        install_status.judge(
-            Goal("us", "ns", "us", Aim.PIN, Release(f"us.v{pin}", pin), CHANNEL, **goal), scene, History()
+    status = worst(
+        install_status.evaluate(
+            Goal("us", "ns", "us", Aim.PIN, Release(f"us.v{pin}", pin), CHANNEL, **goal), scene, StatusHistory()
         )
     )
-    return verdict.reason or (verdict.action.verb if verdict.action else verdict.state.value)
+    return status.reason or (status.action.verb if status.action else status.state.value)
 
 
 US = ("us", "1.1.0", "1.2.0", True)
@@ -149,7 +149,7 @@ def with_packages(scene):
         channel = {"name": "s", "currentCSV": f"{package}.v1.5.0", "currentCSVDesc": {"version": "1.5.0"}}
         status = {"catalogSource": "c", "catalogSourceNamespace": "olm", "channels": [{**channel, "entries": entries}]}
         manifest = obj("packages.operators.coreos.com/v1", "PackageManifest", package, status=status)
-        scene.view.objects[Ref.of(manifest).identity] = manifest
+        scene.snapshot.objects[Ref.of(manifest).identity] = manifest
     return scene
 
 

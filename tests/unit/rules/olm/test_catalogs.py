@@ -1,8 +1,8 @@
 import pytest
 
 from plugins.module_utils._base.errors import BringupError
-from plugins.module_utils._core.rules.status import History, State
-from plugins.module_utils._olm.v0.rules.catalogs import catalog_verdict, named_catalog, why_no_offer
+from plugins.module_utils._core.rules.status import State, StatusHistory
+from plugins.module_utils._olm.v0.rules.catalogs import catalog_status, named_catalog, why_no_offer
 from tests.support.objects import catalog_source, obj
 from tests.support.views import Snapshot
 
@@ -26,13 +26,13 @@ def pod(ready_at=None, image="index:2"):
     ],
     ids=["starting", "no pod", "only the old pod", "slow start", "very slow start"],
 )
-def test_a_catalog_that_does_not_answer_is_down_unless_its_pod_explains_it(pods, state, patience):
+def test_a_catalog_that_does_not_answer_is_down_unless_its_pod_explains_it(pods, state, grace_period):
     status = {"connectionState": {"lastObservedState": "TRANSIENT_FAILURE"}}
     catalog = obj(
         "operators.coreos.com/v1alpha1", "CatalogSource", "c", "olm", spec={"image": "index:2"}, status=status
     )
-    verdict = catalog_verdict(catalog, Snapshot(*pods))
-    assert (verdict.state, verdict.patience) == (state, patience)
+    found = catalog_status(catalog, Snapshot(*pods))
+    assert (found.state, found.grace_period) == (state, grace_period)
 
 
 def listed(*names):
@@ -47,12 +47,12 @@ def listed(*names):
 )
 def test_a_package_is_missing_only_once_the_list_has_stopped_growing(connected, growing_for, fails_after):
     state = {"lastObservedState": "READY", "lastConnect": f"2026-01-01T{connected}Z"}
-    catalog, history = {**catalog_source("c", None), "status": {"connectionState": state}}, History()
+    catalog, history = {**catalog_source("c", None), "status": {"connectionState": state}}, StatusHistory()
 
     def fails(second):
-        view = Snapshot(catalog, *listed(*(f"p{n}" for n in range(min(second, growing_for) + 1))))
-        verdict = why_no_offer(view, "wanted", "ns", "", "", "2026-01-01T01:00:00Z")
-        return history.weigh([verdict], second)[0].state is State.FAILED
+        snapshot = Snapshot(catalog, *listed(*(f"p{n}" for n in range(min(second, growing_for) + 1))))
+        found = why_no_offer(snapshot, "wanted", "ns", "", "", "2026-01-01T01:00:00Z")
+        return history.with_grace_periods([found], second)[0].state is State.FAILED
 
     assert next(filter(fails, range(100))) == fails_after
 
@@ -66,7 +66,7 @@ def test_without_a_package_server_only_a_sole_or_named_catalog_is_chosen():
 
 
 @pytest.mark.parametrize(("connected", "patience"), [("00:00:00", 22), ("00:59:50", 60)])
-def test_a_new_catalog_gets_longer_to_list_its_first_package(connected, patience):
+def test_a_new_catalog_gets_longer_to_list_its_first_package(connected, grace_period):
     state = {"lastObservedState": "READY", "lastConnect": f"2026-01-01T{connected}Z"}
-    view = Snapshot({**catalog_source("c", None), "status": {"connectionState": state}})
-    assert why_no_offer(view, "wanted", "ns", "", "", "2026-01-01T01:00:00Z").patience == patience
+    snapshot = Snapshot({**catalog_source("c", None), "status": {"connectionState": state}})
+    assert why_no_offer(snapshot, "wanted", "ns", "", "", "2026-01-01T01:00:00Z").grace_period == grace_period

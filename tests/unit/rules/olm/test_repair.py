@@ -3,7 +3,7 @@
 import pytest
 
 from plugins.module_utils._base.errors import Reason
-from plugins.module_utils._core.rules.status import History, State, worst
+from plugins.module_utils._core.rules.status import State, StatusHistory, worst
 from plugins.module_utils._olm.v0.rules import install_status, repairs
 from plugins.module_utils._olm.v0.rules.desired import Goal
 from plugins.module_utils._olm.v0.rules.namespace_state import Scene
@@ -24,16 +24,16 @@ NAMED = {"currentCSV": "us.v1.0.0", "installedCSV": "us.v1.0.0"}
 
 def outcome(status, *objects, touched=False):
     """The actions of a wait on a cluster that never changes, and its last verdict."""
-    view = Snapshot(operator_group("g", "ns"), {**subscription("us", "ns", "c"), "status": status}, *objects)
-    goal, history, verbs = Goal("us", "ns", "us", repair=True, touched=touched), History(), []
+    snapshot = Snapshot(operator_group("g", "ns"), {**subscription("us", "ns", "c"), "status": status}, *objects)
+    goal, history, verbs = Goal("us", "ns", "us", repair=True, touched=touched), StatusHistory(), []
     for second in range(120):
-        verdict = worst(history.weigh(install_status.judge(goal, Scene(view, "ns"), history), second))
-        if verdict.state is not State.PROGRESSING:
+        found = worst(history.with_grace_periods(install_status.evaluate(goal, Scene(snapshot, "ns"), history), second))
+        if found.state is not State.PROGRESSING:
             break
-        if verdict.action:
-            history.took(verdict, verdict.action)
-            verbs.append(verdict.action.verb)
-    return verbs, verdict
+        if found.action:
+            history.took(found, found.action)
+            verbs.append(found.action.verb)
+    return verbs, found
 
 
 @pytest.mark.parametrize(
@@ -41,9 +41,9 @@ def outcome(status, *objects, touched=False):
     [({}, [CSV], repairs.POINT_AT, Reason.ORPHANED_CSV), (NAMED, [], repairs.REINSTALL, Reason.CSV_DELETED)],
 )
 def test_a_repair_that_olm_undoes_is_repeated_but_not_for_ever(status, objects, verb, reason):
-    verbs, verdict = outcome(status, *objects)
-    assert (verbs, verdict.state, verdict.reason) == ([verb] * 4, State.FAILED, reason)
-    assert "has not helped" in verdict.message
+    verbs, found = outcome(status, *objects)
+    assert (verbs, found.state, found.reason) == ([verb] * 4, State.FAILED, reason)
+    assert "has not helped" in found.message
 
 
 @pytest.mark.parametrize(
@@ -51,6 +51,6 @@ def test_a_repair_that_olm_undoes_is_repeated_but_not_for_ever(status, objects, 
     [({}, True, State.PROGRESSING), ({"state": "AtLatestKnown"}, True, State.READY), ({}, False, State.READY)],
 )
 def test_an_adoption_is_watched_until_olm_has_seen_it(state, touched, expected):
-    verbs, verdict = outcome({**NAMED, **state}, CSV, touched=touched)
-    assert verdict.state is expected
+    verbs, found = outcome({**NAMED, **state}, CSV, touched=touched)
+    assert found.state is expected
     assert set(verbs) == (set() if expected is State.READY else {repairs.NUDGE})

@@ -3,7 +3,7 @@
 import pytest
 
 from plugins.module_utils._base.errors import Reason
-from plugins.module_utils._core.rules.status import History, State, worst
+from plugins.module_utils._core.rules.status import State, StatusHistory, worst
 from plugins.module_utils._olm.v0.rules import install_status
 from plugins.module_utils._olm.v0.rules.desired import Goal
 from plugins.module_utils._olm.v0.rules.namespace_state import Scene
@@ -60,14 +60,16 @@ def unpack_job(image, *, pulls=False):
 
 def ending(*objects, **goal):
     """The verdict that ends a wait on a cluster that never changes; after five minutes, the one that still holds."""
-    view, history = Snapshot(operator_group("g", "ns"), CATALOG, *objects), History()
+    snapshot, history = Snapshot(operator_group("g", "ns"), CATALOG, *objects), StatusHistory()
     for second in range(300):
-        verdict = worst(
-            history.weigh(install_status.judge(Goal("us", "ns", "us", **goal), Scene(view, "ns"), history), second)
+        status = worst(
+            history.with_grace_periods(
+                install_status.evaluate(Goal("us", "ns", "us", **goal), Scene(snapshot, "ns"), history), second
+            )
         )
-        if verdict.state is not State.PROGRESSING:
+        if status.state is not State.PROGRESSING:
             break
-    return verdict
+    return status
 
 
 OURS_UNPACKING = subscribed("us", "ns", UNPACKING)
@@ -148,9 +150,9 @@ STALLS = {
 
 @pytest.mark.parametrize(("objects", "reason", "words"), STALLS.values(), ids=STALLS)
 def test_a_state_that_cannot_heal_ends_the_wait_and_names_its_cause(objects, reason, words):
-    verdict = ending(*objects, config_is_asked_for=True)
-    assert (verdict.state, verdict.reason) == (State.FAILED, reason)
-    assert words in verdict.message
+    status = ending(*objects, config_is_asked_for=True)
+    assert (status.state, status.reason) == (State.FAILED, reason)
+    assert words in status.message
 
 
 HEALING = {
@@ -196,9 +198,9 @@ HEALING = {
 
 @pytest.mark.parametrize(("objects", "words"), HEALING.values(), ids=HEALING)
 def test_a_state_that_can_heal_is_waited_out(objects, words):
-    verdict = ending(*objects)
-    assert verdict.state is State.PROGRESSING
-    assert words in verdict.message
+    status = ending(*objects)
+    assert status.state is State.PROGRESSING
+    assert words in status.message
 
 
 def test_an_ignored_env_from_fails_no_task_that_leaves_config_out():
@@ -207,14 +209,14 @@ def test_an_ignored_env_from_fails_no_task_that_leaves_config_out():
 
 def test_a_subscription_of_the_operators_own_that_cannot_be_resolved_is_named():
     lack = {**UNRESOLVED, "message": "no operators found in package child in the catalog of subscription child"}
-    verdict = ending(RUNNING, csv(), subscribed("child", "ns", lack), allow_upgrades=["child"])
-    assert (verdict.state, verdict.reason) == (State.FAILED, Reason.PACKAGE_NOT_FOUND)
-    assert "Subscription ns/child" in verdict.message
+    status = ending(RUNNING, csv(), subscribed("child", "ns", lack), allow_upgrades=["child"])
+    assert (status.state, status.reason) == (State.FAILED, Reason.PACKAGE_NOT_FOUND)
+    assert "Subscription ns/child" in status.message
 
 
 def test_an_empty_state_skips_no_other_check():
-    view = Snapshot(subscribed(currentCSV="us.v1"), csv())
-    verdicts = install_status.judge(
-        Goal("us", "ns", "us", touched=True, csv_namespace="apps"), Scene(view, "ns"), History()
+    snapshot = Snapshot(subscribed(currentCSV="us.v1"), csv())
+    statuses = install_status.evaluate(
+        Goal("us", "ns", "us", touched=True, csv_namespace="apps"), Scene(snapshot, "ns"), StatusHistory()
     )
-    assert any("has not copied the CSV to apps" in verdict.message for verdict in verdicts)
+    assert any("has not copied the CSV to apps" in status.message for status in statuses)

@@ -4,7 +4,7 @@ import pytest
 
 from plugins.module_utils._base.errors import Reason
 from plugins.module_utils._base.kinds import SUBSCRIPTION
-from plugins.module_utils._core.rules.status import History, State, worst
+from plugins.module_utils._core.rules.status import State, StatusHistory, worst
 from plugins.module_utils._olm.v0.rules import install_status
 from plugins.module_utils._olm.v0.rules.desired import Goal
 from plugins.module_utils._olm.v0.rules.namespace_state import Scene
@@ -20,26 +20,28 @@ def play(corpus, trace):
     if not path.exists():
         pytest.skip("needs recordings of OLM in the folder olm-traces beside CORPUS")
     histories, held, found, states = {}, {}, set(), {}
-    for now, view in replay(path):
-        for uid, verdicts in held.items():  # What was so until this event.
+    for now, snapshot in replay(path):
+        for uid, statuses in held.items():  # What was so until this event.
             found |= {
-                verdict.reason for verdict in histories[uid].weigh(verdicts, now) if verdict.state is State.FAILED
+                status.reason
+                for status in histories[uid].with_grace_periods(statuses, now)
+                if status.state is State.FAILED
             }
         held = {}
-        for each in view.find(SUBSCRIPTION):
+        for each in snapshot.find(SUBSCRIPTION):
             names, source = each["metadata"], each["spec"]["source"]
             # A recording holds only the objects that changed during it.
             ready = {
                 **catalog_source(source, None, each["spec"]["sourceNamespace"]),
                 "status": {"connectionState": {"lastObservedState": "READY"}},
             }
-            view.objects.setdefault(
+            snapshot.objects.setdefault(
                 ("operators.coreos.com", "CatalogSource", each["spec"]["sourceNamespace"], source), ready
             )
             uid = names["namespace"], names["name"]
-            goal, history = Goal(each["spec"]["name"], *uid), histories.setdefault(uid, History())
-            held[uid] = install_status.judge(goal, Scene(view, goal.namespace), history)
-            history.weigh(held[uid], now)
+            goal, history = Goal(each["spec"]["name"], *uid), histories.setdefault(uid, StatusHistory())
+            held[uid] = install_status.evaluate(goal, Scene(snapshot, goal.namespace), history)
+            history.with_grace_periods(held[uid], now)
             states.setdefault(uid, []).append(worst(held[uid]).state)
     assert states
     return found, states

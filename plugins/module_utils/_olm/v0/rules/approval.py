@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...._base.errors import Reason
-from ...._base.objects import Object, Ref, condition, holds, name_of
-from ...._base.text import listing, which_are
-from ...._core.rules.status import Action, History, State, Verdict, failed, waiting
+from ...._base.objects import Object, Ref, condition, has_condition, name_of
+from ...._base.text import is_or_are, listing
+from ...._core.rules.status import Action, State, Status, StatusHistory, failed, waiting
 from . import pins, plan_steps, plans, repairs, unpacking
-from .csv import PERSISTS_SECONDS, csv_verdict, release_of
+from .csv import PERSISTS_SECONDS, csv_status, release_of
 from .desired import Aim, Goal
 from .diagnosis import diagnose
 from .namespace_state import Scene, package_in, phase_of
@@ -20,7 +20,7 @@ PROBE_SECONDS = 8
 BUSY_SECONDS = 60  # OLM has heard of a Subscription that we wrote. A nudge would only lengthen its queue.
 
 
-def advance(goal: Goal, subscription: Object, scene: Scene, history: History) -> list[Verdict]:
+def advance(goal: Goal, subscription: Object, scene: Scene, history: StatusHistory) -> list[Status]:
     installed, offered = scene.installed(goal.package), scene.offered(subscription)
     if not offered:
         return _without_plan(goal, subscription, scene, history)
@@ -46,7 +46,7 @@ def advance(goal: Goal, subscription: Object, scene: Scene, history: History) ->
     return [blocker or decision]
 
 
-def decide(goal: Goal, plan: Object, entries: Sequence[Entry], scene: Scene) -> Verdict:
+def decide(goal: Goal, plan: Object, entries: Sequence[Entry], scene: Scene) -> Status:
     ref, installed = Ref.of(plan), scene.installed(goal.package)
     for entry in entries:
         if entry.package == goal.package and (error := plans.overshoot(entry, goal, installed)):
@@ -65,7 +65,7 @@ def decide(goal: Goal, plan: Object, entries: Sequence[Entry], scene: Scene) -> 
         if (
             neighbour
             and package in planned
-            and (health := csv_verdict(neighbour, scene.view, goal.grace)).state is not State.READY
+            and (health := csv_status(neighbour, scene.snapshot, goal.grace)).state is not State.READY
         ):
             return health
     csvs = listing(entry.release.csv for entry in entries)
@@ -79,15 +79,15 @@ def needs_new_plan(goal: Goal, offered: str, installed: Object | None) -> bool:
     return other_start or bool(goal.channel and goal.channel.lacks(offered))
 
 
-def _without_plan(goal: Goal, subscription: Object, scene: Scene, history: History) -> list[Verdict]:
+def _without_plan(goal: Goal, subscription: Object, scene: Scene, history: StatusHistory) -> list[Status]:
     nudge = Action(repairs.NUDGE, goal.ref)
     if blocker := diagnose(goal, subscription, scene, history):
         # OLM does not notice that a blocker has gone, so what it said before this run may no longer be true.
-        recheck = holds(subscription, "ResolutionFailed") and not goal.touched and not history.taken[nudge]
+        recheck = has_condition(subscription, "ResolutionFailed") and not goal.touched and not history.taken[nudge]
         return [blocker, *([waiting(nudge, "Asking OLM to resolve again.", nudge)] if recheck else [])]
     installed = scene.installed(goal.package)
     told = f"{goal.ref} is waiting for OLM's plan."
-    if holds(subscription, "ResolutionFailed"):
+    if has_condition(subscription, "ResolutionFailed"):
         return [waiting(goal.ref, told, nudge, 1)]
     if not installed:
         return [waiting(goal.ref, told, nudge, BUSY_SECONDS if goal.touched else NUDGE_SECONDS)]
@@ -106,7 +106,7 @@ def no_path(goal: Goal, installed: Object) -> str:
             f"OLM offers {goal.ref} no upgrade from {name_of(installed)}, although channel {channel.name} goes on to "
             f"{channel.head.version}. Check whether another operator in the namespace requires this version."
         )
-    versions = f" Its {which_are('version', (r.version for r in channel.releases[::-1]), 8)}." if channel else ""
+    versions = f" Its {is_or_are('version', (r.version for r in channel.releases[::-1]), 8)}." if channel else ""
     return (
         f"Channel {channel.name if channel else 'of the Subscription'} of {goal.package} has no upgrade path from the "
         f"installed version {release_of(installed).version}.{versions} Go through a channel that has both, or remove "

@@ -8,11 +8,11 @@ from datetime import datetime
 
 from ...._base.errors import BringupError, Reason
 from ...._base.kinds import CATALOG, CSV, PACKAGE, POD
-from ...._base.objects import Object, Ref, dig, holds, labels_of, name_of, namespace_of
-from ...._base.snapshot import Query, View
-from ...._base.text import listing, nearest, which_are
+from ...._base.objects import Object, Ref, dig, has_condition, labels_of, name_of, namespace_of
+from ...._base.snapshot import ClusterSnapshot, Query
+from ...._base.text import is_or_are, listing, nearest
 from ...._core.rules import pods
-from ...._core.rules.status import State, Verdict, failed, ready, waiting, worst
+from ...._core.rules.status import State, Status, failed, ready, waiting, worst
 from .controllers import OLM_NAMESPACES, controller_down
 from .packages import Offer
 
@@ -29,7 +29,7 @@ NEW_CATALOG_SECONDS = 300
 FIRST_PACKAGE_SECONDS = 60  # It reads all of a catalog's bundles before it lists the first package.
 
 
-def catalog_verdict(catalog: Object, view: View, grace: float = DOWN_SECONDS) -> Verdict:
+def catalog_status(catalog: Object, snapshot: ClusterSnapshot, grace: float = DOWN_SECONDS) -> Status:
     ref = Ref.of(catalog)
     address = dig(catalog, "spec", "address")
     connection = dig(catalog, "status", "connectionState", default={})
@@ -37,25 +37,25 @@ def catalog_verdict(catalog: Object, view: View, grace: float = DOWN_SECONDS) ->
     if state == "READY":
         return ready(ref, f"{ref} is READY.")
     told = f"{ref} is {state or 'not connected yet'}"
-    patience: float = DOWN_SECONDS
+    grace_period: float = DOWN_SECONDS
     if not address:
-        serving = serving_pods(catalog, view) or []
+        serving = serving_pods(catalog, snapshot) or []
         if trouble := pods.trouble(serving, told, min(grace, DOWN_SECONDS)):
             return replace(trouble, subject=str(ref), reason=trouble.reason and Reason.CATALOG_UNAVAILABLE)
-        if serving and not any(holds(pod, "Ready") for pod in serving):
+        if serving and not any(has_condition(pod, "Ready") for pod in serving):
             return waiting(ref, f"{told}: its pod {name_of(serving[0])} is starting.")
         # The longer a pod took to start, the further gRPC has backed off before it tries again.
-        patience += min(max(map(pods.seconds_to_start, serving), default=0), LONGEST_BACKOFF)
+        grace_period += min(max(map(pods.seconds_to_start, serving), default=0), LONGEST_BACKOFF)
     if state is None and not dig(catalog, "status", "reason"):
-        return controller_down(view, grace) or waiting(ref, f"{told}.")
+        return controller_down(snapshot, grace) or waiting(ref, f"{told}.")
     cause = dig(catalog, "status", "message") or f"nothing answers at {address or connection.get('address')}"
-    return failed(ref, Reason.CATALOG_UNAVAILABLE, f"{told}: {cause}. Repair the catalog or delete it.", patience)
+    return failed(ref, Reason.CATALOG_UNAVAILABLE, f"{told}: {cause}. Repair the catalog or delete it.", grace_period)
 
 
-def serving_pods(catalog: Object, view: View) -> list[Object] | None:
+def serving_pods(catalog: Object, snapshot: ClusterSnapshot) -> list[Object] | None:
     """The pods that run the catalog's present image; None if we may not look."""
     ref, image = Ref.of(catalog), dig(catalog, "spec", "image")
-    found = view.peek(POD, ref.namespace, "olm.catalogSource")
+    found = snapshot.find_if_allowed(POD, ref.namespace, "olm.catalogSource")
     return found and [
         pod
         for pod in found
@@ -68,15 +68,18 @@ def serving_pods(catalog: Object, view: View) -> list[Object] | None:
     ]
 
 
-def packages_of(catalog: Ref, view: View) -> list[Object]:
+def packages_of(catalog: Ref, snapshot: ClusterSnapshot) -> list[Object]:
     # The `catalog` label would be cheaper, but a bundle's own labels can overwrite it.
-    listed = view.find(PACKAGE, catalog.namespace, f"catalog-namespace={catalog.namespace}")
+    listed = snapshot.find(PACKAGE, catalog.namespace, f"catalog-namespace={catalog.namespace}")
     return [package for package in listed if package["status"]["catalogSource"] == catalog.name]
 
 
-def visible_catalogs(view: View, *namespaces: str) -> list[Object] | None:
+def visible_catalogs(snapshot: ClusterSnapshot, *namespaces: str) -> list[Object] | None:
     """The catalogs of these namespaces and the global ones; None if we may read none."""
-    found = [view.peek(CATALOG, name) for name in dict.fromkeys(filter(None, (*namespaces, *GLOBAL_NAMESPACES)))]
+    found = [
+        snapshot.find_if_allowed(CATALOG, name)
+        for name in dict.fromkeys(filter(None, (*namespaces, *GLOBAL_NAMESPACES)))
+    ]
     return None if all(some is None for some in found) else [catalog for some in found for catalog in some or []]
 
 
@@ -84,21 +87,21 @@ def package_query(package: str, namespace: str) -> Query:
     return Query(PACKAGE, namespace, name=package)
 
 
-def lacks_package_server(view: View, query: Query) -> bool:
+def lacks_package_server(snapshot: ClusterSnapshot, query: Query) -> bool:
     """Whether OLM was installed without one, as on MicroShift. One that is down or still starting does not count."""
     try:
-        if view.read(query) is not None:
+        if snapshot.read(query) is not None:
             return False
     except BringupError as error:
         if error.reason is not Reason.SERVER_ERROR:
             raise
         return False
-    return not any(view.peek(CSV, namespace, name="packageserver") for namespace in OLM_NAMESPACES)
+    return not any(snapshot.find_if_allowed(CSV, namespace, name="packageserver") for namespace in OLM_NAMESPACES)
 
 
-def named_catalog(view: View, package: str, namespace: str, source: str, source_namespace: str) -> Ref:
+def named_catalog(snapshot: ClusterSnapshot, package: str, namespace: str, source: str, source_namespace: str) -> Ref:
     """Without a package server, the catalog can only be chosen by its name."""
-    catalogs = visible_catalogs(view, namespace, source_namespace)
+    catalogs = visible_catalogs(snapshot, namespace, source_namespace)
     if catalogs is None and source and source_namespace:
         return CATALOG.ref(source, source_namespace)
     chosen = [Ref.of(catalog) for catalog in _matching(catalogs or [], source, source_namespace)]
@@ -108,7 +111,7 @@ def named_catalog(view: View, package: str, namespace: str, source: str, source_
         raise _no_catalog(
             package, "/".join(filter(None, (source_namespace, source))), list(map(Ref.of, catalogs))
         ).error
-    choices = f" The {which_are('catalog', (f'{ref.namespace}/{ref.name}' for ref in chosen))}." if chosen else ""
+    choices = f" The {is_or_are('catalog', (f'{ref.namespace}/{ref.name}' for ref in chosen))}." if chosen else ""
     raise BringupError(
         Reason.PACKAGE_SERVER_UNAVAILABLE,
         f"{NO_PACKAGE_SERVER}, so which catalog offers {package} is unknown.{choices} "
@@ -116,9 +119,9 @@ def named_catalog(view: View, package: str, namespace: str, source: str, source_
     )
 
 
-def package_server_down(view: View, query: Query) -> Verdict | None:
+def package_server_down(snapshot: ClusterSnapshot, query: Query) -> Status | None:
     try:
-        if view.read(query) is not None:
+        if snapshot.read(query) is not None:
             return None
         cause = f"the API {PACKAGE.api_version} is not registered"
     except BringupError as error:
@@ -132,23 +135,27 @@ def package_server_down(view: View, query: Query) -> Verdict | None:
     return failed("package server", Reason.PACKAGE_SERVER_UNAVAILABLE, message, DOWN_SECONDS)
 
 
-def offers_of(view: View, package: str, namespace: str, source: str = "", source_namespace: str = "") -> list[Offer]:
-    offers = map(Offer.of, view.find(PACKAGE, namespace, name=package))
+def offers_of(
+    snapshot: ClusterSnapshot, package: str, namespace: str, source: str = "", source_namespace: str = ""
+) -> list[Offer]:
+    offers = map(Offer.of, snapshot.find(PACKAGE, namespace, name=package))
     return [o for o in offers if source in ("", o.catalog.name) and source_namespace in ("", o.catalog.namespace)]
 
 
-def why_no_offer(view: View, package: str, namespace: str, source: str, source_namespace: str, now: str) -> Verdict:
+def why_no_offer(
+    snapshot: ClusterSnapshot, package: str, namespace: str, source: str, source_namespace: str, now: str
+) -> Status:
     """A catalog that is missing, down or starting must not read as "no such package"."""
-    catalogs = visible_catalogs(view, namespace, source_namespace)
+    catalogs = visible_catalogs(snapshot, namespace, source_namespace)
     refs = [Ref.of(catalog) for catalog in catalogs or []]
     chosen = _matching(catalogs or [], source, source_namespace)
     if catalogs is not None and not chosen:
         return _no_catalog(package, "/".join(filter(None, (source_namespace, source))), refs)
-    listed = [Offer.of(manifest) for manifest in view.find(PACKAGE, namespace)]
+    listed = [Offer.of(manifest) for manifest in snapshot.find(PACKAGE, namespace)]
     near = nearest(package, {offer.package for offer in listed} - {package})
-    hint = f" The {which_are('nearest name', near)}." if near else ""
+    hint = f" The {is_or_are('nearest name', near)}." if near else ""
     unwell = [
-        verdict for catalog in chosen if (verdict := _serving(catalog, view, listed, now)).state is not State.READY
+        status for catalog in chosen if (status := _serving(catalog, snapshot, listed, now)).state is not State.READY
     ]
     if unwell:
         cause = worst(unwell)
@@ -159,10 +166,10 @@ def why_no_offer(view: View, package: str, namespace: str, source: str, source_n
         advice = f"{hint} Correct `name`, or add the catalog that has it."
     searched = listing(f"{ref.namespace}/{ref.name}" for ref in map(Ref.of, chosen)) if chosen else "any catalog"
     message = f'There is no package "{package}" in {searched}.{advice}'
-    patience = NEW_LISTING_SECONDS if any(_is_new(catalog, now) for catalog in chosen) else LISTING_SECONDS
+    grace_period = NEW_LISTING_SECONDS if any(_is_new(catalog, now) for catalog in chosen) else LISTING_SECONDS
     count = sum(not chosen or offer.catalog in map(Ref.of, chosen) for offer in listed)
     # A new subject starts the patience anew, so the wait goes on for as long as the list grows.
-    return failed(f"{package} among {count} packages", Reason.PACKAGE_NOT_FOUND, message, patience)
+    return failed(f"{package} among {count} packages", Reason.PACKAGE_NOT_FOUND, message, grace_period)
 
 
 def _matching(catalogs: Sequence[Object], source: str, source_namespace: str) -> list[Object]:
@@ -177,20 +184,20 @@ def _is_new(catalog: Object, now: str) -> bool:
     return (end - start).total_seconds() < NEW_CATALOG_SECONDS
 
 
-def _serving(catalog: Object, view: View, listed: Sequence[Offer], now: str) -> Verdict:
-    ref, verdict = Ref.of(catalog), catalog_verdict(catalog, view)
-    if verdict.state is State.READY and not any(offer.catalog == ref for offer in listed):
+def _serving(catalog: Object, snapshot: ClusterSnapshot, listed: Sequence[Offer], now: str) -> Status:
+    ref, status = Ref.of(catalog), catalog_status(catalog, snapshot)
+    if status.state is State.READY and not any(offer.catalog == ref for offer in listed):
         message = (
             f"{ref} is READY, but lists no package. Check that it is not empty, and is global or in the "
             "operator's namespace."
         )
-        patience = FIRST_PACKAGE_SECONDS if _is_new(catalog, now) else DOWN_SECONDS
-        return failed(ref, Reason.PACKAGE_NOT_FOUND, message, patience)
-    return verdict
+        grace_period = FIRST_PACKAGE_SECONDS if _is_new(catalog, now) else DOWN_SECONDS
+        return failed(ref, Reason.PACKAGE_NOT_FOUND, message, grace_period)
+    return status
 
 
-def _no_catalog(package: str, wanted: str, known: Sequence[Ref]) -> Verdict:
-    catalogs = which_are("catalog", (f"{ref.namespace}/{ref.name}" for ref in known))
+def _no_catalog(package: str, wanted: str, known: Sequence[Ref]) -> Status:
+    catalogs = is_or_are("catalog", (f"{ref.namespace}/{ref.name}" for ref in known))
     lack = (
         f'There is no catalog "{wanted}" to get {package} from. The {catalogs}.'
         if wanted

@@ -9,10 +9,10 @@ from typing import Any
 from ...._base.errors import BringupError, Reason
 from ...._base.kinds import DEPLOYMENT
 from ...._base.objects import Object, Ref, annotations_of, dig, is_deleting, labels_of, name_of, namespace_of
-from ...._base.snapshot import View
+from ...._base.snapshot import ClusterSnapshot
 from ...._base.text import listing, sentence
 from ...._core.rules import workloads
-from ...._core.rules.status import State, Verdict, failed, ready, waiting, worst
+from ...._core.rules.status import State, Status, failed, ready, waiting, worst
 from .packages import Release
 from .versions import sort_key
 
@@ -94,12 +94,14 @@ def newest(csvs: Iterable[Object]) -> Object | None:
     return max(csvs, key=lambda csv: (name_of(csv) not in replaced, sort_key(release_of(csv).version)), default=None)
 
 
-def deployments_of(csv: Object, view: View) -> list[Object]:
+def deployments_of(csv: Object, snapshot: ClusterSnapshot) -> list[Object]:
     names = {entry["name"] for entry in dig(csv, "spec", "install", "spec", "deployments", default=[])}
-    return [d for d in view.peek(DEPLOYMENT, namespace_of(csv), "olm.owner") or [] if name_of(d) in names]
+    return [
+        d for d in snapshot.find_if_allowed(DEPLOYMENT, namespace_of(csv), "olm.owner") or [] if name_of(d) in names
+    ]
 
 
-def csv_verdict(csv: Object, view: View, grace: float) -> Verdict:
+def csv_status(csv: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
     ref, status = Ref.of(csv), csv.get("status") or {}
     phase, reason = status.get("phase", "new"), status.get("reason", "")
     told = f"{ref} is {phase}" + (f" ({reason}): {sentence(status.get('message', ''))}" if reason else ".")
@@ -116,7 +118,7 @@ def csv_verdict(csv: Object, view: View, grace: float) -> Verdict:
         )
         return failed(ref, Reason.NOT_UPGRADEABLE, f"{told} {advice}", MAY_HEAL_SECONDS - 5)
     # Only the pod says why a CSV stays Installing.
-    rollouts = [workloads.deployment(d, view, grace) for d in deployments_of(csv, view)]
+    rollouts = [workloads.deployment(d, snapshot, grace) for d in deployments_of(csv, snapshot)]
     rollout = worst(rollouts) if rollouts else None
     if rollout and rollout.reason and phase != "Pending":
         return rollout

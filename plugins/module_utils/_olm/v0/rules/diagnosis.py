@@ -11,11 +11,11 @@ from dataclasses import replace
 
 from ...._base.errors import Reason
 from ...._base.kinds import CATALOG, CSV, OPERATOR_GROUP
-from ...._base.objects import Object, Ref, annotations_of, condition, dig, holds, name_of
+from ...._base.objects import Object, Ref, annotations_of, condition, dig, has_condition, name_of
 from ...._base.text import sentence
-from ...._core.rules.status import Action, History, State, Verdict, failed, worst
+from ...._core.rules.status import Action, State, Status, StatusHistory, failed, worst
 from . import repairs, unpacking
-from .catalogs import catalog_verdict, visible_catalogs
+from .catalogs import catalog_status, visible_catalogs
 from .csv import MAY_HEAL_SECONDS, PERSISTS_SECONDS
 from .desired import Goal
 from .namespace_state import Scene, catalog_of
@@ -44,18 +44,18 @@ UNKNOWN_NAMES = (
 )
 
 
-def diagnose(goal: Goal, subscription: Object, scene: Scene, history: History) -> Verdict | None:
+def diagnose(goal: Goal, subscription: Object, scene: Scene, history: StatusHistory) -> Status | None:
     """None means that nothing is known to be wrong, and silence is no failure."""
     return (
         _operator_groups(scene)
         or own_catalog(goal, subscription, scene)
         or _resolution(goal, subscription, scene, history)
-        or unpacking.verdict(goal, subscription, scene, history)
+        or unpacking.status(goal, subscription, scene, history)
     )
 
 
-def _operator_groups(scene: Scene) -> Verdict | None:
-    groups = scene.view.find(OPERATOR_GROUP, scene.namespace)
+def _operator_groups(scene: Scene) -> Status | None:
+    groups = scene.snapshot.find(OPERATOR_GROUP, scene.namespace)
     if len(groups) > 1:
         error = too_many_groups(scene.namespace, groups)
         return failed(scene.namespace, error.reason, error.message, PERSISTS_SECONDS)
@@ -65,44 +65,44 @@ def _operator_groups(scene: Scene) -> Verdict | None:
     return None
 
 
-def own_catalog(goal: Goal, subscription: Object, scene: Scene) -> Verdict | None:
+def own_catalog(goal: Goal, subscription: Object, scene: Scene) -> Status | None:
     ref = catalog_of(subscription)
-    listed = scene.view.peek(CATALOG, ref.namespace)
+    listed = scene.snapshot.find_if_allowed(CATALOG, ref.namespace)
     if listed is None:
         return None
     catalog = next((catalog for catalog in listed if name_of(catalog) == ref.name), None)
     if catalog is None:
         message = f"{goal.ref} comes from {ref}, which does not exist. Add it with olm_catalog, or set `source`."
         return failed(goal.ref, Reason.CATALOG_NOT_FOUND, message, PERSISTS_SECONDS)
-    verdict = catalog_verdict(catalog, scene.view)
+    status = catalog_status(catalog, scene.snapshot)
     return (
         None
-        if verdict.state is State.READY
-        else replace(verdict, message=f"{goal.ref} needs its catalog. {verdict.message}")
+        if status.state is State.READY
+        else replace(status, message=f"{goal.ref} needs its catalog. {status.message}")
     )
 
 
-def blocking_catalog(scene: Scene, own: Ref) -> Verdict | None:
+def blocking_catalog(scene: Scene, own: Ref) -> Status | None:
     """OLM resolves nothing while any catalog that the namespace can see is down. `catalogHealth` does not show it."""
     local_only = any(
-        annotations_of(g).get(EXCLUDE_GLOBAL) == "true" for g in scene.view.find(OPERATOR_GROUP, scene.namespace)
+        annotations_of(g).get(EXCLUDE_GLOBAL) == "true" for g in scene.snapshot.find(OPERATOR_GROUP, scene.namespace)
     )
-    verdicts = [
-        catalog_verdict(catalog, scene.view)
-        for catalog in visible_catalogs(scene.view, scene.namespace, own.namespace) or []
+    statuses = [
+        catalog_status(catalog, scene.snapshot)
+        for catalog in visible_catalogs(scene.snapshot, scene.namespace, own.namespace) or []
         if Ref.of(catalog) != own and (not local_only or Ref.of(catalog).namespace == scene.namespace)
     ]
-    if not verdicts or (verdict := worst(verdicts)).state is State.READY:
+    if not statuses or (status := worst(statuses)).state is State.READY:
         return None
     message = (
         f"OLM resolves nothing in namespace {scene.namespace} while any catalog is down, even an unrelated one. "
-        f"{verdict.message}"
+        f"{status.message}"
     )
-    return replace(verdict, message=message, reason=verdict.reason and Reason.BLOCKED_BY_CATALOG)
+    return replace(status, message=message, reason=status.reason and Reason.BLOCKED_BY_CATALOG)
 
 
-def _resolution(goal: Goal, subscription: Object, scene: Scene, history: History) -> Verdict | None:
-    if not holds(subscription, "ResolutionFailed") or unpacking.has_resolved_since(subscription, scene):
+def _resolution(goal: Goal, subscription: Object, scene: Scene, history: StatusHistory) -> Status | None:
+    if not has_condition(subscription, "ResolutionFailed") or unpacking.has_resolved_since(subscription, scene):
         return None
     found = condition(subscription, "ResolutionFailed")
     text = found.get("message", "")
@@ -110,7 +110,7 @@ def _resolution(goal: Goal, subscription: Object, scene: Scene, history: History
         if blocked := blocking_catalog(scene, catalog_of(subscription)):
             return blocked
         if "OperatorGroup" in text or (
-            re.search("catalog|registry client|from source", text) and visible_catalogs(scene.view)
+            re.search("catalog|registry client|from source", text) and visible_catalogs(scene.snapshot)
         ):
             return None  # Both were just seen to be in order.
     elif orphans := ORPHAN.findall(text):
@@ -135,7 +135,7 @@ def _resolution(goal: Goal, subscription: Object, scene: Scene, history: History
     return _unresolvable(goal, culprit_name, Reason.RESOLUTION_FAILED, text, "Remove the conflict that OLM names.")
 
 
-def _unresolvable(goal: Goal, culprit: str, reason: Reason, cause: str, advice: str) -> Verdict:
+def _unresolvable(goal: Goal, culprit: str, reason: Reason, cause: str, advice: str) -> Status:
     if culprit == goal.subscription:
         return failed(
             goal.ref, reason, f"{goal.ref} cannot be resolved: {sentence(cause)} {advice}", MAY_HEAL_SECONDS - 5
@@ -147,7 +147,7 @@ def _unresolvable(goal: Goal, culprit: str, reason: Reason, cause: str, advice: 
     return failed(goal.ref, Reason.BLOCKED_BY_NEIGHBOUR, message, MAY_HEAL_SECONDS - 5)
 
 
-def orphaned(goal: Goal, name: str, scene: Scene, history: History) -> Verdict:
+def orphaned(goal: Goal, name: str, scene: Scene, history: StatusHistory) -> Status:
     ref = CSV.ref(name, scene.namespace)
     message = f"{ref} belongs to no Subscription, which keeps OLM from resolving {goal.package}."
     if scene.package_of(name) != goal.package:

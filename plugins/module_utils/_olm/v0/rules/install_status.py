@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from ...._base.errors import BringupError, Reason
 from ...._base.kinds import CRD, CSV, SERVICE_ACCOUNT
-from ...._base.objects import Object, Ref, condition, dig, holds, is_deleting, labels_of, name_of
+from ...._base.objects import Object, Ref, condition, dig, has_condition, is_deleting, labels_of, name_of
 from ...._base.text import listing
-from ...._core.rules.status import Action, History, State, Verdict, all_ready, failed, ready, waiting, worst
+from ...._core.rules.status import Action, State, Status, StatusHistory, all_ready, failed, ready, waiting, worst
 from . import repairs
 from .approval import advance
 from .config import ENV_FROM_IGNORED, pending_fields
@@ -16,7 +16,7 @@ from .csv import (
     MAY_HEAL_SECONDS,
     PERSISTS_SECONDS,
     crds_of,
-    csv_verdict,
+    csv_status,
     deployments_of,
     held_by_finalizers,
     release_of,
@@ -27,7 +27,7 @@ from .desired import Aim, Goal
 from .diagnosis import diagnose, orphaned
 from .follow_on import follow_on
 from .namespace_state import Scene, csvs_in, csvs_named, current_csv, is_approved, is_manual, phase_of
-from .plan_status import plan_verdict
+from .plan_status import plan_status_of
 
 NEXT_PLAN_SECONDS = 20
 CHILDREN_SECONDS = 10
@@ -35,14 +35,14 @@ CONFIG_SECONDS = 60
 FINALIZER_SECONDS = 120
 
 
-def judge(goal: Goal, scene: Scene, history: History) -> list[Verdict]:
-    verdicts = _operator_verdicts(goal, scene, history)
-    if worst(verdicts).state is State.PROGRESSING and (down := controller_down(scene.view, goal.grace)):
-        return [down, *verdicts]
-    return verdicts
+def evaluate(goal: Goal, scene: Scene, history: StatusHistory) -> list[Status]:
+    statuses = _operator_verdicts(goal, scene, history)
+    if worst(statuses).state is State.PROGRESSING and (down := controller_down(scene.snapshot, goal.grace)):
+        return [down, *statuses]
+    return statuses
 
 
-def _operator_verdicts(goal: Goal, scene: Scene, history: History) -> list[Verdict]:
+def _operator_verdicts(goal: Goal, scene: Scene, history: StatusHistory) -> list[Status]:
     subscription = scene.subscriptions.get(goal.subscription)
     if subscription is None:
         return [failed(goal.ref, Reason.NOT_FOUND, f"{goal.ref} was deleted while we waited. Run the task again.", 3)]
@@ -54,17 +54,17 @@ def _operator_verdicts(goal: Goal, scene: Scene, history: History) -> list[Verdi
         return [lost] if lost else advance(goal, subscription, scene, history)
     if scene.is_orphan(name_of(installed)):
         return [orphaned(goal, name_of(installed), scene, history)]
-    verdicts = [_lost_requirements(installed, scene) or _health(goal, subscription, installed, scene)]
-    if not all_ready(verdicts):
-        return verdicts
+    statuses = [_lost_requirements(installed, scene) or _health(goal, subscription, installed, scene)]
+    if not all_ready(statuses):
+        return statuses
     if not scene.offered(subscription) and current_csv(subscription) != name_of(installed):
         point = Action(repairs.POINT_AT, goal.ref, name_of(installed))
         return [waiting(goal.ref, f"{goal.ref} does not name {name_of(installed)} yet.", point, MAY_HEAL_SECONDS)]
     if error := downgrade(goal, subscription, scene):
         return [failed(goal.ref, error.reason, error.message)]
     if wants_more(goal, subscription, installed, scene):
-        return verdicts + advance(goal, subscription, scene, history)
-    return verdicts + _finishing(goal, subscription, installed, scene, history) + follow_on(goal, scene)
+        return statuses + advance(goal, subscription, scene, history)
+    return statuses + _finishing(goal, subscription, installed, scene, history) + follow_on(goal, scene)
 
 
 def wants_more(goal: Goal, subscription: Object, installed: Object, scene: Scene) -> bool:
@@ -78,7 +78,7 @@ def wants_more(goal: Goal, subscription: Object, installed: Object, scene: Scene
         # Switching to Automatic does not approve the plan that was pending.
         outdated = channel is not None and channel.lacks(scene.offered(subscription))
         return not scene.is_manual or (outdated and goal.channel_is_asked_for)
-    stalled = behind and not is_manual(subscription) and holds(subscription, "ResolutionFailed")
+    stalled = behind and not is_manual(subscription) and has_condition(subscription, "ResolutionFailed")
     return stalled or (goal.channel_is_asked_for and channel is not None and channel.lacks(release.csv))
 
 
@@ -99,24 +99,26 @@ def downgrade(goal: Goal, subscription: Object | None, scene: Scene) -> BringupE
     )
 
 
-def _running_plan(goal: Goal, subscription: Object, scene: Scene, history: History) -> Verdict | None:
+def _running_plan(goal: Goal, subscription: Object, scene: Scene, history: StatusHistory) -> Status | None:
     installed = scene.installed(goal.package)
     names = (current_csv(subscription), name_of(installed) if installed else "")
     latest = [plan for name in names for plan in scene.plans_for(name, approved=True)[:1]]
     plan = next((plan for plan in latest if phase_of(plan) != "Complete"), None)
     if plan is None:
         return None
-    return plan_verdict(goal, subscription, plan, scene, history)
+    return plan_status_of(goal, subscription, plan, scene, history)
 
 
-def _lost_csv(goal: Goal, subscription: Object, scene: Scene, history: History) -> Verdict | None:
+def _lost_csv(goal: Goal, subscription: Object, scene: Scene, history: StatusHistory) -> Status | None:
     """OLM takes a CSV for installed that is not here."""
     name = dig(subscription, "status", "installedCSV") or current_csv(subscription)
     done = [plan for plan in scene.plans_for(name, approved=True) if phase_of(plan) == "Complete"]
     if not (dig(subscription, "status", "installedCSV") or done) or _is_starting_over(subscription, name, scene):
         return None
     ref = CSV.ref(name, goal.namespace)
-    if copy := next(filter(None, (scene.view.get(CSV.ref(n, goal.namespace)) for n in csvs_named(subscription))), None):
+    if copy := next(
+        filter(None, (scene.snapshot.get(CSV.ref(n, goal.namespace)) for n in csvs_named(subscription))), None
+    ):
         message = (
             f"{ref} is only a copy: {goal.package} is already installed in namespace {labels_of(copy).get(COPIED)} and "
             f"serves this one too. Set `namespace` to that, and delete {goal.ref}."
@@ -150,7 +152,7 @@ def _is_starting_over(subscription: Object, lost: str, scene: Scene) -> bool:
     )
 
 
-def _lost_requirements(installed: Object, scene: Scene) -> Verdict | None:
+def _lost_requirements(installed: Object, scene: Scene) -> Status | None:
     """Call only while no plan runs. Nothing else creates a bundle's CRDs and service accounts."""
     lost = []
     for requirement in unmet_requirements(installed):
@@ -162,7 +164,7 @@ def _lost_requirements(installed: Object, scene: Scene) -> Verdict | None:
         else:
             continue
         # The CSV's status may lag behind the plan, so see for ourselves.
-        if scene.view.peek(ref.type, ref.namespace, name=name) == []:
+        if scene.snapshot.find_if_allowed(ref.type, ref.namespace, name=name) == []:
             lost.append(ref)
     if not lost:
         return None
@@ -173,10 +175,10 @@ def _lost_requirements(installed: Object, scene: Scene) -> Verdict | None:
     return failed(Ref.of(installed), Reason.CSV_FAILED, message, MAY_HEAL_SECONDS)
 
 
-def _health(goal: Goal, subscription: Object, installed: Object, scene: Scene) -> Verdict:
-    verdict = csv_verdict(installed, scene.view, goal.grace)
+def _health(goal: Goal, subscription: Object, installed: Object, scene: Scene) -> Status:
+    status = csv_status(installed, scene.snapshot, goal.grace)
     config = dig(subscription, "spec", "config", default={})
-    for deployment in deployments_of(installed, scene.view) if config or goal.old_config else ():
+    for deployment in deployments_of(installed, scene.snapshot) if config or goal.old_config else ():
         # Before OLM has acted on a new config, the CSV still says Succeeded, or the old pod still fails.
         ref, fields = Ref.of(deployment), pending_fields(deployment, installed, config, goal.old_config)
         if not goal.config_is_asked_for:
@@ -186,50 +188,52 @@ def _health(goal: Goal, subscription: Object, installed: Object, scene: Scene) -
             if fields == ["envFrom"] and phase_of(installed) == "Succeeded":
                 message = f"{ref} does not carry the Subscription's envFrom. {ENV_FROM_IGNORED}"
                 lag = failed(ref, Reason.REJECTED, message, CONFIG_SECONDS)
-            return verdict if verdict.reason and not verdict.evidence else lag
+            return status if status.reason and not status.evidence else lag
     old = [csv for csv in scene.csvs_of(goal.package) if csv is not installed]
-    if old and verdict.state is State.READY:
+    if old and status.state is State.READY:
         told = f"{Ref.of(installed)} has Succeeded, and OLM is removing {listing(map(name_of, old))}."
         if held := next(filter(is_deleting, old), None):
             return failed(Ref.of(held), Reason.CSV_FAILED, f"{told} {held_by_finalizers(held)}", FINALIZER_SECONDS)
-        return waiting(verdict.subject, told)
-    return verdict
+        return waiting(status.subject, told)
+    return status
 
 
-def _finishing(goal: Goal, subscription: Object, installed: Object, scene: Scene, history: History) -> list[Verdict]:
+def _finishing(
+    goal: Goal, subscription: Object, installed: Object, scene: Scene, history: StatusHistory
+) -> list[Status]:
     """What is still worth a wait once the wanted version runs."""
-    verdicts = [csv_verdict(csv, scene.view, goal.grace) for csv in scene.csvs.values() if requires(installed, csv)]
+    statuses = [csv_status(csv, scene.snapshot, goal.grace) for csv in scene.csvs.values() if requires(installed, csv)]
     acted = goal.touched or bool(history.taken)
     if acted and not dig(subscription, "status", "state"):
         # We cleared the state along with our write. Until OLM sets it again, a resolution can undo that write.
         told = f"Waiting for OLM's catalog-operator to accept that {goal.ref} names {name_of(installed)}."
-        verdicts.append(waiting(f"state of {goal.ref}", told, Action(repairs.NUDGE, goal.ref), MAY_HEAL_SECONDS))
+        statuses.append(waiting(f"state of {goal.ref}", told, Action(repairs.NUDGE, goal.ref), MAY_HEAL_SECONDS))
     if goal.csv_namespace not in ("", goal.namespace):
         ref = CSV.ref(name_of(installed), goal.csv_namespace)
-        copy = scene.view.get(ref)
+        copy = scene.snapshot.get(ref)
         there = copy is not None and labels_of(copy).get(COPIED) == goal.namespace and phase_of(copy) == "Succeeded"
         lack = f"OLM has not copied the CSV to {goal.csv_namespace} yet; that namespace must exist."
-        verdicts.append(ready(ref, f"{ref} has been copied.") if there else waiting(ref, lack))
+        statuses.append(ready(ref, f"{ref} has been copied.") if there else waiting(ref, lack))
     behind = goal.channel is not None and goal.channel.precedes(release_of(installed), goal.channel.head)
     may_be_behind = behind or not goal.has_package_server
     if not goal.has_package_server and goal.aim is Aim.HEAD:
-        if acted or holds(subscription, "ResolutionFailed"):
-            verdicts.append(_confirm_head(goal, subscription, installed, scene, history))
+        if acted or has_condition(subscription, "ResolutionFailed"):
+            statuses.append(_confirm_head(goal, subscription, installed, scene, history))
     elif acted and may_be_behind and scene.is_manual and not _has_pending_plan(subscription, scene):
         # So that `pending_upgrade` is the same on this run as on the next.
         told = f"Waiting for OLM to offer the upgrade that follows {name_of(installed)}."
         nudge = Action(repairs.NUDGE, goal.ref, name_of(installed))
-        verdicts.append(ready(goal.ref, told, NEXT_PLAN_SECONDS))
-        if holds(subscription, "ResolutionFailed") and not history.taken[nudge]:
-            verdicts.append(waiting(goal.ref, told, nudge, 1))
+        statuses.append(ready(goal.ref, told, NEXT_PLAN_SECONDS))
+        if has_condition(subscription, "ResolutionFailed") and not history.taken[nudge]:
+            statuses.append(waiting(goal.ref, told, nudge, 1))
     if acted and goal.allow_upgrades:
-        verdicts.append(
+        statuses.append(
             ready("follow-on plans", f"Watching for operators that {goal.package} subscribes.", CHILDREN_SECONDS)
         )
-    return verdicts
+    return statuses
 
 
-def _confirm_head(goal: Goal, subscription: Object, installed: Object, scene: Scene, history: History) -> Verdict:
+def _confirm_head(goal: Goal, subscription: Object, installed: Object, scene: Scene, history: StatusHistory) -> Status:
     """Without a package server, the head is the version from which OLM, when asked to resolve, offers no upgrade."""
     subject, told = f"head of {goal.ref}", f"Asking OLM whether an upgrade follows {name_of(installed)}."
     probe = Action(repairs.PROBE, goal.ref, name_of(installed))

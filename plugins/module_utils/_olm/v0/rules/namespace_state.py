@@ -6,7 +6,7 @@ from functools import cached_property
 
 from ...._base.kinds import CATALOG, CSV, INSTALL_PLAN, SUBSCRIPTION
 from ...._base.objects import Object, Ref, annotations_of, dig, name_of
-from ...._base.snapshot import View
+from ...._base.snapshot import ClusterSnapshot
 from .csv import ORIGINALS, newest, package_of
 
 GENERATED = "olm.generated-by"
@@ -50,22 +50,24 @@ def csvs_in(plan: Object) -> list[str]:
 
 
 class Scene:
-    def __init__(self, view: View, namespace: str) -> None:
-        self.view, self.namespace = view, namespace
+    def __init__(self, snapshot: ClusterSnapshot, namespace: str) -> None:
+        self.snapshot, self.namespace = snapshot, namespace
 
     @cached_property
     def subscriptions(self) -> dict[str, Object]:
-        return {name_of(subscription): subscription for subscription in self.view.find(SUBSCRIPTION, self.namespace)}
+        return {
+            name_of(subscription): subscription for subscription in self.snapshot.find(SUBSCRIPTION, self.namespace)
+        }
 
     @cached_property
     def csvs(self) -> dict[str, Object]:
         """Never a copy: a copy has the real CSV's name and phase, but says nothing about this namespace."""
-        return {name_of(csv): csv for csv in self.view.find(CSV, self.namespace, ORIGINALS)}
+        return {name_of(csv): csv for csv in self.snapshot.find(CSV, self.namespace, ORIGINALS)}
 
     @cached_property
     def plans(self) -> list[Object]:
         """The newest first."""
-        plans = self.view.find(INSTALL_PLAN, self.namespace)
+        plans = self.snapshot.find(INSTALL_PLAN, self.namespace)
         return sorted(plans, key=lambda plan: -dig(plan, "spec", "generation", default=0))
 
     @property

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ...._base.errors import BringupError, Reason
 from ...._base.objects import Object, Ref, dig, name_of
-from ...._base.ownership import is_ours
+from ...._base.ownership import created_by_us
 from ...._base.text import listing
 
 SHARED_NAMESPACES = ("openshift-operators", "operators")
@@ -122,9 +122,9 @@ def _refuse_retargeting(group: Object, wishes: Sequence[Wish], users: Collection
     ref = Ref.of(group)
     if users:
         cause, advice = f"it is used by {listing(sorted(users))}", "Choose another `namespace`."
-    elif ref.namespace in SHARED_NAMESPACES and not is_ours(group):
+    elif ref.namespace in SHARED_NAMESPACES and not created_by_us(group):
         cause, advice = "it is the cluster's global one", "Choose another `namespace`."
-    elif not is_ours(group) and all(wish.targets is None for wish in wishes):
+    elif not created_by_us(group) and all(wish.targets is None for wish in wishes):
         cause, advice = "someone else made it", "Set `target_namespaces` to change it, or choose another `namespace`."
     else:
         return

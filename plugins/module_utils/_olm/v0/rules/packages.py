@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ...._base.errors import BringupError, Reason
 from ...._base.kinds import CATALOG
 from ...._base.objects import Object, Ref, dig, name_of
-from ...._base.text import listing, which_are
+from ...._base.text import is_or_are, listing
 from .versions import SEMVER, plain, sort_key
 
 PREFERRED_CATALOG = "redhat-operators"
@@ -113,7 +113,7 @@ class Offer:
             choices = [n + " (the default)" * (n == self.default_channel) for n in sorted(self.channels)]
             raise BringupError(
                 Reason.CHANNEL_NOT_FOUND,
-                f'Package {self} has no channel "{name}". Its {which_are("channel", choices, 40)}. '
+                f'Package {self} has no channel "{name}". Its {is_or_are("channel", choices, 40)}. '
                 "Set `channel` to one of them or leave it out.",
             )
         return self.channels[name or self.default_channel]

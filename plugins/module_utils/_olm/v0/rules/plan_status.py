@@ -5,14 +5,14 @@ from __future__ import annotations
 from ...._base.errors import Reason
 from ...._base.objects import Object, Ref, condition, dig
 from ...._base.text import sentence
-from ...._core.rules.status import Action, History, Verdict, failed, waiting
+from ...._core.rules.status import Action, Status, StatusHistory, failed, waiting
 from . import repairs, unpacking
 from .csv import MAY_HEAL_SECONDS
 from .desired import Goal
 from .namespace_state import Scene, phase_of
 
 
-def plan_verdict(goal: Goal, subscription: Object, plan: Object, scene: Scene, history: History) -> Verdict:
+def plan_status_of(goal: Goal, subscription: Object, plan: Object, scene: Scene, history: StatusHistory) -> Status:
     """For a plan that is not Complete. OLM fails one after a minute of errors, but retries two kinds for ever."""
     ref, retrying = Ref.of(plan), dig(plan, "status", "message", default="")
     installing = condition(plan, "Installed")

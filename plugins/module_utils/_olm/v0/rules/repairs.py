@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...._core.rules.status import Action, History, Verdict, waiting
+from ...._core.rules.status import Action, Status, StatusHistory, waiting
 
 APPROVE = "approve"  # A plan.
 NUDGE = "nudge"  # Annotate a Subscription, which makes OLM resolve its namespace again.
@@ -21,17 +21,19 @@ AFTER_REPAIR_SECONDS = 25
 BEFORE_REPAIR_SECONDS = 3  # Watches of different kinds lag behind each other, and a repair must not act on that.
 
 
-def repairable(failure: Verdict, action: Action, remedy: str, history: History, *, repair: bool) -> Verdict:
+def repairable(failure: Status, action: Action, remedy: str, history: StatusHistory, *, repair: bool) -> Status:
     """A failure that `repair: true` tries to mend: once, unless OLM can undo the action."""
     if not repair:
         return replace(failure, message=f"{failure.message} With `repair: true` this task would {remedy}.")
     if history.taken[action] >= ATTEMPTS.get(action.verb, 1):
         return replace(
-            failure, message=f"{failure.message} An attempt to {remedy} has not helped.", patience=AFTER_REPAIR_SECONDS
+            failure,
+            message=f"{failure.message} An attempt to {remedy} has not helped.",
+            grace_period=AFTER_REPAIR_SECONDS,
         )
     return waiting(
         failure.subject,
         f"{failure.message} Repairing: we will {remedy}.",
         action,
-        min(failure.patience, BEFORE_REPAIR_SECONDS),
+        min(failure.grace_period, BEFORE_REPAIR_SECONDS),
     )

@@ -11,10 +11,10 @@ from dataclasses import replace
 
 from ...._base.errors import Reason
 from ...._base.kinds import JOB, POD, SUBSCRIPTION
-from ...._base.objects import Object, Ref, condition, dig, holds, labels_of, name_of, namespace_of
+from ...._base.objects import Object, Ref, condition, dig, has_condition, labels_of, name_of, namespace_of
 from ...._base.text import listing, sentence
 from ...._core.rules.pods import trouble
-from ...._core.rules.status import Action, History, Verdict, failed, waiting
+from ...._core.rules.status import Action, Status, StatusHistory, failed, waiting
 from . import repairs
 from .csv import MAY_HEAL_SECONDS, PERSISTS_SECONDS
 from .desired import Goal
@@ -23,16 +23,16 @@ from .namespace_state import Scene, catalog_of, current_csv, package_in
 CONDITIONS = ("BundleUnpacking", "BundleUnpackFailed")
 
 
-def verdict(goal: Goal, subscription: Object, scene: Scene, history: History) -> Verdict | None:
+def status(goal: Goal, subscription: Object, scene: Scene, history: StatusHistory) -> Status | None:
     if not _is_unpacking(subscription):
         return None
     jobs = unpack_jobs(subscription, scene)
-    broken = [job for job in jobs if holds(job, "Failed")]
-    if holds(subscription, "BundleUnpackFailed") and (broken or not jobs):
+    broken = [job for job in jobs if has_condition(job, "Failed")]
+    if has_condition(subscription, "BundleUnpackFailed") and (broken or not jobs):
         cause = condition(subscription, "BundleUnpackFailed").get("message", "").partition(". Auto-retry")[0]
         return unpack_failed(goal, scene, broken, cause, history)
     names, grace = set(map(name_of, jobs)), min(goal.grace, MAY_HEAL_SECONDS)
-    pods = scene.view.peek(POD, catalog_of(subscription).namespace, "job-name") or []
+    pods = scene.snapshot.find_if_allowed(POD, catalog_of(subscription).namespace, "job-name") or []
     pods = [pod for pod in pods if labels_of(pod)["job-name"] in names]
     told = f"OLM is unpacking {_describe(jobs, goal, scene)}"
     if found := trouble(pods, told, grace):
@@ -51,18 +51,20 @@ def has_resolved_since(subscription: Object, scene: Scene) -> bool:
     types = [each["type"] for each in dig(subscription, "status", "conditions") if each.get("status") == "True"]
     if any(kind in CONDITIONS for kind in types[types.index("ResolutionFailed") :]):
         return True
-    return "BundleUnpacking" in types and any(not holds(job, "Failed") for job in unpack_jobs(subscription, scene))
+    return "BundleUnpacking" in types and any(
+        not has_condition(job, "Failed") for job in unpack_jobs(subscription, scene)
+    )
 
 
 def unpack_jobs(subscription: Object, scene: Scene) -> list[Object]:
     """The unfinished Jobs that hold up this Subscription. One that could be another namespace's is left out."""
-    jobs = scene.view.peek(JOB, catalog_of(subscription).namespace) or []
-    jobs = [job for job in jobs if _image(job) and not holds(job, "Complete")]
+    jobs = scene.snapshot.find_if_allowed(JOB, catalog_of(subscription).namespace) or []
+    jobs = [job for job in jobs if _image(job) and not has_condition(job, "Complete")]
     if not jobs:
         return []
     if planned := _planned_images(subscription, scene):
         return [job for job in jobs if _image(job) in planned]
-    everywhere = scene.view.peek(SUBSCRIPTION) or []
+    everywhere = scene.snapshot.find_if_allowed(SUBSCRIPTION) or []
     here = set(map(package_in, scene.subscriptions.values()))
     packages = here | set(map(package_in, everywhere))
     unpacking_elsewhere = {package_in(s) for s in everywhere if namespace_of(s) != scene.namespace and _is_unpacking(s)}
@@ -79,13 +81,13 @@ def unpack_jobs(subscription: Object, scene: Scene) -> list[Object]:
     return ours or (unnamed if _have_one_image(unnamed) and not unpacking_elsewhere else [])
 
 
-def failed_plan(goal: Goal, subscription: Object, plan: Object, scene: Scene, history: History) -> Verdict:
+def failed_plan(goal: Goal, subscription: Object, plan: Object, scene: Scene, history: StatusHistory) -> Status:
     """An older OLM unpacks for the plan, and reports the failure there."""
     cause = condition(plan, "Installed").get("message") or dig(plan, "status", "message", default="")
     return unpack_failed(goal, scene, unpack_jobs(subscription, scene), cause, history)
 
 
-def unpack_failed(goal: Goal, scene: Scene, jobs: Sequence[Object], cause: str, history: History) -> Verdict:
+def unpack_failed(goal: Goal, scene: Scene, jobs: Sequence[Object], cause: str, history: StatusHistory) -> Status:
     message = (
         f"OLM could not unpack {_describe(jobs, goal, scene)}: {sentence(cause)} Check the pull secret and any mirror."
     )
@@ -104,7 +106,7 @@ def _describe(jobs: Sequence[Object], goal: Goal, scene: Scene) -> str:
 
 
 def _is_unpacking(subscription: Object) -> bool:
-    return any(holds(subscription, kind) for kind in CONDITIONS)
+    return any(has_condition(subscription, kind) for kind in CONDITIONS)
 
 
 def _planned_images(subscription: Object, scene: Scene) -> set[str]:
