@@ -99,8 +99,8 @@ def _constants(statements: list[ast.stmt]) -> Doc:
 
 def _options(prefix: str, options: Doc) -> Iterator[str]:
     for key, option in options.items():
-        if key.startswith("_"):
-            continue  # Private, as underscore packages are.
+        if key == "_payload":
+            continue  # It is between the action plugin and the module, and no playbook sets it.
         name = prefix + key
         yield name
         yield f"{name} has type {option.get('type', 'str')}"

@@ -82,8 +82,8 @@ class Scheduler:
                 item.error = BringupError(
                     Reason.STILL_NEEDED,
                     f"What {other.name} installed requires what {item.name} installed, and has to be removed first, "
-                    f"but {other.name} waits for {item.name}. Correct their `needs`; if the two require each other, remove "
-                    "one by hand.",
+                    f"but {other.name} waits for {item.name}. Correct their `needs`; if the two require each other, "
+                    "remove one by hand.",
                 )
                 return
             if other.name not in self._graph[item.name]:

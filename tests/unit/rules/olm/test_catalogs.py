@@ -16,7 +16,7 @@ def pod(ready_at=None, image="index:2"):
 
 
 @pytest.mark.parametrize(
-    ("pods", "state", "patience"),
+    ("pods", "state", "grace_period"),
     [
         ([pod()], State.PROGRESSING, 0),
         ([], State.FAILED, 22),
