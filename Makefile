@@ -9,7 +9,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: setup demo demo-down test check lint unit integration soak bench docs build
 
-## Install the Python tools into .venv, and the sandbox's programs into the user's cache.
+## Install the Python tools into .venv, and the sandbox's programs into the user's cache. Helm and kustomize are linked into .venv.
 setup: .venv/.complete
 	@$(BIN)/python -m sandbox.tools
 

@@ -15,6 +15,8 @@ from pathlib import Path
 from .errors import SandboxError
 
 KUBERNETES = ("etcd=3.4.16", "kubernetes-server=1.34.3", "kubernetes-client=1.34.3")
+HELM_4_AND_KUSTOMIZE = ("kubernetes-helm=4.2.0", "kustomize=5.8.1")
+HELM_3 = ("kubernetes-helm=3.14.4",)  # The oldest release that helm_release supports.
 GO = ("go-nocgo=1.26.3",)
 GO_MINIMUM = (1, 26, 3)
 OLM_SOURCE = Path(__file__).parent / "olm"
@@ -37,7 +39,18 @@ def program(name: str) -> Path:
 
 def install() -> None:
     conda_install(KUBERNETES)
+    _link(conda_install(HELM_4_AND_KUSTOMIZE) / "helm", "helm")
+    _link(conda_install(HELM_4_AND_KUSTOMIZE) / "kustomize", "kustomize")
+    _link(conda_install(HELM_3) / "helm", "helm3")
     once(_olm_prefix(), _build_olm)
+
+
+def _link(target: Path, name: str) -> None:
+    """Put a program beside ansible-playbook, in the virtual environment that the demo and the tests have on PATH."""
+    link = Path(sys.prefix) / "bin" / name
+    if sys.prefix != sys.base_prefix and link.resolve() != target.resolve():
+        link.unlink(missing_ok=True)
+        link.symlink_to(target)
 
 
 def conda_install(packages: Sequence[str]) -> Path:
