@@ -65,7 +65,7 @@ def test_without_a_package_server_only_a_sole_or_named_catalog_is_chosen():
         named_catalog(Snapshot(one, two), "p", "ns", "", "")
 
 
-@pytest.mark.parametrize(("connected", "patience"), [("00:00:00", 22), ("00:59:50", 60)])
+@pytest.mark.parametrize(("connected", "grace_period"), [("00:00:00", 22), ("00:59:50", 60)])
 def test_a_new_catalog_gets_longer_to_list_its_first_package(connected, grace_period):
     state = {"lastObservedState": "READY", "lastConnect": f"2026-01-01T{connected}Z"}
     snapshot = Snapshot({**catalog_source("c", None), "status": {"connectionState": state}})
