@@ -59,7 +59,7 @@ attributes:
 requirements:
   - Python 3.9 or later
   - PyYAML
-  - ruamel.yaml, to change a CRD that has comments between its fields
+  - ruamel.yaml (optional)
   - controller-gen and Go, for a Go package
 """
 

@@ -287,15 +287,21 @@ def test_from_a_go_package_through_controller_gen(scaffold, tmp_path):
     )
 
 
+@pytest.mark.parametrize("has_ruamel", [True, False], ids=["ruamel", "PyYAML"])
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
-def test_hand_edits_survive_an_upgrade_and_regeneration_or_are_reported(scaffold, tmp_path, encoding, newline):
+def test_hand_edits_survive_an_upgrade_and_regeneration_or_are_reported(
+    scaffold, tmp_path, encoding, newline, has_ruamel
+):
+    (tmp_path / "hidden").mkdir()
+    (tmp_path / "hidden" / "ruamel.py").write_text("raise ImportError\n")
+    env = {} if has_ruamel else {"PYTHONPATH": tmp_path / "hidden"}
     (tmp_path / "crds").mkdir()
     (tmp_path / "crds" / "mine.yaml").write_text(HAND_EDITED, encoding, newline=newline)
     source = write_yaml(
         tmp_path / "schema.yml",
         fields(size=NUMBER, ports={"type": "array", "items": fields(number=NUMBER)}, fresh=TEXT),
     )
-    result = scaffold(schema_from=source).ok()
+    result = scaffold(schema_from=source, env=env).ok()
 
     assert result.spec == {
         **fields(
@@ -318,18 +324,3 @@ def test_hand_edits_survive_an_upgrade_and_regeneration_or_are_reported(scaffold
         assert gone in "\n".join(result.dropped)
     again = scaffold(schema_from=source).ok()
     assert (again.changed, again.dropped) == (False, [])
-
-
-def test_without_ruamel_only_a_change_among_comments_is_refused(scaffold, tmp_path):
-    (tmp_path / "hidden").mkdir()
-    (tmp_path / "hidden" / "ruamel.py").write_text("raise ImportError\n")
-    env = {"PYTHONPATH": tmp_path / "hidden"}
-    path = Path(scaffold(env=env).ok().path)
-    path.write_text(f"# Licensed to all.\n{path.read_text()}")
-    assert scaffold(version="v1", env=env).ok().text.startswith("# Licensed to all.\n---\n")
-
-    commented = path.read_text().replace("scope: Namespaced", "scope: Namespaced  # on purpose")
-    path.write_text(commented)
-    assert not scaffold(version="v1", env=env).ok().changed
-    scaffold(version="v2", env=env).failed_with("MissingLibrary", "pip install ruamel.yaml", str(path))
-    assert path.read_text() == commented

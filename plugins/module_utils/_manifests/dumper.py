@@ -16,14 +16,15 @@ def dump(value: Any) -> str:
     return str(yaml.dump(value, Dumper=_dumper(), allow_unicode=True, width=120))
 
 
+def represent_text(dumper: Any, text: str) -> Any:
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style_for(text))
+
+
 @functools.cache
 def _dumper() -> Any:
     import yaml
 
-    def text(dumper: Any, value: str) -> Any:
-        return dumper.represent_scalar("tag:yaml.org,2002:str", value, style_for(value))
-
     base = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
     dumper: Any = type("Dumper", (base,), {"ignore_aliases": lambda self, data: True})
-    dumper.add_representer(str, text)
+    dumper.add_representer(str, represent_text)
     return dumper

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 from .._base.errors import BringupError, Reason
 from . import round_trip
+from .comments import NewPath, comments_by_line, fields_in, with_comments
+from .dumper import represent_text
 from .loader import require_yaml
-from .scalars import style_for
+from .scalars import resolve
 
 with contextlib.suppress(ImportError):  # The loader runs first, and reports a missing PyYAML.
     import yaml
@@ -37,10 +39,10 @@ def comments_in(empty_file: bytes) -> bytes:
     return "".join(f"{line}\n" for line in as_text(empty_file).splitlines() if line.lstrip().startswith("#")).encode()
 
 
-def rewrite(data: bytes, name: str, line: int, value: Any, new_path: round_trip.NewPath) -> Rewritten:
+def rewrite(data: bytes, name: str, line: int, value: Any, new_path: NewPath) -> Rewritten:
     """Replace the document that starts at `line`. `new_path` says where a field of the old one is in the new one."""
     try:
-        return _rewrite(data, name, line, value, new_path)
+        return _rewrite(data, line, value, new_path)
     except yaml.YAMLError:
         raise cannot_rewrite(name) from None
 
@@ -51,7 +53,7 @@ def cannot_rewrite(name: str) -> BringupError:
     )
 
 
-def _rewrite(data: bytes, name: str, line: int, value: Any, new_path: round_trip.NewPath) -> Rewritten:
+def _rewrite(data: bytes, line: int, value: Any, new_path: NewPath) -> Rewritten:
     text = as_text(data)
     newline = "\r\n" if "\r\n" in text else "\n"
     text = text.replace("\r\n", "\n").replace("\r", "\n")
@@ -59,18 +61,9 @@ def _rewrite(data: bytes, name: str, line: int, value: Any, new_path: round_trip
     start = line - 1
     end = start + _document_length("".join(lines[start:]))
     old = "".join(lines[start:end])
-    comments = _comments_by_line(old)
-    if round_trip.HAS_RUAMEL:
-        new = round_trip.dump(value, old, comments, new_path, indent_lists=_indents_lists(old))
-    elif commented := [number for number, comment in comments.items() if comment]:
-        raise BringupError(
-            Reason.MISSING_LIBRARY,
-            f"{name} has to change, and keeping its comments (the first is on line {line + commented[0]}) needs "
-            "ruamel.yaml. Run `pip install ruamel.yaml` where this module runs. The file was left as it is.",
-        )
-    else:
-        new = _dump(value, indent_lists=_indents_lists(old))
-    lost = Counter(comments.values()) - Counter(_comments_by_line(new).values())
+    dump_like = round_trip.dump_like if round_trip.HAS_RUAMEL else _dump_like
+    new = with_comments(dump_like(value, old, new_path, indent_lists=_indents_lists(old)), old, new_path)
+    lost = Counter(comments_by_line(old).values()) - Counter(comments_by_line(new).values())
     text = "".join([*lines[:start], new, *lines[end:]])
     return Rewritten(text.replace("\n", newline).encode(), [comment for comment in lost.elements() if comment])
 
@@ -91,31 +84,33 @@ def _indents_lists(text: str) -> bool:
     return any(isinstance(token, yaml.BlockSequenceStartToken) for token in yaml.scan(text))
 
 
-def _comments_by_line(text: str) -> dict[int, str]:
-    """Each comment by its line number, from 0. A blank line counts as an empty comment."""
-    lines = dict(enumerate(text.removesuffix("\n").split("\n")))
-    blank = {number for number, line in lines.items() if not line.strip()}
-    # Remove the scalars, so that any # that is left starts a comment.
-    scalars = [token for token in yaml.scan(text) if isinstance(token, yaml.ScalarToken)]
-    for token in scalars:
-        start, end = token.start_mark, token.end_mark
-        if token.style in ("|", ">"):
-            inside = range(start.line + 1, end.line)
-        else:
-            inside = range(start.line, end.line)
-            lines[end.line] = " " * end.column + lines[end.line][end.column :]
-        for number in inside:
-            lines.pop(number, None)
-    comments = {}
-    for number, line in lines.items():
-        if "#" in line:
-            comments[number] = line[line.index("#") :].rstrip()
-        elif number in blank:
-            comments[number] = ""
-    return comments
+def _dump_like(value: Any, old_text: str, new_path: NewPath, *, indent_lists: bool) -> str:
+    """Does what `round_trip.dump_like` does, for a user without ruamel.yaml."""
+    old_nodes = {new_path(field.path): field.node for field in fields_in(yaml.compose(old_text, yaml.SafeLoader))}
+    root = yaml.compose(_dump(value, indent_lists=indent_lists), yaml.SafeLoader)
+    for path, _line, node in fields_in(root):
+        old = old_nodes.get(path)
+        if old is None or type(old) is not type(node):
+            continue
+        if not isinstance(node, yaml.ScalarNode):
+            node.flow_style = bool(old.value and old.flow_style)
+        elif old.value and repr(_scalar_value(old)) == repr(_scalar_value(node)):
+            node.tag, node.value, node.style = old.tag, old.value, old.style
+    text = yaml.serialize(root, Dumper=_dumper(indent_lists), allow_unicode=True, width=round_trip.LINE_WIDTH)
+    return text.replace("\n...\n", "\n")
+
+
+def _scalar_value(node: Any) -> Any:
+    return node.value if node.style else resolve(node.value)
 
 
 def _dump(value: Any, *, indent_lists: bool) -> str:
+    dumper = _dumper(indent_lists)
+    text = yaml.dump(value, Dumper=dumper, allow_unicode=True, sort_keys=False, width=round_trip.LINE_WIDTH)
+    return text.replace("\n...\n", "\n")
+
+
+def _dumper(indent_lists: bool) -> type[yaml.SafeDumper]:
     class Dumper(yaml.SafeDumper):
         def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
             super().increase_indent(flow, indentless and not indent_lists)
@@ -123,8 +118,5 @@ def _dump(value: Any, *, indent_lists: bool) -> str:
         def ignore_aliases(self, data: Any) -> bool:
             return True
 
-    Dumper.add_representer(
-        str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, style_for(text))
-    )
-    text = yaml.dump(value, Dumper=Dumper, allow_unicode=True, sort_keys=False, width=round_trip.LINE_WIDTH)
-    return text.replace("\n...\n", "\n")
+    Dumper.add_representer(str, represent_text)
+    return Dumper

@@ -13,8 +13,8 @@ from .._core.rules.crds import versions_of
 from .._crd.rules import v1beta1
 from .._crd.rules.naming import check_group, check_version, names_for
 from .._manifests import editor, sources
+from .._manifests.comments import FieldPath
 from .._manifests.loader import Document, SizeLimit, load_documents
-from .._manifests.round_trip import FieldPath
 from .rules.definition import DesiredCrd, build_crd
 from .schema_sources import RunControllerGen, load_schema
 

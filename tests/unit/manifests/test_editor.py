@@ -2,7 +2,6 @@ import random
 
 import pytest
 
-from plugins.module_utils._base.errors import BringupError, Reason
 from plugins.module_utils._manifests import editor, round_trip
 from plugins.module_utils._manifests.loader import load_documents
 from tests.support.generators import random_yaml
@@ -26,7 +25,7 @@ flow: [1, two]
 """
 
 
-@pytest.fixture(params=[True, False], ids=["ruamel", "PyYAML"])
+@pytest.fixture(params=[True, False], ids=["ruamel", "PyYAML"], autouse=True)
 def either_library(request, monkeypatch):
     monkeypatch.setattr(round_trip, "HAS_RUAMEL", request.param)
 
@@ -47,7 +46,6 @@ def test_comments_follow_their_item_and_a_lost_one_is_reported():
     assert moved.lost_comments == ["# beside a block"]
 
 
-@pytest.mark.usefixtures("either_library")
 @pytest.mark.parametrize("seed", range(20))
 def test_a_file_reads_back_as_the_value_that_was_written(seed):
     rng = random.Random(seed)
@@ -63,20 +61,22 @@ def test_published_crds_survive_a_rewrite(corpus):
         assert load_documents(rewritten(path.read_text(), lambda value: value).data, "f")[0].value == document.value
 
 
-@pytest.mark.usefixtures("either_library")
 @pytest.mark.parametrize("items", ["- a\n", "  - a\n"])
-def test_comments_around_the_document_need_no_ruamel(items):
+def test_comments_around_the_document_stay(items):
     text = f"# Licence\n---\nlist:\n{items}text: |\n  # no comment\nurl: a#b\n# End\n---\nother: 1  # kept\n"
     result = editor.rewrite(text.encode(), "f", 3, {"list": ["a"], "text": "# no comment\n", "url": "y"}, lambda p: p)
     assert result == (text.replace("a#b", '"y"').encode(), [])
 
 
-@pytest.mark.parametrize("body", ["b: 1  # c", "# c\nb: 1", "b: |  # c\n  text", "b: [1,  # c\n  2]"])
-def test_without_ruamel_a_comment_between_fields_stops_the_rewrite(monkeypatch, body):
-    monkeypatch.setattr(round_trip, "HAS_RUAMEL", False)
-    with pytest.raises(BringupError, match=r"line 3.*pip install ruamel\.yaml") as caught:
-        rewritten(f"---\na: 1\n{body}\n", lambda value: {**value, "a": 2})
-    assert caught.value.reason == Reason.MISSING_LIBRARY
+def test_a_blank_line_is_not_added_to_a_block_that_keeps_its_line_breaks():
+    result = rewritten("a: x\n\n# about b\nb: 1\n", lambda value: {**value, "a": "text\n\n"})
+    assert load_documents(result.data, "f")[0].value == {"a": "text\n\n", "b": 1}
+    assert result.data.endswith(b"# about b\nb: 1\n")
+
+
+def test_a_comment_stays_with_an_anchor_and_not_with_its_alias():
+    result = rewritten("a: &x\n  b: 1  # why\nc: *x\n", lambda value: value)
+    assert result == (b"a:\n  b: 1  # why\nc:\n  b: 1\n", [])
 
 
 @pytest.mark.parametrize(
@@ -93,16 +93,14 @@ def test_spellings_and_comments_stay_when_a_field_is_added(body):
     assert (result.data.decode(), result.lost_comments) == (f'{body}\nnew: "on"\n', [])
 
 
-@pytest.mark.usefixtures("either_library")
 def test_anchors_are_expanded():
     result = rewritten("a: &x\n  b: 1\nc:\n  <<: *x\nd: *x\n", lambda value: value)
     assert result.data == b"a:\n  b: 1\nc:\n  b: 1\nd:\n  b: 1\n"
 
 
 @pytest.mark.parametrize("body", ["a:\n- |  # one\n  text\n", "a: 1\n# two\nb: |  # one\n  text\n"])
-def test_a_comment_that_cannot_stay_beside_a_block_moves_above_it(body):
-    result = rewritten(body, lambda value: value)
-    assert (result.data.decode().splitlines()[-3], result.lost_comments) == ("# one", [])
+def test_a_comment_stays_beside_a_block(body):
+    assert rewritten(body, lambda value: value) == (body.encode(), [])
 
 
 def test_carriage_returns_alone_count_as_line_ends():
