@@ -11,15 +11,15 @@ from ansible.parsing.vault import is_encrypted_file
 
 from ..module_utils._base.errors import BringupError, Reason
 from ..module_utils._base.options import options_of
-from ..module_utils._kube.connection import PEM_FILES, Connection, is_kubeconfig_text
+from ..module_utils._kube.connection import PEM_FILES, Connection, is_kubeconfig_text, split_paths
 from ..module_utils._manifests.payload import Payload
 from ..module_utils._manifests.sources import Source
 from .files import Files, plain_data
 
 
 class ConnectionFiles:
-    def __init__(self, files: Files, packed: Payload, *, become: bool) -> None:
-        self._files, self._packed, self._become = files, packed, become
+    def __init__(self, files: Files, payload: Payload, *, become: bool) -> None:
+        self._files, self._payload, self._become = files, payload, become
 
     def options(self, args: Mapping[str, Any]) -> dict[str, Any]:
         """New values for the options in `args` that name files."""
@@ -30,7 +30,7 @@ class ConnectionFiles:
                     result[name] = self._resolved(plain_data(args[name]), Reason.CERTIFICATE_ERROR)
         paths = plain_data(args.get("kubeconfig"))
         if isinstance(paths, str) and not is_kubeconfig_text(paths):
-            paths = [path for path in paths.strip().split(os.pathsep) if path]
+            paths = split_paths(paths.strip())
         if isinstance(paths, list):
             result["kubeconfig"] = [self._resolved(path, Reason.INVALID_KUBECONFIG) for path in paths]
         return result
@@ -47,9 +47,9 @@ class ConnectionFiles:
         if not _is_vault_file(path):
             return given if in_home or os.path.isabs(given) else path
         try:
-            return self._packed.put([Source(path, self._files.decrypt(path), encrypted=True)])
+            return self._payload.put([Source(path, self._files.decrypt(path), encrypted=True)])
         except AnsibleError:
-            return self._packed.put(BringupError(reason, f"Cannot decrypt {path}. Give Ansible its Vault password."))
+            return self._payload.put(BringupError(reason, f"Cannot decrypt {path}. Give Ansible its Vault password."))
 
 
 def _is_vault_file(path: str) -> bool:

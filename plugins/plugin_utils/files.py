@@ -24,16 +24,23 @@ class Files:
         self._size_limit = SizeLimit()
 
     def read(self, src: str) -> list[Source]:
-        places = self._places(os.path.expanduser(src))
-        files = next(filter(None, map(sources.files_at, places)), None)
+        paths = self._search_paths(os.path.expanduser(src))
+        files = next(filter(None, map(sources.files_at, paths)), None)
         if not files:
-            raise sources.nothing_at(src, places)
+            raise sources.nothing_at(src, paths)
         return [self._read(file) for file in files]
 
     def find_file(self, path: str) -> str | None:
-        """First where a local module would look by itself, so that a file in files/ never displaces that one."""
+        """Find a connection file. The playbook's folder and the working directory take precedence over files/."""
         nearby = [os.path.join(folder, path) for folder in (self._action._loader.get_basedir(), os.getcwd())]
-        return next((os.path.abspath(place) for place in (*nearby, *self._places(path)) if os.path.isfile(place)), None)
+        return next(
+            (
+                os.path.abspath(candidate)
+                for candidate in (*nearby, *self._search_paths(path))
+                if os.path.isfile(candidate)
+            ),
+            None,
+        )
 
     def decrypt(self, path: str) -> bytes:
         """Raises AnsibleError if no Vault password fits."""
@@ -44,14 +51,16 @@ class Files:
         finally:
             loader.cleanup_tmp_file(plain)
 
-    def _places(self, src: str) -> list[str]:
-        """Our own roles and playbooks hold none of the user's files; where Ansible was started stands in for them."""
+    def _search_paths(self, src: str) -> list[str]:
+        """Where `src` may be. The working directory is searched instead of this collection's roles and playbooks."""
         folders = [*self._action._task.get_search_path(), self._action._loader.get_basedir()]
-        ours = (COLLECTION / "roles", COLLECTION / "playbooks")
-        theirs = [folder for folder in folders if not any(Path(folder).resolve().is_relative_to(own) for own in ours)]
-        below = ("templates", "files", "") if sources.is_template(src) else ("files", "", "templates")
-        places = (os.path.join(folder, name, src) for folder in (*theirs, os.getcwd()) for name in below)
-        return list(dict.fromkeys(map(os.path.normpath, places)))
+        own_folders = (COLLECTION / "roles", COLLECTION / "playbooks")
+        user_folders = [
+            folder for folder in folders if not any(Path(folder).resolve().is_relative_to(own) for own in own_folders)
+        ]
+        subfolders = ("templates", "files", "") if sources.is_template(src) else ("files", "", "templates")
+        paths = (os.path.join(folder, name, src) for folder in (*user_folders, os.getcwd()) for name in subfolders)
+        return list(dict.fromkeys(map(os.path.normpath, paths)))
 
     def _read(self, path: str) -> Source:
         loader = self._action._loader

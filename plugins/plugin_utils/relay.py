@@ -16,7 +16,7 @@ POLL_SECONDS = 0.1
 def relayed(show: Callable[[str], None], folder: str) -> Iterator[str]:
     """Yields the path of a file. Each line that is appended to it goes to `show`."""
     done, showing = threading.Event(), threading.RLock()
-    with tempfile.NamedTemporaryFile(prefix="progress-", dir=folder) as file, _ended_only_with(showing):
+    with tempfile.NamedTemporaryFile(prefix="progress-", dir=folder) as file, _signals_wait_for(showing):
 
         def follow() -> None:
             # A signal that this thread received would not wake the main one, which runs the handlers.
@@ -39,8 +39,11 @@ def relayed(show: Callable[[str], None], folder: str) -> Iterator[str]:
 
 
 @contextmanager
-def _ended_only_with(lock: threading.RLock) -> Iterator[None]:
-    """A worker that dies while it shows a line keeps Ansible's result queue locked, and ansible-playbook hangs."""
+def _signals_wait_for(lock: threading.RLock) -> Iterator[None]:
+    """Handle SIGINT and SIGTERM only while holding `lock`.
+
+    A worker that dies while it shows a line keeps Ansible's result queue locked, and ansible-playbook hangs.
+    """
     handlers = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM)}
     handlers = {n: handler for n, handler in handlers.items() if handler not in (signal.SIG_IGN, None)}
 

@@ -117,12 +117,10 @@ def _graph(rows: Sequence[Row], critical: Sequence[str]) -> str:
         filled[depth] += 1
     steps = [set(pair) for pair in zip(critical, critical[1:])]
     shapes = []
-    for name, need in ((name, need) for name, needs in graph.items() for need in needs if need in corners):
-        (x1, y1), (x2, y2) = (
-            (x + dx, y + BOX_HEIGHT // 2) for (x, y), dx in ((corners[need], BOX_WIDTH), (corners[name], 0))
-        )
-        kind = ' class="critical"' if {name, need} in steps else ""
-        shapes.append(f'<path{kind} d="M{x1} {y1} C{x1 + 40} {y1} {x2 - 40} {y2} {x2} {y2}"/>')
+    for name, needs in graph.items():
+        for need in needs:
+            if need in corners:
+                shapes.append(_edge(corners[need], corners[name], is_critical={name, need} in steps))
     for row in rows:
         (x, y), name = corners[row["name"]], row["name"]
         label = name if len(name) <= LONGEST_LABEL else f"{name[: LONGEST_LABEL - 3]}..."
@@ -135,3 +133,11 @@ def _graph(rows: Sequence[Row], critical: Sequence[str]) -> str:
     return (
         f'<svg role="img" aria-label="The dependency graph" width="{width}" height="{height}">{"".join(shapes)}</svg>'
     )
+
+
+def _edge(start: tuple[int, int], end: tuple[int, int], *, is_critical: bool) -> str:
+    """A curve from the right side of one box to the left side of another, given their top left corners."""
+    x1, y1 = start[0] + BOX_WIDTH, start[1] + BOX_HEIGHT // 2
+    x2, y2 = end[0], end[1] + BOX_HEIGHT // 2
+    style = ' class="critical"' if is_critical else ""
+    return f'<path{style} d="M{x1} {y1} C{x1 + 40} {y1} {x2 - 40} {y2} {x2} {y2}"/>'

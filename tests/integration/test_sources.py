@@ -151,7 +151,7 @@ def test_a_download_that_breaks_off_or_never_ends_is_refused(cluster, deploy, na
     slow.failed_with("SourceUnreadable", "did not end within `wait_timeout`")
 
 
-def test_a_pattern_that_would_backtrack_for_ever_is_judged(cluster, name, group):
+def test_a_pattern_that_would_backtrack_for_ever_is_evaluated(cluster, name, group):
     def with_host(schema):
         return crd(group, versions=[version(spec=fields(host=schema))])
 
@@ -161,7 +161,7 @@ def test_a_pattern_that_would_backtrack_for_ever_is_judged(cluster, name, group)
     cluster.run("crd_install", definition=stricter).failed_with("DataLoss", "spec.host must match")
 
 
-def test_an_empty_file_is_not_taken_for_a_wish_to_prune(cluster, name, tmp_path):
+def test_an_empty_file_is_refused_with_prune(cluster, name, tmp_path):
     write_yaml(tmp_path / "kept.yml", config_map("kept"))
     (tmp_path / "failed.yml").touch()
     (tmp_path / "optional.yml.j2").write_text("{% if false %}kind: ConfigMap{% endif %}\n")

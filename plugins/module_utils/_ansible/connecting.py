@@ -1,9 +1,8 @@
-"""From a task's connection options to the context in which its flow runs."""
+"""From a task's connection options to a connected Context."""
 
 from __future__ import annotations
 
 import functools
-import os
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -19,7 +18,7 @@ from .._core.context import Context
 from .._core.outcome import Outcome
 from .._core.progress import Progress
 from .._kube.cluster import Cluster
-from .._kube.connection import Connection, is_kubeconfig_text, resolve
+from .._kube.connection import Connection, is_kubeconfig_text, resolve, split_paths
 from .._kube.deadline import Deadline
 from .._kube.discovery import Discovery
 from .._kube.http_connection import HttpConnection
@@ -89,7 +88,7 @@ def _kubeconfig(given: Any) -> list[str] | Object | None:
         if not isinstance(given, dict):
             raise invalid("`kubeconfig` holds several lines, but they are no kubeconfig.")
     if isinstance(given, str):
-        return [path for path in given.strip().split(os.pathsep) if path]
+        return split_paths(given.strip())
     if isinstance(given, list) and all(isinstance(path, str) for path in given):
         return given
     if given is None or isinstance(given, dict):

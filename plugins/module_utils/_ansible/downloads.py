@@ -14,11 +14,11 @@ from .._base.redaction import Secrets
 from .._manifests.loader import MAX_BYTES
 from .._manifests.sources import Source
 
-SILENCE_SECONDS = 30
+READ_TIMEOUT = 30
 
 
 def download(url: str, secrets: Secrets, deadline: float) -> Source:
-    """In a thread of its own, since a socket's time-out starts anew with each byte that a slow server sends."""
+    """Download in a thread, since a socket's time-out restarts with each byte that a slow server sends."""
     try:
         parts = urlsplit(url)
     except ValueError:
@@ -28,7 +28,8 @@ def download(url: str, secrets: Secrets, deadline: float) -> Source:
     name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
     if parts.scheme.lower() != "https":
         raise invalid(
-            f"`src` {name} is not https. Manifests run with your privileges, so they must not come over an open line."
+            f"`src` {name} is not https. Manifests run with your privileges, so they "
+            "are not fetched over an unencrypted connection. Use an https URL."
         )
     results: queue.SimpleQueue[bytes | BringupError] = queue.SimpleQueue()
 
@@ -54,7 +55,7 @@ def _read(url: str, name: str) -> bytes:
     try:
         with open_url(
             url,
-            timeout=SILENCE_SECONDS,
+            timeout=READ_TIMEOUT,
             force_basic_auth=bool(urlsplit(url).username),
             unredirected_headers=["Authorization"],
         ) as response:

@@ -45,7 +45,7 @@ class TaskInputs:
         refuse_empty_files: bool = False,
         exclude: Sequence[Target] = (),
     ) -> list[Manifest]:
-        """Empty only if the options give no source at all. For a removal, `names_suffice`.
+        """The objects in `src` and `definition`. A removal sets `names_suffice`, which skips checks of their content.
 
         An empty file gives a warning. A caller that prunes sets `refuse_empty_files`, which makes it an error.
         """
@@ -110,8 +110,7 @@ def _named_objects(value: Any) -> Iterator[Any]:
     """A removal also takes entries of an earlier run's `changes`."""
     for entry in value if isinstance(value, list) else [value]:
         is_change = isinstance(entry, dict) and {"api_version", "kind", "name"} <= set(entry)
-        yield (
-            Ref(entry["api_version"], entry["kind"], entry.get("namespace") or "", entry["name"]).new()
-            if is_change
-            else entry
-        )
+        if is_change:
+            yield Ref(entry["api_version"], entry["kind"], entry.get("namespace") or "", entry["name"]).new()
+        else:
+            yield entry

@@ -10,7 +10,7 @@ BOOKKEEPING = ("creationTimestamp", "generation", "managedFields", "resourceVers
 
 
 def content(obj: Object) -> Object:
-    """What decides whether an object has changed: neither its status nor the server's bookkeeping."""
+    """The object without its status and server-set metadata. Only a difference in this counts as a change."""
     metadata = {key: value for key, value in obj["metadata"].items() if key not in BOOKKEEPING}
     return {**{key: value for key, value in obj.items() if key != "status"}, "metadata": metadata}
 

@@ -1,4 +1,4 @@
-"""Reads `metadata.managedFields`: which manager holds which field."""
+"""Reads `metadata.managedFields`: which field manager owns which field."""
 
 from __future__ import annotations
 
@@ -18,16 +18,16 @@ def entries_of(obj: Object) -> list[Object]:
 
 
 def fields_in(entry: Object) -> set[Field]:
-    """The innermost fields of one entry."""
-    return set(_innermost(entry.get("fieldsV1") or {}, ()))
+    """The leaf fields that one entry owns."""
+    return set(_leaf_fields(entry.get("fieldsV1") or {}, ()))
 
 
-def _innermost(tree: Object, above: Field) -> Iterator[Field]:
+def _leaf_fields(tree: Object, above: Field) -> Iterator[Field]:
     below = {key: value for key, value in tree.items() if key != "."}
     if above and not below:
         yield above
     for key, value in below.items():
-        yield from _innermost(value, (*above, key))
+        yield from _leaf_fields(value, (*above, key))
 
 
 def with_parents(fields: Iterable[Field]) -> set[Field]:
@@ -35,7 +35,7 @@ def with_parents(fields: Iterable[Field]) -> set[Field]:
 
 
 def holders_of(obj: Object, *field: str) -> list[Object]:
-    """The entries that hold this field, or anything in it."""
+    """The entries that own this field, or anything in it."""
     return [entry for entry in entries_of(obj) if dig(entry, "fieldsV1", *field) is not None]
 
 

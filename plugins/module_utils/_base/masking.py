@@ -32,7 +32,7 @@ def with_hidden(text: str, spans: Iterable[tuple[int, int]]) -> str:
 
 
 def without_credentials(text: str) -> str:
-    """A field's text, less the parts that look like secrets."""
+    """A field's text, with the parts that look like secrets hidden."""
     return with_hidden(text, secret_spans(text, config_file=True))
 
 
@@ -46,7 +46,8 @@ def children(value: Any, name: str) -> Iterator[tuple[Any, str, Any]]:
         flag = ""
         for index, child in enumerate(value):
             is_flag = isinstance(child, str) and child.startswith("--")
-            yield index, name if is_flag or not flag else flag, child
+            # In a command line, the word after --password is named by that flag.
+            yield index, flag if flag and not is_flag else name, child
             flag = child if is_flag and "=" not in child else ""
 
 
@@ -75,7 +76,7 @@ def masked(value: Any, old: Any, scrub: Callable[[str], str], *, name: str = "",
 
 
 def masked_field(obj: Object, path: Path, value: Any) -> Any:
-    """`value`, with whatever would be secret about it if it stood at `path` in `obj` hidden."""
+    """`value` with its secrets hidden, as if it were the field at `path` in `obj`."""
     hide_all = is_sensitive(obj) and path != ("type",)
     parent, name = obj, ""
     for step in path:

@@ -8,8 +8,8 @@ from . import kinds
 from .objects import Kind, Object
 from .shapes import shape_problem
 
-TEXTS = {"*": str}
-METADATA = {"name": str, "namespace": str, "labels": TEXTS, "annotations": TEXTS, "ownerReferences": [{}]}
+STRING_MAP = {"*": str}
+METADATA = {"name": str, "namespace": str, "labels": STRING_MAP, "annotations": STRING_MAP, "ownerReferences": [{}]}
 
 NAMED = {"name": str}
 CONFIG_REFERENCES = {

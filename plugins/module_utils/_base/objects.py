@@ -1,4 +1,4 @@
-"""Kubernetes objects stay plain dicts. This is how we name them and look into them."""
+"""Helpers that name, read, compare and patch Kubernetes objects, which are plain dicts."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class Ref(NamedTuple):
 
     @property
     def identity(self) -> tuple[str, str, str, str]:
-        """The same for every version through which the object can be read."""
+        """Group, kind, namespace and name, which identify the object in any API version."""
         return self.type.group, self.kind, self.namespace, self.name
 
     def new(self, **fields: Any) -> Object:
@@ -64,7 +64,7 @@ class Ref(NamedTuple):
 
 
 def dig(value: Any, *path: str | int, default: Any = None) -> Any:
-    """The value at `path`, or `default` where the path breaks off or ends in null."""
+    """The value at `path`, or `default` if it is missing or null."""
     for step in path:
         if isinstance(value, dict):
             value = value.get(step)
@@ -151,13 +151,13 @@ def nested(path: Path, value: Any) -> Any:
 
 
 def without(obj: Object, *path: str) -> Object:
-    """`obj` less the field at `path`."""
+    """`obj` without the field at `path`."""
     parent = dig(obj, *path[:-1])
     return dict(merged(obj, nested(path, None))) if isinstance(parent, dict) and path[-1] in parent else obj
 
 
 def differences(before: Any, after: Any, path: Path = ()) -> Iterator[Path]:
-    """The paths at which `before` holds something that `after` lacks or has otherwise. A list counts as one value."""
+    """The paths at which `before` has a value that is missing or different in `after`. A list is one value."""
     if isinstance(before, dict) and isinstance(after, dict):
         for key, value in before.items():
             yield from differences(value, after.get(key), (*path, key))

@@ -1,4 +1,4 @@
-"""Who holds which field, and the marks that we leave on a cluster. docs/cluster-state.md lists the marks."""
+"""Field ownership, and the labels and annotations that say what we created. docs/cluster-state.md lists them."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def created_by_us(obj: Object) -> bool:
 
 
 def created_for(obj: Object) -> str:
-    """The operator that we created this namespace or OperatorGroup for, unasked."""
+    """The operator whose installation created this namespace or OperatorGroup implicitly."""
     return annotations_of(obj).get(CREATED_FOR, "") if created_by_us(obj) else ""
 
 
@@ -43,17 +43,19 @@ def fields_held(obj: Object) -> Object:
 
 
 def is_applied_already(sent: Object, live: Object) -> bool:
-    """True where we hold just the fields of `sent`, with just its values. No server, and no webhook, need be asked."""
+    """Whether we own exactly the fields of `sent` and they have its values, so that no dry run is needed."""
     metadata = {key: value for key, value in sent["metadata"].items() if key not in ("name", "namespace")}
     fields = {key: value for key, value in sent.items() if key not in ("apiVersion", "kind", "metadata")}
-    return _holds({**fields, **({"metadata": metadata} if metadata else {})}, live, fields_held(live))
+    return _matches_owned_fields({**fields, **({"metadata": metadata} if metadata else {})}, live, fields_held(live))
 
 
-def _holds(sent: Any, live: Any, held: Object) -> bool:
+def _matches_owned_fields(sent: Any, live: Any, held: Object) -> bool:
     below = {key.removeprefix("f:"): value for key, value in held.items() if key.startswith("f:")}
     if not below or not isinstance(sent, dict):
         return same(sent, live)
-    return sent.keys() == below.keys() and all(_holds(value, dig(live, key), below[key]) for key, value in sent.items())
+    return sent.keys() == below.keys() and all(
+        _matches_owned_fields(value, dig(live, key), below[key]) for key, value in sent.items()
+    )
 
 
 def conflicts_at(live: Object, paths: Iterable[Path]) -> Iterator[Conflict]:
@@ -64,7 +66,7 @@ def conflicts_at(live: Object, paths: Iterable[Path]) -> Iterator[Conflict]:
 
 
 def refuse_foreign(ref: Ref, conflicts: Iterable[Conflict]) -> None:
-    """One-shot tools give way to us. A controller would put its value back, so the user must choose."""
+    """Raise for conflicts with managers other than kubectl, Helm and us: a controller would undo our change."""
     foreign = sorted({conflict for conflict in conflicts if not may_be_overridden(conflict)})
     if foreign:
         held = listing(f'{field} (held by "{manager}")' for manager, field in foreign)

@@ -1,4 +1,4 @@
-"""The one redaction. It learns secrets from what a task reads, and keeps them out of all that the task shows."""
+"""Collects the secret values in what a task reads, and hides them in everything that the task shows."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from .masking import (
 from .objects import Object, dig, merged, without
 from .secret_fields import URL_USERINFO, is_secret_value, secret_spans
 
-SHORTEST = 6  # Blanking shorter values out of a message would garble it and protect little.
+MIN_SECRET_LENGTH = 6  # Blanking shorter values out of a message would garble it and protect little.
 NAME = re.compile(r"\w(?:[\w.-]*\w)?")
 # Fields and options that identify something. What they hold is shown, even if a Secret holds the same text.
 IDENTIFIERS = frozenset(("apiVersion", "kind", "name", "namespace", "secretName", "image", "version", "channel"))
@@ -40,7 +40,7 @@ def without_userinfo(text: str) -> str:
 
 
 def flagged_sensitive(obj: Object) -> Object:
-    """For an object from a Vault file, so that a later task, which has no such file, hides it too."""
+    """Annotate an object from a Vault file, so that later tasks, which do not have the file, hide it too."""
     return obj if SECRET.matches(obj) else merged(obj, {"metadata": {"annotations": {SENSITIVE: "true"}}})
 
 
@@ -58,19 +58,19 @@ class Secrets:
     def add(self, value: object) -> None:
         """Hide `value` in the forms in which a server may quote it."""
         text = "" if value is None else str(value)
-        if len(text) < SHORTEST:
+        if len(text) < MIN_SECRET_LENGTH:
             return
         forms = {text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]}
         forms.update(line.strip() for line in text.splitlines())
         forms.add(base64.b64encode(text.encode(errors="replace")).decode())
         with self._lock:
             for form in forms:
-                if len(form) >= SHORTEST:
+                if len(form) >= MIN_SECRET_LENGTH:
                     self._values.add(form)
-                    self._lengths.setdefault(form[:SHORTEST], set()).add(len(form))
+                    self._lengths.setdefault(form[:MIN_SECRET_LENGTH], set()).add(len(form))
 
     def learn(self, obj: Object, *, encrypted: bool = False) -> None:
-        """Note the secrets in a manifest or a live object. All of one from a Vault file is secret, bar its names."""
+        """Note the secrets in a manifest or a live object. In one from a Vault file, all but names is secret."""
         kind, name = obj["kind"], str(dig(obj, "metadata", "name"))
         self._add_names([obj["apiVersion"], kind, name, dig(obj, "metadata", "namespace")])
         with self._lock:
@@ -85,7 +85,7 @@ class Secrets:
             self.learn_fields(obj)
 
     def learn_fields(self, value: Any, name: str = "", *, free_form: bool = False) -> None:
-        """Note what is secret by its name or its looks, in an object or in a task's options."""
+        """Note the values whose name or format marks them as secret, in an object or in a task's options."""
         for key, label, child in children(value, name):
             if key in ("managedFields", LAST_APPLIED):
                 continue
@@ -101,11 +101,11 @@ class Secrets:
                 self._add_names([child])
 
     def scrub(self, text: str) -> str:
-        """A sentence, less the secrets that we know and what looks like one."""
+        """A message, with known secrets and anything that looks like a secret hidden."""
         return with_hidden(text, [*self._known_spans(text), *secret_spans(text)])
 
     def redacted(self, result: Object) -> Object:
-        """A module's result, fit to leave it. Its diffs have come through `shown` already.
+        """A module's result with its secrets hidden. Its diffs are left alone: `shown` has hidden theirs.
 
         Sentences are scrubbed. A single word is a name, a version or a code, which playbooks rely on.
         """
@@ -113,8 +113,8 @@ class Secrets:
         return {**result, **self._redacted(rest, "")}
 
     def shown(self, change: Change) -> tuple[Object | None, Object | None]:
-        """A change's before and after, fit for a diff. A hidden value still shows whether it changed."""
-        before, after = (obj and _tidy(obj) for obj in (change.before, change.after))
+        """A change's before and after, for a diff. A hidden value still shows whether it changed."""
+        before, after = (obj and _for_diff(obj) for obj in (change.before, change.after))
         hide_all = any(self._is_sensitive(obj) for obj in (before, after) if obj)
         return before and self._masked(before, None, hide_all), after and self._masked(after, before, hide_all)
 
@@ -147,8 +147,8 @@ class Secrets:
         with self._lock:
             spans = [
                 (start, start + length)
-                for start in range(len(text) - SHORTEST + 1)
-                for length in self._lengths.get(text[start : start + SHORTEST], ())
+                for start in range(len(text) - MIN_SECRET_LENGTH + 1)
+                for length in self._lengths.get(text[start : start + MIN_SECRET_LENGTH], ())
                 if start + length <= len(text) and text[start : start + length] in self._values
             ]
             if not spans:
@@ -185,11 +185,11 @@ class Secrets:
 
 def _is_part_of_a_word(text: str, start: int, end: int) -> bool:
     """A Secret that holds "deploy" is not given away by the word "deployments"."""
-    is_word = text[start:end].isalpha() and text[start:end].islower() and end - start < 2 * SHORTEST
+    is_word = text[start:end].isalpha() and text[start:end].islower() and end - start < 2 * MIN_SECRET_LENGTH
     return is_word and (text[start - 1 : start].isalpha() or text[end : end + 1].isalpha())
 
 
-def _tidy(obj: Object) -> Object:
+def _for_diff(obj: Object) -> Object:
     # kubectl's annotation holds a whole copy of the object, a Secret's values too.
     return without(content(obj), "metadata", "annotations", LAST_APPLIED)
 

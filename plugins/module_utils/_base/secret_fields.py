@@ -1,4 +1,4 @@
-"""Recognises a secret by where it stands or how it looks: a field's name, a command-line flag, a URL, a PEM block."""
+"""Recognises a secret by its name or format: a field's name, a command-line flag, a URL, a PEM block."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ REFERENCE_ENDING = re.compile(
 PLAIN_KEY = re.compile(
     r"topology|label|annotation|taint|toleration|selector|map|cache|sort|partition|routing|primary|foreign|public|pub"
 )
-SWITCHES = frozenset(("", "true", "false"))
+BOOLEAN_TEXTS = frozenset(("", "true", "false"))
 
 URL_USERINFO = re.compile(r"(?<=://)[^/\s]+(?=@)")
 PEM_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|\Z)", re.DOTALL)
@@ -30,7 +30,7 @@ ASSIGNMENT = re.compile(r"(?<![\w.-])(?:([\w.-]+)=|(--[\w.-]+) (?!-))")
 SETTING = re.compile(r"""(?<![\w.-])([\w.-]+)(?:["']?:[ \t]+|":|[ \t]+=[ \t]*)""")
 ASSIGNED_VALUE = re.compile(r""""((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|([^\s"']+)""")
 SETTING_VALUE = re.compile(r""""((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|([^\s{\[|>][^\n]*)""")
-WORTH_A_SEARCH = re.compile(r"@|pass|pw|psk|cred|dsn|token|secret|key")
+MAY_HOLD_A_SECRET = re.compile(r"@|pass|pw|psk|cred|dsn|token|secret|key")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -47,7 +47,7 @@ def is_secret_name(name: str) -> bool:
 
 def is_secret_value(name: str, value: object) -> bool:
     """Whether `value` is a secret because of its name. A switch such as USE_TOKEN=true is none."""
-    return isinstance(value, (str, int, float)) and str(value).lower() not in SWITCHES and is_secret_name(name)
+    return isinstance(value, (str, int, float)) and str(value).lower() not in BOOLEAN_TEXTS and is_secret_name(name)
 
 
 def secret_spans(text: str, *, config_file: bool = False) -> Iterator[tuple[int, int]]:
@@ -55,7 +55,7 @@ def secret_spans(text: str, *, config_file: bool = False) -> Iterator[tuple[int,
 
     In a `config_file`, `password: ...` counts too. In a sentence, a colon is only punctuation.
     """
-    if not WORTH_A_SEARCH.search(text.lower()):
+    if not MAY_HOLD_A_SECRET.search(text.lower()):
         return
     for pattern in (URL_USERINFO, PEM_PRIVATE_KEY):
         yield from (match.span() for match in pattern.finditer(text))
@@ -69,6 +69,6 @@ def _named_values(text: str, names: re.Pattern[str], values: re.Pattern[str]) ->
     while name := names.search(text, position):
         position = name.end()
         value = values.match(text, position) if is_secret_name(name[name.lastindex or 0]) else None
-        if value and value[value.lastindex or 0].lower() not in SWITCHES:
+        if value and value[value.lastindex or 0].lower() not in BOOLEAN_TEXTS:
             yield value.span(value.lastindex or 0)
             position = value.end()

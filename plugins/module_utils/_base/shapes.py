@@ -27,12 +27,12 @@ def shape_problem(value: Any, shape: Any, path: Path = ()) -> str | None:
     choices = shape if isinstance(shape, tuple) else (shape,)
     for choice in choices:
         if _is_of_type(value, _type_of(choice)):
-            return _problem_below(value, choice, path)
+            return _problem_in_children(value, choice, path)
     hint = "; put it in quotes" if shape is str and isinstance(value, (int, float)) else ""
     return f"{dotted(path)} must be {' or '.join(TYPE_NAMES[_type_of(choice)] for choice in choices)}{hint}"
 
 
-def _problem_below(value: Any, shape: Any, path: Path) -> str | None:
+def _problem_in_children(value: Any, shape: Any, path: Path) -> str | None:
     if isinstance(shape, list):
         for index, item in enumerate(value):
             if problem := shape_problem(item, shape[0], (*path, index)):

@@ -1,4 +1,4 @@
-"""What a rule may see of a cluster."""
+"""The read-only access to a cluster that rules get."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class ClusterSnapshot(ABC):
     def find_if_allowed(
         self, kind: Kind, namespace: str = "", selector: str = "", name: str = ""
     ) -> list[Object] | None:
-        """As `find`, for objects that only sharpen a diagnosis: None if we may not read them."""
+        """As `find`, for objects that only add detail to a diagnosis: None if we may not read them."""
         try:
             return self.find(kind, namespace, selector, name)
         except BringupError as error:

@@ -1,4 +1,4 @@
-"""Pieces of messages."""
+"""Helpers for wording messages."""
 
 from __future__ import annotations
 
@@ -11,7 +11,9 @@ def listing(items: Iterable[object], limit: int = 12) -> str:
     words = [str(item) for item in items]
     if len(words) > limit:
         words[limit:] = [f"{len(words) - limit} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]])) or "none"
+    if len(words) > 1:
+        return f"{', '.join(words[:-1])} and {words[-1]}"
+    return "".join(words) or "none"
 
 
 def is_or_are(noun: str, items: Iterable[object], limit: int = 12) -> str:
@@ -33,5 +35,5 @@ def counted(count: int, noun: str) -> str:
 
 
 def sentence(text: str) -> str:
-    """Text from elsewhere, ended so that another sentence can follow."""
+    """Another program's message, ending in exactly one full stop."""
     return text.strip().rstrip(".") + "."

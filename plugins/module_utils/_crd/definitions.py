@@ -25,9 +25,9 @@ def plan_crd_changes(
     ctx: Context, crds: Sequence[Object], options: ApplyOptions, services: Collection[Ref] = ()
 ) -> list[PlannedCrd]:
     """`services` are those of the same set. A conversion webhook behind one may be down until the set is applied."""
-    lives = ctx.each(lambda crd: ctx.cluster.get(Ref.of(crd)), crds)
-    _refuse_name_conflicts(ctx, crds, lives)
-    return ctx.each(lambda pair: _plan(ctx, *pair, options, services), zip(crds, lives))
+    live_crds = ctx.each(lambda crd: ctx.cluster.get(Ref.of(crd)), crds)
+    _refuse_name_conflicts(ctx, crds, live_crds)
+    return ctx.each(lambda pair: _plan(ctx, *pair, options, services), zip(crds, live_crds))
 
 
 def _plan(
@@ -36,14 +36,14 @@ def _plan(
     if live is None or is_deleting(live):
         return PlannedCrd(plan_over(ctx, crd, live, options))
     migrates = options.safety.migrate_stored_versions and storage.needs_migration(live, crd)
-    rescoped = crd["spec"].get("scope") not in (None, live["spec"]["scope"])
-    if rescoped or (storage.dropped_while_stored(live, crd) and not migrates):
-        check_upgrade(ctx, live, crd, options.safety)  # It says better than the server why this cannot be.
+    changes_scope = crd["spec"].get("scope") not in (None, live["spec"]["scope"])
+    if changes_scope or (storage.dropped_while_stored(live, crd) and not migrates):
+        check_upgrade(ctx, live, crd, options.safety)  # Raises a clearer error than the server's.
     desired = storage.during_migration(live, crd) if migrates else crd
     options = replace(options, final_crd=crd)
     try:
         step = plan_over(ctx, desired, live, options)
-        if migrates and not step.changes:  # A migration that was cut short.
+        if migrates and not step.changes:  # An earlier run was interrupted during the migration.
             check_upgrade(ctx, live, crd, options.safety)
     except BringupError as error:
         service = dig(live, "spec", "conversion", "webhook", "clientConfig", "service", default={})
@@ -56,19 +56,19 @@ def _plan(
     return PlannedCrd(step)
 
 
-def _refuse_name_conflicts(ctx: Context, crds: Sequence[Object], lives: Sequence[Object | None]) -> None:
+def _refuse_name_conflicts(ctx: Context, crds: Sequence[Object], live_crds: Sequence[Object | None]) -> None:
     renamed = {
         name_of(crd): group_of(crd)
-        for crd, live in zip(crds, lives)
+        for crd, live in zip(crds, live_crds)
         if claims(crd["spec"]["names"]) - claims(dig(live, "status", "acceptedNames", default={}))
     }
     if not renamed:
         return
     groups, own = set(renamed.values()), set(map(name_of, crds))
-    rivals = [
+    same_group = [
         c for c in ctx.cluster.each(Query(CRD), metadata_only=True) if group_of(c) in groups and name_of(c) not in own
     ]
-    others = filter(None, ctx.each(lambda rival: ctx.cluster.get(Ref.of(rival)), rivals))
+    others = filter(None, ctx.each(lambda other: ctx.cluster.get(Ref.of(other)), same_group))
     problems = Problems()
     for conflict in name_conflicts(sorted(crds, key=lambda crd: name_of(crd) in renamed), others):
         problems.add(conflict)

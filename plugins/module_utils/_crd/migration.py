@@ -28,7 +28,7 @@ def migrate(ctx: Context, desired: Object) -> int:
     # A write that began before the switch may have landed, in the old version, after we passed its object.
     written = _rewrite(ctx, kind, written)
 
-    def trimmed(live: Object) -> Object:
+    def with_one_stored_version(live: Object) -> Object:
         if storage_version(live) != version:
             message = (
                 f"Someone changed the storage version of CRD {name_of(live)} during the migration. Run the task again."
@@ -36,7 +36,7 @@ def migrate(ctx: Context, desired: Object) -> int:
             raise BringupError(Reason.STORED_VERSION_IN_USE, message)
         return dict(merged(live, {"status": {"storedVersions": [version]}}))
 
-    edit(ctx, Ref.of(desired), trimmed, status=True)
+    edit(ctx, Ref.of(desired), with_one_stored_version, status=True)
     ctx.say(f"{counted(len(written), 'object')} of {name_of(desired)} are stored as {version}.")
     return len(written)
 

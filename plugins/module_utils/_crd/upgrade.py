@@ -1,4 +1,4 @@
-"""Whether changing a CRD would hurt the objects that exist."""
+"""The upgrade check: whether a change to a CRD would invalidate existing objects or drop their fields."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .rules import storage
 from .rules.findings import Finding, SchemaChange, definition_findings, schema_changes, schema_findings
 from .rules.impact import Impact
 
-MOST_NAMED = 5
+MAX_NAMED = 5
 
 
 def check_upgrade(ctx: Context, live: Object, desired: Object, safety: CrdSafety) -> None:
@@ -29,8 +29,8 @@ def check_upgrade(ctx: Context, live: Object, desired: Object, safety: CrdSafety
             findings += [finding for finding in found if finding not in findings]
             impact.include(_scan(ctx, live, schema_change, safety))
     _report(ctx, name, findings, impact)
-    moves = migrating or storage_version(live) != storage_version(desired)
-    if moves and storage.is_converted(live, desired, migrating=migrating):
+    changes_storage = migrating or storage_version(live) != storage_version(desired)
+    if changes_storage and storage.is_converted(live, desired, migrating=migrating):
         ctx.warn_unverified(f"What the conversion webhook of CRD {name} keeps of each object was not checked.")
 
     if (dropped := storage.dropped_while_stored(live, desired)) and not safety.migrate_stored_versions:
@@ -50,9 +50,9 @@ def check_upgrade(ctx: Context, live: Object, desired: Object, safety: CrdSafety
                 "It has no conversion webhook any more. Keep that, or set `migrate_stored_versions: true` to convert "
                 f"the objects to {storage_version(desired)} before it goes, or set `allow_data_loss: true`."
             )
-        raise BringupError(Reason.DATA_LOSS, f"With the new CRD {name}, {_some(harm)}. {advice}")
-    if remarks := [*harm, *impact.describe(harmful=False)]:
-        ctx.outcome.warn(f"With the new CRD {name}, {_some(remarks)}.")
+        raise BringupError(Reason.DATA_LOSS, f"With the new CRD {name}, {_join_first_few(harm)}. {advice}")
+    if notes := [*harm, *impact.describe(harmful=False)]:
+        ctx.outcome.warn(f"With the new CRD {name}, {_join_first_few(notes)}.")
 
 
 def _scan(ctx: Context, live: Object, schema_change: SchemaChange, safety: CrdSafety) -> Impact:
@@ -78,7 +78,7 @@ def _scan(ctx: Context, live: Object, schema_change: SchemaChange, safety: CrdSa
     except BringupError as error:
         if error.reason is not Reason.WEBHOOK_UNREACHABLE:
             raise
-        # The upgrade may be the very thing that mends the webhook.
+        # The upgrade itself may fix the webhook, so the user can choose to go ahead.
         message = f"The objects of CRD {name_of(live)} could not be checked as {kind.api_version}. {error.message}"
         if not safety.allow_data_loss:
             raise BringupError(error.reason, f"{message} To go ahead unchecked, set `allow_data_loss: true`.") from None
@@ -102,11 +102,13 @@ def _report(ctx: Context, name: str, findings: Sequence[Finding], impact: Impact
     ]
     reported = ctx.result(CrdCheckResult).findings
     reported += [row for row in rows if row not in reported]  # A CRD is checked again if it changes before we write.
-    idle = [str(finding) for finding, count in touched.items() if not count and not finding.unchecked]
-    if idle and impact.is_complete:
-        ctx.outcome.warn(f"CRD {name} has changes that touch no live object, but may break its clients: {_some(idle)}.")
+    harmless = [str(finding) for finding, count in touched.items() if not count and not finding.unchecked]
+    if harmless and impact.is_complete:
+        ctx.outcome.warn(
+            f"CRD {name} has changes that touch no live object, but may break its clients: {_join_first_few(harmless)}."
+        )
     for rules in sorted({finding.unchecked for finding in findings} - {""}):
-        fields = listing(dict.fromkeys(f.field or "the root" for f in findings if f.unchecked == rules), MOST_NAMED)
+        fields = listing(dict.fromkeys(f.field or "the root" for f in findings if f.unchecked == rules), MAX_NAMED)
         ctx.warn_unverified(f"Live objects were not checked against the new {rules} of CRD {name}, on {fields}.")
 
 
@@ -120,6 +122,6 @@ def _refuse_new_scope(ctx: Context, live: Object, desired: Object) -> None:
     )
 
 
-def _some(remarks: Sequence[str]) -> str:
-    more = [f"and {len(remarks) - MOST_NAMED} more (see `findings`)"] if len(remarks) > MOST_NAMED else []
-    return "; ".join([*remarks[:MOST_NAMED], *more])
+def _join_first_few(notes: Sequence[str]) -> str:
+    more = [f"and {len(notes) - MAX_NAMED} more (see `findings`)"] if len(notes) > MAX_NAMED else []
+    return "; ".join([*notes[:MAX_NAMED], *more])

@@ -1,4 +1,4 @@
-"""Lets one thread break off the HTTP exchange of another.
+"""Lets one thread abort the HTTP request of another.
 
 A socket's time-out starts anew with every byte, so it does not end a reply that trickles in.
 """

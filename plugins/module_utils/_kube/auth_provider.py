@@ -22,7 +22,7 @@ def authorization(endpoint: Endpoint, secrets: Secrets, deadline: Deadline, unti
     """The value of the Authorization header."""
     library = _kubernetes()
     try:
-        return deadline.call(lambda: _ask(library, endpoint, persist), until)
+        return deadline.call(lambda: _fetch_header(library, endpoint, persist), until)
     except BringupError:
         raise
     except OutOfTimeError:
@@ -36,13 +36,13 @@ def authorization(endpoint: Endpoint, secrets: Secrets, deadline: Deadline, unti
     )
 
 
-def _ask(library: Any, endpoint: Endpoint, persist: bool) -> str:
+def _fetch_header(library: Any, endpoint: Endpoint, persist: bool) -> str:
     settings = library.client.Configuration()
     if endpoint.files:
         files = library.config.kube_config.ENV_KUBECONFIG_PATH_SEPARATOR.join(endpoint.files)
         library.config.load_kube_config(files, endpoint.context, settings, persist_config=persist)
     else:
-        library.config.load_kube_config_from_dict(_only_provider(endpoint), None, settings, persist_config=False)
+        library.config.load_kube_config_from_dict(_minimal_kubeconfig(endpoint), None, settings, persist_config=False)
     # The key's name changed in release 36.
     header = settings.api_key.get("BearerToken") or settings.api_key.get("authorization")
     if not header:
@@ -50,7 +50,7 @@ def _ask(library: Any, endpoint: Endpoint, persist: bool) -> str:
     return str(header)
 
 
-def _only_provider(endpoint: Endpoint) -> Object:
+def _minimal_kubeconfig(endpoint: Endpoint) -> Object:
     """A kubeconfig without keys and certificates, which the package would write to temporary files."""
     return {
         "current-context": "only",

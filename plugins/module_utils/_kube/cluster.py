@@ -34,7 +34,7 @@ def unknown_kind(kind: Kind) -> BringupError:
 
 @dataclass(frozen=True)
 class Cluster:
-    """A handle on a shared connection, with one caller's budget."""
+    """A client for the API server. Clients share one connection, and each has its own deadline."""
 
     transport: Transport
     discovery: Discovery
@@ -57,13 +57,13 @@ class Cluster:
     def namespaced_kinds(self) -> Iterator[Kind]:
         seen = set()
         for version in ("v1", *self.discovery.versions(self.deadline)):
-            if version != PACKAGE.api_version:
-                for kind, plural, namespaced, verbs in self.discovery.resources(
-                    version, self.deadline, no_retry=True
-                ).values():
-                    if namespaced and {"list", "delete"} <= verbs and (kind.group, plural) not in seen:
-                        seen.add((kind.group, plural))
-                        yield kind
+            if version == PACKAGE.api_version:
+                continue
+            resources = self.discovery.resources(version, self.deadline, no_retry=True)
+            for kind, plural, namespaced, verbs in resources.values():
+                if namespaced and {"list", "delete"} <= verbs and (kind.group, plural) not in seen:
+                    seen.add((kind.group, plural))
+                    yield kind
 
     def version(self) -> str:
         return str(self._json(Request("GET", "/version", "read the cluster's version"))["gitVersion"])
@@ -80,7 +80,7 @@ class Cluster:
             found = self._json(Request("GET", self._path(ref), f"read {ref}", accept=accept))
             return {**found, "apiVersion": ref.api_version, "kind": ref.kind}
         except ApiError as error:
-            if error.is_absent or self._was_withdrawn(ref.type, error):
+            if error.is_absent or self._is_no_longer_served(ref.type, error):
                 return None
             raise
 
@@ -88,11 +88,11 @@ class Cluster:
         """The server's list, page by page. There is no page at all for a kind that is not served."""
         resource, token = self.resource(query.kind), None
         while resource:
+            where = f" in namespace {query.namespace}" if resource.namespaced and query.namespace else ""
             request = Request(
                 "GET",
                 resource.path(query.namespace),
-                f"list {resource.plural}"
-                + (f" in namespace {query.namespace}" if resource.namespaced and query.namespace else ""),
+                f"list {resource.plural}{where}",
                 {**_selectors(query), "limit": limit, "continue": token},
                 accept=METADATA_ONLY if metadata_only else "application/json",
                 no_retry=query.kind == PACKAGE,
@@ -100,9 +100,9 @@ class Cluster:
             try:
                 page = self._json(request)
             except ApiError as error:
-                if self._was_withdrawn(query.kind, error):
+                if self._is_no_longer_served(query.kind, error):
                     return
-                # A listing that outlived its snapshot goes on from the newest one.
+                # When a continue token has expired, the 410 carries a new one for the rest of the list.
                 token = dig(error.status, "metadata", "continue")
                 if error.code != 410 or not token:
                     raise
@@ -128,13 +128,13 @@ class Cluster:
 
     def apply(self, obj: Object, *, force: bool, dry_run: bool = False) -> Object:
         ref = Ref.of(obj)
-        options = {**_write_options(MANAGER, dry_run), "force": force and "true"}
+        options = {**_write_options(MANAGER, dry_run), "force": "true" if force else None}
         return self._json(
             Request("PATCH", self._path(ref), f"apply {ref}", options, obj, "application/apply-patch+yaml")
         )
 
     def create(self, obj: Object) -> Object:
-        """For a kind that is only a request, and so cannot be applied."""
+        """POST an object of a kind that cannot be applied, such as ProjectRequest."""
         ref = Ref.of(obj)
         path = self._served(ref.type).path(ref.namespace)
         return self._json(Request("POST", path, f"create {ref}", _write_options(MANAGER, dry_run=False), obj))
@@ -156,17 +156,18 @@ class Cluster:
         return self._json(Request("PATCH", path, f"patch {ref}", options, patch, kind))
 
     def delete(self, obj: Object, *, dry_run: bool = False) -> None:
-        """Delete this very object, and never a later one of the same name."""
+        """Delete the object with this UID, and never a later one of the same name."""
         ref = Ref.of(obj)
         options: Object = {"propagationPolicy": "Background", "preconditions": {"uid": obj["metadata"]["uid"]}}
         if not self.resource(ref.type):
             return
         try:
-            # The server goes by the body, and its audit log shows only the query.
-            query, body = {"dryRun": dry_run and "All"}, {**options, "dryRun": ["All"] * dry_run}
+            # The server reads dryRun from the body, but its audit log shows only the query, so both have it.
+            query = {"dryRun": "All" if dry_run else None}
+            body = {**options, "dryRun": ["All"] if dry_run else []}
             self._json(Request("DELETE", self._path(ref), f"delete {ref}", query, body))
         except ApiError as error:
-            if not (error.is_absent or error.code == 409 or self._was_withdrawn(ref.type, error)):
+            if not (error.is_absent or error.code == 409 or self._is_no_longer_served(ref.type, error)):
                 raise
 
     def require_permission(
@@ -186,9 +187,8 @@ class Cluster:
             "kind": "SelfSubjectAccessReview",
             "spec": {"resourceAttributes": attributes},
         }
-        if not self._json(Request("POST", ACCESS_REVIEWS, "review our permissions", body=review))["status"].get(
-            "allowed"
-        ):
+        reply = self._json(Request("POST", ACCESS_REVIEWS, "review our permissions", body=review))
+        if not reply["status"].get("allowed"):
             resource = "/".join(filter(None, (plural, subresource)))
             where = f' in the namespace "{namespace}"' if namespace else ""
             raise BringupError(
@@ -203,7 +203,9 @@ class Cluster:
         return [column["name"] for column in self._json(request)["columnDefinitions"]]
 
     def log_tail(self, pod: Ref, container: str, *, previous: bool, lines: int) -> str:
-        options = {"container": container, "previous": previous and "true", "tailLines": lines, "limitBytes": 4096}
+        options: Object = {"container": container, "tailLines": lines, "limitBytes": 4096}
+        if previous:
+            options["previous"] = "true"
         path = self._served(POD).path(pod.namespace, pod.name, "log")
         request = Request("GET", path, f"read the log of {pod}", options, accept="*/*", no_retry=True)
         return self.transport.send(request, self.deadline).body.decode(errors="replace")
@@ -217,7 +219,7 @@ class Cluster:
     def _path(self, ref: Ref, subresource: str = "") -> str:
         return self._served(ref.type).path(ref.namespace, ref.name, subresource)
 
-    def _was_withdrawn(self, kind: Kind, error: ApiError) -> bool:
+    def _is_no_longer_served(self, kind: Kind, error: ApiError) -> bool:
         return error.code == 404 and not self.discovery.find(kind, self.deadline, fresh=True)
 
     def _json(self, request: Request) -> Object:
@@ -233,8 +235,8 @@ class Cluster:
 
 def _selectors(query: Query) -> dict[str, Any]:
     name = query.name.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
-    return {"labelSelector": query.selector, "fieldSelector": name and f"metadata.name={name}"}
+    return {"labelSelector": query.selector, "fieldSelector": f"metadata.name={name}" if name else None}
 
 
 def _write_options(manager: str, dry_run: bool) -> dict[str, Any]:
-    return {"fieldManager": manager, "fieldValidation": "Strict", "dryRun": dry_run and "All"}
+    return {"fieldManager": manager, "fieldValidation": "Strict", "dryRun": "All" if dry_run else None}

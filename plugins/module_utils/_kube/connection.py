@@ -1,4 +1,4 @@
-"""Where to connect and as whom: the task's options laid over a kubeconfig, with kubectl's rules."""
+"""Where to connect and as whom: a kubeconfig, overridden by the task's options as kubectl's flags override it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .._base.objects import Object, dig, merged
 from .._base.options import flag, mapping, number, raw, text, texts
 from .._base.text import is_or_are, listing
 
-POD_IDENTITY = "/var/run/secrets/kubernetes.io/serviceaccount"
+SERVICE_ACCOUNT_DIR = "/var/run/secrets/kubernetes.io/serviceaccount"
 DEFAULT_KUBECONFIG = "~/.kube/config"
 CONNECT_TIMEOUT = 3  # An address that has never answered is more likely wrong than restarting.
 VAULT_HEADER = b"$ANSIBLE_VAULT;"
@@ -119,6 +119,11 @@ def is_kubeconfig_text(value: str) -> bool:
     return "\n" in value.strip() or value.lstrip().startswith("{")
 
 
+def split_paths(value: str) -> list[str]:
+    """Paths separated by colons, as in KUBECONFIG."""
+    return [path for path in value.split(os.pathsep) if path]
+
+
 def resolve(options: Connection, parse: ParseYaml) -> Endpoint:
     loaded = _load(options, parse)
     cluster = {
@@ -132,10 +137,10 @@ def resolve(options: Connection, parse: ParseYaml) -> Endpoint:
         if options.validate_certs is None:
             cluster.pop("insecure-skip-tls-verify", None)
     if not cluster.get("server"):
-        raise _unusable(f'The cluster of context "{loaded.context}" has no server. Add it, or set `host`.')
+        raise _invalid_kubeconfig(f'The cluster of context "{loaded.context}" has no server. Add it, or set `host`.')
     # A credential among the options replaces the loaded one whole, or a client certificate would win over a token.
-    acting_as = {key: value for key, value in loaded.user.items() if key.startswith("as")}
-    user = {**acting_as, **options.credential} if options.credential else dict(loaded.user)
+    impersonation = {key: value for key, value in loaded.user.items() if key.startswith("as")}
+    user = {**impersonation, **options.credential} if options.credential else dict(loaded.user)
     for key, value in (("as", options.impersonate_user), ("as-groups", options.impersonate_groups)):
         if value:
             user[key] = value
@@ -156,27 +161,33 @@ def _load(options: Connection, parse: ParseYaml) -> Endpoint:
     if options.kubeconfig:
         paths = list(options.kubeconfig)
     elif options.env.get("KUBECONFIG"):
-        paths = [path for path in options.env["KUBECONFIG"].split(os.pathsep) if path]
-    elif not options.context and options.env.get("KUBERNETES_SERVICE_HOST") and os.path.exists(f"{POD_IDENTITY}/token"):
+        paths = split_paths(options.env["KUBECONFIG"])
+    elif (
+        not options.context
+        and options.env.get("KUBERNETES_SERVICE_HOST")
+        and os.path.exists(f"{SERVICE_ACCOUNT_DIR}/token")
+    ):
         return _in_cluster(options)
-    elif options.host and not options.context and not os.path.exists(_expanded(DEFAULT_KUBECONFIG, options)):
+    elif options.host and not options.context and not os.path.exists(_expand_home(DEFAULT_KUBECONFIG, options)):
         return Endpoint()
     else:
         paths = [DEFAULT_KUBECONFIG]
-    files = [_located(_expanded(path, options), options.launch_folder) for path in paths]
+    files = [_absolute_path(_expand_home(path, options), options.launch_folder) for path in paths]
     configs = {file: _read(file, options, parse) for file in files if os.path.exists(file)}
     if not configs:
-        raise _unusable(f"There is no kubeconfig at {listing(files)}. Set `kubeconfig`, or `host` and `api_key`.")
+        raise _invalid_kubeconfig(
+            f"There is no kubeconfig at {listing(files)}. Set `kubeconfig`, or `host` and `api_key`."
+        )
     return _select(configs, options.context)
 
 
-def _expanded(path: str, options: Connection) -> str:
+def _expand_home(path: str, options: Connection) -> str:
     if path.startswith("~/") and options.env.get("HOME"):
         return os.path.join(options.env["HOME"], path[2:])
     return os.path.expanduser(path)
 
 
-def _located(path: str, launch_folder: str) -> str:
+def _absolute_path(path: str, launch_folder: str) -> str:
     return os.path.abspath(path if os.path.exists(path) else os.path.join(launch_folder, path))
 
 
@@ -184,9 +195,9 @@ def _read(file: str, options: Connection, parse: ParseYaml) -> Object:
     try:
         data = options.decrypted[file] if file in options.decrypted else Path(file).read_bytes()
     except OSError as error:
-        raise _unusable(f"Cannot read the kubeconfig {file}: {error.strerror}.") from None
+        raise _invalid_kubeconfig(f"Cannot read the kubeconfig {file}: {error.strerror}.") from None
     if data.startswith(VAULT_HEADER):
-        raise _unusable(
+        raise _invalid_kubeconfig(
             f"The kubeconfig {file} is a Vault file, which is decrypted only if the option `kubeconfig` names it and "
             "the connection is local. Otherwise set `kubeconfig` to the `file` lookup of a file on the controller."
         )
@@ -195,9 +206,9 @@ def _read(file: str, options: Connection, parse: ParseYaml) -> Object:
     except BringupError as error:
         # The parser's message can quote the text.
         cause = f"{file}: once decrypted, it is not valid YAML." if file in options.decrypted else error.message
-        raise _unusable(f"Cannot read the kubeconfig {cause}") from None
+        raise _invalid_kubeconfig(f"Cannot read the kubeconfig {cause}") from None
     if not isinstance(config, dict):
-        raise _unusable(f"{file} is no kubeconfig: it holds no mapping.")
+        raise _invalid_kubeconfig(f"{file} is no kubeconfig: it holds no mapping.")
     return config
 
 
@@ -210,19 +221,19 @@ def _select(configs: Mapping[str, Object], context: str | None) -> Endpoint:
         for file, config in configs.items():
             for entry in config.get(f"{kind}s") or []:
                 found.setdefault(
-                    str(dig(entry, "name")), _anchored(dig(entry, kind, default={}), os.path.dirname(file))
+                    str(dig(entry, "name")), _with_absolute_paths(dig(entry, kind, default={}), os.path.dirname(file))
                 )
         return found
 
     def named(kind: str, name: object) -> Object:
         known = entries(kind)
         if str(name) not in known:
-            raise _unusable(f'There is no {kind} "{name}" in {where}. Its {is_or_are(kind, sorted(known))}.')
+            raise _invalid_kubeconfig(f'There is no {kind} "{name}" in {where}. Its {is_or_are(kind, sorted(known))}.')
         return known[str(name)]
 
     name = context or next((c["current-context"] for c in configs.values() if c.get("current-context")), None)
     if not name:
-        raise _unusable(
+        raise _invalid_kubeconfig(
             f"There is no current context in {where}. Set `context` to one of: {listing(entries('context'))}."
         )
     chosen = named("context", name)
@@ -230,7 +241,7 @@ def _select(configs: Mapping[str, Object], context: str | None) -> Endpoint:
     return Endpoint(named("cluster", chosen.get("cluster")), user, [file for file in configs if file], str(name))
 
 
-def _anchored(entry: Object, folder: str) -> Object:
+def _with_absolute_paths(entry: Object, folder: str) -> Object:
     """Paths in a kubeconfig are relative to its own folder."""
     patch: Object = {key: os.path.join(folder, entry[key]) for key in PATH_FIELDS if entry.get(key)}
     if os.sep in dig(entry, "exec", "command", default=""):
@@ -241,9 +252,9 @@ def _anchored(entry: Object, folder: str) -> Object:
 def _in_cluster(options: Connection) -> Endpoint:
     host, port = options.env["KUBERNETES_SERVICE_HOST"], options.env.get("KUBERNETES_SERVICE_PORT", "443")
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    cluster = {"server": server, "certificate-authority": f"{POD_IDENTITY}/ca.crt"}
-    return Endpoint(cluster, {"tokenFile": f"{POD_IDENTITY}/token"})
+    cluster = {"server": server, "certificate-authority": f"{SERVICE_ACCOUNT_DIR}/ca.crt"}
+    return Endpoint(cluster, {"tokenFile": f"{SERVICE_ACCOUNT_DIR}/token"})
 
 
-def _unusable(message: str) -> BringupError:
+def _invalid_kubeconfig(message: str) -> BringupError:
     return BringupError(Reason.INVALID_KUBECONFIG, message)

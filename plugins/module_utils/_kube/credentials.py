@@ -1,4 +1,4 @@
-"""The credential for each request, kept fresh. One that cannot be had is an error, never an anonymous request."""
+"""Gets and renews the credential for requests. If that fails, the task fails; it never goes on anonymously."""
 
 from __future__ import annotations
 
@@ -94,7 +94,7 @@ class Credentials:
         return Credential()
 
     def _from_file(self, path: str) -> str:
-        """As in kubectl, the last token read, or else `token`, stands in while the file is missing or empty."""
+        """As in kubectl, the last token read, or else `token`, is used while the file is missing or empty."""
         try:
             with open(path, encoding="utf-8-sig", errors="replace") as file:
                 token, cause = file.read().strip(), "it is empty"

@@ -1,4 +1,4 @@
-"""How long a piece of work may take, and how it is called off."""
+"""How long a piece of work may take, and how it is cancelled."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ GRACE_SECONDS = 5
 # minute, work goes on past the grace period for as long as each request is answered promptly.
 SHORT_TASK_SECONDS = 60
 PROMPT_SECONDS = 2
-WAKE_SECONDS = 0.2  # A blocked thread wakes this often, to notice a signal or that the task was called off.
+WAKE_SECONDS = 0.2  # A blocked thread wakes this often, to notice a signal or that the task was cancelled.
 
 
 class OutOfTimeError(Exception):
@@ -67,7 +67,7 @@ class Deadline:
         raise OutOfTimeError
 
     def call(self, work: Callable[[], T], until: float) -> T:
-        """Run `work` in a thread, which is left behind if the time is up first."""
+        """Run `work` in a thread, and abandon the thread if it has not ended at `until`."""
         result: concurrent.futures.Future[T] = concurrent.futures.Future()
         done = threading.Event()
 

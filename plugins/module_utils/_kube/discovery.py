@@ -1,4 +1,4 @@
-"""Which kinds a cluster serves. Asks only for the group in question, so a dead API elsewhere is no matter."""
+"""Which kinds a cluster serves. Asks only for the group in question, so an API that is down affects no other."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ class Discovery:
             except ApiError as error:
                 if error.code != 404:
                     raise
-                # Anything can answer 404. The index of groups must agree before we call an API absent.
+                # A proxy can answer 404 too, so an API is absent only if /apis does not list it either.
                 if api_version != "v1" and api_version not in self.versions(deadline):
                     return {}
                 deadline.pause(0.2)
@@ -86,9 +86,8 @@ class Discovery:
     def versions(self, deadline: Deadline) -> list[str]:
         """Every group version outside the core group. Within a group, the preferred one is first."""
         try:
-            groups: list[Object] = self._transport.json(Request("GET", "/apis", "list the API groups"), deadline)[
-                "groups"
-            ]
+            reply = self._transport.json(Request("GET", "/apis", "list the API groups"), deadline)
+            groups: list[Object] = reply["groups"]
         except (ApiError, KeyError) as error:
             if isinstance(error, ApiError) and error.status:
                 raise

@@ -22,8 +22,8 @@ GROUP = "client.authentication.k8s.io"
 API_VERSIONS = (f"{GROUP}/v1", f"{GROUP}/v1beta1", f"{GROUP}/v1alpha1")
 CLUSTER_FIELDS = ("server", "tls-server-name", "insecure-skip-tls-verify", "proxy-url", "disable-compression")
 STATUS_FIELDS = ("token", "clientCertificateData", "clientKeyData", "expirationTimestamp")
-LONGEST_STDERR = 2000
-TRY_IT = "Run it yourself to see why, and log in again if it asks."
+MAX_STDERR_LENGTH = 2000
+DEFAULT_ADVICE = "Run it yourself to see why, and log in again if it asks."
 
 
 class ExecPlugin:
@@ -45,7 +45,7 @@ class ExecPlugin:
             raise self._failure(f"it cannot be started ({cause})", "Check the kubeconfig's `exec`.") from None
         if output.status != 0:
             cause = "it did not answer in time" if output.status is None else f"it exited with status {output.status}"
-            said = self._secrets.scrub(output.stderr.decode(errors="replace")).strip()[-LONGEST_STDERR:]
+            said = self._secrets.scrub(output.stderr.decode(errors="replace")).strip()[-MAX_STDERR_LENGTH:]
             raise self._failure(f"{cause}, and said: {said}" if said else cause)
         return self._status(output.stdout)
 
@@ -105,6 +105,6 @@ class ExecPlugin:
             raise self._failure("it returned neither a token nor a certificate")
         return status
 
-    def _failure(self, cause: str, advice: str = TRY_IT) -> BringupError:
+    def _failure(self, cause: str, advice: str = DEFAULT_ADVICE) -> BringupError:
         message = f"The credential plugin `{self._config['command']}` failed: {sentence(cause)} {advice}"
         return BringupError(Reason.CREDENTIAL_PLUGIN_FAILED, message)

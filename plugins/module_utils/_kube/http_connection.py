@@ -87,7 +87,7 @@ class HttpConnection:
             message = "urllib3 is missing where this module runs. Run `pip install urllib3`."
             raise BringupError(Reason.MISSING_LIBRARY, message)
         cluster = endpoint.cluster
-        url = _parsed(str(cluster["server"]), "https", "server's address", secrets)
+        url = _parse_url(str(cluster["server"]), "https", "server's address", secrets)
         self.server = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
         self.credentials = Credentials(options, endpoint, secrets)
         self._options, self._endpoint, self._secrets = options, endpoint, secrets
@@ -129,7 +129,7 @@ class HttpConnection:
         try:
             return deadline.call(exchange, until)
         except (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError) as error:
-            self._refuse_certificate(error)
+            self._raise_if_certificate_error(error)
             raise NoResponseError(_cause(error)) from None
         except BaseException:
             abort.request()
@@ -151,14 +151,14 @@ class HttpConnection:
                 ssl_context=context, cert_reqs=context.verify_mode, server_hostname=cluster.get("tls-server-name")
             )
         if self._proxy:
-            pool = _through(self._proxy, self._options, settings, self._secrets)
+            pool = _proxy_pool(self._proxy, self._options, settings, self._secrets)
         else:
             pool = urllib3.PoolManager(**settings)
         make_abortable(pool)
         return pool
 
-    def _refuse_certificate(self, error: BaseException) -> None:
-        root = _root(error)
+    def _raise_if_certificate_error(self, error: BaseException) -> None:
+        root = _root_cause(error)
         if isinstance(root, ssl.SSLCertVerificationError) or type(root).__name__ == "CertificateError":
             cause = getattr(root, "verify_message", None) or root
             advice = "Set `ca_cert` to the cluster's authority, and use an address that its certificate names."
@@ -169,7 +169,7 @@ class HttpConnection:
             raise BringupError(Reason.CERTIFICATE_ERROR, message) from None
 
 
-def _parsed(address: str, scheme: str, role: str, secrets: Secrets) -> Any:
+def _parse_url(address: str, scheme: str, role: str, secrets: Secrets) -> Any:
     try:
         url = urlsplit(address.strip() if "://" in address else f"{scheme}://{address.strip()}")
         secrets.add(url.password)
@@ -181,17 +181,16 @@ def _parsed(address: str, scheme: str, role: str, secrets: Secrets) -> Any:
     raise BringupError(Reason.UNREACHABLE, f'The {role}, "{shown}", is no URL. Write it like https://host:6443.')
 
 
-def _through(proxy: str, options: Connection, pool: dict[str, Any], secrets: Secrets) -> Any:
-    url = _parsed(proxy, "http", "proxy's address", secrets)
+def _proxy_pool(proxy: str, options: Connection, pool: dict[str, Any], secrets: Secrets) -> Any:
+    url = _parse_url(proxy, "http", "proxy's address", secrets)
     if url.scheme.startswith("socks"):
         try:
             socks = importlib.import_module("urllib3.contrib.socks")
         except ImportError:
             raise BringupError(Reason.MISSING_LIBRARY, "A SOCKS proxy needs `pip install PySocks`.") from None
         # As in kubectl, the proxy resolves the name.
-        return socks.SOCKSProxyManager(
-            url._replace(scheme=url.scheme.replace("socks5", "socks5h")[:7]).geturl(), **pool
-        )
+        scheme = "socks5h" if url.scheme == "socks5" else url.scheme
+        return socks.SOCKSProxyManager(url._replace(scheme=scheme).geturl(), **pool)
     headers: dict[str, Any] = {key: value for key, value in (options.proxy_headers or {}).items() if value}
     if url.username:
         headers.setdefault("proxy_basic_auth", f"{unquote(url.username)}:{unquote(url.password or '')}")
@@ -210,17 +209,14 @@ def _impersonation(user: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             yield name, str(value).encode().decode("latin-1")
 
 
-def _root(error: BaseException) -> BaseException:
-    inner = (
-        next((arg for arg in error.args if isinstance(arg, BaseException)), None)
-        or error.__cause__
-        or error.__context__
-    )
-    return error if inner is None or isinstance(error, OSError) else _root(inner)
+def _root_cause(error: BaseException) -> BaseException:
+    wrapped = next((arg for arg in error.args if isinstance(arg, BaseException)), None)
+    inner = wrapped or error.__cause__ or error.__context__
+    return error if inner is None or isinstance(error, OSError) else _root_cause(inner)
 
 
 def _cause(error: BaseException) -> str:
-    root = _root(error)
+    root = _root_cause(error)
     if isinstance(error, urllib3.exceptions.DecodeError) or isinstance(root, http.client.IncompleteRead):
         return CUT_OFF
     return str(getattr(root, "strerror", None) or root) or type(root).__name__

@@ -1,4 +1,4 @@
-"""Which proxy, if any, stands between us and the API server."""
+"""Which proxy, if any, to use for the API server."""
 
 from __future__ import annotations
 
@@ -19,7 +19,11 @@ def proxy_for(server: str, options: Connection, from_kubeconfig: str | None) -> 
         return from_kubeconfig
     if options.no_proxy is None and _is_listed(host, port, _variable(options, "NO_PROXY")):
         return None
-    return options.proxy or (None if is_loopback(host) else _variable(options, f"{url.scheme.upper()}_PROXY")) or None
+    if options.proxy:
+        return options.proxy
+    if is_loopback(host):
+        return None
+    return _variable(options, f"{url.scheme.upper()}_PROXY") or None
 
 
 def is_loopback(host: str) -> bool:

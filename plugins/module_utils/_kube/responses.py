@@ -1,4 +1,4 @@
-"""What the API server's refusals mean."""
+"""Turns the API server's error responses into errors with a reason and advice."""
 
 from __future__ import annotations
 
@@ -27,14 +27,14 @@ NOT_PERMITTED = re.compile(r'cannot \w+ (resource|path) "|attempting to grant RB
 class ApiError(BringupError):
     """An answer that is not a success."""
 
-    def __init__(self, reply: Reply, doing: str, secrets: Secrets, *, repeated: bool) -> None:
+    def __init__(self, reply: Reply, action: str, secrets: Secrets, *, repeated: bool) -> None:
         self.code = reply.status
         self.status = _status(reply.body)
         self.repeated = repeated  # An earlier attempt may have gone through with its reply lost.
         # Not scrubbed, so that a Secret which holds a word such as "denied" cannot change what the answer means.
         self.server_message = without_dumps(str(self.status.get("message") or f"HTTP {reply.status}"))
-        reason, advice = self._meaning()
-        super().__init__(reason, f"Cannot {doing}: {sentence(secrets.scrub(self.server_message))} {advice}".strip())
+        reason, advice = self._reason_and_advice()
+        super().__init__(reason, f"Cannot {action}: {sentence(secrets.scrub(self.server_message))} {advice}".strip())
 
     @property
     def is_denial(self) -> bool:
@@ -42,7 +42,7 @@ class ApiError(BringupError):
 
     @property
     def is_absent(self) -> bool:
-        """Only the API server's own word counts. A proxy's 404 page says nothing about an object."""
+        """Whether the API server says that the object does not exist. A proxy's 404 page does not count."""
         return self.code == 404 and self.status.get("reason") == "NotFound" and bool(self.missing)
 
     @property
@@ -67,7 +67,7 @@ class ApiError(BringupError):
             if cause.get("reason") == "FieldManagerConflict"
         ]
 
-    def _meaning(self) -> tuple[Reason, str]:
+    def _reason_and_advice(self) -> tuple[Reason, str]:
         if not self.is_denial and (self.code == 413 or TOO_LARGE.search(self.server_message)):
             return Reason.INPUT_TOO_LARGE, "The object is too large. Split it, or put the data in a volume or an image."
         if self.is_denial or any(mark in self.server_message for mark in BAD_INPUT):

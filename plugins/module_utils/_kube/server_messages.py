@@ -1,10 +1,10 @@
-"""The API server's refusals quote whole objects, live values included. This keeps the verdict and drops the quote."""
+"""Removes the objects that the API server quotes in its error messages, since they may hold secrets."""
 
 from __future__ import annotations
 
 import re
 
-LONGEST_VALUE = 200
+MAX_VALUE_LENGTH = 200
 QUOTED_VALUE = re.compile(r"(Invalid value|Unsupported value|Duplicate value|Not found): ")
 STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 # JSON, or Go's own notation, as older servers write it: core.PodSpec{...}, []string{...}, map[string]string{...}.
@@ -16,23 +16,27 @@ SPEC_DIFF = re.compile(r"\n(?:@@ |[^\S\n]*&?\w+\.\w+\{).*", re.DOTALL)
 
 
 def without_dumps(message: str) -> str:
-    """`message` less every object, list or long text that it quotes. A short value such as "Sometimes" stays."""
+    """`message` without any object, list or long text that it quotes. A short value such as "Sometimes" stays."""
     parts, position = [], 0
     while match := QUOTED_VALUE.search(message, position):
-        end = _end_of_dump(message, match.end())
-        parts.append(message[position : match.end() if end is None else match.end(1)])
-        position = match.end() if end is None else end
+        end = _end_of_quoted_object(message, match.end())
+        if end is None:
+            parts.append(message[position : match.end()])
+            position = match.end()
+        else:
+            parts.append(message[position : match.end(1)])
+            position = end
     text = "".join([*parts, message[position:]])
     return SPEC_DIFF.sub("", WRONG_TYPE.sub("got a value of another type", text))
 
 
-def _end_of_dump(message: str, start: int) -> int | None:
+def _end_of_quoted_object(message: str, start: int) -> int | None:
     """None if what starts here is a plain value. A dump that was cut short runs to the end."""
     if message.startswith('"', start):
         string = STRING.match(message, start)
         if not string:
             return len(message)
-        is_dump = len(string[0]) > LONGEST_VALUE or string[0].startswith(('"{', '"[', '"map['))
+        is_dump = len(string[0]) > MAX_VALUE_LENGTH or string[0].startswith(('"{', '"[', '"map['))
         return string.end() if is_dump else None
     opening = STRUCTURE_START.match(message, start)
     if not opening:

@@ -25,11 +25,11 @@ class Throttle:
     def leave(self, reductions_at_entry: int, *, overloaded: bool, succeeded: bool) -> None:
         with self._changed:
             # Requests that were sent together fail together, and count as one sign of overload.
-            is_news = reductions_at_entry == self._reductions
-            if overloaded and is_news:
+            was_sent_under_this_limit = reductions_at_entry == self._reductions
+            if overloaded and was_sent_under_this_limit:
                 self._limit = max(1, min(self._limit, self._in_flight) / 2)
                 self._reductions += 1
-            elif succeeded and is_news:
+            elif succeeded and was_sent_under_this_limit:
                 self._limit += 1 / self._limit
             self._in_flight -= 1
             self._changed.notify_all()

@@ -1,4 +1,4 @@
-"""The TLS side of a kubeconfig."""
+"""Builds the TLS context from a kubeconfig's certificate authority and client certificate."""
 
 from __future__ import annotations
 
@@ -24,17 +24,17 @@ def context_for(cluster: Object, user: Object, from_plugin: bytes = b"") -> ssl.
         try:
             context.load_verify_locations(cadata=authority.decode("ascii", "ignore"))
         except (ssl.SSLError, ValueError):
-            raise _unusable("The certificate authority (`ca_cert`) holds no PEM certificate.") from None
+            raise _certificate_error("The certificate authority (`ca_cert`) holds no PEM certificate.") from None
     else:
         context.load_default_certs()
     if from_plugin:
-        _present(context, from_plugin)
+        _load_client_certificate(context, from_plugin)
     elif certificate := pem(user, "client-certificate"):
-        _present(context, certificate + b"\n" + pem(user, "client-key"))
+        _load_client_certificate(context, certificate + b"\n" + pem(user, "client-key"))
     return context
 
 
-def _present(context: ssl.SSLContext, certificate_and_key: bytes) -> None:
+def _load_client_certificate(context: ssl.SSLContext, certificate_and_key: bytes) -> None:
     """Use a client certificate. OpenSSL takes one only from a file, which is gone again before we return."""
     with tempfile.NamedTemporaryFile(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as file:
         file.write(certificate_and_key + b"\n")
@@ -42,7 +42,9 @@ def _present(context: ssl.SSLContext, certificate_and_key: bytes) -> None:
         try:
             context.load_cert_chain(file.name, password="")
         except ssl.SSLError:
-            raise _unusable("The client certificate and key are not an unencrypted PEM pair that matches.") from None
+            raise _certificate_error(
+                "The client certificate and key are not an unencrypted PEM pair that matches."
+            ) from None
 
 
 def pem(entry: Object, name: str) -> bytes:
@@ -56,10 +58,10 @@ def pem(entry: Object, name: str) -> bytes:
             return file.read()
     except OSError as error:
         path = "the PEM text given in place of a path" if "-----" in entry[name] else entry[name]
-        raise _unusable(f"Cannot read the {name.replace('-', ' ')} from {path}: {error.strerror}.") from None
+        raise _certificate_error(f"Cannot read the {name.replace('-', ' ')} from {path}: {error.strerror}.") from None
     except ValueError:
-        raise _unusable(f"The kubeconfig's {name}-data is not base64.") from None
+        raise _certificate_error(f"The kubeconfig's {name}-data is not base64.") from None
 
 
-def _unusable(message: str) -> BringupError:
+def _certificate_error(message: str) -> BringupError:
     return BringupError(Reason.CERTIFICATE_ERROR, message)

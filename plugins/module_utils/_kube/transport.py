@@ -1,4 +1,4 @@
-"""Requests that ride out what passes and fail fast on what does not."""
+"""Sends requests. Temporary failures are retried with backoff, and permanent ones are raised at once."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ NOT_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff
 class Request:
     method: str
     path: str
-    doing: str  # Completes "Cannot ...".
+    action: str  # Completes "Cannot ...".
     query: Mapping[str, object] = field(default_factory=dict)
     body: Any = None
     content_type: str = "application/json"
@@ -54,7 +54,7 @@ class Transport:
         self.server = http_connection.server
         self._warnings = ServerWarnings(warn, secrets)
         self._throttle = Throttle()
-        self._contacted = False  # An API server has answered, if only with an error.
+        self._has_answered = False  # An API server has answered, if only with an error.
         self._succeeded = False
         self._last_outage = -math.inf
 
@@ -74,19 +74,19 @@ class Transport:
             pause, longest_pause = backoff * random.uniform(0.75, 1), LONGEST_PAUSE
             try:
                 reply = self._attempt(request, message, credential, deadline)
-            except NoResponseError as down:
-                error, retry_seconds = self._unreachable(down)
+            except NoResponseError as failure:
+                error, retry_seconds = self._error_for_no_reply(failure)
             else:
-                # What we read for our own purposes, such as every kind in a namespace, is none of the user's doing.
+                # A warning on a read, such as of every kind in a namespace, is not about the user's objects.
                 if request.method != "GET":
-                    self._warnings.add(reply.headers.get("Warning", ""), request.doing)
+                    self._warnings.add(reply.headers.get("Warning", ""), request.action)
                 if reply.status < 300:
-                    self._contacted = self._succeeded = True
+                    self._has_answered = self._succeeded = True
                     return reply
                 if reply.status == 401 and not renewed and self._http.credentials.renew(credential, deadline):
                     renewed = True
                     continue
-                error, retry_seconds = self._refused(reply, request, repeated)
+                error, retry_seconds = self._error_for_reply(reply, request, repeated)
                 pause = max(pause, _retry_after(reply))
                 if _is_overloaded(reply, request):
                     longest_pause = LONGEST_PAUSE_IF_OVERLOADED
@@ -94,7 +94,9 @@ class Transport:
                 raise error
             deadline.say(f"Retrying: {error.message}")
             deadline.pause(pause)
-            renewed, repeated = renewed and error.reason is Reason.UNAUTHORIZED, True
+            repeated = True
+            if error.reason is not Reason.UNAUTHORIZED:
+                renewed = False
             backoff = min(backoff * 2, longest_pause)
 
     def not_kubernetes(self) -> BringupError:
@@ -103,7 +105,7 @@ class Transport:
 
     def _attempt(self, request: Request, message: Message, credential: Credential, deadline: Deadline) -> Reply:
         cutoff = deadline.cutoff()
-        seconds = request.stream_seconds or (REPLY_SECONDS if self._contacted else FIRST_REPLY_SECONDS)
+        seconds = request.stream_seconds or (REPLY_SECONDS if self._has_answered else FIRST_REPLY_SECONDS)
 
         def exchange() -> Reply:
             return self._http.send(message, credential, deadline, min(cutoff, time.monotonic() + seconds))
@@ -117,7 +119,7 @@ class Transport:
             raise BringupError(
                 Reason.UNREACHABLE,
                 f"{deadline.gave_up} The API server at {self.server}{self._http.route} has not answered the request to "
-                f"{request.doing} in time. Check its health and the network, or raise `wait_timeout`.",
+                f"{request.action} in time. Check its health and the network, or raise `wait_timeout`.",
             ) from None
         return _decoded(reply) if "json" in request.accept and not reply.stream else reply
 
@@ -135,11 +137,13 @@ class Transport:
         finally:
             self._throttle.leave(entry, overloaded=overloaded, succeeded=succeeded)
 
-    def _unreachable(self, down: NoResponseError) -> tuple[BringupError, float]:
+    def _error_for_no_reply(self, failure: NoResponseError) -> tuple[BringupError, float]:
         """The error, and for how long it is worth retrying."""
         self._last_outage = time.monotonic()
-        message = f"Cannot reach the API server at {self.server}{self._http.route}: {self._secrets.scrub(str(down))}."
-        if self._contacted:
+        message = (
+            f"Cannot reach the API server at {self.server}{self._http.route}: {self._secrets.scrub(str(failure))}."
+        )
+        if self._has_answered:
             return BringupError(Reason.UNREACHABLE, message), math.inf
         advice = (
             "Check the address (`host`, or the kubeconfig's server) and any proxy. "
@@ -147,28 +151,28 @@ class Transport:
         )
         return BringupError(Reason.UNREACHABLE, f"{message} {advice}"), self._connect_timeout
 
-    def _refused(self, reply: Reply, request: Request, repeated: bool) -> tuple[BringupError, float]:
+    def _error_for_reply(self, reply: Reply, request: Request, repeated: bool) -> tuple[BringupError, float]:
         """The error, and for how long it is worth retrying."""
         warming_up = time.monotonic() - self._last_outage < WARM_UP_SECONDS
         if reply.status == 401:
             message = f"{self.server} rejected {self._http.credentials.description}. Log in again, or check `api_key`."
             return BringupError(Reason.UNAUTHORIZED, message), math.inf if warming_up else 0
-        error = ApiError(reply, request.doing, self._secrets, repeated=repeated)
-        self._contacted = self._contacted or bool(error.status)
+        error = ApiError(reply, request.action, self._secrets, repeated=repeated)
+        self._has_answered = self._has_answered or bool(error.status)
         if error.reason is Reason.SERVER_ERROR:
             return error, self._retry_seconds_for_server_error(error, reply, request)
-        passing = error.reason is Reason.FORBIDDEN or (error.code == 404 and not error.is_absent)
-        return error, math.inf if warming_up and passing else 0
+        may_be_temporary = error.reason is Reason.FORBIDDEN or (error.code == 404 and not error.is_absent)
+        return error, math.inf if warming_up and may_be_temporary else 0
 
     def _retry_seconds_for_server_error(self, error: ApiError, reply: Reply, request: Request) -> float:
-        if reply.status == 429 or (self._contacted and _is_overloaded(reply, request)):
+        if reply.status == 429 or (self._has_answered and _is_overloaded(reply, request)):
             return math.inf
         if request.no_retry:
             return 0
         if not error.status:
             # Behind a load balancer, an API server that is down shows as a 5xx that is not its own.
             self._last_outage = time.monotonic()
-            if self._contacted:
+            if self._has_answered:
                 return math.inf
         return SERVER_ERROR_SECONDS if self._succeeded else max(SERVER_ERROR_SECONDS, self._connect_timeout)
 
@@ -185,7 +189,7 @@ def _message(request: Request) -> Message:
 
 
 def _decoded(reply: Reply) -> Reply:
-    """A proxy can end a reply cleanly although its own source broke off. Then only the JSON shows the cut."""
+    """A proxy can end a reply cleanly although its upstream broke off. Then only the incomplete JSON shows it."""
     try:
         return reply._replace(value=json.loads(reply.body))
     except ValueError:

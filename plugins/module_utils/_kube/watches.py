@@ -37,28 +37,29 @@ class Watch:
         with self._lock:
             return None if self._objects is None else [self._objects[key] for key in sorted(self._objects)]
 
-    def refresh(self, cluster: Cluster, *, trust: bool = False) -> None:
+    def refresh(self, cluster: Cluster, *, even_if_older: bool = False) -> None:
         """List now, so that the caller sees its own writes whatever the watch is doing."""
         pages = list(cluster.pages(self.query))
         version = dig(pages, 0, "metadata", "resourceVersion", default="")
         with self._lock:
-            if trust or not _is_older(version, self._version):
+            if even_if_older or not _is_older(version, self._version):
                 objects = {_key(obj, self.query): obj for page in pages for obj in page["items"]}
-                self._objects, self._version = objects if pages else None, version
+                self._objects = objects if pages else None  # There is no page for a kind that is not served.
+                self._version = version
 
     def start(self, cluster: Cluster) -> None:
         with self._lock:
             if not self._started:
                 self._started = True
-                deadline = Deadline(math.inf, time.monotonic(), self._stopped, self._note)
-                threading.Thread(target=self._follow, args=[cluster.within(deadline)], daemon=True).start()
+                deadline = Deadline(math.inf, time.monotonic(), self._stopped, self._set_trouble)
+                threading.Thread(target=self._list_and_watch, args=[cluster.within(deadline)], daemon=True).start()
 
     def stop(self) -> None:
         self._stopped.set()
         if self._stream:
             self._stream.interrupt()
 
-    def _follow(self, cluster: Cluster) -> None:
+    def _list_and_watch(self, cluster: Cluster) -> None:
         pause = 0.1
         while not self._stopped.is_set():
             try:
@@ -68,12 +69,12 @@ class Watch:
                     continue
                 cluster.deadline.pause(pause)
                 pause = min(pause * 2, POLL_SECONDS)
-                self.refresh(cluster, trust=bool(self.trouble))
+                self.refresh(cluster, even_if_older=bool(self.trouble))
                 self.error, self.trouble = None, ""
             except BringupError as error:
                 self.error = error
                 self._stopped.wait(POLL_SECONDS)
-            self._wake()
+            self._notify_listeners()
 
     def _watch(self, cluster: Cluster) -> bool:
         """Follow changes until the server ends the watch. False if we must list again, as for a kind with no watch."""
@@ -85,13 +86,13 @@ class Watch:
             if stream is None or self._stopped.is_set():
                 return False
             self.trouble = ""
-            return all(self._take(json.loads(line)) for line in stream.lines())
+            return all(self._apply_event(json.loads(line)) for line in stream.lines())
         except (NoResponseError, ValueError, BringupError):
-            return False  # The listing that follows will raise whatever is more than a passing fault.
+            return False  # The listing that follows will raise the error if it is not temporary.
         finally:
             self._stream = None
 
-    def _take(self, event: Object) -> bool:
+    def _apply_event(self, event: Object) -> bool:
         if event.get("type") not in ("ADDED", "MODIFIED", "DELETED", "BOOKMARK"):
             return False
         obj = event["object"]
@@ -104,22 +105,24 @@ class Watch:
                 self._objects.pop(_key(obj, self.query), None)
             elif event["type"] != "BOOKMARK":
                 self._objects[_key(obj, self.query)] = obj
-        self._wake()
+        self._notify_listeners()
         return True
 
-    def _note(self, trouble: str) -> None:
+    def _set_trouble(self, trouble: str) -> None:
         self.trouble = trouble
 
-    def _wake(self) -> None:
+    def _notify_listeners(self) -> None:
         for listener in list(self.listeners):
             listener.set()
 
 
 def _key(obj: Object, query: Query) -> tuple[str, str]:
+    if query.kind.kind != "PackageManifest":
+        return namespace_of(obj), name_of(obj)
     # Packages of several catalogs share a name.
-    catalog = dig(obj, "status", "catalogSourceNamespace", default=""), dig(obj, "status", "catalogSource", default="")
-    suffix = "/{}/{}".format(*catalog) if query.kind.kind == "PackageManifest" else ""
-    return namespace_of(obj), name_of(obj) + suffix
+    catalog_namespace = dig(obj, "status", "catalogSourceNamespace", default="")
+    catalog = dig(obj, "status", "catalogSource", default="")
+    return namespace_of(obj), f"{name_of(obj)}/{catalog_namespace}/{catalog}"
 
 
 def _is_older(version: str, than: str) -> bool:
@@ -127,7 +130,7 @@ def _is_older(version: str, than: str) -> bool:
 
 
 class Watches:
-    """The feeds of one task, each open for as long as a wait uses it."""
+    """The watches of one task, each open for as long as a wait uses it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -158,45 +161,45 @@ class LiveSnapshot(ClusterSnapshot):
     def __init__(self, cluster: Cluster, watches: Watches) -> None:
         self._cluster, self._watches = cluster, watches
         self._changed = threading.Event()
-        self._joined: dict[Query, Watch] = {}
-        self._refused: dict[Query, BringupError] = {}
+        self._subscribed: dict[Query, Watch] = {}
+        self._forbidden: dict[Query, BringupError] = {}
         self._asked: set[Query] = set()
 
     def read(self, query: Query) -> list[Object] | None:
         self._asked.add(query)
-        if query in self._refused:
-            raise self._refused[query]
-        if query not in self._joined:
-            self._joined[query] = watch = self._watches.join(query, self._changed)
+        if query in self._forbidden:
+            raise self._forbidden[query]
+        if query not in self._subscribed:
+            self._subscribed[query] = watch = self._watches.join(query, self._changed)
             try:
                 watch.refresh(self._cluster)
             except BringupError as error:
-                self._watches.leave(self._joined.pop(query), self._changed)
+                self._watches.leave(self._subscribed.pop(query), self._changed)
                 if error.reason is Reason.FORBIDDEN:
-                    self._refused[query] = error
+                    self._forbidden[query] = error
                 raise
-        elif error_now := self._joined[query].error:
+        elif error_now := self._subscribed[query].error:
             raise error_now
-        return self._joined[query].objects()
+        return self._subscribed[query].objects()
 
     @property
     def trouble(self) -> str:
-        return next((watch.trouble for watch in self._joined.values() if watch.trouble and not watch.error), "")
+        return next((watch.trouble for watch in self._subscribed.values() if watch.trouble and not watch.error), "")
 
     def pause(self, seconds: float) -> None:
         """Return when something that the rule asked about has changed, or after `seconds`."""
         if self._asked:
-            self._forget(lambda query: query not in self._asked)
+            self._unsubscribe(lambda query: query not in self._asked)
         self._asked = set()
-        for watch in self._joined.values():
+        for watch in self._subscribed.values():
             watch.start(self._cluster)
         self._changed.wait(seconds)
         self._changed.clear()
 
     def close(self) -> None:
-        """Forget all, so that the next read lists afresh."""
-        self._forget(lambda query: True)
+        """Drop all watches, so that the next read lists afresh."""
+        self._unsubscribe(lambda query: True)
 
-    def _forget(self, unwanted: Callable[[Query], bool]) -> None:
-        for query in list(filter(unwanted, self._joined)):
-            self._watches.leave(self._joined.pop(query), self._changed)
+    def _unsubscribe(self, unwanted: Callable[[Query], bool]) -> None:
+        for query in list(filter(unwanted, self._subscribed)):
+            self._watches.leave(self._subscribed.pop(query), self._changed)

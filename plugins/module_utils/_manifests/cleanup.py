@@ -19,7 +19,7 @@ OPENSHIFT_CA_KEYS = {
 
 
 def cleaned(written: Object) -> Object:
-    """An object less what a server set on it, and less placeholders for what a controller will inject."""
+    """The object without server-set fields, and without placeholders for what a controller will inject."""
     server_set = (*BOOKKEEPING, "deletionTimestamp", "deletionGracePeriodSeconds")
     metadata = {key: value for key, value in written["metadata"].items() if key not in server_set}
     obj: Object = {**{key: value for key, value in written.items() if key != "status"}, "metadata": metadata}
@@ -35,7 +35,7 @@ def cleaned(written: Object) -> Object:
 
 
 def with_data_only(secret: Object) -> Object:
-    """The server does not track who set `stringData`, so a key dropped from it would stay for ever."""
+    """Move `stringData` to `data`. It has no field ownership, so a key that is dropped from it would stay."""
     texts = secret.get("stringData") or {}
     encoded = {
         key: base64.b64encode(("" if text is None else str(text)).encode()).decode() for key, text in texts.items()

@@ -46,19 +46,19 @@ def with_comments(new_text: str, old_text: str, new_path: NewPath) -> str:
     fields = _fields_by_line(new_text)
     lines: list[str] = []
     for number, line in enumerate(new_text.removesuffix("\n").split("\n")):
-        comments = []
+        comments, suffix = [], ""
         for field in fields.get(number, []):
             comments += above.pop(field.path, [])
             if field.path in inline and _is_multiline_quoted(field.node):
                 comments.append(inline.pop(field.path))
             elif field.path in inline:
-                line += f"  {inline.pop(field.path)}"
+                suffix += f"  {inline.pop(field.path)}"
         if lines and not lines[-1]:
             # A |+ block has just ended, and one more blank line would become part of its value.
             comments = list(itertools.dropwhile(lambda comment: not comment, comments))
         indent = " " * (len(line) - len(line.lstrip()))
         lines += [indent + comment if comment else "" for comment in comments]
-        lines.append(line)
+        lines.append(line + suffix)
     return "\n".join(lines) + "\n"
 
 

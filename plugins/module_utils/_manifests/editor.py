@@ -87,7 +87,7 @@ def _indents_lists(text: str) -> bool:
 def _dump_like(value: Any, old_text: str, new_path: NewPath, *, indent_lists: bool) -> str:
     """Does what `round_trip.dump_like` does, for a user without ruamel.yaml."""
     old_nodes = {new_path(field.path): field.node for field in fields_in(yaml.compose(old_text, yaml.SafeLoader))}
-    root = yaml.compose(_dump(value, indent_lists=indent_lists), yaml.SafeLoader)
+    root: Any = yaml.compose(_dump(value, indent_lists=indent_lists), yaml.SafeLoader)
     for path, _line, node in fields_in(root):
         old = old_nodes.get(path)
         if old is None or type(old) is not type(node):

@@ -141,7 +141,7 @@ def _too_deep(where: str) -> BringupError:
 
 
 @dataclass
-class _Open:
+class _OpenCollection:
     """A mapping or sequence whose end has not come yet."""
 
     value: Any
@@ -155,7 +155,7 @@ class _Open:
 class _Builder:
     def __init__(self, name: str, size_limit: SizeLimit) -> None:
         self._name, self._size_limit = name, size_limit
-        self._open: list[_Open] = []
+        self._open: list[_OpenCollection] = []
         self._anchors: dict[str, tuple[Any, int, int]] = {}  # The value, its expanded size and its height.
         self._size = 0
 
@@ -202,7 +202,7 @@ class _Builder:
             self._refuse_tag(event, "map", "seq")
         if len(self._open) >= MAX_DEPTH:
             raise _too_deep(self._where(event))
-        self._open.append(_Open(value, event.anchor, self._size))
+        self._open.append(_OpenCollection(value, event.anchor, self._size))
         self._size += 4
 
     def _end(self, event: Any) -> tuple[Any, int]:

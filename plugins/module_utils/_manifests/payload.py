@@ -1,4 +1,4 @@
-"""All of a task's files as one opaque module argument. The options hold tickets in their place.
+"""All of a task's files as one opaque module argument. The options hold references to them instead.
 
 `no_log` on the texts themselves would blank every equal word out of the result.
 """
@@ -42,11 +42,11 @@ class Payload:
         return base64.b64encode(zlib.compress(header.encode() + b"\n" + self.body, 1)).decode()
 
     def put(self, contents: Sequence[Source] | BringupError) -> str:
-        """An error travels too, so that the module reports it along with all other problems."""
+        """Store files, or the error from reading them for the module to report, and return a reference."""
         if isinstance(contents, BringupError):
             self.entries.append({"error": [contents.reason.value, contents.message]})
         else:
-            self.entries.append({"sources": [self._stow(source) for source in contents]})
+            self.entries.append({"sources": [self._append(source) for source in contents]})
         return f"{REFERENCE_PREFIX}{len(self.entries) - 1}"
 
     def contains(self, value: object) -> bool:
@@ -58,7 +58,7 @@ class Payload:
             raise BringupError(Reason(entry["error"][0]), entry["error"][1])
         return [Source(**{**source, "data": bytes(self.body[slice(*source["data"])])}) for source in entry["sources"]]
 
-    def _stow(self, source: Source) -> Object:
+    def _append(self, source: Source) -> Object:
         start = len(self.body)
         self.body += source.data
         return {**source._asdict(), "data": [start, len(self.body)]}

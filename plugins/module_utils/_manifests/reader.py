@@ -1,4 +1,4 @@
-"""From sources to the objects that they hold. Every document is accounted for."""
+"""Parses sources into objects. A document that is not a Kubernetes object is an error, and is never skipped."""
 
 from __future__ import annotations
 
@@ -26,12 +26,12 @@ class Manifest(NamedTuple):
     encrypted: bool = False
 
 
-class Reading(NamedTuple):
+class ReadResult(NamedTuple):
     manifests: list[Manifest]
     warnings: list[str]
 
 
-def read(sources: Sequence[Source], size_limit: SizeLimit, *, refuse_empty_files: bool = False) -> Reading:
+def read(sources: Sequence[Source], size_limit: SizeLimit, *, refuse_empty_files: bool = False) -> ReadResult:
     problems, manifests = Problems(), []
     empty = [source.name for source in sources if source.is_empty]
     if empty and refuse_empty_files:
@@ -52,7 +52,7 @@ def read(sources: Sequence[Source], size_limit: SizeLimit, *, refuse_empty_files
         names = listing((source.name for source in sources), 5)
         raise BringupError(Reason.INVALID_MANIFEST, f"Found no Kubernetes object in {names}.")
     warnings = [f"{name} is empty. Check the download, render or lookup that it comes from." for name in empty]
-    return Reading(distinct(manifests), [*warnings, *_unlisted(sources, listed)])
+    return ReadResult(distinct(manifests), [*warnings, *_unlisted(sources, listed)])
 
 
 def _empty_with_prune(names: Sequence[str]) -> BringupError:
@@ -95,18 +95,20 @@ def _objects(value: Any, origin: str) -> Iterator[tuple[Object, str]]:
         kind = value["kind"].removesuffix("List")
         shared = {"apiVersion": value.get("apiVersion"), "kind": kind} if kind else {}
         items = value["items"] or []
-        value = [{**shared, **i} if isinstance(i, dict) else i for i in items] if isinstance(items, list) else items
+        if isinstance(items, list):
+            items = [{**shared, **item} if isinstance(item, dict) else item for item in items]
+        value = items
     if isinstance(value, list):
         for number, item in enumerate(value, 1):
             if item is not None:
                 yield from _objects(item, f"{origin}, item {number}")
     elif value != {}:
-        if problem := _flaw(value):
+        if problem := _manifest_problem(value):
             raise BringupError(Reason.INVALID_MANIFEST, f"{origin}: {problem}.")
         yield cleaned(value), origin
 
 
-def _flaw(value: Any) -> str | None:
+def _manifest_problem(value: Any) -> str | None:
     if not isinstance(value, dict):
         return "this is plain text, not a Kubernetes object"
     for path in (("apiVersion",), ("kind",), ("metadata", "name")):
@@ -125,12 +127,12 @@ def _flaw(value: Any) -> str | None:
         return "a number in this object is infinite or NaN, which JSON cannot hold; put it in quotes"
     texts = [("metadata", "labels"), ("metadata", "annotations")]
     for path in texts + ([("data",), ("stringData",)] if SECRET.matches(value) else []):
-        if problem := _flaw_in_texts(dig(value, *path, default={}), ".".join(path)):
+        if problem := _string_map_problem(dig(value, *path, default={}), ".".join(path)):
             return problem
     return object_problem(value, Ref.of(value).type)
 
 
-def _flaw_in_texts(values: Any, field: str) -> str | None:
+def _string_map_problem(values: Any, field: str) -> str | None:
     """Checked here because the server's complaint would quote the value."""
     if not isinstance(values, dict):
         return f"{field} must be a mapping"

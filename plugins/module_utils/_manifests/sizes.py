@@ -1,5 +1,6 @@
-"""The sizes that no API server takes. A dry run cannot tell us while the object's namespace or CRD is missing.
+"""Refuses objects that are too large for any API server.
 
+A dry run cannot tell while the object's namespace or CRD is missing.
 etcd's limit, 1.5 MiB by default, can be raised, so that one is left to the server.
 """
 
@@ -14,9 +15,9 @@ from .._base.kinds import CONFIG_MAP, SECRET
 from .._base.objects import Object, Ref, annotations_of
 
 KIB = 2**10
-MOST_IN_A_REQUEST = 3072 * KIB
-MOST_DATA = 1024 * KIB
-MOST_ANNOTATIONS = 256 * KIB
+MAX_REQUEST_BYTES = 3072 * KIB
+MAX_DATA_BYTES = 1024 * KIB
+MAX_ANNOTATION_BYTES = 256 * KIB
 
 
 def refuse_too_large(obj: Object) -> None:
@@ -31,17 +32,17 @@ def refuse_too_large(obj: Object) -> None:
 
 def _sizes(obj: Object) -> Iterator[tuple[str, int, int]]:
     if SECRET.matches(obj):
-        yield "its data is", sum(map(_decoded_size, _values(obj, "data"))), MOST_DATA
+        yield "its data is", sum(map(_decoded_size, _values(obj, "data"))), MAX_DATA_BYTES
     if CONFIG_MAP.matches(obj):
         size = sum(map(_size, _values(obj, "data"))) + sum(map(_decoded_size, _values(obj, "binaryData")))
-        yield "its data is", size, MOST_DATA
+        yield "its data is", size, MAX_DATA_BYTES
     annotations = annotations_of(obj)
     yield (
         "its annotations are",
         sum(_size(text or "") for text in (*annotations, *annotations.values())),
-        MOST_ANNOTATIONS,
+        MAX_ANNOTATION_BYTES,
     )
-    yield "it is", _size(json.dumps(obj, separators=(",", ":"), ensure_ascii=False)), MOST_IN_A_REQUEST
+    yield "it is", _size(json.dumps(obj, separators=(",", ":"), ensure_ascii=False)), MAX_REQUEST_BYTES
 
 
 def _values(obj: Object, field: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Input before it is parsed: which files a path stands for."""
+"""Finds and reads the files that a `src` names."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Source(NamedTuple):
     data: bytes = b""
     value: Any = None
     encrypted: bool = False
-    empty_template: bool = False  # The template itself is empty, as against one that renders to nothing.
+    empty_template: bool = False  # The template itself is empty, unlike one that renders to nothing.
 
     @property
     def is_empty(self) -> bool:

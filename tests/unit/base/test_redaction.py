@@ -205,5 +205,5 @@ def test_a_rule_on_anything_else_names_both():
         ("a: Invalid value: -1: must be between {0} and [9]", None),
     ],
 )
-def test_the_servers_verdict_stays_and_the_object_that_it_quotes_goes(said, kept):
+def test_the_servers_message_stays_and_the_object_that_it_quotes_goes(said, kept):
     assert without_dumps(said) == (kept or said)

@@ -9,13 +9,13 @@ from tests.support.generators import random_pattern
 
 
 @pytest.mark.parametrize("length", [29, 20_000])
-def test_a_pattern_that_would_backtrack_for_ever_gets_its_verdict(length):
+def test_a_pattern_that_would_backtrack_for_ever_is_evaluated(length):
     schema = {"type": "string", "pattern": "^([a-z0-9]+[.-]?)+$"}
     assert [found.rule for found in violations("a" * length + "_", schema)] == ["must match ^([a-z0-9]+[.-]?)+$"]
     assert list(violations("a" * length, schema)) == []
 
 
-def test_the_verdict_is_that_of_pythons_re_where_re2_means_the_same():
+def test_the_result_is_that_of_pythons_re_where_re2_means_the_same():
     rng, statuses = random.Random(7), []
     for _ in range(1500):
         pattern = rng.choice(["", "", "(?i)", "(?s)"]) + random_pattern(rng)

@@ -54,7 +54,7 @@ def map_of(values):
 )
 def test_a_risky_change_is_found_and_hurts_only_the_objects_that_it_touches(old, new, finding, hurt, spared):
     def harm(spec):
-        return [effect for effect in effects_on({"spec": spec}, schema_change(old, new)) if not effect.excuse]
+        return [effect for effect in effects_on({"spec": spec}, schema_change(old, new)) if not effect.harmless_because]
 
     assert [f"{found.type} {found.field}" for found in schema_findings(schema_change(old, new))] == [finding]
     assert harm(hurt)
@@ -84,10 +84,10 @@ def test_what_cannot_be_evaluated_says_so():
     }
 
 
-def test_a_default_satisfies_a_new_requirement_and_status_is_excused():
+def test_a_default_satisfies_a_new_requirement_and_losing_status_is_harmless():
     required = {**fields(a={**TEXT, "default": "d"}), "required": ["a"]}
     assert list(effects_on({"spec": {}, "status": {}}, schema_change(fields(), required))) == [
-        Effect("status", excuse="which is status")
+        Effect("status", harmless_because="which is status")
     ]
 
 

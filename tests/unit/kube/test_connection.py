@@ -23,7 +23,7 @@ def machine(tmp_path, monkeypatch):
         (tmp_path / name).write_text(json.dumps(kubeconfig(name)))
     (tmp_path / "token").touch()
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(connection, "POD_IDENTITY", str(tmp_path))
+    monkeypatch.setattr(connection, "SERVICE_ACCOUNT_DIR", str(tmp_path))
     monkeypatch.setattr(connection, "DEFAULT_KUBECONFIG", "default")
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "fd00::1")
     monkeypatch.delenv("KUBERNETES_SERVICE_PORT", raising=False)

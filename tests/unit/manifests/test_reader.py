@@ -118,8 +118,8 @@ def test_a_folder_stands_for_its_manifests_even_with_a_link_to_itself(tmp_path):
 def test_the_payload_carries_bytes_values_and_errors():
     sent = [Source("a", b"\xff\n\x00", encrypted=True), Source("definition", value={"a": [1]})]
     payload = Payload(progress_file="p")
-    tickets = payload.put(sent), payload.put(BringupError(Reason.SOURCE_UNREADABLE, "Gone."))
+    references = payload.put(sent), payload.put(BringupError(Reason.SOURCE_UNREADABLE, "Gone."))
     received = Payload.unpack(payload.pack())
-    assert (received.take(tickets[0]), received.progress_file) == (sent, "p")
+    assert (received.take(references[0]), received.progress_file) == (sent, "p")
     with pytest.raises(BringupError, match="Gone"):
-        received.take(tickets[1])
+        received.take(references[1])

@@ -29,13 +29,10 @@ def expand(entry: Object) -> list[Object]:
     if problem := shape_problem(entry, ENTRY):
         raise invalid(f"{entry['kind']} in `crds`: {problem}.")
     names = names_for(entry["kind"], entry.get("plural") or "")
-    names.update(
-        {
-            key: entry[option]
-            for option, key in (("short_names", "shortNames"), ("categories", "categories"))
-            if entry.get(option)
-        }
-    )
+    if entry.get("short_names"):
+        names["shortNames"] = entry["short_names"]
+    if entry.get("categories"):
+        names["categories"] = entry["categories"]
     listed = [
         version if isinstance(version, dict) else {"name": version} for version in entry.get("versions") or ["v1alpha1"]
     ]
@@ -49,7 +46,10 @@ def expand(entry: Object) -> list[Object]:
     webhooks = [
         _webhook(hook, number, name, spec) for number, hook in enumerate(entry.get("validating_webhooks") or [], 1)
     ]
-    return [CRD.ref(name).new(spec=spec), *([VALIDATING_WEBHOOKS.ref(name).new(webhooks=webhooks)] if webhooks else [])]
+    objects = [CRD.ref(name).new(spec=spec)]
+    if webhooks:
+        objects.append(VALIDATING_WEBHOOKS.ref(name).new(webhooks=webhooks))
+    return objects
 
 
 def _version(given: Object) -> Object:
@@ -64,16 +64,12 @@ def _version(given: Object) -> Object:
             schema["properties"] = {"status": ANYTHING, **(schema.get("properties") or {})}
     if given["scale"]:
         subresources["scale"] = {**SCALE, **(_camel_cased(given["scale"]) if isinstance(given["scale"], dict) else {})}
-    optional = {
-        "subresources": subresources,
-        "additionalPrinterColumns": [{"type": "string", **_camel_cased(column)} for column in given["columns"] or []],
-    }
-    return {
-        "served": True,
-        **version,
-        "schema": {"openAPIV3Schema": schema},
-        **{k: v for k, v in optional.items() if v},
-    }
+    result = {"served": True, **version, "schema": {"openAPIV3Schema": schema}}
+    if subresources:
+        result["subresources"] = subresources
+    if given["columns"]:
+        result["additionalPrinterColumns"] = [{"type": "string", **_camel_cased(column)} for column in given["columns"]]
+    return result
 
 
 def _webhook(given: Object, number: int, crd: str, spec: Object) -> Object:

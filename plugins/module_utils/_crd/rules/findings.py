@@ -70,44 +70,46 @@ def schema_findings(schema_change: SchemaChange) -> list[Finding]:
     return [finding._replace(field=finding.field.lstrip("."), version=schema_change.target) for finding in found]
 
 
-def _compare(old: Object, new: Object, field: str, *, keeping: bool = False) -> Iterator[Finding]:
+def _compare(old: Object, new: Object, field: str, *, preserves_unknown: bool = False) -> Iterator[Finding]:
     if old == new:
         return
     if _types(new) and not (_types(old) and _types(old) <= _types(new)):
         yield Finding("TypeChanged", field, f"changes type from {_type_name(old)} to {_type_name(new)}")
         if _types(old):
             return
-    yield from _values(old, new, field)
-    yield from _bounds(old, new, field)
-    keeping = keeping or bool(new.get(PRESERVE))
-    yield from _fields(old, new, field, keeping=keeping)
+    yield from _enum_and_default_findings(old, new, field)
+    yield from _constraint_findings(old, new, field)
+    preserves_unknown = preserves_unknown or bool(new.get(PRESERVE))
+    yield from _field_findings(old, new, field, preserves_unknown=preserves_unknown)
     if old.get("type") == "array" or new.get("type") == "array":
         items = {**(old.get("items") or {}), **({PRESERVE: True} if old.get(PRESERVE) else {})}
-        yield from _compare(items, new.get("items") or {}, f"{field}[*]", keeping=keeping)
+        yield from _compare(items, new.get("items") or {}, f"{field}[*]", preserves_unknown=preserves_unknown)
 
 
-def _fields(old: Object, new: Object, field: str, *, keeping: bool) -> Iterator[Finding]:
+def _field_findings(old: Object, new: Object, field: str, *, preserves_unknown: bool) -> Iterator[Finding]:
     anything = {PRESERVE: True}
-    rest = field_schema({**old, "properties": {}}, "")
-    rest = anything if rest is None and old.get(PRESERVE) and old.get("type", "object") == "object" else rest
+    old_additional = field_schema({**old, "properties": {}}, "")
+    if old_additional is None and old.get(PRESERVE) and old.get("type", "object") == "object":
+        old_additional = anything
     for key in sorted({*(old.get("properties") or {}), *(new.get("properties") or {})}):
-        before, after = (old.get("properties") or {}).get(key, rest), field_schema(new, key)
-        if before is None or (key in RESOURCE_FIELDS and new.get(EMBEDDED) and (after is None or before is rest)):
+        before, after = (old.get("properties") or {}).get(key, old_additional), field_schema(new, key)
+        is_implicit = key in RESOURCE_FIELDS and new.get(EMBEDDED)
+        if before is None or (is_implicit and (after is None or before is old_additional)):
             continue
         if after is not None:
             yield from _compare(before, after, f"{field}.{key}")
-        elif not keeping:
+        elif not preserves_unknown:
             yield Finding("FieldRemoved", f"{field}.{key}", "is removed")
-    new_rest = field_schema({**new, "properties": {}}, "")
-    if rest is not None and new_rest is not None:
-        yield from _compare(rest, new_rest, f"{field}.*")
-    elif not keeping and (rest is not None or (old.get(EMBEDDED) and not new.get(EMBEDDED))):
+    new_additional = field_schema({**new, "properties": {}}, "")
+    if old_additional is not None and new_additional is not None:
+        yield from _compare(old_additional, new_additional, f"{field}.*")
+    elif not preserves_unknown and (old_additional is not None or (old.get(EMBEDDED) and not new.get(EMBEDDED))):
         yield Finding("FieldRemoved", f"{field}.*", "(fields that the schema does not name) is no longer kept")
     for key in sorted(set(new.get("required") or []) - set(old.get("required") or [])):
         yield Finding("NewlyRequired", f"{field}.{key}", "is now required")
 
 
-def _values(old: Object, new: Object, field: str) -> Iterator[Finding]:
+def _enum_and_default_findings(old: Object, new: Object, field: str) -> Iterator[Finding]:
     if new.get("enum") and not old.get("enum"):
         yield Finding("BoundsTightened", field, f"is now limited to {listing(map(json.dumps, new['enum']), 6)}")
     elif new.get("enum") and (gone := [value for value in old["enum"] if value not in new["enum"]]):
@@ -120,20 +122,20 @@ def _values(old: Object, new: Object, field: str) -> Iterator[Finding]:
         )
 
 
-def _bounds(old: Object, new: Object, field: str) -> Iterator[Finding]:
+def _constraint_findings(old: Object, new: Object, field: str) -> Iterator[Finding]:
     for bounds, tighter in ((LOWER_BOUNDS, operator.gt), (UPPER_BOUNDS, operator.lt)):
         for bound in bounds:
             if new.get(bound) is not None and (old.get(bound) is None or tighter(new[bound], old[bound])):
                 yield Finding("BoundsTightened", field, f"now has {bound} {new[bound]}")
     for keyword in CONSTRAINTS:
         if new.get(keyword) and new[keyword] != old.get(keyword):
-            beyond_us = keyword == "format" or (keyword == "pattern" and not compiled(new[keyword]))
+            cannot_evaluate = keyword == "format" or (keyword == "pattern" and not compiled(new[keyword]))
             yield Finding(
-                "BoundsTightened", field, f"has a new {keyword}", unchecked=f"{keyword}s" if beyond_us else ""
+                "BoundsTightened", field, f"has a new {keyword}", unchecked=f"{keyword}s" if cannot_evaluate else ""
             )
     if old.get("nullable") and not new.get("nullable"):
         yield Finding("BoundsTightened", field, "may no longer be null")
-    if new.get("x-kubernetes-list-type") == "set" != old.get("x-kubernetes-list-type"):
+    if new.get("x-kubernetes-list-type") == "set" and old.get("x-kubernetes-list-type") != "set":
         yield Finding("BoundsTightened", field, "may no longer hold duplicates")
     if {rule.get("rule") for rule in new.get(RULES) or []} - {rule.get("rule") for rule in old.get(RULES) or []}:
         yield Finding("RuleAdded", field, "has a new CEL rule", unchecked="CEL rules")
@@ -143,7 +145,9 @@ def _types(schema: Object) -> set[str]:
     """Empty if any type will do."""
     if schema.get(INT_OR_STRING):
         return {"integer", "string"}
-    return {"number", "integer"} if schema.get("type") == "number" else set(filter(None, [schema.get("type")]))
+    if schema.get("type") == "number":
+        return {"number", "integer"}
+    return {schema["type"]} if schema.get("type") else set()
 
 
 def _type_name(schema: Object) -> str:

@@ -12,50 +12,54 @@ from .findings import SchemaChange
 from .pruning import defaulted, pruned_paths, schema_at
 from .validation import violations
 
-EXAMPLES = 3
+MAX_EXAMPLES = 3
 
 
 class Effect(NamedTuple):
     field: str
     rule: str = ""  # The rule that the field would break; empty if the field would be lost.
-    excuse: str = ""  # Why losing it is no harm.
+    harmless_because: str = ""  # Empty if losing the field is harmful.
 
 
 @dataclass
-class Tally:
+class AffectedObjects:
     count: int = 0
     examples: list[str] = field(default_factory=list)
 
 
 class Impact:
     def __init__(self, *, is_complete: bool = True) -> None:
-        self.effects: dict[Effect, Tally] = {}
+        self.effects: dict[Effect, AffectedObjects] = {}
         self.is_complete = is_complete  # Whether all objects could be read.
 
     def add(self, obj: Object, schema_change: SchemaChange) -> None:
         ref = Ref.of(obj)
         for effect in set(effects_on(obj, schema_change)):
-            tally = self.effects.setdefault(effect, Tally())
-            tally.count += 1
-            if len(tally.examples) < EXAMPLES:
-                tally.examples.append(f"{ref.namespace}/{ref.name}".lstrip("/"))
+            affected = self.effects.setdefault(effect, AffectedObjects())
+            affected.count += 1
+            if len(affected.examples) < MAX_EXAMPLES:
+                affected.examples.append(f"{ref.namespace}/{ref.name}".lstrip("/"))
 
     def include(self, other: Impact) -> None:
-        """The same objects, seen through another version, count once."""
+        """Add the impact on the same objects in another version. For each effect, the higher count is kept."""
         self.is_complete &= other.is_complete
-        for effect, tally in other.effects.items():
-            if tally.count > self.effects.get(effect, Tally()).count:
-                self.effects[effect] = tally
+        for effect, affected in other.effects.items():
+            if affected.count > self.effects.get(effect, AffectedObjects()).count:
+                self.effects[effect] = affected
 
     def describe(self, *, harmful: bool) -> Iterator[str]:
-        for effect, tally in sorted(self.effects.items()):
-            if harmful != bool(effect.excuse):
-                names = listing([*tally.examples, *["others"] * (tally.count > EXAMPLES)])
-                objects = f"{counted(tally.count, 'object')} ({names})"
+        for effect, affected in sorted(self.effects.items()):
+            is_harmful = not effect.harmless_because
+            if is_harmful == harmful:
+                others = ["others"] if affected.count > MAX_EXAMPLES else []
+                names = listing([*affected.examples, *others])
+                objects = f"{counted(affected.count, 'object')} ({names})"
                 if effect.rule:
                     yield f"{objects} would be invalid, since {effect.field} {effect.rule}"
+                elif is_harmful:
+                    yield f"{objects} would lose {effect.field}"
                 else:
-                    yield f"{objects} would lose {effect.field}" + (f", {effect.excuse}" if effect.excuse else "")
+                    yield f"{objects} would lose {effect.field}, {effect.harmless_because}"
 
     def objects_touched(self, field_name: str) -> int:
         """For a finding's field, which may end in `*` or have fields below it."""
@@ -71,14 +75,14 @@ def effects_on(obj: Object, schema_change: SchemaChange) -> Iterator[Effect]:
     lost = list(pruned_paths(obj, new))
     for path in lost:
         if dig(obj, *path) is not None:
-            yield Effect(_generalised(path, old), excuse=_excuse(obj, path, old))
-    if broken := list(violations(defaulted(_less(obj, lost), new), new)):
-        # What is invalid already is not this change's doing.
+            yield Effect(_with_wildcards(path, old), harmless_because=_why_harmless(obj, path, old))
+    if broken := list(violations(defaulted(_without_paths(obj, lost), new), new)):
+        # A violation that exists under the old schema too is not caused by this change.
         already = set(violations(obj, old))
-        yield from (Effect(_generalised(v.path, new), v.rule) for v in broken if v not in already)
+        yield from (Effect(_with_wildcards(v.path, new), v.rule) for v in broken if v not in already)
 
 
-def _excuse(obj: Object, path: Path, old: Object) -> str:
+def _why_harmless(obj: Object, path: Path, old: Object) -> str:
     if path[0] == "status":
         return "which is status"
     return "which only holds its old default" if _is_default(dig(obj, *path), schema_at(old, path)) else ""
@@ -88,17 +92,19 @@ def _is_default(value: Any, schema: Object) -> bool:
     return "default" in schema and bool(value == defaulted(schema["default"], schema))
 
 
-def _less(value: Any, paths: list[Path]) -> Any:
+def _without_paths(value: Any, paths: list[Path]) -> Any:
     if not paths:
         return value
     if isinstance(value, list):
-        return [_less(item, [p[1:] for p in paths if p[0] == index]) for index, item in enumerate(value)]
+        return [_without_paths(item, [p[1:] for p in paths if p[0] == index]) for index, item in enumerate(value)]
     return {
-        key: _less(item, [p[1:] for p in paths if p[0] == key]) for key, item in value.items() if (key,) not in paths
+        key: _without_paths(item, [p[1:] for p in paths if p[0] == key])
+        for key, item in value.items()
+        if (key,) not in paths
     }
 
 
-def _generalised(path: Path, schema: Object) -> str:
+def _with_wildcards(path: Path, schema: Object) -> str:
     """With `*` for list indexes and map keys, so that like cases are counted together."""
     text = ""
     for step in path:

@@ -16,9 +16,9 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 PARSER = importlib.import_module("re._parser" if sys.version_info >= (3, 11) else "sre_parse")
-MOST_REPEATS = 1000  # RE2's own limit.
-MOST_STATES = 50_000
-MOST_CACHED_STEPS = 10_000
+MAX_REPEATS = 1000  # RE2's own limit.
+MAX_STATES = 50_000
+MAX_CACHED_STEPS = 10_000
 MATCHED = 0
 
 WORD = frozenset(string.ascii_letters + string.digits + "_")
@@ -50,7 +50,7 @@ class Pattern:
         tree = PARSER.parse(ESCAPE_OR_GO_SYNTAX.sub(_python_spelling, pattern))
         self._states = [State([])]
         self._start = self._sequence(tree, MATCHED, tree.state.flags)
-        self._step = functools.lru_cache(MOST_CACHED_STEPS)(self._advance)
+        self._step = functools.lru_cache(MAX_CACHED_STEPS)(self._advance)
 
     def search(self, text: str) -> bool:
         """Whether the pattern matches anywhere in `text`."""
@@ -82,7 +82,7 @@ class Pattern:
         return frozenset(after)
 
     def _add(self, state: State) -> int:
-        if len(self._states) >= MOST_STATES:
+        if len(self._states) >= MAX_STATES:
             raise UnsupportedError
         self._states.append(state)
         return len(self._states) - 1
@@ -108,7 +108,7 @@ class Pattern:
     def _repeat(self, argument: Any, then: int, flags: int) -> int:
         least, most, nodes = argument
         is_unbounded = most == PARSER.MAXREPEAT
-        if (least if is_unbounded else most) > MOST_REPEATS:
+        if (least if is_unbounded else most) > MAX_REPEATS:
             raise UnsupportedError
         first = then
         if is_unbounded:

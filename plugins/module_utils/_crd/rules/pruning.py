@@ -32,24 +32,24 @@ def schema_at(schema: Object, path: Path) -> Object:
 
 
 def pruned_paths(resource: Object, schema: Object) -> Iterator[Path]:
-    return _pruned(resource, {**schema, EMBEDDED: True}, (), keeping=False)
+    return _pruned(resource, {**schema, EMBEDDED: True}, (), preserves_unknown=False)
 
 
-def _pruned(value: Any, schema: Object, path: Path, *, keeping: bool) -> Iterator[Path]:
-    keeping = keeping or bool(schema.get(PRESERVE))
+def _pruned(value: Any, schema: Object, path: Path, *, preserves_unknown: bool) -> Iterator[Path]:
+    preserves_unknown = preserves_unknown or bool(schema.get(PRESERVE))
     if isinstance(value, list):
-        # Keeping unknown fields reaches through lists, but not into a field that has a schema of its own.
+        # Preserving unknown fields also applies to a list's items, but not to a field with a schema of its own.
         for index, item in enumerate(value):
-            yield from _pruned(item, schema.get("items") or {}, (*path, index), keeping=keeping)
+            yield from _pruned(item, schema.get("items") or {}, (*path, index), preserves_unknown=preserves_unknown)
     elif isinstance(value, dict):
         for key, item in value.items():
             if key in RESOURCE_FIELDS and schema.get(EMBEDDED):
                 continue
             known = field_schema(schema, key)
-            if known is None and not keeping:
+            if known is None and not preserves_unknown:
                 yield (*path, key)
             elif known is not None and isinstance(item, (dict, list)):
-                yield from _pruned(item, known, (*path, key), keeping=False)
+                yield from _pruned(item, known, (*path, key), preserves_unknown=False)
 
 
 def defaulted(value: Any, schema: Object) -> Any:

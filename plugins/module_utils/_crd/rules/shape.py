@@ -1,4 +1,4 @@
-"""The little that a CRD must get right before our own rules can read it. The server checks the rest."""
+"""Checks the fields of a CRD that our rules read, and converts v1beta1 to v1. The server checks the rest."""
 
 from __future__ import annotations
 
@@ -10,23 +10,23 @@ from . import v1beta1
 
 
 def as_v1(obj: Object) -> Object:
-    """Any other object is returned as it is."""
+    """A checked v1 CRD. An object that is not a CRD is returned as it is."""
     if not CRD.matches(obj):
         return obj
     for path in (("spec", "group"), ("spec", "names", "kind"), ("spec", "names", "plural")):
         if not isinstance(dig(obj, *path), str):
-            raise _flawed(obj, f"has no {'.'.join(path)}")
+            raise _invalid_crd(obj, f"has no {'.'.join(path)}")
     expected = f"{obj['spec']['names']['plural']}.{obj['spec']['group']}"
     if name_of(obj) != expected:
-        raise _flawed(obj, f"must be named {expected}, after its plural and group")
+        raise _invalid_crd(obj, f"must be named {expected}, after its plural and group")
     versions = obj["spec"].get("versions") or []
     if not isinstance(versions, list) or not all(isinstance(dig(version, "name"), str) for version in versions):
-        raise _flawed(obj, "needs a name for each of its spec.versions")
+        raise _invalid_crd(obj, "needs a name for each of its spec.versions")
     crd = cleaned(v1beta1.to_v1(obj)) if obj["apiVersion"] == v1beta1.API_VERSION else obj
     if sum(bool(version.get("storage")) for version in crd["spec"].get("versions") or []) != 1:
-        raise _flawed(obj, "needs exactly one of its spec.versions to have `storage: true`")
+        raise _invalid_crd(obj, "needs exactly one of its spec.versions to have `storage: true`")
     return crd
 
 
-def _flawed(crd: Object, flaw: str) -> BringupError:
-    return BringupError(Reason.INVALID_MANIFEST, f"CRD {name_of(crd)} {flaw}.")
+def _invalid_crd(crd: Object, problem: str) -> BringupError:
+    return BringupError(Reason.INVALID_MANIFEST, f"CRD {name_of(crd)} {problem}.")

@@ -14,7 +14,8 @@ APPROVAL = "api-approved.kubernetes.io"
 MOVED = ("version", "validation", "subresources", "additionalPrinterColumns", "preserveUnknownFields", "conversion")
 UNSUPPORTED = ("$ref", "definitions", "patternProperties", "dependencies", "additionalItems", "uniqueItems")
 COMBINATORS = ("allOf", "anyOf", "oneOf")
-PROSE = ("description", "title")
+DOCUMENTATION = ("description", "title")
+INTEGER, STRING = {"type": "integer"}, {"type": "string"}
 CONSTRAINTS = (
     "enum",
     "pattern",
@@ -68,11 +69,11 @@ def _version(version: Object, spec: Object) -> Object:
     if not version.get("name"):
         raise _UnconvertibleError("it has neither spec.version nor spec.versions")
     schema = dig(version, "schema", "openAPIV3Schema") or dig(spec, "validation", "openAPIV3Schema", default={})
-    keeping = spec.get("preserveUnknownFields") is not False
+    preserves_unknown = spec.get("preserveUnknownFields") is not False
     root = {key: value for key, value in schema.items() if key not in ("$schema", "id")}
     if dig(root, "properties", "metadata") is not None:
         root["properties"] = {key: value for key, value in root["properties"].items() if key != "metadata"}
-    converted = _structural({"type": "object", **root}, "", keeping=keeping)
+    converted = _structural({"type": "object", **root}, "", preserves_unknown=preserves_unknown)
     for name in ("apiVersion", "kind"):
         if name in converted.get("properties", {}):
             converted["properties"][name] = {"type": "string", **(root["properties"][name] or {})}
@@ -95,7 +96,8 @@ def _metadata(schema: Object) -> Object:
         name: {"type": "string", **(properties[name] or {})} for name in ("name", "generateName") if name in properties
     }
     restricted = [name for name, value in properties.items() if name not in kept and _restricts(value)]
-    if restricted := restricted + [name for name in schema.get("required") or [] if name != "name"]:
+    restricted += [name for name in schema.get("required") or [] if name != "name"]
+    if restricted:
         raise _UnconvertibleError(f"v1 cannot restrict metadata.{restricted[0]}")
     return {"type": "object", **({"properties": kept} if kept else {})}
 
@@ -107,13 +109,10 @@ def _restricts(schema: Any) -> bool:
     return any(keyword in schema for keyword in CONSTRAINTS) or any(map(_restricts, below))
 
 
-def _structural(given: Any, field: str, *, keeping: bool) -> Object:
+def _structural(given: Any, field: str, *, preserves_unknown: bool) -> Object:
     schema = {key: value for key, value in _supported(given, field).items() if value is not None}
     for keyword in ("anyOf", "oneOf"):
-        if "type" not in schema and sorted(map(str, schema.get(keyword, []))) == [
-            "{'type': 'integer'}",
-            "{'type': 'string'}",
-        ]:
+        if "type" not in schema and schema.get(keyword) in ([INTEGER, STRING], [STRING, INTEGER]):
             del schema[keyword]
             return {**schema, "anyOf": [{"type": "integer"}, {"type": "string"}], INT_OR_STRING: True}
     if schema.get(INT_OR_STRING):
@@ -124,14 +123,19 @@ def _structural(given: Any, field: str, *, keeping: bool) -> Object:
     schema = _with_plain_combinators(schema, field)
     if "properties" in schema:
         schema["properties"] = {
-            k: _structural(v or {}, f"{field}.{k}", keeping=keeping) for k, v in schema["properties"].items()
+            k: _structural(v or {}, f"{field}.{k}", preserves_unknown=preserves_unknown)
+            for k, v in schema["properties"].items()
         }
     if "additionalProperties" in schema:
-        schema["additionalProperties"] = _structural(schema["additionalProperties"], f"{field}.*", keeping=keeping)
+        schema["additionalProperties"] = _structural(
+            schema["additionalProperties"], f"{field}.*", preserves_unknown=preserves_unknown
+        )
     if "items" in schema or schema.get("type") == "array":
-        schema["items"] = _structural(schema.get("items", {}), f"{field}[*]", keeping=keeping)
+        schema["items"] = _structural(schema.get("items", {}), f"{field}[*]", preserves_unknown=preserves_unknown)
     # In v1, only a field that keeps unknown fields may leave its type open.
-    if "type" not in schema or (keeping and schema["type"] == "object" and "additionalProperties" not in schema):
+    if "type" not in schema or (
+        preserves_unknown and schema["type"] == "object" and "additionalProperties" not in schema
+    ):
         schema[PRESERVE] = True
     if schema.get(EMBEDDED):
         schema["type"] = "object"
@@ -163,8 +167,8 @@ def _with_plain_combinators(schema: Object, field: str) -> Object:
 
 
 def _constraint(given: Any, outer: Object, field: str) -> Object:
-    """One part of a combinator, less what `outer` says already. Declares on `outer` the fields that it names."""
-    part = {key: value for key, value in _supported(given, field).items() if key not in PROSE}
+    """One part of a combinator, without what `outer` says already. Declares on `outer` the fields that it names."""
+    part = {key: value for key, value in _supported(given, field).items() if key not in DOCUMENTATION}
     if part.pop("type", outer.get("type")) != outer.get("type"):
         raise _UnconvertibleError(
             f"{field.lstrip('.')} chooses between types, which v1 allows only for integer or string"

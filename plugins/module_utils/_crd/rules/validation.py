@@ -1,4 +1,4 @@
-"""Whether a value fits a structural schema. CEL rules and formats are beyond this, and findings.py says so."""
+"""Whether a value fits a structural schema. CEL rules and formats are not evaluated; findings.py reports that."""
 
 from __future__ import annotations
 

@@ -27,9 +27,10 @@ class DesiredCrd:
     scope: str = ""
 
     def is_defined_by(self, obj: object) -> bool:
-        return dig(obj, "kind") == CRD.kind and (dig(obj, "spec", "group"), dig(obj, "spec", "names", "kind")) == (
-            self.group,
-            self.kind,
+        return bool(
+            dig(obj, "kind") == CRD.kind
+            and dig(obj, "spec", "group") == self.group
+            and dig(obj, "spec", "names", "kind") == self.kind
         )
 
     @property
@@ -86,15 +87,12 @@ def _with_names_and_scope(wanted: DesiredCrd, existing: Object | None, generated
             f"The file calls these {plural}, and another plural would be another CRD. "
             "Leave `plural` out, or choose a new `dest`."
         )
-    defaults = {
-        **names_for(wanted.kind),
-        **generated.get("names", {}),
-        **({"plural": wanted.plural} if wanted.plural else {}),
-    }
-    names = {
-        **spec.get("names", {}),
-        **{key: value for key, value in defaults.items() if key not in spec.get("names", {})},
-    }
+    defaults = {**names_for(wanted.kind), **generated.get("names", {})}
+    if wanted.plural:
+        defaults["plural"] = wanted.plural
+    names = dict(spec.get("names", {}))
+    for key, value in defaults.items():
+        names.setdefault(key, value)
     scope = wanted.scope or spec.get("scope") or generated.get("scope") or "Namespaced"
     ref = CRD.ref(f"{names['plural']}.{wanted.group}")
     crd = merged(existing or {}, ref.new(spec={"group": wanted.group, "names": names, "scope": scope}))
@@ -105,13 +103,12 @@ def _as_root_schema(schema: Object, current: Object) -> Object:
     """A source describes the whole resource if it has a `spec`, and otherwise the spec alone."""
     given, kept = schema.get("properties") or {}, current.get("properties") or {}
     is_whole = "spec" in given and (set(given) <= {*RESOURCE_FIELDS, "spec", "status"} or "apiVersion" in given)
-    root: Object = (
-        {key: value for key, value in schema.items() if key != "properties"} if is_whole else {"type": "object"}
-    )
-    if required := [name for name in root.pop("required", []) if name not in RESOURCE_FIELDS]:
-        root["required"] = required
-    fields = (
-        {name: value for name, value in given.items() if name not in RESOURCE_FIELDS} if is_whole else {"spec": schema}
-    )
-    untouched = {name: value for name, value in kept.items() if not is_whole or name in (*RESOURCE_FIELDS, "status")}
+    root: Object = {"type": "object"}
+    fields, untouched = {"spec": schema}, kept
+    if is_whole:
+        root = {key: value for key, value in schema.items() if key != "properties"}
+        if required := [name for name in root.pop("required", []) if name not in RESOURCE_FIELDS]:
+            root["required"] = required
+        fields = {name: value for name, value in given.items() if name not in RESOURCE_FIELDS}
+        untouched = {name: value for name, value in kept.items() if name in (*RESOURCE_FIELDS, "status")}
     return {**root, "properties": {**STANDARD_FIELDS, "spec": ANYTHING, "status": ANYTHING, **untouched, **fields}}

@@ -140,7 +140,9 @@ class SchemaConverter:
         if isinstance(given.get("required"), list) and given["required"]:
             children["required"] = given["required"]
         patterns = list((given.get("patternProperties") or {}).values())
-        additional = patterns[0] if len(patterns) == 1 else bool(patterns) or given.get("additionalProperties")
+        additional = given.get("additionalProperties")
+        if patterns:
+            additional = patterns[0] if len(patterns) == 1 else True
         if given.get("properties"):
             fields = {key: value for key, value in given["properties"].items() if value is not False}
             children["properties"] = {

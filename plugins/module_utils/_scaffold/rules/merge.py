@@ -1,4 +1,4 @@
-"""A generated schema merged into one that people have edited. docs/scaffolding.md gives the precedence."""
+"""A generated schema merged into one that people have edited. docs/scaffolding.md gives the rules."""
 
 from __future__ import annotations
 
