@@ -4,7 +4,8 @@ argument_specs:
     short_description: Run a dependency graph and report on it
     description:
       - Runs M(bringup.operators.operator_stack) and prints a table, whether it fails or not. The result is in C(stack_result).
-      - It publishes C(bringup_report) and C(bringup_critical_path), each by host, with M(ansible.builtin.set_stats).
+      - It publishes C(bringup_report) and C(bringup_critical_path) with M(ansible.builtin.set_stats).
+        Each is a mapping by host name.
     options:
       stack_items:
         description: The items of the graph. Defaults to C(bringup_items).
@@ -21,5 +22,5 @@ argument_specs:
       stack_report_path:
         description:
           - Where on the controller to write the report as an HTML page. Defaults to C(bringup_report_path).
-          - With several hosts, each one's name is added to the file's.
+          - With several hosts, each host gets a file of its own, with the host's name in the file name.
         type: str
