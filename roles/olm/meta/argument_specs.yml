@@ -5,7 +5,8 @@ argument_specs:
     description:
       - Applies the manifests of an OLM release, and removes the objects that only an earlier release had.
         On OpenShift it does nothing. The result is in C(olm_result).
-      - Each variable defaults to a key of C(bringup_olm). For example, C(olm_version) defaults to C(bringup_olm.version).
+      - Each variable defaults to a key of C(bringup_olm).
+        For example, C(olm_version) defaults to C(bringup_olm.version).
     options:
       olm_version:
         description: The release to download, such as V(0.46.0).
