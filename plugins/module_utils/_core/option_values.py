@@ -126,3 +126,9 @@ def _rule(given: Any, option: str) -> Rule:
     if field and "equals" in given and not (condition or reason or "status" in given):
         return replace(about, field=field_path(field), equals=given["equals"])
     raise invalid(f"A rule in `{option}` is either {{condition, status, reason}} or {{field, equals}}.")
+
+
+def at_least_one(value: int, option: str) -> int:
+    if value < 1:
+        raise invalid(f"`{option}` must be at least 1.")
+    return value

@@ -10,7 +10,7 @@ from .._base.errors import invalid
 from .._base.objects import Kind, Object, nested
 from .._base.options import entries, flag, mapping, number, raw, text
 from .._manifests.reader import Manifest
-from .option_values import appends, check_patch, label_selector, namespace_name, rules, seconds
+from .option_values import appends, at_least_one, check_patch, label_selector, namespace_name, rules, seconds
 from .rules.criteria import Awaited, Patch, Readiness, Rule, Target
 
 OptionsT = TypeVar("OptionsT", bound="TaskOptions")
@@ -148,13 +148,14 @@ def manifest_target(given: TargetOptions, option: str) -> Target:
 class PatchOptions(TargetOptions):
     patch: Object = mapping("A JSON merge patch.")
     append: Object = mapping("Values to add to lists that lack them, by field, as in C({spec.plugins: [odf-console]}).")
+    if_exists: bool = flag("Pass over a target that does not exist, and do not wait for it.")
 
 
 def _patch(given: PatchOptions, option: str) -> Patch:
     what = f"The {given.kind} in `{option}`"
     if not (given.patch or given.append):
         raise invalid(f"{what} needs a `patch` or an `append`.")
-    patch = Patch(cluster_target(given, option), given.patch, dict(appends(given.append, ())))
+    patch = Patch(cluster_target(given, option), given.patch, dict(appends(given.append, ())), given.if_exists)
     for part in (patch.merge, *(nested(path, values) for path, values in patch.append.items())):
         check_patch(part, patch.target.kind, what)
     return patch
@@ -164,10 +165,17 @@ def _patch(given: PatchOptions, option: str) -> Patch:
 class WaitForOptions(TargetOptions):
     ready: Sequence[Rule] = raw("A rule or a list of rules, as in O(ready).", (), parse=rules)
     failed_when: Sequence[Rule] = raw("A rule or a list of rules, as in O(failed_when).", (), parse=rules)
+    min_count: int | None = number(
+        "How many of the objects that the selector matches must be ready. Left out, all must be ready, and there "
+        "must be at least one.",
+        parse=at_least_one,
+    )
 
 
 def _awaited(given: WaitForOptions, option: str) -> Awaited:
-    return Awaited(cluster_target(given, option), Readiness(given.ready, given.failed_when))
+    if given.name and (given.min_count or 1) > 1:
+        raise invalid(f"`min_count` in `{option}` needs a `selector`, since a `name` matches only one object.")
+    return Awaited(cluster_target(given, option), Readiness(given.ready, given.failed_when), given.min_count)
 
 
 @dataclass(frozen=True)
@@ -201,6 +209,22 @@ class ReadinessOptions(GraceOptions):
         parse=_awaited,
     )
 
+    delete: Sequence[Target] = entries(
+        [
+            "Objects that must not exist, such as a default that an installer creates. They are deleted once the "
+            "task's own objects are ready, and are not awaited if they are missing.",
+            "A CRD, a namespace, a volume or a claim takes O(purge). What another item or deployment declares is "
+            "refused.",
+        ],
+        suboptions=TargetOptions,
+        parse=cluster_target,
+    )
+    purge: bool = False  # Each module declares it in its own words.
+
+    @property
+    def safety(self) -> CrdSafety:
+        return CrdSafety()
+
     @property
     def readiness(self) -> Readiness:
         return Readiness(self.ready, self.failed_when, self.failure_grace)
@@ -208,4 +232,4 @@ class ReadinessOptions(GraceOptions):
     @property
     def awaited(self) -> list[Awaited]:
         """`wait_for`, with the task's `failure_grace`."""
-        return [Awaited(each.target, replace(each.readiness, grace=self.failure_grace)) for each in self.wait_for]
+        return [replace(each, readiness=replace(each.readiness, grace=self.failure_grace)) for each in self.wait_for]

@@ -116,6 +116,7 @@ class Item:
     options: Any
     stack: Context
     outcome: Outcome
+    when_changed: Sequence[str] = ()  # The items of which one must have changed something for this one to run.
     plan: Any = None  # What the kind's check returned.
     checked_at: float = 0
     after_changes: bool = False  # An item that it needs has changed something.

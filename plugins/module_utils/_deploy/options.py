@@ -98,8 +98,8 @@ class DeployOptions(VersionOptions, SourceOptions, CrdSafety, ReadinessOptions, 
         )
         manifests = [manifest for manifest in given if not any(target.matches(manifest.obj) for target in self.exclude)]
         inventory.ref_for(self.name, self.namespace)  # Refuses a name that cannot be an inventory's.
-        if is_present and not (manifests or self.owners or self.patches or self.wait_for):
-            raise invalid("There is nothing to do: give `src`, `definition`, `patches` or `wait_for`.")
+        if is_present and not (manifests or self.owners or self.patches or self.delete or self.wait_for):
+            raise invalid("There is nothing to do: give `src`, `definition`, `patches`, `delete` or `wait_for`.")
         if is_present and self.prune and not manifests:
             raise invalid("`prune` without manifests would delete everything. If that is the aim, use `state: absent`.")
         inputs.learn_patches(self.patches)

@@ -13,7 +13,7 @@ from .._core.context import Context
 from .._core.edit import edit
 from .._core.rules.criteria import Target
 from .._core.rules.owner_references import controlled_by, refuse_impossible
-from .._core.waiting.ready import await_matches
+from .._core.waiting.targets import await_matches
 from .options import DeployOptions
 
 

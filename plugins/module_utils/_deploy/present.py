@@ -9,17 +9,19 @@ from dataclasses import dataclass, replace
 from .._base.errors import BringupError, Problems, Reason, invalid
 from .._base.kinds import DEPLOYMENT, NAMESPACE
 from .._base.objects import Object, Ref, is_deleting, name_of
+from .._base.snapshot import ClusterSnapshot
 from .._base.text import listing
 from .._core.applying.apply import commit, plan_with
 from .._core.applying.namespaces import ensure_namespace, plan_namespace
 from .._core.applying.object_sets import SetPlan, apply_set, is_blocked, plan_set, with_namespaces
-from .._core.applying.patches import check_patches, run_patches
 from .._core.applying.projects import is_project
 from .._core.applying.steps import ApplyOptions, Step
 from .._core.context import Context
+from .._core.follow_ups import check_follow_ups, run_follow_ups
 from .._core.rules import jobs
 from .._core.rules.protection import as_deleted
-from .._core.waiting.ready import await_others, await_ready
+from .._core.rules.status import Status
+from .._core.waiting.ready import await_ready
 from .._crd.definitions import plan_crd_changes
 from .absent import prune
 from .inventory import Inventory
@@ -29,6 +31,7 @@ from .results import DeployResult
 from .rules import config_hash
 from .rules.deployments import version_status
 from .rules.images import mismatches
+from .rules.inventory import ref_for
 
 
 @dataclass(frozen=True)
@@ -49,11 +52,11 @@ def check(options: DeployOptions, ctx: Context) -> Rollout:
     result.findings, result.migrated, result.leftovers = [], [], []
     objects = [patched(obj, options) for obj in with_namespaces(ctx, options.manifests, options.namespace)]
     problems, planned, inventory = Problems(), SetPlan((), ()), None
-    for static_check in (_check_picks, _check_version, check_owners):
+    for static_check in (_check_targets, _check_version, check_owners):
         with problems.catch():
             static_check(options, objects)
     with problems.catch():
-        check_patches(ctx, options.patches, options.namespace, options.safety)
+        check_follow_ups(ctx, options, options.namespace, objects, [ref_for(options.name, options.namespace)])
     if objects:
         with problems.catch():
             inventory = Inventory(ctx, options)
@@ -73,25 +76,35 @@ def run(plan: Rollout, ctx: Context) -> None:
         planned = _list_in_inventory(plan, inventory, ctx)
         applied = apply_set(ctx, planned, wait=options.wait, amend=functools.partial(_rehashed, plan, ctx))
     set_owners(ctx, options, plan.objects)
-    run_patches(ctx, options.patches, options.namespace, options.safety)
-    if options.wait:
-        # As last written: a patch may have changed an object since it was applied.
-        latest = [change.after or obj if (change := ctx.outcome.latest(Ref.of(obj))) else obj for obj in applied]
-        await_ready(
-            ctx,
-            latest,
-            options.readiness,
-            also=lambda obj, snapshot: version_status(obj, snapshot, options.version, options.container),
-        )
-    if inventory:
-        _note_finished_jobs(plan, inventory, ctx)
-    if options.wait:
-        await_others(ctx, options.awaited, options.namespace)
+    run_follow_ups(
+        ctx,
+        options,
+        options.namespace,
+        wait=options.wait,
+        await_own=lambda: _await_own(plan, applied, ctx),
+        leaving=[ref_for(options.name, options.namespace)],
+    )
     if inventory and options.prune:
         # Only now: until the new objects are ready, the old ones may still be in use.
         staying = [*prune(ctx, options, inventory, plan.refs), *plan.refs]
         if {ref.identity for ref in inventory.listed} != {ref.identity for ref in staying}:
             inventory.save(ctx, staying, inventory.finished_jobs)
+
+
+def _await_own(plan: Rollout, applied: Sequence[Object], ctx: Context) -> None:
+    options = plan.options
+
+    def as_last_written(obj: Object) -> Object:
+        change = ctx.outcome.latest(Ref.of(obj))  # A patch may have changed it since it was applied.
+        return change.after if change and change.after else obj
+
+    def runs_version(obj: Object, snapshot: ClusterSnapshot) -> Status | None:
+        return version_status(obj, snapshot, options.version, options.container)
+
+    if options.wait:
+        await_ready(ctx, list(map(as_last_written, applied)), options.readiness, also=runs_version)
+    if plan.inventory:
+        _note_finished_jobs(plan, plan.inventory, ctx)
 
 
 def _has_run(ctx: Context, obj: Object, inventory: Inventory | None) -> bool:
@@ -116,7 +129,7 @@ def patched(obj: Object, options: DeployOptions) -> Object:
     return obj
 
 
-def _check_picks(options: DeployOptions, objects: Sequence[Object]) -> None:
+def _check_targets(options: DeployOptions, objects: Sequence[Object]) -> None:
     options.readiness.refuse_idle_rules(list(map(Ref.of, objects)))
     for target in options.create_only:
         if not any(map(target.matches, objects)):

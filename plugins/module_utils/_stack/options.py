@@ -10,6 +10,7 @@ from .._base.errors import BringupError, invalid, unexpected
 from .._base.objects import Object
 from .._base.options import argument_spec, entries, number, text
 from .._base.text import listing
+from .._core.option_values import at_least_one
 from .._core.options import DEFAULT_TIMEOUT, Inputs, ItemOptions, TaskOptions
 from .._core.results import Result, returned, returned_list
 from .._core.tasks import ItemKind
@@ -20,15 +21,10 @@ class StackEntry(NamedTuple):
 
     name: str
     needs: Sequence[str]
+    when_changed: Sequence[str] = ()  # Among its needs. It runs only if one of these changed something.
     kind: ItemKind[Any, Any] | None = None
     options: ItemOptions | None = None  # None if it has nothing to do, or if there is an error.
     error: BringupError | None = None  # Bad options are reported along with all other problems.
-
-
-def _at_least_one(value: int, option: str) -> int:
-    if value < 1:
-        raise invalid(f"`{option}` must be at least 1.")
-    return value
 
 
 @dataclass(frozen=True)
@@ -38,6 +34,8 @@ class StackOptions(TaskOptions):
         [
             "Each item has a C(name), optionally C(needs) (names of items), and the name of exactly one module as a "
             "key, with that module's options. Connection options belong to the task.",
+            "An item with C(when_changed) (names of items) needs those, and runs only if one of them changed "
+            "something. Otherwise it is ok.",
         ],
         required=True,
     )
@@ -50,7 +48,7 @@ class StackOptions(TaskOptions):
         default="present",
         choices=["present", "inspected", "absent"],
     )
-    parallelism: int = number("How many items run at once.", default=10, parse=_at_least_one)
+    parallelism: int = number("How many items run at once.", default=10, parse=at_least_one)
     wait_timeout: int | None = number(
         "The deadline, in seconds from its own start, for each item that has no C(wait_timeout)."
     )
@@ -86,10 +84,14 @@ def parse_entry(
 ) -> StackEntry:
     entry = StackEntry(str(given.get("name") or f"item {position}"), needs=[])
     spec: dict[str, Object] = {kind.name: {"type": "dict"} for kind in kinds}
-    spec.update(name={"type": "str", "required": True}, needs={"type": "list", "elements": "str"})
+    names = {"type": "list", "elements": "str"}
+    spec.update(name={"type": "str", "required": True}, needs=names, when_changed=names)
     try:
         item = inputs.validated(given, spec, "An item")
-        entry = entry._replace(needs=item["needs"] or [])
+        when_changed = item["when_changed"] or []
+        entry = entry._replace(needs=list(dict.fromkeys([*(item["needs"] or []), *when_changed])))
+        if stack.state != "absent":  # A removal does not depend on what else it has changed.
+            entry = entry._replace(when_changed=when_changed)
         chosen = [kind for kind in kinds if item[kind.name] is not None]
         if len(chosen) != 1:
             raise invalid(f"An item needs exactly one of {listing(kind.name for kind in kinds)}.")

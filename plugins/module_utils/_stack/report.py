@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from .._base.errors import Reason
 from .._base.objects import Object
-from .._base.text import counted
+from .._base.text import counted, listing
 from .._core.tasks import Item
 from .options import StackEntry
 
@@ -24,6 +24,8 @@ def item_summary(item: Item) -> str:
         return item.error.message
     if item.ended is None:
         return "Not started."
+    if item.started is None:
+        return f"Not run, since nothing changed in {listing(item.when_changed)}."
     ctx, sentences = item.context(), []
     if item.outcome.changes:
         changes = counted(len(item.outcome.changes), "change")

@@ -54,6 +54,9 @@ class Scheduler:
         ready = [item for item in self._waiting.values() if self._is_ready(item)]
         unchecked = []
         for item in ready:
+            if item.when_changed and not any(self._items[name].outcome.changes for name in item.when_changed):
+                self._pass_over(item)
+                continue
             item.after_changes = any(self._items[name].outcome.changes for name in upstream(self._graph, item.name))
             if item.kind.checks_together and item.plan is None and not item.error:
                 unchecked.append(self._waiting.pop(item.name))
@@ -67,6 +70,11 @@ class Scheduler:
             self._spawn(
                 lambda: check_items(unchecked, self._ctx, self._parallelism), lambda: self._take_back(unchecked)
             )
+
+    def _pass_over(self, item: Item) -> None:
+        """It ends as ok without having started. Its dependants are released in the next round."""
+        del self._waiting[item.name]
+        self._spawn(lambda: None, lambda: self._end(item))
 
     def _is_ready(self, item: Item) -> bool:
         return self._done.issuperset(self._graph[item.name])
@@ -109,6 +117,9 @@ class Scheduler:
 
     def _finish(self, item: Item) -> None:
         self._running -= 1
+        self._end(item)
+
+    def _end(self, item: Item) -> None:
         item.ended = self._ctx.progress.elapsed
         self._announce(item)
         if item.error:

@@ -48,7 +48,7 @@ class Stack(Task[StackOptions]):
         all_items = [_item(entry, ctx) for entry in options.parsed]
         items = {item.name: item for item in all_items if not item.error}
         needs = graphs.with_implied({entry.name: entry.needs for entry in options.parsed}, _implied_needs(items))
-        order = _order(needs, options.state)
+        order = _order(needs, options)
         try:
             _preflight(options, needs, order, items, ctx)
             Scheduler(items, order, options.parallelism, ctx).run()
@@ -81,7 +81,7 @@ class _NothingToDo(ItemKind[ItemOptions, bool]):
 def _item(entry: StackEntry, ctx: Context) -> Item:
     kind = entry.kind if entry.kind and entry.options else _NothingToDo()
     outcome = Outcome(kind.result_class(), ctx.outcome, entry.name)
-    return Item(entry.name, kind, entry.options or ItemOptions(), ctx, outcome, error=entry.error)
+    return Item(entry.name, kind, entry.options or ItemOptions(), ctx, outcome, entry.when_changed, error=entry.error)
 
 
 def _item_result(item: Item) -> Object:
@@ -93,10 +93,10 @@ def _implied_needs(items: Mapping[str, Item]) -> list[tuple[str, str]]:
     return [(item.name, other.name) for item, other in pairs if item.kind.needs(item.options, other.options)]
 
 
-def _order(needs: Graph, state: str) -> Graph:
-    if state == "inspected":
-        return dict.fromkeys(needs, ())  # It changes nothing, so no item has to wait for another.
-    return graphs.inverted(needs) if state == "absent" else needs
+def _order(needs: Graph, options: StackOptions) -> Graph:
+    if options.is_read_only:  # It changes nothing, so an item waits for others only to learn whether it would run.
+        return {entry.name: entry.when_changed for entry in options.parsed}
+    return graphs.inverted(needs) if options.state == "absent" else needs
 
 
 def _preflight(options: StackOptions, needs: Graph, order: Graph, items: Mapping[str, Item], ctx: Context) -> None:

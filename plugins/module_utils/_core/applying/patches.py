@@ -12,7 +12,7 @@ from ..edit import check_crd_edit, edit
 from ..options import CrdSafety
 from ..outcome import Expectation
 from ..rules.criteria import Patch
-from ..waiting.ready import await_matches, matches
+from ..waiting.targets import await_matches, find_now, matches
 
 
 def check_patches(ctx: Context, patches: Sequence[Patch], namespace: str, safety: CrdSafety | None = None) -> None:
@@ -25,21 +25,19 @@ def check_patches(ctx: Context, patches: Sequence[Patch], namespace: str, safety
                 for ref in map(Ref.of, due[:1]):
                     ctx.cluster.require_permission("patch", ref.type, ref.namespace, name=ref.name)
                 for obj in due:
-                    ctx.secrets.learn(obj)
                     check_crd_edit(ctx, obj, patch.apply_to(obj), safety)
     problems.raise_any()
 
 
 def run_patches(ctx: Context, patches: Sequence[Patch], namespace: str, safety: CrdSafety | None = None) -> None:
     for number, patch in enumerate(patches, 1):
-        targets = await_matches(ctx, patch.target, namespace)
-        if not targets and not any(
-            change.after and patch.target.matches(change.after) for change in ctx.outcome.task_changes
-        ):
+        targets = (find_now if patch.if_exists else await_matches)(ctx, patch.target, namespace)
+        if not targets and not patch.if_exists:
             ctx.warn_unverified(f"{patch.target} does not exist yet, so its patch could not be checked.")
-        _run_patch(
-            ctx, patch, f"entry {number} of `patches`" + (f" in {ctx.label}" if ctx.label else ""), targets, safety
-        )
+        elif not targets and ctx.follows_predictions:
+            ctx.outcome.add_unverified(f"Whether {patch.target} exists to be patched depends on the changes.")
+        item = f" in {ctx.label}" if ctx.label else ""
+        _run_patch(ctx, patch, f"entry {number} of `patches`{item}", targets, safety)
 
 
 def _run_patch(ctx: Context, patch: Patch, label: str, targets: Sequence[Object], safety: CrdSafety | None) -> None:

@@ -12,7 +12,7 @@ from ..._base.ownership import created_by_us
 from ..context import Context
 from ..rules.crds import group_of
 from ..rules.ordering import is_custom
-from ..rules.protection import DATA_KINDS, Claims, Request, holds_data
+from ..rules.protection import DATA_KINDS, WITHOUT_PURGE, Claims, Request, holds_data
 from .dependents import Dependent, dependents_of
 
 
@@ -115,7 +115,7 @@ def _protect_dependents(ctx: Context, result: Review, request: Request, claims: 
         if dependent.can_be_released:
             result.to_release.append(dependent)
         elif is_data:
-            why = f"the garbage collector would take {Ref.of(obj)} with it, and only `purge: true` allows that"
+            why = f"the garbage collector would take {Ref.of(obj)} with it, and {WITHOUT_PURGE}"
             _keep(result, Kept(dependent.owner, why))
     if VOLUME_CLAIM in unreadable and not request.purge and not request.is_subject:
         for obj in list(filter(_may_own_claims, result.allowed)):

@@ -176,6 +176,7 @@ def terms(selector: str) -> Iterator[tuple[str, list[str], bool]]:
 class Awaited:
     target: Target
     readiness: Readiness
+    min_count: int | None = None  # Without it, all matches must be ready, and there must be one.
 
 
 @dataclass(frozen=True)
@@ -183,6 +184,7 @@ class Patch:
     target: Target
     merge: Object = field(default_factory=dict)
     append: Mapping[Path, Sequence[Any]] = field(default_factory=dict)
+    if_exists: bool = False
 
     def apply_to(self, obj: Object) -> Object:
         result: Object = merged(obj, self.merge)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ..._base import kinds
 from ..._base.errors import Reason
@@ -11,7 +11,7 @@ from ..._base.snapshot import ClusterSnapshot
 from ..._base.text import sentence
 from . import pods, workloads
 from .crds import crd_status
-from .criteria import Readiness, Rule, is_stale
+from .criteria import Readiness, Rule, Target, is_stale
 from .status import State, Status, failed, ready, waiting
 from .terminating import still_there
 
@@ -45,6 +45,17 @@ def status_of(
     if built_in and status.state is not State.READY and (cause := built_in(obj, snapshot, rules.grace)).reason:
         return cause
     return status
+
+
+def with_min_count(target: Target, statuses: Sequence[Status], min_count: int) -> list[Status]:
+    """Ready once so many are. A failed one ends the wait only if too few others are left to make up the number."""
+    others = [status for status in statuses if status.state is not State.READY]
+    count = len(statuses) - len(others)
+    summary = f"{target}: {count} ready, of the {min_count} that `min_count` asks for."
+    if count >= min_count:
+        return [ready(target, summary)]
+    progressing = [status for status in others if status.state is State.PROGRESSING]
+    return [waiting(target, summary), *(progressing if count + len(progressing) >= min_count else others)]
 
 
 def _by_rules(obj: Object, rules: list[Rule]) -> Status:

@@ -1,4 +1,4 @@
-"""Waiting for objects to be ready: those that we applied, and those that others create."""
+"""Waiting for the objects that we applied to be ready."""
 
 from __future__ import annotations
 
@@ -8,19 +8,17 @@ from collections.abc import Callable, Sequence
 from ..._base.errors import Reason
 from ..._base.objects import Kind, Object, Ref
 from ..._base.snapshot import ClusterSnapshot
-from ..._kube.cluster import unknown_kind
 from ..context import Context
-from ..rules.criteria import Awaited, Readiness, Target
+from ..rules.criteria import Readiness
 from ..rules.readiness import is_leaving, status_of
-from ..rules.status import State, Status, StatusHistory, failed, waiting
+from ..rules.status import State, Status, StatusHistory, failed
 from ..rules.terminating import still_there
 from .removed_jobs import RemovedJobs
-from .wait import WithoutWaiting, wait
+from .wait import wait
 
 MOST_WATCHED_BY_NAME = 8
 MOST_NAMESPACES_WATCHED = 32
 RECREATE_SECONDS = 5  # For a tool that replaces an object by deleting and creating it.
-NEW_VERSION_SECONDS = 20  # For an operator that upgrades its own CRDs as it starts.
 
 
 def look_up(snapshot: ClusterSnapshot, refs: Sequence[Ref]) -> dict[Ref, Object | None]:
@@ -84,61 +82,3 @@ def _deleted(ref: Ref, remains: Object | None) -> Status:
     held = f" {still_there(remains, None)}" if remains else ""
     message = f"{ref} was deleted while we waited for it. Find out what deleted it, and run the task again.{held}"
     return failed(ref, Reason.NOT_FOUND, message, RECREATE_SECONDS)
-
-
-def matches(snapshot: ClusterSnapshot, target: Target, namespace: str) -> list[Object]:
-    found = snapshot.read(target.query(namespace))
-    if found is None and not target.kind.group:
-        raise unknown_kind(target.kind)
-    return found or []
-
-
-def _absence(ctx: Context, snapshot: ClusterSnapshot, target: Target, namespace: str) -> Status:
-    if snapshot.read(target.query(namespace)) is not None:
-        return waiting(target, f"{target} does not exist yet.")
-    kind, served = target.kind, ctx.cluster.served_as(target.kind)
-    can_be_added = "." in kind.group  # A CRD's group has a dot.
-    if served and served != kind:
-        message = (
-            f"{target} is awaited in {kind.api_version}, but the cluster serves {kind.kind} in {served.api_version}. "
-            "Correct `api_version`."
-        )
-        return failed(target, Reason.UNKNOWN_KIND, message, NEW_VERSION_SECONDS if can_be_added else 0)
-    if not served and not can_be_added:
-        return failed(target, Reason.UNKNOWN_KIND, unknown_kind(kind).message)
-    return waiting(target, f"{target} does not exist yet, nor does its kind in {kind.api_version}.")
-
-
-def await_matches(ctx: Context, target: Target, namespace: str) -> list[Object]:
-    """The objects that `target` picks, once there are any. In check mode there may be none."""
-    found: list[Object] = []
-
-    def evaluate(snapshot: ClusterSnapshot, _history: StatusHistory) -> list[Status]:
-        found[:] = matches(snapshot, target, namespace)
-        return [] if found else [_absence(ctx, snapshot, target, namespace)]
-
-    wait(ctx, evaluate, without_waiting=WithoutWaiting.IGNORE)
-    return found
-
-
-def await_others(ctx: Context, awaited: Sequence[Awaited], namespace: str) -> None:
-    entries = [(entry, RemovedJobs(ctx)) for entry in awaited]
-
-    def statuses(entry: Awaited, jobs: RemovedJobs, snapshot: ClusterSnapshot) -> list[Status]:
-        live = matches(snapshot, entry.target, namespace)
-        jobs.note(live)
-        removed = [jobs.final_state(ref, snapshot) for ref in jobs.refs if ref not in map(Ref.of, live)]
-        found = [
-            status_of(obj, snapshot, entry.readiness, ctx.hooks.rules_for(obj).readiness)
-            for obj in (*live, *filter(None, removed))
-        ]
-        return found or [_absence(ctx, snapshot, entry.target, namespace)]
-
-    def evaluate(snapshot: ClusterSnapshot, _history: StatusHistory) -> list[Status]:
-        return [status for entry, jobs in entries for status in statuses(entry, jobs, snapshot)]
-
-    if ctx.follows_predictions:
-        for entry in awaited:
-            ctx.outcome.add_unverified(f"Whether {entry.target} becomes ready depends on the changes.")
-    else:
-        wait(ctx, evaluate)

@@ -9,10 +9,9 @@ from dataclasses import replace
 from ..._base.objects import Object, annotations_of, has_condition, name_of
 from ..._base.snapshot import ClusterSnapshot
 from ..._core.applying.apply import apply
-from ..._core.applying.patches import run_patches
 from ..._core.context import BackgroundCheck, Context
+from ..._core.follow_ups import run_follow_ups
 from ..._core.rules.status import Action, Status, StatusHistory
-from ..._core.waiting.ready import await_others
 from ..._core.waiting.wait import wait
 from ..options import OperatorOptions
 from ..results import OperatorResult
@@ -115,9 +114,7 @@ def _await_operator(job: Install, goal: Goal, ctx: Context) -> Object | None:
 
 def _afterwards(options: OperatorOptions, namespace: str, examples: dict[str, str] | None, ctx: Context) -> None:
     apply_resources(options, namespace, examples, ctx)
-    run_patches(ctx, options.patches, namespace, options.safety)
-    if options.wait:
-        await_others(ctx, options.awaited, namespace)
+    run_follow_ups(ctx, options, namespace, wait=options.wait)
 
 
 def _until_approved(job: Install, statuses: Sequence[Status], scene: Scene, history: StatusHistory) -> Sequence[Status]:

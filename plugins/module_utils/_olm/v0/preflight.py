@@ -11,8 +11,8 @@ from ..._base.objects import Object, dig, name_of
 from ..._base.snapshot import ClusterSnapshot
 from ..._base.text import listing
 from ..._core.applying.apply import plan
-from ..._core.applying.patches import check_patches
 from ..._core.context import Context
+from ..._core.follow_ups import check_follow_ups
 from ..._core.mode import NotYetError
 from ..._core.rules.status import State, StatusHistory
 from ..._core.waiting.wait import wait
@@ -91,7 +91,7 @@ def check_alone(options: OperatorOptions, ctx: Context, snapshot: ClusterSnapsho
     with problems.catch():
         check_resource_crds(ctx, options)
     with problems.catch():
-        check_patches(ctx, options.patches, found.namespace, options.safety)
+        check_follow_ups(ctx, options, found.namespace)
     problems.raise_any()
     return job
 

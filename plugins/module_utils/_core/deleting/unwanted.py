@@ -1,0 +1,40 @@
+"""The option `delete`: objects that must not exist."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..._base.errors import BringupError, Problems, Reason
+from ..._base.objects import Object, Ref
+from ..context import Context
+from ..rules.criteria import Target
+from ..rules.protection import WITHOUT_PURGE, Request
+from ..waiting.targets import find_now
+from .guard import Kept
+from .removal import check_removal, find_live, remove_set
+
+
+def check_unwanted(ctx: Context, targets: Sequence[Target], namespace: str, request: Request) -> None:
+    objects = _find(ctx, targets, namespace)
+    _refuse_kept(check_removal(ctx, objects, request).kept)
+
+
+def delete_unwanted(ctx: Context, targets: Sequence[Target], namespace: str, request: Request, *, wait: bool) -> None:
+    _refuse_kept(remove_set(ctx, _find(ctx, targets, namespace), request, wait=wait))
+
+
+def _find(ctx: Context, targets: Sequence[Target], namespace: str) -> list[Object]:
+    return find_live(ctx, [Ref.of(obj) for target in targets for obj in find_now(ctx, target, namespace)])
+
+
+def _refuse_kept(kept: Sequence[Kept]) -> None:
+    """The task says that they must not exist, so it cannot succeed while they do."""
+    problems = Problems()
+    for each in kept:
+        reason = Reason.STILL_NEEDED
+        if each.is_unknown:
+            reason = Reason.FORBIDDEN
+        elif each.why.endswith(WITHOUT_PURGE):
+            reason = Reason.DATA_LOSS
+        problems.add(BringupError(reason, f"`delete` names {Ref.of(each.obj)}, which has to stay, since {each.why}."))
+    problems.raise_any()

@@ -1,0 +1,112 @@
+"""Steps around a bring-up: when_changed, if_exists, min_count and delete."""
+
+from tests.support.cluster import eventually
+from tests.support.objects import claim, config_map, crd, obj, secret, workload
+from tests.support.runner import task
+
+
+def test_an_item_runs_only_when_another_has_changed(cluster, name, tmp_path):
+    def items(value):
+        where = {"namespace": name}
+        return [
+            {"name": "app", "operator_deploy": {"name": "app", "definition": workload("app"), **where}},
+            {"name": "config", "operator_deploy": {"name": "config", "definition": config_map("c", v=value), **where}},
+            {
+                "name": "restart",
+                "needs": ["app"],
+                "when_changed": ["config"],
+                "operator_deploy": {"name": "app", "state": "restarted", **where},
+            },
+            {
+                "name": "last",
+                "needs": ["restart"],
+                "operator_deploy": {"name": "last", "definition": secret("s"), **where},
+            },
+        ]
+
+    def statuses(value, **options):
+        return [row["status"] for row in cluster.run("operator_stack", items=items(value), **options).ok().report]
+
+    assert statuses("1") == ["changed"] * 4
+    with cluster.no_writes():
+        assert statuses("1") == statuses("1", state="inspected") == ["ok"] * 4
+        assert statuses("2", check=True) == statuses("2", state="inspected") == ["ok", "changed", "changed", "ok"]
+        unchanged = cluster.play(tmp_path, [task("operator_stack", items=items("1"))]).ok().stack().row("restart")
+    assert (unchanged.msg, unchanged.needs) == ("Not run, since nothing changed in config.", ["app", "config"])
+    assert statuses("2") == ["ok", "changed", "changed", "ok"]
+    assert statuses("2", state="absent") == ["changed", "changed", "ok", "changed"]
+
+
+def test_when_changed_must_name_an_item(cluster, name):
+    item = {"name": "a", "when_changed": ["nope"], "operator_deploy": {"name": name, "definition": config_map("c")}}
+
+    cluster.run("operator_stack", items=[item]).failed_with("InvalidGraph", "nope")
+
+
+def test_a_patch_with_if_exists_passes_over_a_missing_target_but_not_a_wrong_version(deploy, group):
+    deploy(config_map("there")).ok()
+    change = {"patch": {"metadata": {"labels": {"a": "b"}}}, "if_exists": True}
+    patches = [
+        {"kind": "ConfigMap", "name": "missing", **change},
+        {"api_version": f"{group}/v1", "kind": "Widget", "name": "w", **change},
+        {"kind": "ConfigMap", "name": "there", **change},
+    ]
+
+    result = deploy(patches=patches).ok()
+
+    assert (result.done, result.warned) == ({("updated", "ConfigMap", "there")}, "")
+    wrong = {"api_version": "apps/v1beta1", "kind": "Deployment", "name": "a", **change}
+    deploy(patches=[wrong]).failed_with("UnknownKind", "apps/v1")
+
+
+def test_min_count_waits_for_so_many_ready_matches(deploy, cluster, name):
+    def member(label, state):
+        return obj("v1", "ConfigMap", label, name, {"labels": {"pool": "a"}}, data={"state": state})
+
+    cluster.namespace(name)
+    cluster.apply(member("one", "up"), member("broken", "down"))
+    awaited = {"kind": "ConfigMap", "selector": "pool=a", "ready": {"field": "data.state", "equals": "up"}}
+
+    deploy(wait_for=[{**awaited, "min_count": 2}], wait_timeout=1).failed_with("Timeout", "1 ready, of the 2")
+    cluster.apply(member("two", "up"))
+
+    deploy(wait_for=[{**awaited, "min_count": 2}]).ok()
+    deploy(wait_for=[{"kind": "ConfigMap", "name": "one", "min_count": 2}]).failed_with("InvalidOptions", "selector")
+
+
+def test_delete_removes_a_default_object_once(deploy, cluster, name, group, tmp_path):
+    cluster.namespace(name)
+    cluster.apply(config_map("default", name), obj("v1", "Secret", "labelled", name, {"labels": {"a": "b"}}))
+    unwanted = [
+        {"kind": "ConfigMap", "name": "default"},
+        {"kind": "Secret", "selector": "a=b"},
+        {"api_version": f"{group}/v1", "kind": "Widget", "name": "never-there"},
+    ]
+
+    with cluster.no_writes():
+        predicted = deploy(delete=unwanted, check=True).ok()
+    (result,) = (
+        cluster.play(tmp_path, [task("operator_deploy", name=name, namespace=name, delete=unwanted)]).ok().results
+    )
+
+    assert result.done == predicted.done == {("deleted", "ConfigMap", "default"), ("deleted", "Secret", "labelled")}
+    with cluster.no_writes():
+        assert not deploy(delete=unwanted).ok().changed
+
+
+def test_delete_keeps_to_the_rules_of_purge(deploy, cluster, name, group):
+    deploy(config_map("theirs"), name="another").ok()
+    cluster.apply(claim("data", name), crd(group))
+    data = [
+        {"kind": "PersistentVolumeClaim", "name": "data"},
+        {"api_version": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "name": f"widgets.{group}"},
+    ]
+    theirs = [{"kind": "ConfigMap", "name": "theirs"}]
+
+    with cluster.no_writes():
+        deploy(config_map("c"), delete=data).failed_with("DataLoss", "data", f"widgets.{group}", "`purge: true`")
+        deploy(delete=theirs, purge=True).failed_with("StillNeeded", "the deployment another")
+        deploy(config_map("theirs"), delete=theirs).failed_with("InvalidOptions", "also applies")
+
+    assert len(deploy(delete=data, purge=True).ok().changes) == 2
+    eventually(lambda: not cluster.get("crd", f"widgets.{group}"))
