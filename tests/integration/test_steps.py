@@ -110,3 +110,19 @@ def test_delete_keeps_to_the_rules_of_purge(deploy, cluster, name, group):
 
     assert len(deploy(delete=data, purge=True).ok().changes) == 2
     eventually(lambda: not cluster.get("crd", f"widgets.{group}"))
+
+
+def test_check_mode_predicts_a_patch_to_an_object_whose_crd_is_predicted_too(cluster, name, group):
+    where = {"namespace": name}
+    patch = {"api_version": f"{group}/v1", "kind": "Thing", "name": "t", "patch": {"spec": {"a": "b"}}}
+    thing = {"apiVersion": f"{group}/v1", "kind": "Thing", "metadata": {"name": "t"}}
+    items = [
+        {"name": "types", "crd_install": {"crds": [{"group": group, "kind": "Thing", "versions": ["v1"]}]}},
+        {"name": "make", "needs": ["types"], "operator_deploy": {"name": "make", "definition": thing, **where}},
+        {"name": "patch", "needs": ["make"], "operator_deploy": {"name": "patch", "patches": [patch], **where}},
+    ]
+
+    with cluster.no_writes():
+        result = cluster.run("operator_stack", items=items, check=True).ok()
+
+    assert [row["status"] for row in result.report] == ["changed"] * 3

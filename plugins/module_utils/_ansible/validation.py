@@ -24,13 +24,26 @@ def validated(given: Any, options: ArgumentSpec, what: str) -> Object:
         problems.raise_any()
     known = {key: value for key, value in given.items() if key in options or key in aliases}
     try:
-        result = ArgumentSpecValidator(options).validate(known)
+        result = ArgumentSpecValidator(options).validate(_without_nulls(known, options))
     except TypeError:
         raise invalid(f"{what}: {misplaced_value(given, options)}") from None
     for message in result.error_messages:
         problems.add(invalid(f"{what}: {sentence(message)}"))
     problems.raise_any()
     return dict(result.validated_parameters)
+
+
+def _without_nulls(given: Any, options: ArgumentSpec) -> Any:
+    """Ansible gives null for an option that was left out, and would then refuse that null as one of its `choices`."""
+    if isinstance(given, list):
+        return [_without_nulls(entry, options) for entry in given]
+    if not isinstance(given, dict):
+        return given
+    kept = {name: value for name, value in given.items() if value is not None or name not in options}
+    for name, value in kept.items():
+        if "options" in options.get(name, {}):
+            kept[name] = _without_nulls(value, options[name]["options"])
+    return kept
 
 
 def misplaced_value(given: Object, options: ArgumentSpec) -> str:

@@ -76,6 +76,12 @@ class DryRunCluster(Cluster):
         if not dry_run:
             self.written[Ref.of(obj).identity] = None
 
+    def require_permission(
+        self, verb: str, kind: Kind, namespace: str, *, subresource: str = "", name: str = ""
+    ) -> None:
+        if self.resource(kind):  # Else its CRD is only a prediction, and the server cannot be asked.
+            super().require_permission(verb, kind, namespace, subresource=subresource, name=name)
+
     def _would_be_collected(self, obj: Object) -> bool:
         """Whether the garbage collector would take it, since all its owners were deleted."""
         owners = owners_of(obj)
