@@ -1,11 +1,14 @@
 PYTHON ?= python3
-WORKERS ?= 4
+# Most of them wait for OLM or for a grace period at any time, so there are more than cores.
+WORKERS ?= 8
 BIN := .venv/bin
 DEMO := .demo
 SANDBOX := $(BIN)/python -m sandbox
 PLAY := KUBECONFIG=$(CURDIR)/$(DEMO)/kubeconfig $(BIN)/ansible-playbook -e @examples/demo/cluster.yml
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# Without cached bytecode, each of the tests' many processes would compile the code anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo demo-down test check lint unit integration soak bench docs build
 
@@ -40,10 +43,16 @@ demo-down: .venv/.complete
 	@$(SANDBOX) down --dir $(DEMO)
 
 ## All checks and tests. Those that read published CRDs and bundles skip unless CORPUS names their folder.
-test: check integration
+## It ends with the coverage of each package.
+test: setup
+	@$(BIN)/coverage erase
+	@$(MAKE) --no-print-directory check MEASURE='--cov --cov-append --cov-report='
+	@$(MAKE) --no-print-directory integration MEASURE='--cov --cov-append --cov-report='
+	@$(BIN)/python -m tests.support.coverage_report
 
-## The linters, the types and the unit tests.
-check: lint unit
+## The linters and the types, beside the unit tests.
+check: setup
+	@$(MAKE) --no-print-directory --jobs=2 lint unit
 
 lint: setup
 	$(BIN)/ruff check .
@@ -54,10 +63,10 @@ lint: setup
 	$(BIN)/python -m sandbox.tools vet
 
 unit: .venv/.complete
-	$(BIN)/pytest tests/unit
+	$(BIN)/pytest tests/unit --quiet $(MEASURE)
 
 integration: setup
-	$(BIN)/pytest tests/integration -n $(WORKERS) --dist loadgroup
+	$(BIN)/pytest tests/integration -n $(WORKERS) --dist loadgroup --durations=10 $(MEASURE)
 
 ## The long version of the kill-and-rerun test.
 soak: setup

@@ -14,13 +14,15 @@ from .home import Home
 
 Object = dict[str, Any]
 
+JSON = "application/json"
+
 
 class Api:
     """Raises OSError (HTTPError is one) for whatever goes wrong."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, token: str = "") -> None:
         settings = home.settings
-        self._server, self._token = settings["server"], settings["system_token"]
+        self._server, self._token = settings["server"], token or settings["system_token"]
         context = ssl.create_default_context(cafile=home.pki / "ca.crt")
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         self._opener = urllib.request.build_opener(
@@ -41,8 +43,8 @@ class Api:
     def patch(self, path: str, patch: Object) -> Object:
         return self.send("PATCH", path, patch, "application/merge-patch+json")
 
-    def send(self, method: str, path: str, body: Object | None = None, kind: str = "application/json") -> Object:
-        with self._open(method, path, body, kind) as response:
+    def send(self, method: str, path: str, body: Object | None = None, kind: str = JSON, accept: str = JSON) -> Object:
+        with self._open(method, path, body, kind, accept) as response:
             return dict(json.load(response))
 
     def follow(self, collection: str) -> Iterator[Object]:
@@ -56,8 +58,10 @@ class Api:
                 if event["type"] in ("ADDED", "MODIFIED"):
                     yield event["object"]
 
-    def _open(self, method: str, path: str, body: Object | None = None, kind: str = "application/json") -> HTTPResponse:
-        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": kind}
+    def _open(
+        self, method: str, path: str, body: Object | None = None, kind: str = JSON, accept: str = "*/*"
+    ) -> HTTPResponse:
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": kind, "Accept": accept}
         data = None if body is None else json.dumps(body).encode()
         response: HTTPResponse = self._opener.open(
             urllib.request.Request(self._server + path, data, headers, method=method), timeout=60

@@ -1,23 +1,64 @@
 import os
 import secrets
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
+from tests.support import schedule
 from tests.support.cluster import Cluster
+from tests.support.sandboxes import Sandboxes
 from tests.support.servers import FaultProxy
 from tests.support.shop import Shop
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "empty_cluster" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+    if hasattr(config, "workerinput"):
+        items[:] = schedule.in_order(items)
+
+
 @pytest.fixture(scope="session")
-def cluster(tmp_path_factory):
-    """A sandbox with OLM that a worker's tests share. Each keeps to names of its own."""
-    if os.environ.get("SANDBOX"):
-        yield Cluster(Path(os.environ["SANDBOX"]).resolve())
-        return
-    shared = Cluster.up(tmp_path_factory.mktemp("sandbox"))
-    yield shared
-    shared.down()
+def sandboxes(request, tmp_path_factory):
+    own = tmp_path_factory.getbasetemp()
+    of_the_run = Sandboxes((own.parent if hasattr(request.config, "workerinput") else own) / "sandboxes")
+    yield of_the_run
+    of_the_run.close()
+
+
+@pytest.fixture(scope="session")
+def given_cluster():
+    """The running sandbox that SANDBOX names, if any. It stands in for all that the run would share."""
+    return Cluster(Path(os.environ["SANDBOX"]).resolve()) if os.environ.get("SANDBOX") else None
+
+
+@pytest.fixture(scope="session")
+def shared_cluster(given_cluster, sandboxes):
+    """For fixtures that outlive a test."""
+    return given_cluster or sandboxes.shared()
+
+
+@pytest.fixture
+def cluster(request, given_cluster, sandboxes, name):
+    """A sandbox with OLM. Other tests use it too, so each keeps to names of its own.
+
+    They use it at the same time, unless this test is exclusive: see `schedule.is_exclusive`.
+    """
+    is_exclusive = schedule.is_exclusive(request.node) and not given_cluster
+    with sandboxes.exclusive() if is_exclusive else nullcontext(given_cluster or sandboxes.shared()) as chosen:
+        yield chosen
+        chosen.clean_up(name, wait=is_exclusive)
+
+
+@pytest.fixture(scope="module")
+def empty_cluster(tmp_path_factory):
+    """A sandbox without OLM, for tests that write nothing."""
+    empty = Cluster.up(tmp_path_factory.mktemp("sandbox"), olm=False)
+    yield empty
+    empty.down()
 
 
 @pytest.fixture

@@ -1,10 +1,8 @@
 """operator_condition_env, with the CRD alone and beside a running OLM."""
 
-import time
-
 import pytest
 
-from tests.support.cluster import Cluster, eventually
+from tests.support.cluster import Cluster, eventually, stays
 from tests.support.objects import obj, workload
 from tests.support.runner import task
 
@@ -12,7 +10,7 @@ VARIABLE = "OPERATOR_CONDITION_NAME"
 
 
 @pytest.fixture(scope="module")
-def crd_alone(cluster, tmp_path_factory):
+def crd_alone(shared_cluster, tmp_path_factory):
     bare = Cluster.up(tmp_path_factory.mktemp("sandbox"), olm=False)
     try:
         bare.run("operator_condition_env", name="a", namespace="default").failed_with(
@@ -20,7 +18,7 @@ def crd_alone(cluster, tmp_path_factory):
         )
         # CSVs are there only so that Deployments can have one as their owner.
         crds = [
-            cluster.get("crd", f"{plural}.operators.coreos.com")
+            shared_cluster.get("crd", f"{plural}.operators.coreos.com")
             for plural in ("operatorconditions", "clusterserviceversions")
         ]
         bare.run("crd_install", definition=crds).ok()
@@ -29,7 +27,10 @@ def crd_alone(cluster, tmp_path_factory):
         bare.down()
 
 
-@pytest.fixture(params=["cluster", "crd_alone"], ids=["with OLM", "without OLM"])
+@pytest.fixture(
+    params=["cluster", pytest.param("crd_alone", marks=pytest.mark.xdist_group("crd_alone"))],
+    ids=["with OLM", "without OLM"],
+)
 def either(request, name):
     chosen = request.getfixturevalue(request.param)
     chosen.namespace(name)
@@ -110,8 +111,7 @@ def test_a_deployment_of_another_csv_is_skipped(either, name):
             ("app", "it is owned by the CSV test, not different"),
             ("gone", "it does not exist"),
         ]
-    time.sleep(1)
-    assert envs(either, name) == [[]]
+    assert stays(lambda: envs(either, name) == [[]], 1)
 
 
 def test_an_operator_outside_olm_needs_the_option_and_can_be_undone(either, name):

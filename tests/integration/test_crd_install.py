@@ -27,7 +27,8 @@ def established(cluster):
 
 def test_published_crds_install_unedited_in_one_task(corpus, new_cluster, tmp_path):
     cluster = new_cluster(olm=False)
-    tasks = [task("crd_install", src=[corpus / "crds" / project for project in NEWEST])]
+    folders = [corpus / "crds" / project for project in NEWEST]
+    tasks = [task("crd_install", src=folders)]
     with cluster.no_writes():
         predicted = cluster.play(tmp_path, tasks, "--check", "--diff").ok()
     (first,) = cluster.play(tmp_path, tasks).ok().results
@@ -38,7 +39,7 @@ def test_published_crds_install_unedited_in_one_task(corpus, new_cluster, tmp_pa
     assert len(first.crds) == 58
     assert [change["kind"] for change in first.changes[58:]] != []
     with cluster.no_writes():
-        assert not cluster.play(tmp_path, tasks).ok().changed
+        assert not cluster.run("crd_install", src=folders).ok().changed
 
 
 def test_published_v1beta1_crds_are_converted_and_keep_unknown_fields(corpus, new_cluster):

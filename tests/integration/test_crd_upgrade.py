@@ -61,11 +61,11 @@ LIVE = [
 ]
 
 
-def test_published_upgrades_pass_with_live_objects(corpus, new_cluster, tmp_path):
+def test_published_upgrades_pass_with_live_objects(corpus, new_cluster):
     cluster = new_cluster(olm=False)
     old, new = ([corpus / "crds" / project / pair[which] for project, pair in UPGRADES.items()] for which in (0, 1))
     cluster.run("crd_install", src=old, definition=LIVE).ok()
-    (result,) = cluster.play(tmp_path, [task("crd_install", src=new)]).ok().results
+    result = cluster.run("crd_install", src=new).ok()
     assert {finding["type"] for finding in result.findings} >= {"DefaultChanged", "NewlyRequired"}
     assert any("CEL rules" in text for text in result.unverified)
     with cluster.no_writes():

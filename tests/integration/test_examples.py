@@ -112,9 +112,9 @@ def test_the_managed_operator_goes_through_its_whole_life(corpus, new_cluster, t
 
 
 @pytest.mark.parametrize("example", sorted((ROOT / "examples" / "openshift").glob("*.yml")), ids=lambda path: path.stem)
-def test_the_openshift_examples_are_valid_graphs(new_cluster, tmp_path, example):
+def test_the_openshift_examples_are_valid_graphs(empty_cluster, tmp_path, example):
     """All that can be shown without OpenShift: on an empty cluster, check mode accepts every option."""
-    cluster = new_cluster(olm=False)
+    cluster = empty_cluster
     assert "NOT RUN AGAINST OPENSHIFT" in example.read_text()
     result = cluster.playbook("bringup.operators.cluster_up", tmp_path, "-e", f"@{example}", "--check").ok().stack()
     assert {row["status"] for row in result.report if row["module"].startswith("olm_")} == {"changed"}

@@ -17,9 +17,9 @@ def kill_midway(cluster, module, args, seed, most_writes, linger=True):
     """Kill the module a random moment after a random one of its writes."""
     rng = random.Random(f"{module} {seed}")
     wanted, audit = rng.randint(1, most_writes), Audit(cluster.home)
-    process = cluster.start(module, **args).process
-    while process.poll() is None and len(writes(audit.requests())) < wanted:
-        time.sleep(0.002)
+    process = cluster.spawn(module, **args).process
+    while process.poll() is None and len(writes(cluster.own(audit.requests()))) < wanted:
+        time.sleep(0.005)
     time.sleep(rng.choice([0, 0, 0.02, 0.5]) * linger)
     process.kill()
     assert process.wait() == -9, f"the run ended before its write number {wanted}"
@@ -78,6 +78,7 @@ def test_two_runs_of_one_stack_at_once_both_succeed(cluster, bring_up):
     check_converged()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_killed_upgrade_converges_on_its_pin(shop, cluster, seed):
     shop.offer("1.0.0", "1.1.0", "1.2.0", "1.3.0", "1.4.0", pod_delay=seed % 3 * 3)

@@ -1,12 +1,10 @@
 """olm_operator: a named cause for every stall, and what `repair` does about it."""
 
-import time
-
 import pytest
 
 from sandbox import catalogs, samples
 from sandbox.home import free_ports
-from tests.support.cluster import eventually
+from tests.support.cluster import eventually, stays
 from tests.support.objects import NUMBER, catalog_source, crd, fields, obj, operator_group, subscription
 from tests.support.runner import task
 
@@ -45,7 +43,7 @@ def test_an_unrelated_catalog_blocks_and_its_removal_is_noticed(shop, cluster):
 def test_a_catalog_that_is_still_starting_fails_nothing(shop, cluster):
     cluster.apply(catalog_source(shop.name, dead_address()))
     running = shop.start()
-    time.sleep(8)
+    running.await_progress("TRANSIENT_FAILURE")
     shop.offer()
     result = running.result().ok()
     assert "TRANSIENT_FAILURE" in result.said
@@ -98,8 +96,7 @@ def test_a_deleted_csv_is_restored(shop, cluster, options, version):
     def stays_deleted():
         """Just after an install, OLM may run the plan's steps once more."""
         cluster.kubectl("delete", "csv", shop.csv(version), "-n", shop.namespace, "--ignore-not-found")
-        time.sleep(5)
-        return not shop.running()
+        return stays(lambda: not shop.running(), 5)
 
     eventually(stays_deleted)
     with cluster.no_writes():

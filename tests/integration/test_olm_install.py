@@ -35,7 +35,7 @@ def test_published_operators_install_given_only_their_name(corpus, new_cluster, 
     # OLM may run a finished plan once more, and then briefly reinstalls an operator that has a conversion webhook.
     eventually(lambda: all(cluster.csvs(namespace)[csv] == "Succeeded" for namespace, csv in installed))
     with cluster.no_writes():
-        assert not cluster.play(tmp_path, tasks).ok().changed
+        assert [name for name in REAL if cluster.run("olm_operator", name=name).ok().changed] == []
 
 
 def test_all_options_land_on_the_cluster_and_are_kept_when_left_out(shop, cluster, tmp_path):
@@ -175,8 +175,8 @@ def test_a_timeout_says_what_it_was_waiting_for_and_the_wait_has_a_heartbeat(sho
 
 
 @pytest.mark.parametrize("module", ["olm_operator", "olm_catalog"])
-def test_a_cluster_without_olm_fails_but_only_warns_in_check_mode(new_cluster, module):
-    cluster = new_cluster(olm=False)
+def test_a_cluster_without_olm_fails_but_only_warns_in_check_mode(empty_cluster, module):
+    cluster = empty_cluster
     args = {"name": "x", "namespace": "new", **({"image": "example.com/index"} if module == "olm_catalog" else {})}
     with cluster.no_writes():
         cluster.run(module, **args).failed_with("OLMNotInstalled", "bringup.operators.olm")

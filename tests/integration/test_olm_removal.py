@@ -1,8 +1,6 @@
 """olm_operator with `state: absent`."""
 
-import time
-
-from tests.support.cluster import eventually
+from tests.support.cluster import eventually, stays
 from tests.support.objects import config_map, operator_group, subscription
 from tests.support.runner import task
 
@@ -77,6 +75,5 @@ def test_removal_during_the_install_leaves_no_csv_and_a_reinstall_works(shop):
     shop.operator(wait=False).ok()
     eventually(shop.running)
     shop.operator(state="absent").ok()
-    time.sleep(3)
-    assert shop.running() == {}
+    assert stays(lambda: shop.running() == {}, 3)
     assert shop.operator().ok().version == "1.0.0"

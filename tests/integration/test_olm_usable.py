@@ -1,7 +1,5 @@
 """olm_operator: config, resources, patches and wait_for."""
 
-import time
-
 from sandbox.home import free_ports
 from tests.support.cluster import eventually
 from tests.support.objects import TEXT, config_map, crd, fields, obj, version, webhooks
@@ -57,7 +55,7 @@ def test_resources_come_in_order_then_patches_then_operands(shop, cluster, group
     running = shop.start(**options)
     assert eventually(lambda: shop.running() and cluster.kubectl("get", widgets, "-n", shop.namespace, check=False))
     cluster.set_status(widgets, "example", {"phase": "Up"}, shop.namespace)
-    time.sleep(2)
+    running.await_progress("does not serve Late")
     assert cluster.get(f"consoles.{group}", "cluster")["spec"]["plugins"] == ["old"]
     cluster.apply(crd(group, "Late"), config_map("operand", shop.namespace, state="up"))
     result = running.result().ok()
@@ -88,7 +86,7 @@ def test_an_unreachable_webhook_is_retried_and_its_denial_is_not(shop, cluster):
     client = {"url": f"https://127.0.0.1:{port}/", "caBundle": ca_bundle(cluster)}
     cluster.apply(webhooks(shop.name, f"{shop.package}.example.com", client))
     running = shop.start(resources=[{"example": "Widget"}])
-    time.sleep(5)
+    running.await_progress("failed calling webhook")
     with admission_webhook(cluster, lambda widget: widget["spec"]["size"] < 5, port) as webhook:
         assert "failed calling webhook" in running.result().ok().said
         webhook.calls = 0

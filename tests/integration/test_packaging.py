@@ -24,6 +24,8 @@ STACKS = {
     "newest": ("python=3.13", ("ansible-core==2.22.0", "kubernetes==37.0.3")),
 }
 MITOGEN = "mitogen==0.3.54"
+# What ansible-test would install for validate-modules, beside the ansible-core that has it.
+VALIDATOR = ("ansible-core==2.19.15", "antsibull-docs-parser==1.0.0", "voluptuous==0.15.2")
 LINTERS = ("galaxy-importer==0.4.44", "antsibull-docs==2.28.0")
 
 
@@ -267,6 +269,26 @@ def test_the_workflow_passes_actionlint():
         call(tools.conda_install(["actionlint=1.7.12"]) / "actionlint", *(ROOT / ".github" / "workflows").glob("*.yml"))
         == ""
     )
+
+
+def test_validate_modules_accepts_it(installed):
+    """Run as ansible-test runs it, but without the bootstrap script that ansible-test would download."""
+    programs, folder = tools.pip_install(VALIDATOR), installed / "ansible_collections/bringup/operators"
+    (script,) = programs.parent.glob("lib/*/site-packages/ansible_test/**/validate-modules/validate.py")
+    modules = sorted(path.relative_to(folder) for path in folder.glob("plugins/modules/[!_]*.py"))
+    version = json.loads((folder / "MANIFEST.json").read_text())["collection_info"]["version"]
+    flags = ["--format", "json", "--arg-spec", "--collection", "ansible_collections/bringup/operators"]
+    command = [programs / "python", script, *flags, "--collection-version", version, *modules]
+    finished = runner.run(command, folder, runner.environment(ANSIBLE_COLLECTIONS_PATH=installed))
+    assert finished.returncode in (0, 3), finished.stdout
+    reports = json.loads(finished.stdout)
+    found = [
+        f"{path}: {problem['code']}: {problem['msg']}"
+        for path, report in reports.items()
+        for problem in (*report["errors"], *report["warnings"])
+    ]
+    assert not found, "\n".join(found)
+    assert sorted(reports) == list(map(str, modules))
 
 
 def test_the_sanity_checks_that_run_offline_pass(tarball, tmp_path):

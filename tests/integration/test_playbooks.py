@@ -6,6 +6,7 @@ import re
 import shutil
 
 import ansible_runner
+import pytest
 import yaml
 
 from sandbox import catalogs, samples
@@ -16,6 +17,7 @@ from tests.support.runner import ROOT, write_yaml
 HOSTILE = "<script>alert(1)</script> {{ 7 * 191 }}"
 
 
+@pytest.mark.long
 def test_up_status_and_down_from_one_variables_file(shop, cluster, name, group, tmp_path):
     samples.generate([shop.describe("1.0.0", "1.1.0")], tmp_path / "bundles")
     write_yaml(tmp_path / "crds" / "widget.yml", crd(group))
@@ -225,6 +227,7 @@ def molecule(scenario, folder, **env):
     return runner.run([runner.BIN / "molecule", "test", "--scenario-name", scenario], ROOT, variables, seconds=None)
 
 
+@pytest.mark.long
 def test_molecule_default(tmp_path):
     done = molecule("default", tmp_path)
     assert done.returncode == 0, done.stdout

@@ -31,6 +31,7 @@ def processes_of(folder):
     ]
 
 
+@pytest.mark.long
 def test_the_demo_runs_on_a_sandbox_that_stays_on_loopback_and_stops_whole(tmp_path):
     folder = tmp_path / "cluster"
     samples.generate(yaml.safe_load(samples.DESCRIPTIONS.read_text()), tmp_path / "bundles")

@@ -196,7 +196,7 @@ def test_check_mode_foresees_what_earlier_items_supply(cluster, name, group):
 
 def test_an_interrupt_ends_the_module_and_all_its_threads(cluster, name, tmp_path):
     items = [app(f"a{n}", name, delay=600) for n in range(3)]
-    running = cluster.start("operator_stack", items=items)
+    running = cluster.spawn("operator_stack", items=items)
     eventually(lambda: len(cluster.all("pods", name)) == 3)
     running.process.send_signal(signal.SIGTERM)
     assert len(running.result().failed_with("Interrupted").changes) == 7

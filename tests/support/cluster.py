@@ -1,10 +1,12 @@
-"""A sandbox as tests see it. They look through kubectl, so that the code under test is not its own witness."""
+"""A sandbox as tests see it. They look with a client of their own, so that the code under test is not its witness."""
 
 import contextlib
 import fcntl
 import json
+import secrets
 import subprocess
 import time
+import urllib.error
 
 import yaml
 
@@ -16,6 +18,9 @@ from sandbox.home import Home
 
 from . import runner
 from .objects import obj
+from .resources import Resources
+
+CRD_FINALIZER = "customresourcecleanup.apiextensions.k8s.io"
 
 
 def eventually(look, seconds=120):
@@ -26,15 +31,27 @@ def eventually(look, seconds=120):
     return found
 
 
+def stays(look, seconds):
+    """Whether it holds all that time. Only for what must not happen, where there is no state to wait for."""
+    deadline = time.monotonic() + seconds
+    while look():
+        if time.monotonic() >= deadline:
+            return True
+        time.sleep(0.2)
+    return False
+
+
 class Cluster:
     def __init__(self, folder):
         """A sandbox that runs already."""
         self.home = Home(folder)
         self.api = Api(self.home)
+        self._resources = Resources(self.api)
         self.server = self.home.settings["server"]
         self.ca = self.home.pki / "ca.crt"
         self.config = yaml.safe_load(self.home.kubeconfig.read_text())
         self.uid, self.token = self._claim_token()
+        self._own_api = Api(self.home, self.token)
         self.config["users"][0]["user"]["token"] = self.token
         self.kubeconfig = runner.write_yaml(self.home.path / f"kubeconfig-{self.uid}", self.config)
         self.env = {"KUBECONFIG": self.kubeconfig}
@@ -56,7 +73,12 @@ class Cluster:
     def down(self):
         lifecycle.down(self.home)
 
-    def start(self, module, check=False, diff=False, env=None, **args):
+    def start(self, module, env=None, **args):
+        """Runs the module in the background."""
+        return runner.Thread(module, {**self.env, **(env or {})}, args)
+
+    def spawn(self, module, check=False, diff=False, env=None, **args):
+        """Runs the module in a process of its own, for a test that sends it a signal."""
         return runner.Process(module, args, runner.environment(**{**self.env, **(env or {})}), check, diff)
 
     def run(self, module, env=None, **args):
@@ -76,39 +98,25 @@ class Cluster:
         return done.stdout
 
     def get(self, kind, name, namespace="default"):
-        flags = ["--ignore-not-found", "--show-managed-fields", "-o", "json"]
-        return json.loads(self.kubectl("get", kind, name, "-n", namespace, *flags) or "null")
+        return self._resources.get(kind, name, namespace)
 
     def all(self, kind, namespace=None, *flags):
-        return json.loads(
-            self.kubectl("get", kind, *(["-n", namespace] if namespace else ["-A"]), "-o", "json", *flags)
-        )["items"]
+        return self._resources.list(kind, namespace, flags)
 
     def names(self, kind, namespace=None, *flags):
         return sorted(found["metadata"]["name"] for found in self.all(kind, namespace, *flags))
 
     def apply(self, *objects, manager="kubectl", namespace=None):
-        flags = [
-            "--server-side",
-            "--force-conflicts",
-            "--field-manager",
-            manager,
-            *(["-n", namespace] if namespace else []),
-        ]
         for each in objects:
-            self.kubectl("apply", *flags, "-f", "-", given=each)
+            self._resources.apply(each, manager, namespace)
             if each["kind"] == "CustomResourceDefinition":
                 self.await_served(each)
 
     def await_served(self, crd):
         spec = crd["spec"]
         for version in spec["versions"]:
-            eventually(
-                lambda v=version: (
-                    f'"{spec["names"]["plural"]}"'
-                    in self.kubectl("get", "--raw", f"/apis/{spec['group']}/{v['name']}", check=False)
-                )
-            )
+            served = (f"{spec['group']}/{version['name']}", spec["names"]["plural"])
+            eventually(lambda served=served: self._resources.is_served(*served))
 
     def patch(self, kind, name, patch, namespace="default", *flags):
         self.kubectl("patch", kind, name, "-n", namespace, "--type=merge", "-p", json.dumps(patch), *flags)
@@ -148,13 +156,56 @@ class Cluster:
             "api_key": self.kubectl("create", "token", name, "-n", namespace).strip(),
         }
 
+    def clean_up(self, word, *, wait):
+        """Deletes the webhooks and CRDs with `word` in their names, since each slows the whole cluster down.
+
+        Namespaces stay: an idle one costs nothing, and deleting one takes hundreds of requests.
+        """
+
+        def named(kind):
+            return [each["name"] for each in self._resources.metadata(kind) if word in each["name"]]
+
+        for kind in ("validatingwebhookconfigurations", "mutatingwebhookconfigurations"):
+            for name in named(kind):
+                self.discard(kind, name)
+        deleted = {name for name in named("crds") if self._delete_crd(name)}
+        if wait and deleted:
+            eventually(lambda: not deleted.intersection(named("crds")))
+
+    def discard(self, kind, name, namespace=None):
+        """Deletes the object if it is there, and does not wait."""
+        try:
+            self.api.send("DELETE", self._resources.path(kind, name, namespace))
+        except urllib.error.HTTPError as error:
+            if error.code != 404:
+                raise
+
+    def _delete_crd(self, name):
+        """One that cannot be emptied stays, or its deletion would keep one of the server's few workers busy."""
+        path = self._resources.path("crds", name)
+        try:
+            spec = self.api.patch(path, {"spec": {"conversion": {"strategy": "None", "webhook": None}}})["spec"]
+            version = next(each["name"] for each in spec["versions"] if each["served"])
+            objects = self.api.get(f"/apis/{spec['group']}/{version}/{spec['names']['plural']}")["items"]
+            if any(each["metadata"].get("finalizers") for each in objects):
+                return False
+            return not set(self.api.send("DELETE", path)["metadata"].get("finalizers", [])) - {CRD_FINALIZER}
+        except (urllib.error.HTTPError, StopIteration):
+            return False
+
     @contextlib.contextmanager
     def requests(self):
         """Afterwards, the list holds this process's requests, from the API server's audit log."""
         audit, seen = Audit(self.home), []
         yield seen
-        time.sleep(0.1)
-        seen += [request for request in audit.requests() if request["user"]["uid"] == self.uid]
+        # The server logs a request a moment after its answer. Once this one is there, so are those before it.
+        marker = f"/version?marker={secrets.token_hex(8)}"
+        self._own_api.get(marker)
+        eventually(lambda: any(request["requestURI"] == marker for request in audit.requests()))
+        seen += [request for request in self.own(audit.requests()) if request["requestURI"] != marker]
+
+    def own(self, requests):
+        return [request for request in requests if request["user"]["uid"] == self.uid]
 
     @contextlib.contextmanager
     def no_writes(self):

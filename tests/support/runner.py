@@ -6,6 +6,8 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 from pathlib import Path
 
 import yaml
@@ -89,7 +91,7 @@ def explain(result):
 
 
 class Process:
-    """A module that runs in the background."""
+    """A module that runs in a process of its own."""
 
     def __init__(self, module, args, env, check=False, diff=False):
         wrapped = {"ANSIBLE_MODULE_ARGS": {**args, "_ansible_check_mode": check, "_ansible_diff": diff}}
@@ -99,7 +101,7 @@ class Process:
             given.seek(0)
             command = [sys.executable, "-m", f"plugins.modules.{module}"]
             self.process = subprocess.Popen(
-                command, stdin=given, stdout=self._output, stderr=self._output, cwd=ROOT, env=env
+                command, stdin=given, stdout=self._output, stderr=self._output, env={**env, "PYTHONPATH": str(ROOT)}
             )
 
     def result(self):
@@ -114,14 +116,42 @@ class Process:
         return Result(json.loads(output))
 
 
-def run_module(module, check=False, diff=False, env=None, **args):
+class Thread:
+    """A module that runs in the background, in this process."""
+
+    def __init__(self, module, env, args):
+        self._lines, self._results = [], []
+
+        def work():
+            self._results.append(run_module(module, env=env, progress=self._lines.append, **args))
+
+        self._thread = threading.Thread(target=work, daemon=True)
+        self._thread.start()
+
+    def await_progress(self, words):
+        """Returns once the module has shown a line with these words."""
+        deadline = time.monotonic() + LONGEST
+        while True:
+            is_running = self._thread.is_alive() and time.monotonic() < deadline
+            if any(words in line for line in self._lines):
+                return
+            assert is_running, f"no line has {words!r}: {self._lines}"
+            self._thread.join(0.1)
+
+    def result(self):
+        self._thread.join(LONGEST)
+        assert self._results, f"no result after: {self._lines}"
+        return self._results[0]
+
+
+def run_module(module, check=False, diff=False, env=None, progress=None, **args):
     """In this process, as far as the module allows. An environment variable for OpenSSL needs a new one."""
     task = getattr(importlib.import_module(f"plugins.modules.{module}"), "TASK", None)
     variables = environment(**(env or {}))
     if task is None or "SSL_CERT_FILE" in (env or {}):
         return Process(module, args, variables, check, diff).result()
     params = json.loads(json.dumps(args, default=str))
-    return Result(json.loads(json.dumps(execute(task, params, variables, check_mode=check, diff=diff))))
+    return Result(json.loads(json.dumps(execute(task, params, variables, progress, check_mode=check, diff=diff))))
 
 
 class Play:

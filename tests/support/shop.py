@@ -71,13 +71,11 @@ class Shop:
 
     def close(self):
         """Leftovers would slow OLM down for later tests, and a dead catalog would block them."""
-        for kind in ("subscriptions", "csv", "catalogsources"):
+        for kind in ("subscriptions", "csv", "catalogsources", "operatorgroups"):
             for found in self.cluster.all(kind, None, "-l", "!olm.copiedFrom"):
                 names = found["metadata"]
                 if names["name"].startswith(self.name) or self.name in names["namespace"]:
-                    self.cluster.kubectl(
-                        "delete", kind, names["name"], "-n", names["namespace"], "--wait=false", "--ignore-not-found"
-                    )
+                    self.cluster.discard(kind, names["name"], names["namespace"])
         for process in self.cluster.home.running():
             if process.startswith(f"catalog-server-{self.name}"):
                 self.cluster.home.stop(process)
