@@ -271,21 +271,23 @@ def test_the_workflow_passes_actionlint():
     )
 
 
-def test_validate_modules_accepts_it(installed):
+def test_validate_modules_accepts_it(installed, tmp_path):
     """Run as ansible-test runs it, but without the bootstrap script that ansible-test would download."""
     programs, folder = tools.pip_install(VALIDATOR), installed / "ansible_collections/bringup/operators"
     (script,) = programs.parent.glob("lib/*/site-packages/ansible_test/**/validate-modules/validate.py")
     modules = sorted(path.relative_to(folder) for path in folder.glob("plugins/modules/[!_]*.py"))
     version = json.loads((folder / "MANIFEST.json").read_text())["collection_info"]["version"]
     flags = ["--format", "json", "--arg-spec", "--collection", "ansible_collections/bringup/operators"]
-    command = [programs / "python", script, *flags, "--collection-version", version, *modules]
+    command = [programs / "python", script, *flags, "--collection-version", version]
+    command += ["--output", tmp_path / "report.json", *modules]
     finished = runner.run(command, folder, runner.environment(ANSIBLE_COLLECTIONS_PATH=installed))
     assert finished.returncode in (0, 3), finished.stdout
-    reports = json.loads(finished.stdout)
+    reports = json.loads((tmp_path / "report.json").read_text())
     found = [
         f"{path}: {problem['code']}: {problem['msg']}"
         for path, report in reports.items()
         for problem in (*report["errors"], *report["warnings"])
+        if problem["code"] != "missing-module-utils-basic-import"  # A warning. Modules import it through _ansible.
     ]
     assert not found, "\n".join(found)
     assert sorted(reports) == list(map(str, modules))
