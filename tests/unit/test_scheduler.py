@@ -19,7 +19,7 @@ from plugins.module_utils._kube.deadline import Deadline
 from plugins.module_utils._olm.kinds import OlmOperator
 from plugins.module_utils._olm.options import OperatorOptions
 from plugins.module_utils._olm.results import OperatorResult
-from plugins.module_utils._olm.v0 import install, together
+from plugins.module_utils._olm.v0 import install, shared_namespace
 from plugins.module_utils._olm.v0.preflight import Install
 from plugins.module_utils._stack.report import item_status
 from plugins.module_utils._stack.scheduler import Scheduler
@@ -49,8 +49,8 @@ def test_an_operator_is_not_subscribed_by_its_neighbour_while_its_joint_check_ru
             assert checking.wait(30)
         return jobs
 
-    monkeypatch.setattr(together, "check_alone", check_alone)
-    monkeypatch.setattr(together, "check_together", check_together)
+    monkeypatch.setattr(shared_namespace, "check_alone", check_alone)
+    monkeypatch.setattr(shared_namespace, "check_together", check_together)
     monkeypatch.setattr(install, "subscribe", lambda job, _ctx: steps.append(f"subscribed {job.goal.package}"))
     monkeypatch.setattr(install, "finish", lambda job, _ctx: job.goal.package == "early" and early_done.set())
 

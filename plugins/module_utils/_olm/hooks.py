@@ -12,8 +12,8 @@ from .._core.hooks import ClaimSource, Hooks, KindRules
 from .._core.rules.ordering import Stage
 from .._core.rules.protection import Claim
 from .options import OperatorOptions
-from .v0.rules.catalogs import catalog_status
 from .v0.rules.csv import COPIED, ORIGINALS, crds_of, csv_status
+from .v0.rules.package_server import catalog_status
 
 
 def _with_plain_version(csv: Object) -> Object:

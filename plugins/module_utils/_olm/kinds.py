@@ -13,11 +13,11 @@ from .._core.options import ItemOptions
 from .._core.tasks import Declared, Item, ItemKind, RowDetails, Task
 from .options import CatalogOptions, OperatorInfoOptions, OperatorOptions
 from .results import CatalogResult, OperatorInfoResult, OperatorResult
-from .v0 import catalog, info, install, remove, together
+from .v0 import catalog, info, install, remove, shared_namespace
 from .v0.preflight import Guess, Install
 from .v0.remove import Removal
-from .v0.rules.catalogs import GLOBAL_NAMESPACES
 from .v0.rules.operator_groups import describe
+from .v0.rules.package_server import GLOBAL_NAMESPACES
 
 OperatorPlan = Union[Install, Guess, Removal]
 
@@ -70,7 +70,7 @@ class OlmOperator(ItemKind[OperatorOptions, OperatorPlan]):
 
     def check_all(self, items: Sequence[Item], ctx: Context, workers: int) -> None:
         super().check_all([item for item in items if item.options.state == "absent"], ctx, workers)
-        together.check_all([item for item in items if item.options.state != "absent"], ctx, workers)
+        shared_namespace.check_all([item for item in items if item.options.state != "absent"], ctx, workers)
 
     def must_follow(self, item: Item, other: Item) -> bool:
         """An operator is removed after those that require it."""
@@ -81,7 +81,7 @@ class OlmOperator(ItemKind[OperatorOptions, OperatorPlan]):
 
     def run_item(self, item: Item, checked: Sequence[Item], ctx: Context) -> None:
         if isinstance(item.plan, Install):
-            together.subscribe_together(item, checked, ctx)
+            shared_namespace.subscribe_together(item, checked, ctx)
             install.finish(item.plan, ctx)
         else:
             super().run_item(item, checked, ctx)

@@ -20,7 +20,7 @@ from ..._core.waiting.wait import wait
 from ..options import CatalogOptions
 from ..results import CatalogResult
 from .lookup import require_olm
-from .rules import catalogs
+from .rules import package_server
 from .rules.namespace_state import catalog_of
 
 STEADY_SECONDS = 3
@@ -77,7 +77,7 @@ def run(plan: CatalogPlan, ctx: Context) -> None:
 
 
 def _global_namespace(ctx: Context) -> str:
-    openshift, upstream = catalogs.GLOBAL_NAMESPACES
+    openshift, upstream = package_server.GLOBAL_NAMESPACES
     return openshift if ctx.cluster.get(NAMESPACE.ref(openshift)) else upstream
 
 
@@ -86,25 +86,25 @@ def _status(plan: CatalogPlan, ctx: Context, snapshot: ClusterSnapshot, *, is_ne
     ref, catalog = plan.ref, snapshot.get(plan.ref)
     if catalog is None:
         return failed(ref, Reason.NOT_FOUND, f"{ref} was deleted while we waited for it. Run the task again.", 3)
-    status = catalogs.catalog_status(catalog, snapshot, plan.options.failure_grace)
+    status = package_server.catalog_status(catalog, snapshot, plan.options.failure_grace)
     if status.state is not State.READY:
         return status
     # After a change of image, READY is at first still about the old pod.
-    pods = catalogs.serving_pods(catalog, snapshot) if dig(catalog, "spec", "image") else None
+    pods = package_server.serving_pods(catalog, snapshot) if dig(catalog, "spec", "image") else None
     if pods is not None and not any(has_condition(pod, "Ready") for pod in pods):
         if not pods and dig(catalog, "status", "reason"):
             cause = sentence(dig(catalog, "status", "message", default=catalog["status"]["reason"]))
             message = f"OLM cannot start the new pod of {ref}: {cause} Correct the catalog or its namespace."
-            return failed(ref, Reason.CATALOG_UNAVAILABLE, message, catalogs.DOWN_SECONDS)
+            return failed(ref, Reason.CATALOG_UNAVAILABLE, message, package_server.DOWN_SECONDS)
         told = f"{ref} is starting its new pod"
         return trouble(pods, told, plan.options.failure_grace) or waiting(ref, f"{told}.")
-    query = catalogs.package_query(ref.name, ref.namespace)
-    if catalogs.lacks_package_server(snapshot, query):
-        ctx.outcome.add_unverified(f"{catalogs.NO_PACKAGE_SERVER}, so the packages of {ref} cannot be listed.")
+    query = package_server.package_query(ref.name, ref.namespace)
+    if package_server.lacks_package_server(snapshot, query):
+        ctx.outcome.add_unverified(f"{package_server.NO_PACKAGE_SERVER}, so the packages of {ref} cannot be listed.")
         return status
-    if down := catalogs.package_server_down(snapshot, query):
+    if down := package_server.package_server_down(snapshot, query):
         return down
-    packages = ctx.result(CatalogResult).packages = sorted(map(name_of, catalogs.packages_of(ref, snapshot)))
+    packages = ctx.result(CatalogResult).packages = sorted(map(name_of, package_server.packages_of(ref, snapshot)))
     if packages:
         # A new subject starts the patience anew, so the wait goes on for as long as the list grows.
         told = f"{ref} is READY and lists {counted(len(packages), 'package')}."
@@ -112,7 +112,7 @@ def _status(plan: CatalogPlan, ctx: Context, snapshot: ClusterSnapshot, *, is_ne
     message = (
         f"{ref} is READY, but lists no package. Check that the catalog is not empty, and the package server's log."
     )
-    return failed(ref, Reason.CATALOG_UNAVAILABLE, message, catalogs.FIRST_PACKAGE_SECONDS)
+    return failed(ref, Reason.CATALOG_UNAVAILABLE, message, package_server.FIRST_PACKAGE_SECONDS)
 
 
 def _remove(plan: CatalogPlan, ctx: Context) -> None:

@@ -11,7 +11,7 @@ from ..._core.context import Context
 from ..._core.rules.status import State, Status, StatusHistory, worst
 from ..options import OperatorInfoOptions
 from ..results import OperatorInfoResult
-from .rules import catalogs, diagnosis, install_status
+from .rules import diagnosis, install_status, package_server
 from .rules.csv import ORIGINALS, package_of, release_of
 from .rules.desired import Goal
 from .rules.namespace_state import Scene, package_in
@@ -27,13 +27,13 @@ def run(options: OperatorInfoOptions, ctx: Context) -> None:
         return
     with ctx.snapshot() as snapshot:
         result.operators = list(_operators(package, namespace, snapshot))
-        query = catalogs.package_query(package, namespace)
-        if package and catalogs.lacks_package_server(snapshot, query):
-            ctx.outcome.add_unverified(f"{catalogs.NO_PACKAGE_SERVER}, so what the catalogs offer is unknown.")
-        elif package and (down := catalogs.package_server_down(snapshot, query)):
+        query = package_server.package_query(package, namespace)
+        if package and package_server.lacks_package_server(snapshot, query):
+            ctx.outcome.add_unverified(f"{package_server.NO_PACKAGE_SERVER}, so what the catalogs offer is unknown.")
+        elif package and (down := package_server.package_server_down(snapshot, query)):
             ctx.warn_unverified(down.message)
         elif package:
-            result.packages = [offer.as_result() for offer in catalogs.offers_of(snapshot, package, namespace)]
+            result.packages = [offer.as_result() for offer in package_server.offers_of(snapshot, package, namespace)]
 
 
 def _operators(package: str, namespace: str, snapshot: ClusterSnapshot) -> Iterator[Object]:

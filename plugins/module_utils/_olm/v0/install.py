@@ -22,8 +22,8 @@ from .preflight import Guess, Install, check_alone, check_together
 from .reporting import report_installed
 from .resources import apply_resources, examples_in
 from .rules import diagnosis, install_status, repairs
+from .rules.child_operators import follow_on
 from .rules.desired import Goal
-from .rules.follow_on import follow_on
 from .rules.namespace_state import Scene
 
 

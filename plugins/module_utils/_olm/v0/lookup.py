@@ -14,7 +14,7 @@ from ..._core.context import Context
 from ..._core.rules.status import Status, StatusHistory
 from ..._core.waiting.wait import WithoutWaiting, wait
 from ..options import OperatorOptions
-from .rules import catalogs, operator_groups
+from .rules import operator_groups, package_server
 from .rules.csv import release_of
 from .rules.namespace_state import Scene, package_in
 from .rules.packages import Channel, Offer, install_modes, only_offer
@@ -51,7 +51,7 @@ def survey(options: OperatorOptions, ctx: Context, snapshot: ClusterSnapshot) ->
     source = options.source or kept.get("source", ""), options.source_namespace or kept.get("sourceNamespace", "")
     self_sufficient = existing is not None and installed is not None and _asks_nothing_new(options, existing, installed)
     seen_from = namespace or source[1] or "default"
-    if catalogs.lacks_package_server(snapshot, catalogs.package_query(options.name, seen_from)):
+    if package_server.lacks_package_server(snapshot, package_server.package_query(options.name, seen_from)):
         catalog = (
             CATALOG.ref(*source) if self_sufficient else _named_catalog(options.name, seen_from, source, ctx, snapshot)
         )
@@ -105,10 +105,10 @@ def _find_offer(
     offers: list[Offer] = []
 
     def evaluate(snapshot: ClusterSnapshot, _history: StatusHistory) -> list[Status]:
-        if down := catalogs.package_server_down(snapshot, catalogs.package_query(package, namespace)):
+        if down := package_server.package_server_down(snapshot, package_server.package_query(package, namespace)):
             return [down]
-        offers[:] = catalogs.offers_of(snapshot, package, namespace, *source)
-        return [] if offers else [catalogs.why_no_offer(snapshot, package, namespace, *source, timestamp())]
+        offers[:] = package_server.offers_of(snapshot, package, namespace, *source)
+        return [] if offers else [package_server.why_no_offer(snapshot, package, namespace, *source, timestamp())]
 
     for lack in evaluate(seen, StatusHistory()):
         if optional:
@@ -124,13 +124,13 @@ def _named_catalog(
     package: str, namespace: str, source: tuple[str, str], ctx: Context, snapshot: ClusterSnapshot
 ) -> Ref:
     try:
-        catalog = catalogs.named_catalog(snapshot, package, namespace, *source)
+        catalog = package_server.named_catalog(snapshot, package, namespace, *source)
     except BringupError as error:
         if error.reason is Reason.CATALOG_NOT_FOUND:
             ctx.mode.stop_predicting(error.message)
         raise
     ctx.outcome.add_unverified(
-        f"{catalogs.NO_PACKAGE_SERVER}, so the channels, versions and install modes of {package} were not looked up."
+        f"{package_server.NO_PACKAGE_SERVER}, so the channels, versions and install modes of {package} were not looked up."
     )
     return catalog
 

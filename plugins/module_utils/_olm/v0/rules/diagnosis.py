@@ -15,11 +15,11 @@ from ...._base.objects import Object, Ref, annotations_of, condition, dig, has_c
 from ...._base.text import sentence
 from ...._core.rules.status import Action, State, Status, StatusHistory, failed, worst
 from . import repairs, unpacking
-from .catalogs import catalog_status, visible_catalogs
 from .csv import MAY_HEAL_SECONDS, PERSISTS_SECONDS
 from .desired import Goal
 from .namespace_state import Scene, catalog_of
 from .operator_groups import too_many_groups
+from .package_server import catalog_status, visible_catalogs
 
 EXCLUDE_GLOBAL = "olm.operatorframework.io/exclude-global-namespace-resolution"
 ORPHAN = re.compile(r"clusterserviceversion (\S+) exists and is not referenced by a subscription")

@@ -9,6 +9,7 @@ from ...._base.text import listing
 from ...._core.rules.status import Action, State, Status, StatusHistory, all_ready, failed, ready, waiting, worst
 from . import repairs
 from .approval import advance
+from .child_operators import follow_on
 from .config import ENV_FROM_IGNORED, pending_fields
 from .controllers import controller_down
 from .csv import (
@@ -25,7 +26,6 @@ from .csv import (
 )
 from .desired import Aim, Goal
 from .diagnosis import diagnose, orphaned
-from .follow_on import follow_on
 from .namespace_state import Scene, csvs_in, csvs_named, current_csv, is_approved, is_manual, phase_of
 from .plan_status import plan_status_of
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...._base.errors import BringupError, Reason
 from ...._base.objects import dig
 from ...._base.text import counted
-from . import catalogs
+from . import package_server
 from .desired import Goal
 from .namespace_state import Scene
 from .packages import Channel, Release
@@ -77,10 +77,12 @@ def _route(goal: Goal, entry: Entry, scene: Scene) -> Route | None:
 def _channel(goal: Goal, package: str, scene: Scene) -> Channel | None:
     """None if it is unknown, or if the task is about to switch it."""
     settings = dig(scene.subscription_to(package), "spec")
-    if not settings or catalogs.package_server_down(scene.snapshot, catalogs.package_query(package, scene.namespace)):
+    if not settings or package_server.package_server_down(
+        scene.snapshot, package_server.package_query(package, scene.namespace)
+    ):
         return None
     source = settings["source"], settings["sourceNamespace"]
-    for offer in catalogs.offers_of(scene.snapshot, package, scene.namespace, *source):
+    for offer in package_server.offers_of(scene.snapshot, package, scene.namespace, *source):
         name, intent = settings.get("channel") or offer.default_channel, goal.declared[package]
         if intent.channel in ("", name) and intent.source in ("", settings["source"]):
             return offer.channels.get(name)

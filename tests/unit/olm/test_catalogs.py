@@ -2,7 +2,7 @@ import pytest
 
 from plugins.module_utils._base.errors import BringupError
 from plugins.module_utils._core.rules.status import State, StatusHistory
-from plugins.module_utils._olm.v0.rules.catalogs import catalog_status, named_catalog, why_no_offer
+from plugins.module_utils._olm.v0.rules.package_server import catalog_status, named_catalog, why_no_offer
 from tests.support.objects import catalog_source, obj
 from tests.support.views import Snapshot
 
