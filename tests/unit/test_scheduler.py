@@ -20,14 +20,14 @@ from plugins.module_utils._olm.kinds import OlmOperator
 from plugins.module_utils._olm.options import OperatorOptions
 from plugins.module_utils._olm.results import OperatorResult
 from plugins.module_utils._olm.v0 import install, shared_namespace
-from plugins.module_utils._olm.v0.preflight import Install
+from plugins.module_utils._olm.v0.checked import CheckedInstall
 from plugins.module_utils._stack.report import item_status
 from plugins.module_utils._stack.scheduler import Scheduler
 
 
 def plan_for(package, namespace, subscription):
     """With only what the scheduler reads."""
-    return Install(None, SimpleNamespace(namespace=namespace, package=package), subscription, None, None)
+    return CheckedInstall(None, SimpleNamespace(namespace=namespace, package=package), subscription, None, None)
 
 
 @pytest.mark.parametrize("refused", [False, True])
@@ -38,21 +38,25 @@ def test_an_operator_is_not_subscribed_by_its_neighbour_while_its_joint_check_ru
     def check_alone(spec, _ctx, _snapshot):
         return plan_for(spec.name, "shared", {"spec": {"installPlanApproval": "Manual"}})
 
-    def check_together(jobs, _ctx, _snapshot):
-        if jobs[0].goal.package == "late":
+    def check_together(installs, _ctx, _snapshot):
+        if installs[0].desired.package == "late":
             checking.set()
             assert early_done.wait(30)
             steps.append("checked late")
             if refused:
                 raise BringupError(Reason.SHARED_PLAN, "Refused.")
-        elif jobs[0].goal.package == "early":
+        elif installs[0].desired.package == "early":
             assert checking.wait(30)
-        return jobs
+        return installs
 
     monkeypatch.setattr(shared_namespace, "check_alone", check_alone)
     monkeypatch.setattr(shared_namespace, "check_together", check_together)
-    monkeypatch.setattr(install, "subscribe", lambda job, _ctx: steps.append(f"subscribed {job.goal.package}"))
-    monkeypatch.setattr(install, "finish", lambda job, _ctx: job.goal.package == "early" and early_done.set())
+    monkeypatch.setattr(
+        install, "subscribe", lambda checked, _ctx: steps.append(f"subscribed {checked.desired.package}")
+    )
+    monkeypatch.setattr(
+        install, "finish", lambda checked, _ctx: checked.desired.package == "early" and early_done.set()
+    )
 
     cluster = Cluster(None, None, Deadline(math.inf, time.monotonic(), threading.Event(), print), Secrets())
     ctx = Context(cluster, Progress(print), Outcome(OperatorResult()), Secrets(), Hooks())

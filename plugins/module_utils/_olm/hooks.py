@@ -12,8 +12,9 @@ from .._core.hooks import ClaimSource, Hooks, KindRules
 from .._core.rules.ordering import Stage
 from .._core.rules.protection import Claim
 from .options import OperatorOptions
-from .v0.rules.csv import COPIED, ORIGINALS, crds_of, csv_status
-from .v0.rules.package_server import catalog_status
+from .v0.rules.catalog_status import catalog_status
+from .v0.rules.csv import COPIED_FROM, NOT_COPIED, crds_of
+from .v0.rules.csv_status import csv_status
 
 
 def _with_plain_version(csv: Object) -> Object:
@@ -23,22 +24,22 @@ def _with_plain_version(csv: Object) -> Object:
 
 
 def _is_put_there_by_olm(obj: Object) -> bool:
-    return COPIED in labels_of(obj) or labels_of(obj).get("olm.owner.kind") == CSV.kind
+    return COPIED_FROM in labels_of(obj) or labels_of(obj).get("olm.owner.kind") == CSV.kind
 
 
 def _crd_claims(ctx: Context, leaving: Collection[Ref]) -> Iterator[Claim]:
-    for csv in ctx.cluster.each(Query(CSV, selector=ORIGINALS)):
+    for csv in ctx.cluster.each(Query(CSV, selector=NOT_COPIED)):
         if Ref.of(csv) not in leaving and not is_deleting(csv):
             for name in crds_of(csv, "owned") | crds_of(csv, "required"):
                 yield Claim(CRD.ref(name), f"it is needed by {namespace_of(csv)}/{name_of(csv)}")
     # An operator that moves from manifests to OLM needs its CRDs before its CSV exists.
     for item in ctx.stack_items:
         if isinstance(item, OperatorOptions) and item.state != "absent":
-            for name in _offered_crds(ctx, item):
+            for name in _crds_in_catalog(ctx, item):
                 yield Claim(CRD.ref(name), f"it is needed by the stack's operator {item.name}")
 
 
-def _offered_crds(ctx: Context, operator: OperatorOptions) -> Iterator[str]:
+def _crds_in_catalog(ctx: Context, operator: OperatorOptions) -> Iterator[str]:
     for package in ctx.cluster.each(Query(PACKAGE, operator.namespace, name=operator.name)):
         for channel in dig(package, "status", "channels", default=[]):
             yield from crds_of({"spec": channel.get("currentCSVDesc")}, "owned")

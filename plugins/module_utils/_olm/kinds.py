@@ -14,28 +14,28 @@ from .._core.tasks import Declared, Item, ItemKind, RowDetails, Task
 from .options import CatalogOptions, OperatorInfoOptions, OperatorOptions
 from .results import CatalogResult, OperatorInfoResult, OperatorResult
 from .v0 import catalog, info, install, remove, shared_namespace
-from .v0.preflight import Guess, Install
-from .v0.remove import Removal
+from .v0.checked import CheckedInstall, UnverifiedInstall
+from .v0.remove import CheckedRemoval
+from .v0.rules.catalog_status import GLOBAL_NAMESPACES
 from .v0.rules.operator_groups import describe
-from .v0.rules.package_server import GLOBAL_NAMESPACES
 
-OperatorPlan = Union[Install, Guess, Removal]
+CheckedOperator = Union[CheckedInstall, UnverifiedInstall, CheckedRemoval]
 
 
-class OlmOperator(ItemKind[OperatorOptions, OperatorPlan]):
+class OlmOperator(ItemKind[OperatorOptions, CheckedOperator]):
     name = "olm_operator"
     options_class = OperatorOptions
     result_class = OperatorResult
     checks_together = True
 
-    def check(self, options: OperatorOptions, ctx: Context) -> OperatorPlan:
+    def check(self, options: OperatorOptions, ctx: Context) -> CheckedOperator:
         return remove.check(options, ctx) if options.state == "absent" else install.check(options, ctx)
 
-    def run(self, plan: OperatorPlan, ctx: Context) -> None:
-        if isinstance(plan, Removal):
-            remove.run(plan, ctx)
+    def run(self, checked: CheckedOperator, ctx: Context) -> None:
+        if isinstance(checked, CheckedRemoval):
+            remove.run(checked, ctx)
         else:
-            install.run(plan, ctx)
+            install.run(checked, ctx)
 
     def declared(self, options: OperatorOptions) -> Iterator[Declared]:
         for resource in options.resources:
@@ -52,7 +52,7 @@ class OlmOperator(ItemKind[OperatorOptions, OperatorPlan]):
         return is_visible and (other.state == "absent" or options.source in ("", other.name))
 
     def conflict(self, item: Item, other: Item, *, has_needs: bool) -> BringupError | None:
-        """Items without needs are compared when they are checked together. Of the others, this much is known."""
+        """Refuse two items of one namespace whose `target_namespaces` differ, where `check_all` cannot see both."""
         first: OperatorOptions = item.options
         second: OperatorOptions = other.options
         if not has_needs or "absent" in (first.state, second.state):
@@ -74,13 +74,15 @@ class OlmOperator(ItemKind[OperatorOptions, OperatorPlan]):
 
     def must_follow(self, item: Item, other: Item) -> bool:
         """An operator is removed after those that require it."""
-        plan, options = item.plan, other.options
-        if not (isinstance(plan, Removal) and isinstance(options, OperatorOptions) and options.state == "absent"):
+        checked, options = item.plan, other.options
+        if not (
+            isinstance(checked, CheckedRemoval) and isinstance(options, OperatorOptions) and options.state == "absent"
+        ):
             return False
-        return options.name in plan.required_by and options.namespace in ("", plan.namespace)
+        return options.name in checked.required_by and options.namespace in ("", checked.namespace)
 
     def run_item(self, item: Item, checked: Sequence[Item], ctx: Context) -> None:
-        if isinstance(item.plan, Install):
+        if isinstance(item.plan, CheckedInstall):
             shared_namespace.subscribe_together(item, checked, ctx)
             install.finish(item.plan, ctx)
         else:
@@ -102,16 +104,16 @@ class OlmOperatorInfo(Task[OperatorInfoOptions]):
         info.run(options, ctx)
 
 
-class OlmCatalog(ItemKind[CatalogOptions, catalog.CatalogPlan]):
+class OlmCatalog(ItemKind[CatalogOptions, catalog.CheckedCatalog]):
     name = "olm_catalog"
     options_class = CatalogOptions
     result_class = CatalogResult
 
-    def check(self, options: CatalogOptions, ctx: Context) -> catalog.CatalogPlan:
+    def check(self, options: CatalogOptions, ctx: Context) -> catalog.CheckedCatalog:
         return catalog.check(options, ctx)
 
-    def run(self, plan: catalog.CatalogPlan, ctx: Context) -> None:
-        catalog.run(plan, ctx)
+    def run(self, checked: catalog.CheckedCatalog, ctx: Context) -> None:
+        catalog.run(checked, ctx)
 
     def declared(self, options: CatalogOptions) -> list[Declared]:
-        return [Declared.of(CATALOG.ref(options.name).new(spec=catalog.spec_of(options)), options.namespace)]
+        return [Declared.of(CATALOG.ref(options.name).new(spec=catalog.catalog_spec(options)), options.namespace)]

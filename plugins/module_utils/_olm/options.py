@@ -60,7 +60,7 @@ class OperatorOptions(ReadinessOptions, ItemOptions):
         parse=namespace_name,
     )
     state: str = text(
-        "V(latest) walks to the channel's head. V(absent) removes the Subscription, the CSV, and the "
+        "V(latest) upgrades to the channel's head. V(absent) removes the Subscription, the CSV, and the "
         "OperatorGroup if this collection made it and nothing else uses it.",
         default="present",
         choices=["present", "latest", "absent"],
@@ -76,8 +76,8 @@ class OperatorOptions(ReadinessOptions, ItemOptions):
         "The name for a new Subscription; the package's if left out. An existing one keeps its name."
     )
     version: str = raw(
-        "Install exactly this version, or upgrade to it hop by hop, and hold it. Implies Manual approval. Put "
-        "it in quotes.",
+        "Install exactly this version, or upgrade to it one InstallPlan at a time, and stay there. Implies Manual "
+        "approval. Put it in quotes.",
         "",
         parse=quoted,
     )
@@ -90,7 +90,7 @@ class OperatorOptions(ReadinessOptions, ItemOptions):
         choices=["Automatic", "Manual"],
     )
     config: Object | None = mapping(
-        "The Subscription's C(config), awaited until the Deployment has rolled out with it. V({}) removes it. "
+        "The Subscription's C(config). The task waits until the Deployment has rolled out with it. V({}) removes it. "
         "C(envFrom) is refused on OpenShift 4.15 and older, whose OLM ignores it.",
         nullable=True,
     )
@@ -110,8 +110,8 @@ class OperatorOptions(ReadinessOptions, ItemOptions):
     namespace_annotations: Mapping[str, str] = mapping("Annotations to add to the namespace.", parse=strings)
     csv_namespace: str = text("Also wait for the CSV's copy in this namespace.", parse=namespace_name)
     allow_upgrades: Sequence[str] = texts(
-        "Packages, or globs, that a shared plan may install or upgrade along with this one. Also covers the "
-        "operators that this one subscribes itself."
+        "Packages, or globs, that may be installed or upgraded along with this one, since OLM makes one InstallPlan "
+        "for a whole namespace. Also covers the operators for which this one creates Subscriptions of its own."
     )
     allow_data_loss: bool = flag(
         [
@@ -155,10 +155,18 @@ class OperatorOptions(ReadinessOptions, ItemOptions):
     def is_pinned(self) -> bool:
         return bool(self.version or (self.starting_csv and self.approval != "Automatic"))
 
+    @property
+    def pinned_csv(self) -> str:
+        return self.starting_csv if self.is_pinned else ""
+
+    @property
+    def follows_head(self) -> bool:
+        return self.state == "latest" or self.approval == "Automatic"
+
 
 @dataclass(frozen=True)
 class OperatorInfoOptions(TaskOptions):
-    name: str = text("A package. Left out, all operators are reported, and no offers.")
+    name: str = text("A package. Left out, all operators are reported, and RV(packages) is empty.")
     namespace: str = text("Look only in this namespace.", parse=namespace_name)
 
 

@@ -6,10 +6,11 @@ import pytest
 from plugins.module_utils._base.errors import Reason
 from plugins.module_utils._base.objects import Ref
 from plugins.module_utils._core.rules.status import StatusHistory, worst
+from plugins.module_utils._olm.options import OperatorOptions
 from plugins.module_utils._olm.v0.rules import install_status, pins, plans
-from plugins.module_utils._olm.v0.rules.desired import Aim, Goal, Intent
-from plugins.module_utils._olm.v0.rules.namespace_state import Scene
-from plugins.module_utils._olm.v0.rules.packages import Channel, Release
+from plugins.module_utils._olm.v0.rules.desired import DesiredOperator, VersionPolicy
+from plugins.module_utils._olm.v0.rules.namespace_state import NamespaceState
+from plugins.module_utils._olm.v0.rules.packages import Bundle, Channel
 from tests.support.objects import obj, operator_group, subscription
 from tests.support.views import Snapshot
 
@@ -26,7 +27,7 @@ CHANNEL = Channel.of(
 
 
 def namespace(*operators):
-    """Each operator is (package, installed version, offered version, subscribed). One plan holds all offers."""
+    """Each operator is (package, installed version, next version, subscribed). One plan holds all next versions."""
     objects, steps = (
         [
             operator_group("g", "ns"),
@@ -34,7 +35,7 @@ def namespace(*operators):
         ],
         [],
     )
-    for package, installed, offered, subscribed in operators:
+    for package, installed, next_version, subscribed in operators:
         if installed:
             objects.append(
                 obj(
@@ -48,23 +49,24 @@ def namespace(*operators):
             )
         if subscribed:
             status = {
-                "currentCSV": (offered or installed) and f"{package}.v{offered or installed}",
+                "currentCSV": (next_version or installed) and f"{package}.v{next_version or installed}",
                 "installedCSV": installed and f"{package}.v{installed}",
             }
             objects.append({**subscription(package, "ns", "c", installPlanApproval="Manual"), "status": status})
-        if offered:
+        if next_version:
             # As for a bundle that was unpacked from an image, which is how real catalogs deliver them.
-            notes = json.dumps(
-                {"properties": [{"type": "olm.package", "value": {"packageName": package, "version": offered}}]}
+            bundle_properties = json.dumps(
+                {"properties": [{"type": "olm.package", "value": {"packageName": package, "version": next_version}}]}
             )
-            for kind in ["ClusterServiceVersion"] + ["Subscription"] * (not subscribed):
+            kinds = ["ClusterServiceVersion"] if subscribed else ["ClusterServiceVersion", "Subscription"]
+            for kind in kinds:
                 steps.append(
                     {
-                        "resolving": f"{package}.v{offered}",
+                        "resolving": f"{package}.v{next_version}",
                         "resource": {
                             "kind": kind,
-                            "name": f"{package}.v{offered}",
-                            "manifest": json.dumps({"properties": notes}),
+                            "name": f"{package}.v{next_version}",
+                            "manifest": json.dumps({"properties": bundle_properties}),
                         },
                     }
                 )
@@ -77,13 +79,15 @@ def namespace(*operators):
         spec={"clusterServiceVersionNames": names},
         status={"phase": "RequiresApproval", "plan": steps},
     )
-    return Scene(Snapshot(*objects, plan), "ns")
+    return NamespaceState(Snapshot(*objects, plan), "ns")
 
 
-def decision(scene, pin="1.3.0", **goal):
+def decision(observed, pin="1.3.0", **desired):
     status = worst(
         install_status.evaluate(
-            Goal("us", "ns", "us", Aim.PIN, Release(f"us.v{pin}", pin), CHANNEL, **goal), scene, StatusHistory()
+            DesiredOperator("us", "ns", "us", VersionPolicy.PINNED, Bundle(f"us.v{pin}", pin), CHANNEL, **desired),
+            observed,
+            StatusHistory(),
         )
     )
     return status.reason or (status.action.verb if status.action else status.state.value)
@@ -94,7 +98,7 @@ UPGRADE = ("them", "1.0.0", "1.1.0", True)
 
 
 @pytest.mark.parametrize(
-    ("others", "goal", "expected"),
+    ("others", "desired", "expected"),
     [
         ([], {}, "approve"),
         ([("lib", None, "1.0.0", False)], {}, "approve"),
@@ -103,54 +107,55 @@ UPGRADE = ("them", "1.0.0", "1.1.0", True)
         ([("them", None, "1.0.0", True)], {}, Reason.SHARED_PLAN),
         ([UPGRADE], {"allow_upgrades": ["th*"]}, "approve"),
         ([UPGRADE], {"allow_upgrades": ["the"]}, Reason.SHARED_PLAN),
-        ([UPGRADE], {"declared": {"them": Intent("them", version="v1.2.0")}}, "approve"),
-        ([UPGRADE], {"declared": {"them": Intent("them", follows_head=True)}}, "approve"),
+        ([UPGRADE], {"stack_operators": {"them": OperatorOptions(name="them", version="v1.2.0")}}, "approve"),
+        ([UPGRADE], {"stack_operators": {"them": OperatorOptions(name="them", state="latest")}}, "approve"),
         (
             [UPGRADE],
-            {"declared": {"them": Intent("them", version="1.0.0")}, "allow_upgrades": ["*"]},
+            {"stack_operators": {"them": OperatorOptions(name="them", version="1.0.0")}, "allow_upgrades": ["*"]},
             Reason.SHARED_PLAN,
         ),
-        ([UPGRADE], {"declared": {"them": Intent("them")}}, Reason.SHARED_PLAN),
-        ([UPGRADE], {"declared": {"them": Intent("them")}, "allow_upgrades": ["*"]}, "approve"),
-        ([("them", None, None, True)], {"declared": {"them": Intent("them", version="1.0.0")}}, "progressing"),
+        ([UPGRADE], {"stack_operators": {"them": OperatorOptions(name="them")}}, Reason.SHARED_PLAN),
+        ([UPGRADE], {"stack_operators": {"them": OperatorOptions(name="them")}, "allow_upgrades": ["*"]}, "approve"),
+        (
+            [("them", None, None, True)],
+            {"stack_operators": {"them": OperatorOptions(name="them", version="1.0.0")}},
+            "progressing",
+        ),
     ],
 )
-def test_a_plan_is_approved_only_if_all_of_it_was_asked_for(others, goal, expected):
-    assert decision(namespace(US, *others), **goal) == expected
+def test_a_plan_is_approved_only_if_all_of_it_was_asked_for(others, desired, expected):
+    assert decision(namespace(US, *others), **desired) == expected
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_no_approval_ever_passes_a_pin(seed):
     rng = random.Random(seed)
     for _ in range(50):
-        (installed, offered), pin = sorted(rng.sample(VERSIONS, 2)), rng.choice(VERSIONS)
-        expected = (
-            "ready"
-            if pin == installed
-            else Reason.DOWNGRADE_REFUSED
-            if pin < installed
-            else "approve"
-            if offered <= pin
-            else Reason.VERSION_SKIPPED
-        )
-        assert decision(namespace(("us", installed, offered, True)), pin) == expected
+        (installed, next_version), pin = sorted(rng.sample(VERSIONS, 2)), rng.choice(VERSIONS)
+        if pin == installed:
+            expected = "ready"
+        elif pin < installed:
+            expected = Reason.DOWNGRADE_REFUSED
+        else:
+            expected = "approve" if next_version <= pin else Reason.VERSION_SKIPPED
+        assert decision(namespace(("us", installed, next_version, True)), pin) == expected
 
 
-@pytest.mark.parametrize(("offered", "expected"), [("1.1.0", "approve"), ("1.2.0", Reason.CSV_DELETED)])
-def test_a_deleted_csvs_own_plan_is_approved_even_if_olm_has_put_the_old_status_back(offered, expected):
-    scene = namespace(("us", None, offered, True))
-    scene.subscriptions["us"]["status"]["installedCSV"] = "us.v1.1.0"
-    assert decision(scene, "1.1.0") == expected
+@pytest.mark.parametrize(("next_version", "expected"), [("1.1.0", "approve"), ("1.2.0", Reason.CSV_DELETED)])
+def test_a_deleted_csvs_own_plan_is_approved_even_if_olm_has_put_the_old_status_back(next_version, expected):
+    observed = namespace(("us", None, next_version, True))
+    observed.subscriptions["us"]["status"]["installedCSV"] = "us.v1.1.0"
+    assert decision(observed, "1.1.0") == expected
 
 
-def with_packages(scene):
+def with_packages(observed):
     for package in ("us", "them"):
         entries = [{"name": f"{package}.v{v}", "version": v} for v in VERSIONS]
         channel = {"name": "s", "currentCSV": f"{package}.v1.5.0", "currentCSVDesc": {"version": "1.5.0"}}
         status = {"catalogSource": "c", "catalogSourceNamespace": "olm", "channels": [{**channel, "entries": entries}]}
         manifest = obj("packages.operators.coreos.com/v1", "PackageManifest", package, status=status)
-        scene.snapshot.objects[Ref.of(manifest).identity] = manifest
-    return scene
+        observed.snapshot.objects[Ref.of(manifest).identity] = manifest
+    return observed
 
 
 @pytest.mark.parametrize(
@@ -166,8 +171,20 @@ def with_packages(scene):
     ids=["one hop each", "two each", "they arrive first", "we arrive first", "a skip may help", "they reach the head"],
 )
 def test_a_plan_after_which_two_pins_could_not_both_be_reached_is_refused(our_pin, them, their_pin, expected, warns):
-    scene = with_packages(namespace(US, them))
-    declared = {"us": Intent("us", version=our_pin), "them": Intent("them", version=their_pin)}
-    assert decision(scene, our_pin, declared=declared) == expected
-    entries = plans.to_install(scene.plans[0], scene)
-    assert bool(list(pins.unequal_hops_warnings(Goal("us", "ns", "us", declared=declared), entries, scene))) is warns
+    observed = with_packages(namespace(US, them))
+    declared = {
+        "us": OperatorOptions(name="us", version=our_pin),
+        "them": OperatorOptions(name="them", version=their_pin),
+    }
+    assert decision(observed, our_pin, stack_operators=declared) == expected
+    entries = plans.to_install(observed.plans[0], observed)
+    assert (
+        bool(
+            list(
+                pins.unequal_hops_warnings(
+                    DesiredOperator("us", "ns", "us", stack_operators=declared), entries, observed
+                )
+            )
+        )
+        is warns
+    )

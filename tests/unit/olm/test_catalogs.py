@@ -2,7 +2,8 @@ import pytest
 
 from plugins.module_utils._base.errors import BringupError
 from plugins.module_utils._core.rules.status import State, StatusHistory
-from plugins.module_utils._olm.v0.rules.package_server import catalog_status, named_catalog, why_no_offer
+from plugins.module_utils._olm.v0.rules.catalog_status import catalog_status
+from plugins.module_utils._olm.v0.rules.package_server import named_catalog, why_not_found
 from tests.support.objects import catalog_source, obj
 from tests.support.views import Snapshot
 
@@ -51,7 +52,7 @@ def test_a_package_is_missing_only_once_the_list_has_stopped_growing(connected, 
 
     def fails(second):
         snapshot = Snapshot(catalog, *listed(*(f"p{n}" for n in range(min(second, growing_for) + 1))))
-        found = why_no_offer(snapshot, "wanted", "ns", "", "", "2026-01-01T01:00:00Z")
+        found = why_not_found(snapshot, "wanted", "ns", "", "", "2026-01-01T01:00:00Z")
         return history.with_grace_periods([found], second)[0].state is State.FAILED
 
     assert next(filter(fails, range(100))) == fails_after
@@ -69,4 +70,4 @@ def test_without_a_package_server_only_a_sole_or_named_catalog_is_chosen():
 def test_a_new_catalog_gets_longer_to_list_its_first_package(connected, grace_period):
     state = {"lastObservedState": "READY", "lastConnect": f"2026-01-01T{connected}Z"}
     snapshot = Snapshot({**catalog_source("c", None), "status": {"connectionState": state}})
-    assert why_no_offer(snapshot, "wanted", "ns", "", "", "2026-01-01T01:00:00Z").grace_period == grace_period
+    assert why_not_found(snapshot, "wanted", "ns", "", "", "2026-01-01T01:00:00Z").grace_period == grace_period

@@ -4,8 +4,8 @@ from plugins.module_utils._base.errors import BringupError, Reason
 from plugins.module_utils._condition.rules.conditions import VARIABLE, with_variable
 from plugins.module_utils._crd.rules.storage import has_webhook
 from plugins.module_utils._olm.v0.rules.config import pending_fields
-from plugins.module_utils._olm.v0.rules.operator_groups import Wish, choose_targets
-from plugins.module_utils._olm.v0.rules.packages import Channel, Offer, Release
+from plugins.module_utils._olm.v0.rules.operator_groups import GroupConstraint, choose_targets
+from plugins.module_utils._olm.v0.rules.packages import Bundle, CatalogPackage, Channel
 from plugins.module_utils._olm.v0.rules.plan_steps import with_conversion_webhook
 from plugins.module_utils._olm.v0.rules.versions import sort_key
 from tests.support.objects import crd, operator_group, workload
@@ -14,8 +14,8 @@ MONITORED = "openshift.io/cluster-monitoring"
 OWN, SINGLE, MULTI, ALL = "OwnNamespace", "SingleNamespace", "MultiNamespace", "AllNamespaces"
 
 
-def wish(*modes, targets=None, **more):
-    return Wish("op", "ns", frozenset(modes), None if targets is None else frozenset(targets), **more)
+def constraint(*modes, targets=None, **more):
+    return GroupConstraint("op", "ns", frozenset(modes), None if targets is None else frozenset(targets), **more)
 
 
 def group(*targets, ours=False):
@@ -25,28 +25,28 @@ def group(*targets, ours=False):
 
 
 @pytest.mark.parametrize(
-    ("wishes", "groups", "users", "outcome"),
+    ("constraints", "groups", "users", "outcome"),
     [
-        ([wish(OWN, ALL)], [], [], {"ns"}),
-        ([wish(OWN, ALL, prefers_all=True)], [], [], set()),
-        ([wish(OWN, ALL, csv_namespace="x")], [], [], set()),
-        ([wish(OWN, SINGLE, csv_namespace="x")], [], [], {"x"}),
-        ([wish(OWN, ALL), wish(ALL)], [], [], set()),
-        ([wish(OWN, ALL)], [group()], ["other"], set()),
-        ([wish(ALL)], [group("ns", ours=True)], [], set()),
-        ([wish(OWN, ALL, targets=[])], [group("ns")], [], set()),
-        ([wish(ALL)], [group("ns")], [], Reason.UNSUPPORTED_INSTALL_MODE),
-        ([wish(ALL)], [group("ns", ours=True)], ["other"], Reason.UNSUPPORTED_INSTALL_MODE),
-        ([wish(MULTI, targets=["ns", "x"])], [], [], Reason.UNSUPPORTED_INSTALL_MODE),
-        ([wish(SINGLE)], [], [], Reason.UNSUPPORTED_INSTALL_MODE),
-        ([wish(OWN), wish(ALL)], [], [], Reason.OPERATOR_GROUP_CONFLICT),
-        ([wish(OWN, ALL, csv_namespace="x")], [group("ns")], ["other"], Reason.CSV_NAMESPACE_EXCLUDED),
-        ([wish(OWN)], [group("ns"), group("ns")], [], Reason.TOO_MANY_OPERATOR_GROUPS),
+        ([constraint(OWN, ALL)], [], [], {"ns"}),
+        ([constraint(OWN, ALL, prefers_all=True)], [], [], set()),
+        ([constraint(OWN, ALL, csv_namespace="x")], [], [], set()),
+        ([constraint(OWN, SINGLE, csv_namespace="x")], [], [], {"x"}),
+        ([constraint(OWN, ALL), constraint(ALL)], [], [], set()),
+        ([constraint(OWN, ALL)], [group()], ["other"], set()),
+        ([constraint(ALL)], [group("ns", ours=True)], [], set()),
+        ([constraint(OWN, ALL, targets=[])], [group("ns")], [], set()),
+        ([constraint(ALL)], [group("ns")], [], Reason.UNSUPPORTED_INSTALL_MODE),
+        ([constraint(ALL)], [group("ns", ours=True)], ["other"], Reason.UNSUPPORTED_INSTALL_MODE),
+        ([constraint(MULTI, targets=["ns", "x"])], [], [], Reason.UNSUPPORTED_INSTALL_MODE),
+        ([constraint(SINGLE)], [], [], Reason.UNSUPPORTED_INSTALL_MODE),
+        ([constraint(OWN), constraint(ALL)], [], [], Reason.OPERATOR_GROUP_CONFLICT),
+        ([constraint(OWN, ALL, csv_namespace="x")], [group("ns")], ["other"], Reason.CSV_NAMESPACE_EXCLUDED),
+        ([constraint(OWN)], [group("ns"), group("ns")], [], Reason.TOO_MANY_OPERATOR_GROUPS),
     ],
 )
-def test_the_operator_group(wishes, groups, users, outcome):
+def test_the_operator_group(constraints, groups, users, outcome):
     try:
-        chosen = choose_targets(wishes, groups, users)
+        chosen = choose_targets(constraints, groups, users)
     except BringupError as error:
         chosen = error.reason
     assert chosen == outcome
@@ -71,7 +71,7 @@ def test_an_olm_that_lists_only_the_head_can_still_be_pinned():
     channel = Channel.of(
         {"name": "stable", "currentCSV": "etcdoperator.v0.9.4", "currentCSVDesc": {"version": "0.9.4"}}
     )
-    assert Offer("etcd", None, "stable", {"stable": channel}).release(channel, "v0.9.2", "") == Release(
+    assert CatalogPackage("etcd", None, "stable", {"stable": channel}).bundle(channel, "v0.9.2", "") == Bundle(
         "etcdoperator.v0.9.2", "0.9.2"
     )
 

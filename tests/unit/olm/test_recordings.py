@@ -6,8 +6,8 @@ from plugins.module_utils._base.errors import Reason
 from plugins.module_utils._base.kinds import SUBSCRIPTION
 from plugins.module_utils._core.rules.status import State, StatusHistory, worst
 from plugins.module_utils._olm.v0.rules import install_status
-from plugins.module_utils._olm.v0.rules.desired import Goal
-from plugins.module_utils._olm.v0.rules.namespace_state import Scene
+from plugins.module_utils._olm.v0.rules.desired import DesiredOperator
+from plugins.module_utils._olm.v0.rules.namespace_state import NamespaceState
 from tests.support.objects import catalog_source
 from tests.support.views import replay
 
@@ -39,8 +39,8 @@ def play(corpus, trace):
                 ("operators.coreos.com", "CatalogSource", each["spec"]["sourceNamespace"], source), ready
             )
             uid = names["namespace"], names["name"]
-            goal, history = Goal(each["spec"]["name"], *uid), histories.setdefault(uid, StatusHistory())
-            held[uid] = install_status.evaluate(goal, Scene(snapshot, goal.namespace), history)
+            desired, history = DesiredOperator(each["spec"]["name"], *uid), histories.setdefault(uid, StatusHistory())
+            held[uid] = install_status.evaluate(desired, NamespaceState(snapshot, desired.namespace), history)
             history.with_grace_periods(held[uid], now)
             states.setdefault(uid, []).append(worst(held[uid]).state)
     assert states

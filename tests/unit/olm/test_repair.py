@@ -4,9 +4,9 @@ import pytest
 
 from plugins.module_utils._base.errors import Reason
 from plugins.module_utils._core.rules.status import State, StatusHistory, worst
-from plugins.module_utils._olm.v0.rules import install_status, repairs
-from plugins.module_utils._olm.v0.rules.desired import Goal
-from plugins.module_utils._olm.v0.rules.namespace_state import Scene
+from plugins.module_utils._olm.v0.rules import install_status, verbs
+from plugins.module_utils._olm.v0.rules.desired import DesiredOperator
+from plugins.module_utils._olm.v0.rules.namespace_state import NamespaceState
 from tests.support.objects import obj, operator_group, subscription
 from tests.support.views import Snapshot
 
@@ -22,35 +22,43 @@ CSV = obj(
 NAMED = {"currentCSV": "us.v1.0.0", "installedCSV": "us.v1.0.0"}
 
 
-def outcome(status, *objects, touched=False):
-    """The actions of a wait on a cluster that never changes, and its last verdict."""
+def outcome(status, *objects, subscription_changed=False):
+    """The actions of a wait on a cluster that never changes, and its last status."""
     snapshot = Snapshot(operator_group("g", "ns"), {**subscription("us", "ns", "c"), "status": status}, *objects)
-    goal, history, verbs = Goal("us", "ns", "us", repair=True, touched=touched), StatusHistory(), []
+    desired, history, taken = (
+        DesiredOperator("us", "ns", "us", repair=True, subscription_changed=subscription_changed),
+        StatusHistory(),
+        [],
+    )
     for second in range(120):
-        found = worst(history.with_grace_periods(install_status.evaluate(goal, Scene(snapshot, "ns"), history), second))
+        found = worst(
+            history.with_grace_periods(
+                install_status.evaluate(desired, NamespaceState(snapshot, "ns"), history), second
+            )
+        )
         if found.state is not State.PROGRESSING:
             break
         if found.action:
             history.took(found, found.action)
-            verbs.append(found.action.verb)
-    return verbs, found
+            taken.append(found.action.verb)
+    return taken, found
 
 
 @pytest.mark.parametrize(
     ("status", "objects", "verb", "reason"),
-    [({}, [CSV], repairs.POINT_AT, Reason.ORPHANED_CSV), (NAMED, [], repairs.REINSTALL, Reason.CSV_DELETED)],
+    [({}, [CSV], verbs.SET_CURRENT_CSV, Reason.ORPHANED_CSV), (NAMED, [], verbs.REINSTALL, Reason.CSV_DELETED)],
 )
 def test_a_repair_that_olm_undoes_is_repeated_but_not_for_ever(status, objects, verb, reason):
-    verbs, found = outcome(status, *objects)
-    assert (verbs, found.state, found.reason) == ([verb] * 4, State.FAILED, reason)
+    taken, found = outcome(status, *objects)
+    assert (taken, found.state, found.reason) == ([verb] * 4, State.FAILED, reason)
     assert "has not helped" in found.message
 
 
 @pytest.mark.parametrize(
-    ("state", "touched", "expected"),
+    ("state", "subscription_changed", "expected"),
     [({}, True, State.PROGRESSING), ({"state": "AtLatestKnown"}, True, State.READY), ({}, False, State.READY)],
 )
-def test_an_adoption_is_watched_until_olm_has_seen_it(state, touched, expected):
-    verbs, found = outcome({**NAMED, **state}, CSV, touched=touched)
+def test_an_adoption_is_watched_until_olm_has_seen_it(state, subscription_changed, expected):
+    taken, found = outcome({**NAMED, **state}, CSV, subscription_changed=subscription_changed)
     assert found.state is expected
-    assert set(verbs) == (set() if expected is State.READY else {repairs.NUDGE})
+    assert set(taken) == (set() if expected is State.READY else {verbs.REQUEST_RESOLUTION})

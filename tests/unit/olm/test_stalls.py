@@ -5,8 +5,8 @@ import pytest
 from plugins.module_utils._base.errors import Reason
 from plugins.module_utils._core.rules.status import State, StatusHistory, worst
 from plugins.module_utils._olm.v0.rules import install_status
-from plugins.module_utils._olm.v0.rules.desired import Goal
-from plugins.module_utils._olm.v0.rules.namespace_state import Scene
+from plugins.module_utils._olm.v0.rules.desired import DesiredOperator
+from plugins.module_utils._olm.v0.rules.namespace_state import NamespaceState
 from tests.support.objects import catalog_source, obj, operator_group, subscription, workload
 from tests.support.views import Snapshot
 
@@ -58,13 +58,16 @@ def unpack_job(image, *, pulls=False):
     ]
 
 
-def ending(*objects, **goal):
-    """The verdict that ends a wait on a cluster that never changes; after five minutes, the one that still holds."""
+def ending(*objects, **desired):
+    """The status that ends a wait on a cluster that never changes; after five minutes, the one that still holds."""
     snapshot, history = Snapshot(operator_group("g", "ns"), CATALOG, *objects), StatusHistory()
     for second in range(300):
         status = worst(
             history.with_grace_periods(
-                install_status.evaluate(Goal("us", "ns", "us", **goal), Scene(snapshot, "ns"), history), second
+                install_status.evaluate(
+                    DesiredOperator("us", "ns", "us", **desired), NamespaceState(snapshot, "ns"), history
+                ),
+                second,
             )
         )
         if status.state is not State.PROGRESSING:
@@ -217,6 +220,8 @@ def test_a_subscription_of_the_operators_own_that_cannot_be_resolved_is_named():
 def test_an_empty_state_skips_no_other_check():
     snapshot = Snapshot(subscribed(currentCSV="us.v1"), csv())
     statuses = install_status.evaluate(
-        Goal("us", "ns", "us", touched=True, csv_namespace="apps"), Scene(snapshot, "ns"), StatusHistory()
+        DesiredOperator("us", "ns", "us", subscription_changed=True, csv_namespace="apps"),
+        NamespaceState(snapshot, "ns"),
+        StatusHistory(),
     )
     assert any("has not copied the CSV to apps" in status.message for status in statuses)

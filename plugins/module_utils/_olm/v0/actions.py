@@ -11,63 +11,63 @@ from ..._core.edit import edit
 from ..._core.rules.status import Action
 from ..results import OperatorResult
 from .plan_crds import check_plan_crds
-from .rules import repairs
-from .rules.desired import Goal
-from .rules.namespace_state import Scene, csvs_in, current_csv, is_approved, is_generated, phase_of
+from .rules import verbs
+from .rules.desired import DesiredOperator
+from .rules.namespace_state import NamespaceState, csvs_in, current_csv, is_approved, is_generated, phase_of
 from .rules.unpacking import unpack_jobs
 
-NUDGED = "bringup.operators/nudged"
+RESOLUTION_REQUESTED_AT = "bringup.operators/nudged"
 
 
-def act(ctx: Context, goal: Goal, action: Action) -> None:
-    HANDLERS[action.verb](ctx, goal, action)
+def perform(ctx: Context, desired: DesiredOperator, action: Action) -> None:
+    HANDLERS[action.verb](ctx, desired, action)
 
 
-def _check_crds(ctx: Context, goal: Goal, ref: Ref) -> None:
-    """Call before any write that makes OLM run a plan."""
+def _check_crds(ctx: Context, desired: DesiredOperator, ref: Ref) -> None:
+    """Check the CRDs of a plan that has yet to run. Call it before any write that makes OLM run one."""
     plan = ctx.cluster.get(ref)
     if plan and (not is_approved(plan) or phase_of(plan) == "Failed"):
         with ctx.snapshot() as snapshot:
-            check_plan_crds(ctx, goal, plan, Scene(snapshot, goal.namespace))
+            check_plan_crds(ctx, desired, plan, NamespaceState(snapshot, desired.namespace))
 
 
-def _approve(ctx: Context, goal: Goal, action: Action) -> None:
-    _check_crds(ctx, goal, action.target)
+def _approve(ctx: Context, desired: DesiredOperator, action: Action) -> None:
+    _check_crds(ctx, desired, action.target)
     plan = edit(ctx, action.target, lambda live: merged(live, {"spec": {"approved": True}}))
     approved = ctx.result(OperatorResult).approved
     approved += [csv for csv in (csvs_in(plan) if plan else []) if csv not in approved]
 
 
-def _nudge(ctx: Context, goal: Goal, _action: Action) -> None:
+def _request_resolution(ctx: Context, desired: DesiredOperator, _action: Action) -> None:
     now = timestamp("milliseconds")
-    edit(ctx, goal.ref, lambda live: merged(live, {"metadata": {"annotations": {NUDGED: now}}}))
+    edit(ctx, desired.ref, lambda live: merged(live, {"metadata": {"annotations": {RESOLUTION_REQUESTED_AT: now}}}))
 
 
-def _probe(ctx: Context, goal: Goal, action: Action) -> None:
-    def with_probe(live: Object) -> Object:
+def _add_marker(ctx: Context, desired: DesiredOperator, action: Action) -> None:
+    def with_marker(live: Object) -> Object:
         others = [c for c in dig(live, "status", "conditions", default=[]) if c["type"] != "ResolutionFailed"]
-        probe = {"type": "ResolutionFailed", "status": "False", "reason": repairs.PROBE_REASON}
+        marker = {"type": "ResolutionFailed", "status": "False", "reason": verbs.MARKER_REASON}
         return (
-            live if current_csv(live) != action.detail else merged(live, {"status": {"conditions": [*others, probe]}})
+            live if current_csv(live) != action.detail else merged(live, {"status": {"conditions": [*others, marker]}})
         )
 
-    edit(ctx, goal.ref, with_probe, status=True)
+    edit(ctx, desired.ref, with_marker, status=True)
 
 
-def _point_at(ctx: Context, goal: Goal, action: Action) -> None:
-    """Also deletes the pending plans that only this Subscription wanted, so that nobody approves one by hand."""
+def _set_current_csv(ctx: Context, desired: DesiredOperator, action: Action) -> None:
+    """Set the Subscription's CSV, and delete the pending plans that only it wanted, so that nobody approves one."""
     with ctx.snapshot() as snapshot:
-        scene = Scene(snapshot, goal.namespace)
-        offers = {name: scene.offered(subscription) for name, subscription in scene.subscriptions.items()}
-        pending = scene.plans_for(offers.pop(goal.subscription, ""), approved=False)
-    delete(ctx, [plan for plan in pending if not set(csvs_in(plan)) & set(offers.values())], await_gone=False)
-    _reset_status(ctx, goal.ref, action.detail)
+        observed = NamespaceState(snapshot, desired.namespace)
+        next_csvs = {name: observed.next_csv(subscription) for name, subscription in observed.subscriptions.items()}
+        pending = observed.plans_for(next_csvs.pop(desired.subscription, ""), approved=False)
+    delete(ctx, [plan for plan in pending if not set(csvs_in(plan)) & set(next_csvs.values())], await_gone=False)
+    _reset_status(ctx, desired.ref, action.detail)
 
 
-def _reinstall(ctx: Context, goal: Goal, action: Action) -> None:
+def _reinstall(ctx: Context, desired: DesiredOperator, action: Action) -> None:
     if action.detail:
-        edit(ctx, goal.ref, lambda live: merged(live, {"spec": {"startingCSV": action.detail}}))
-    _point_at(ctx, goal, Action(repairs.POINT_AT, goal.ref))
+        edit(ctx, desired.ref, lambda live: merged(live, {"spec": {"startingCSV": action.detail}}))
+    _set_current_csv(ctx, desired, Action(verbs.SET_CURRENT_CSV, desired.ref))
 
 
 def _reset_status(ctx: Context, ref: Ref, csv: str) -> None:
@@ -82,35 +82,37 @@ def _reset_status(ctx: Context, ref: Ref, csv: str) -> None:
     edit(ctx, ref, reset, status=True)
 
 
-def _retry_plan(ctx: Context, goal: Goal, action: Action) -> None:
+def _retry_plan(ctx: Context, desired: DesiredOperator, action: Action) -> None:
     def rerun(live: Object) -> Object:
         return merged(live, {"status": {"phase": "Installing"}}) if phase_of(live) == "Failed" else live
 
-    _check_crds(ctx, goal, action.target)
+    _check_crds(ctx, desired, action.target)
     edit(ctx, action.target, rerun, status=True)
 
 
-def _retry_unpack(ctx: Context, goal: Goal, action: Action) -> None:
+def _retry_unpack(ctx: Context, desired: DesiredOperator, action: Action) -> None:
     with ctx.snapshot() as snapshot:
-        scene = Scene(snapshot, goal.namespace)
-        subscription = scene.subscriptions.get(goal.subscription)
+        observed = NamespaceState(snapshot, desired.namespace)
+        subscription = observed.subscriptions.get(desired.subscription)
         if subscription is None:
-            raise BringupError(Reason.NOT_FOUND, f"{goal.ref} was deleted while we repaired it. Run the task again.")
-        jobs = [job for job in unpack_jobs(subscription, scene) if has_condition(job, "Failed")]
-        failed = [p for p in scene.plans if scene.offered(subscription) in csvs_in(p) and phase_of(p) == "Failed"]
-        installed = scene.installed(goal.package)
+            raise BringupError(Reason.NOT_FOUND, f"{desired.ref} was deleted while we repaired it. Run the task again.")
+        jobs = [job for job in unpack_jobs(subscription, observed) if has_condition(job, "Failed")]
+        failed = [
+            p for p in observed.plans if observed.next_csv(subscription) in csvs_in(p) and phase_of(p) == "Failed"
+        ]
+        installed = observed.installed(desired.package)
     delete(ctx, jobs + failed)
     if failed:
-        _reset_status(ctx, goal.ref, Ref.of(installed).name if installed else "")
-    _nudge(ctx, goal, action)
+        _reset_status(ctx, desired.ref, Ref.of(installed).name if installed else "")
+    _request_resolution(ctx, desired, action)
 
 
 HANDLERS = {
-    repairs.APPROVE: _approve,
-    repairs.NUDGE: _nudge,
-    repairs.POINT_AT: _point_at,
-    repairs.PROBE: _probe,
-    repairs.REINSTALL: _reinstall,
-    repairs.RETRY_PLAN: _retry_plan,
-    repairs.RETRY_UNPACK: _retry_unpack,
+    verbs.APPROVE: _approve,
+    verbs.REQUEST_RESOLUTION: _request_resolution,
+    verbs.SET_CURRENT_CSV: _set_current_csv,
+    verbs.ADD_MARKER: _add_marker,
+    verbs.REINSTALL: _reinstall,
+    verbs.RETRY_PLAN: _retry_plan,
+    verbs.RETRY_UNPACK: _retry_unpack,
 }

@@ -1,4 +1,4 @@
-"""olm_catalog."""
+"""olm_catalog: applies or removes a CatalogSource, and waits until it lists its packages."""
 
 from __future__ import annotations
 
@@ -21,21 +21,22 @@ from ..options import CatalogOptions
 from ..results import CatalogResult
 from .lookup import require_olm
 from .rules import package_server
+from .rules.catalog_status import DOWN_SECONDS, GLOBAL_NAMESPACES, catalog_status, serving_pods
 from .rules.namespace_state import catalog_of
 
 STEADY_SECONDS = 3
 
 
 @dataclass(frozen=True)
-class CatalogPlan:
+class CheckedCatalog:
     options: CatalogOptions
     ref: Ref
     step: Step | None = None
 
 
-def spec_of(options: CatalogOptions) -> Object:
+def catalog_spec(options: CatalogOptions) -> Object:
     """The CatalogSource's spec."""
-    settings = {
+    spec = {
         "sourceType": "grpc",
         "image": options.image,
         "address": options.address,
@@ -46,58 +47,58 @@ def spec_of(options: CatalogOptions) -> Object:
         "grpcPodConfig": options.pod_config,
         "updateStrategy": options.poll_interval and {"registryPoll": {"interval": options.poll_interval}},
     }
-    return {key: value for key, value in settings.items() if value}
+    return {key: value for key, value in spec.items() if value}
 
 
-def check(options: CatalogOptions, ctx: Context) -> CatalogPlan:
+def check(options: CatalogOptions, ctx: Context) -> CheckedCatalog:
     ref = CATALOG.ref(options.name, options.namespace or _global_namespace(ctx))
     if options.state == "absent":
-        return CatalogPlan(options, ref)
+        return CheckedCatalog(options, ref)
     try:
         require_olm(ctx)
     except NotYetError as error:
         ctx.warn_unverified(str(error))
-    step = plan(ctx, ref.new(spec=spec_of(options)), force_conflicts=options.force_conflicts)
+    step = plan(ctx, ref.new(spec=catalog_spec(options)), force_conflicts=options.force_conflicts)
     if step.obstacle and step.obstacle.reason is Reason.NOT_FOUND:
         message = f"{step.obstacle.message} Correct `namespace`, or create it first."
         ctx.mode.refuse_obstacle(BringupError(Reason.NOT_FOUND, message))
-    return CatalogPlan(options, ref, step)
+    return CheckedCatalog(options, ref, step)
 
 
-def run(plan: CatalogPlan, ctx: Context) -> None:
+def run(checked: CheckedCatalog, ctx: Context) -> None:
     result = ctx.result(CatalogResult)
-    result.namespace, result.packages = plan.ref.namespace, []
-    if plan.step is None:
-        _remove(plan, ctx)
+    result.namespace, result.packages = checked.ref.namespace, []
+    if checked.step is None:
+        _remove(checked, ctx)
         return
-    commit(ctx, plan.step)
-    is_changed = bool(plan.step.changes)
-    if plan.options.wait and not ctx.is_predicted(plan.ref):
-        wait(ctx, lambda snapshot, history: [_status(plan, ctx, snapshot, is_new=is_changed or bool(history.since))])
+    commit(ctx, checked.step)
+    is_changed = bool(checked.step.changes)
+    if checked.options.wait and not ctx.is_predicted(checked.ref):
+        wait(ctx, lambda snapshot, history: [_status(checked, ctx, snapshot, is_new=is_changed or bool(history.since))])
 
 
 def _global_namespace(ctx: Context) -> str:
-    openshift, upstream = package_server.GLOBAL_NAMESPACES
+    openshift, upstream = GLOBAL_NAMESPACES
     return openshift if ctx.cluster.get(NAMESPACE.ref(openshift)) else upstream
 
 
-def _status(plan: CatalogPlan, ctx: Context, snapshot: ClusterSnapshot, *, is_new: bool) -> Status:
-    """`is_new` says that the catalog was changed or had to be awaited, so its list of packages may still grow."""
-    ref, catalog = plan.ref, snapshot.get(plan.ref)
+def _status(checked: CheckedCatalog, ctx: Context, snapshot: ClusterSnapshot, *, is_new: bool) -> Status:
+    """Whether the catalog serves. `is_new` says that it was changed or awaited, so its packages may still grow."""
+    ref, catalog = checked.ref, snapshot.get(checked.ref)
     if catalog is None:
         return failed(ref, Reason.NOT_FOUND, f"{ref} was deleted while we waited for it. Run the task again.", 3)
-    status = package_server.catalog_status(catalog, snapshot, plan.options.failure_grace)
+    status = catalog_status(catalog, snapshot, checked.options.failure_grace)
     if status.state is not State.READY:
         return status
     # After a change of image, READY is at first still about the old pod.
-    pods = package_server.serving_pods(catalog, snapshot) if dig(catalog, "spec", "image") else None
+    pods = serving_pods(catalog, snapshot) if dig(catalog, "spec", "image") else None
     if pods is not None and not any(has_condition(pod, "Ready") for pod in pods):
         if not pods and dig(catalog, "status", "reason"):
             cause = sentence(dig(catalog, "status", "message", default=catalog["status"]["reason"]))
             message = f"OLM cannot start the new pod of {ref}: {cause} Correct the catalog or its namespace."
-            return failed(ref, Reason.CATALOG_UNAVAILABLE, message, package_server.DOWN_SECONDS)
-        told = f"{ref} is starting its new pod"
-        return trouble(pods, told, plan.options.failure_grace) or waiting(ref, f"{told}.")
+            return failed(ref, Reason.CATALOG_UNAVAILABLE, message, DOWN_SECONDS)
+        summary = f"{ref} is starting its new pod"
+        return trouble(pods, summary, checked.options.failure_grace) or waiting(ref, f"{summary}.")
     query = package_server.package_query(ref.name, ref.namespace)
     if package_server.lacks_package_server(snapshot, query):
         ctx.outcome.add_unverified(f"{package_server.NO_PACKAGE_SERVER}, so the packages of {ref} cannot be listed.")
@@ -106,23 +107,23 @@ def _status(plan: CatalogPlan, ctx: Context, snapshot: ClusterSnapshot, *, is_ne
         return down
     packages = ctx.result(CatalogResult).packages = sorted(map(name_of, package_server.packages_of(ref, snapshot)))
     if packages:
-        # A new subject starts the patience anew, so the wait goes on for as long as the list grows.
-        told = f"{ref} is READY and lists {counted(len(packages), 'package')}."
-        return ready(told, told, STEADY_SECONDS if is_new else 0)
+        # A new subject restarts the grace period, so the wait goes on for as long as the list grows.
+        summary = f"{ref} is READY and lists {counted(len(packages), 'package')}."
+        return ready(summary, summary, STEADY_SECONDS if is_new else 0)
     message = (
         f"{ref} is READY, but lists no package. Check that the catalog is not empty, and the package server's log."
     )
     return failed(ref, Reason.CATALOG_UNAVAILABLE, message, package_server.FIRST_PACKAGE_SECONDS)
 
 
-def _remove(plan: CatalogPlan, ctx: Context) -> None:
-    live = ctx.cluster.get(plan.ref)
+def _remove(checked: CheckedCatalog, ctx: Context) -> None:
+    live = ctx.cluster.get(checked.ref)
     if live is None:
         return
     with ctx.snapshot() as snapshot:
-        users = [Ref.of(s) for s in snapshot.find_if_allowed(SUBSCRIPTION) or [] if catalog_of(s) == plan.ref]
+        users = [Ref.of(s) for s in snapshot.find_if_allowed(SUBSCRIPTION) or [] if catalog_of(s) == checked.ref]
     if users:
         ctx.outcome.warn(
-            f"Without {plan.ref}, OLM cannot resolve the namespace of {listing(users)}. The operators keep running."
+            f"Without {checked.ref}, OLM cannot resolve the namespace of {listing(users)}. The operators keep running."
         )
-    delete(ctx, [live], await_gone=plan.options.wait)
+    delete(ctx, [live], await_gone=checked.options.wait)

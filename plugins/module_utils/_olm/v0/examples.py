@@ -1,4 +1,4 @@
-"""Makes a CSV's example resource fit its CRD."""
+"""Finds a CSV's example resource, and makes it fit its CRD."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from ..._core.applying.apply import await_kind
 from ..._core.context import Context
 from ..._core.rules.crds import versions_of
 from ..._crd.rules.pruning import pruned_paths, schema_of
+from .rules.csv import parse_json
 
 
 def without_undeclared_fields(ctx: Context, example: Object) -> Object:
@@ -32,7 +33,7 @@ def without_undeclared_fields(ctx: Context, example: Object) -> Object:
 
 
 def _schema(ctx: Context, kind: Kind) -> Object | None:
-    """None if there is no CRD that we may read. The server then judges the example as it is."""
+    """The kind's schema. None if there is no CRD that we may read; the server then validates the example as it is."""
     if not kind.group:
         return None
     await_kind(ctx, kind.ref(""))
@@ -48,3 +49,17 @@ def _schema(ctx: Context, kind: Kind) -> Object | None:
         return None
     version = versions_of(crd).get(kind.api_version.rpartition("/")[2]) if crd else None
     return schema_of(version) if version else None
+
+
+def find_example(annotations: Object, kind: str, owner: str) -> Object:
+    """The first resource of that kind among a CSV's `alm-examples`."""
+    examples = [e for e in parse_json(annotations.get("alm-examples")) or [] if isinstance(e, dict)]
+    found = next((e for e in examples if e.get("kind") == kind), None)
+    if found is None:
+        raise BringupError(
+            Reason.INVALID_OPTIONS,
+            f'{owner} has no example of the kind "{kind}". It has '
+            f"{listing(sorted({str(e.get('kind')) for e in examples}))}. "
+            "Set `example` to one of them, or give the resource as `definition`.",
+        )
+    return found

@@ -1,4 +1,4 @@
-"""olm_operator_info."""
+"""olm_operator_info: reports on the installed operators, and on a package in the catalogs."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from ..._core.context import Context
 from ..._core.rules.status import State, Status, StatusHistory, worst
 from ..options import OperatorInfoOptions
 from ..results import OperatorInfoResult
-from .rules import diagnosis, install_status, package_server
-from .rules.csv import ORIGINALS, package_of, release_of
-from .rules.desired import Goal
-from .rules.namespace_state import Scene, package_in
+from .rules import diagnosis, install_status, package_server, subscription_fields
+from .rules.csv import NOT_COPIED, bundle_of, package_of
+from .rules.desired import DesiredOperator
+from .rules.namespace_state import NamespaceState, package_in
 from .rules.plans import pending_upgrade
 
 
@@ -33,42 +33,56 @@ def run(options: OperatorInfoOptions, ctx: Context) -> None:
         elif package and (down := package_server.package_server_down(snapshot, query)):
             ctx.warn_unverified(down.message)
         elif package:
-            result.packages = [offer.as_result() for offer in package_server.offers_of(snapshot, package, namespace)]
+            result.packages = [
+                catalog_package.as_result()
+                for catalog_package in package_server.find_package(snapshot, package, namespace)
+            ]
 
 
 def _operators(package: str, namespace: str, snapshot: ClusterSnapshot) -> Iterator[Object]:
     for subscription in snapshot.find(SUBSCRIPTION, namespace):
         if package in ("", package_in(subscription)):
-            yield _subscribed(subscription, Scene(snapshot, namespace_of(subscription)))
-    for csv in snapshot.find(CSV, namespace, ORIGINALS):
-        scene, owner = Scene(snapshot, namespace_of(csv)), package_of(csv)
-        if owner and package in ("", owner) and not scene.subscription_to(owner) and scene.is_orphan(name_of(csv)):
-            goal = Goal(owner, scene.namespace, owner)
-            yield _row(goal, None, csv, "failed", diagnosis.orphaned(goal, name_of(csv), scene, StatusHistory()))
+            yield _subscribed(subscription, NamespaceState(snapshot, namespace_of(subscription)))
+    for csv in snapshot.find(CSV, namespace, NOT_COPIED):
+        observed, owner = NamespaceState(snapshot, namespace_of(csv)), package_of(csv)
+        if (
+            owner
+            and package in ("", owner)
+            and not observed.subscription_to(owner)
+            and observed.is_orphan(name_of(csv))
+        ):
+            desired = DesiredOperator(owner, observed.namespace, owner)
+            yield _row(
+                desired, None, csv, "failed", diagnosis.orphan_status(desired, name_of(csv), observed, StatusHistory())
+            )
 
 
-def _subscribed(subscription: Object, scene: Scene) -> Object:
-    goal = Goal(package_in(subscription), scene.namespace, name_of(subscription))
-    status = worst(install_status.evaluate(goal, scene, StatusHistory()))
+def _subscribed(subscription: Object, observed: NamespaceState) -> Object:
+    desired = DesiredOperator(package_in(subscription), observed.namespace, name_of(subscription))
+    status = worst(install_status.evaluate(desired, observed, StatusHistory()))
     health = "healthy" if status.state is State.READY else status.state.value
     if status.state is State.READY:
-        blocker = diagnosis.diagnose(goal, subscription, scene, StatusHistory())
-        health, status = ("blocked", blocker) if blocker and blocker.reason else (health, status)
-    row = _row(goal, subscription, scene.installed(goal.package), health, status)
-    return {**row, "pending_upgrade": pending_upgrade(scene, subscription)}
+        blocker = diagnosis.diagnose(desired, subscription, observed, StatusHistory())
+        if blocker and blocker.reason:
+            health, status = "blocked", blocker
+    row = _row(desired, subscription, observed.installed(desired.package), health, status)
+    return {**row, "pending_upgrade": pending_upgrade(observed, subscription)}
 
 
-def _row(goal: Goal, subscription: Object | None, csv: Object | None, health: str, status: Status) -> Object:
+def _row(
+    desired: DesiredOperator, subscription: Object | None, csv: Object | None, health: str, status: Status
+) -> Object:
+    fields = subscription_fields.read(subscription)
     return {
-        "name": goal.package,
-        "namespace": goal.namespace,
+        "name": desired.package,
+        "namespace": desired.namespace,
         "subscription": subscription and name_of(subscription),
-        "channel": dig(subscription, "spec", "channel"),
-        "source": dig(subscription, "spec", "source"),
-        "source_namespace": dig(subscription, "spec", "sourceNamespace"),
-        "approval": subscription and dig(subscription, "spec", "installPlanApproval", default="Automatic"),
+        "channel": fields["channel"],
+        "source": fields["source"],
+        "source_namespace": fields["source_namespace"],
+        "approval": subscription and subscription_fields.approval_of(subscription),
         "csv": csv and name_of(csv),
-        "version": csv and release_of(csv).version,
+        "version": csv and bundle_of(csv).version,
         "phase": dig(csv, "status", "phase"),
         "health": health,
         "healthy": health in ("healthy", "blocked"),

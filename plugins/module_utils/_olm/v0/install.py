@@ -15,100 +15,112 @@ from ..._core.rules.status import Action, Status, StatusHistory
 from ..._core.waiting.wait import wait
 from ..options import OperatorOptions
 from ..results import OperatorResult
-from .actions import act
-from .operator_group import create_as_suggested, place
-from .prediction import predict, predict_blindly
-from .preflight import Guess, Install, check_alone, check_together
+from .actions import perform
+from .checked import CheckedInstall, UnverifiedInstall
+from .operator_group import create_suggested_namespace, ensure_operator_group
+from .prediction import predict, predict_from_options
+from .preflight import check_alone, check_together
 from .reporting import report_installed
 from .resources import apply_resources, examples_in
-from .rules import diagnosis, install_status, repairs
-from .rules.child_operators import follow_on
-from .rules.desired import Goal
-from .rules.namespace_state import Scene
+from .rules import diagnosis, install_status, verbs
+from .rules.child_operators import child_statuses
+from .rules.desired import DesiredOperator
+from .rules.namespace_state import NamespaceState
+from .rules.upgrades import needs_upgrade
 
 
-def check(options: OperatorOptions, ctx: Context) -> Install | Guess:
+def check(options: OperatorOptions, ctx: Context) -> CheckedInstall | UnverifiedInstall:
     with ctx.snapshot() as snapshot:
-        job = check_alone(options, ctx, snapshot)
-        return check_together([job], ctx, snapshot)[0] if isinstance(job, Install) else job
+        checked = check_alone(options, ctx, snapshot)
+        return check_together([checked], ctx, snapshot)[0] if isinstance(checked, CheckedInstall) else checked
 
 
-def run(job: Install | Guess, ctx: Context) -> None:
-    if isinstance(job, Guess):
-        predict_blindly(job, ctx)
-        _afterwards(job.options, job.options.namespace or job.options.name, None, ctx)
+def run(checked: CheckedInstall | UnverifiedInstall, ctx: Context) -> None:
+    if isinstance(checked, UnverifiedInstall):
+        predict_from_options(checked, ctx)
+        _afterwards(checked.options, checked.options.namespace or checked.options.name, None, ctx)
         return
-    with ctx.locks[job.goal.namespace]:
-        subscribe(job, ctx)
-    finish(job, ctx)
+    with ctx.locks[checked.desired.namespace]:
+        subscribe(checked, ctx)
+    finish(checked, ctx)
 
 
-def subscribe(job: Install, ctx: Context) -> None:
-    """Call with the namespace's lock held."""
-    create_as_suggested(job.options, job.goal.namespace, job.suggested_metadata, ctx)
-    place(job.options, job.wish, job.targets, job.fellows, ctx)
-    if job.rewrites:
-        apply(ctx, job.subscription, force_conflicts=job.options.force_conflicts)
-    if job.moves or (job.goal.created and job.goal.repair):
-        with ctx.snapshot() as snapshot:
-            scene = Scene(snapshot, job.goal.namespace)
-            installed = scene.installed(job.goal.package)
-            name = name_of(installed) if installed else ""
-            # OLM ignores a new channel while a plan is pending, and a new Subscription while its CSV is an orphan.
-            stuck = scene.plans_for(scene.offered(job.existing), approved=False) if job.existing else installed
-        if stuck:
-            act(ctx, job.goal, Action(repairs.POINT_AT, job.goal.ref, name))
+def subscribe(checked: CheckedInstall, ctx: Context) -> None:
+    """Write the namespace, the OperatorGroup and the Subscription. The caller must hold the namespace's lock."""
+    create_suggested_namespace(checked.options, checked.desired.namespace, checked.suggested_metadata, ctx)
+    ensure_operator_group(checked.options, checked.constraint, checked.targets, checked.group_members, ctx)
+    if checked.writes_subscription:
+        apply(ctx, checked.subscription, force_conflicts=checked.options.force_conflicts)
+    if checked.switches_channel or (checked.desired.subscription_is_new and checked.desired.repair):
+        _unblock_subscription(checked, ctx)
 
 
-def finish(job: Install, ctx: Context) -> None:
-    """All that follows the Subscription: approvals, the wait for the operator, and its resources."""
-    goal = replace(job.goal, touched=job.rewrites)
+def _unblock_subscription(checked: CheckedInstall, ctx: Context) -> None:
+    """Point the Subscription at the installed CSV, if OLM would otherwise ignore what we have just written."""
+    desired = checked.desired
+    with ctx.snapshot() as snapshot:
+        observed = NamespaceState(snapshot, desired.namespace)
+        installed = observed.installed(desired.package)
+        # OLM ignores a new channel while a plan is pending, and a new Subscription while its CSV is an orphan.
+        if checked.existing:
+            is_blocked = bool(observed.plans_for(observed.next_csv(checked.existing), approved=False))
+        else:
+            is_blocked = installed is not None
+    if is_blocked:
+        perform(ctx, desired, Action(verbs.SET_CURRENT_CSV, desired.ref, name_of(installed) if installed else ""))
+
+
+def finish(checked: CheckedInstall, ctx: Context) -> None:
+    """Do all that follows the Subscription: approve plans, wait for the operator, and apply its resources."""
+    desired = replace(checked.desired, subscription_changed=checked.writes_subscription)
     result = ctx.result(OperatorResult)
     result.csv = result.version = result.pending_upgrade = None
     result.approved = []
-    ctx.mode.act_or_predict(lambda: _install(job, goal, ctx), lambda: _predict_install(job, goal, ctx))
+    ctx.mode.act_or_predict(lambda: _install(checked, desired, ctx), lambda: _predict_install(checked, desired, ctx))
 
 
-def _install(job: Install, goal: Goal, ctx: Context) -> None:
-    installed = _await_operator(job, goal, ctx)
-    if goal.allow_upgrades:
+def _install(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) -> None:
+    installed = _await_operator(checked, desired, ctx)
+    if desired.allow_upgrades:
         background_check = BackgroundCheck(
-            lambda snapshot: follow_on(goal, Scene(snapshot, goal.namespace)), functools.partial(act, ctx, goal)
+            lambda snapshot: child_statuses(desired, NamespaceState(snapshot, desired.namespace)),
+            functools.partial(perform, ctx, desired),
         )
         ctx = replace(ctx, background_check=background_check)
-    _afterwards(job.options, goal.namespace, annotations_of(installed) if installed else examples_in(goal, None), ctx)
+    examples = annotations_of(installed) if installed else examples_in(desired, None)
+    _afterwards(checked.options, desired.namespace, examples, ctx)
 
 
-def _predict_install(job: Install, goal: Goal, ctx: Context) -> None:
-    predict(job, goal, ctx)
+def _predict_install(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) -> None:
+    predict(checked, desired, ctx)
     if ctx.outcome.changes:
         with ctx.snapshot() as snapshot:
-            scene = Scene(snapshot, goal.namespace)
-            installed = scene.installed(goal.package)
-            _warn_of_blocker(ctx, goal, scene)
+            observed = NamespaceState(snapshot, desired.namespace)
+            installed = observed.installed(desired.package)
+            _warn_of_blocker(ctx, desired, observed)
     else:
-        installed = _await_operator(job, goal, ctx)
-    _afterwards(job.options, goal.namespace, examples_in(goal, installed), ctx)
+        installed = _await_operator(checked, desired, ctx)
+    _afterwards(checked.options, desired.namespace, examples_in(desired, installed), ctx)
 
 
-def _await_operator(job: Install, goal: Goal, ctx: Context) -> Object | None:
+def _await_operator(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) -> Object | None:
     """Approve plans and wait until the operator runs as asked. Returns its CSV."""
     installed, is_blocked = None, False
 
     def evaluate(snapshot: ClusterSnapshot, history: StatusHistory) -> Sequence[Status]:
         nonlocal installed, is_blocked
-        scene = Scene(snapshot, goal.namespace)
-        statuses = install_status.evaluate(goal, scene, history)
-        report_installed(ctx.result(OperatorResult), scene, goal)
+        observed = NamespaceState(snapshot, desired.namespace)
+        statuses = install_status.evaluate(desired, observed, history)
+        report_installed(ctx.result(OperatorResult), observed, desired)
         # What the wait saw last saves an unchanged run from reading it all again.
-        installed = scene.installed(goal.package)
-        is_blocked = has_condition(scene.subscriptions.get(goal.subscription, {}), "ResolutionFailed")
-        return statuses if job.options.wait else _until_approved(job, statuses, scene, history)
+        installed = observed.installed(desired.package)
+        is_blocked = has_condition(observed.subscriptions.get(desired.subscription, {}), "ResolutionFailed")
+        return statuses if checked.options.wait else _until_approved(checked, statuses, observed, history)
 
-    wait(ctx, evaluate, functools.partial(act, ctx, goal))
+    wait(ctx, evaluate, functools.partial(perform, ctx, desired))
     if is_blocked:
         with ctx.snapshot() as snapshot:
-            _warn_of_blocker(ctx, goal, Scene(snapshot, goal.namespace))
+            _warn_of_blocker(ctx, desired, NamespaceState(snapshot, desired.namespace))
     return installed
 
 
@@ -117,28 +129,27 @@ def _afterwards(options: OperatorOptions, namespace: str, examples: dict[str, st
     run_follow_ups(ctx, options, namespace, wait=options.wait)
 
 
-def _until_approved(job: Install, statuses: Sequence[Status], scene: Scene, history: StatusHistory) -> Sequence[Status]:
-    """With `wait: false` we stay only for what cannot happen without us: an approval, and a CSV's examples."""
-    goal, installed = job.goal, scene.installed(job.goal.package)
-    subscription = scene.subscriptions.get(goal.subscription, job.subscription)
-    if not installed and any(resource.example for resource in job.options.resources):
+def _until_approved(
+    checked: CheckedInstall, statuses: Sequence[Status], observed: NamespaceState, history: StatusHistory
+) -> Sequence[Status]:
+    """Keep the statuses that `wait: false` still waits for: an approval, a repair, and a CSV's examples."""
+    desired, installed = checked.desired, observed.installed(checked.desired.package)
+    subscription = observed.subscriptions.get(desired.subscription, checked.subscription)
+    if not installed and any(resource.example for resource in checked.options.resources):
         return statuses
-    approved = any(action.verb == repairs.APPROVE for action in history.taken) or scene.plans_for(
-        scene.offered(subscription), approved=True
-    )
-    due = not installed or install_status.wants_more(goal, subscription, installed, scene)
-    return (
-        statuses
-        if scene.is_manual and due and not approved
-        else [status for status in statuses if status.action and goal.repair]
-    )
+    we_approved = any(action.verb == verbs.APPROVE for action in history.taken)
+    approved = we_approved or observed.plans_for(observed.next_csv(subscription), approved=True)
+    due = not installed or needs_upgrade(desired, subscription, installed, observed)
+    if observed.is_manual and due and not approved:
+        return statuses
+    return [status for status in statuses if status.action and desired.repair]
 
 
-def _warn_of_blocker(ctx: Context, goal: Goal, scene: Scene) -> None:
-    """The operator runs as asked, but something would stop its next upgrade."""
-    subscription = scene.subscriptions.get(goal.subscription)
+def _warn_of_blocker(ctx: Context, desired: DesiredOperator, observed: NamespaceState) -> None:
+    """Warn if something would stop the next upgrade of an operator that runs as asked."""
+    subscription = observed.subscriptions.get(desired.subscription)
     if not (subscription and has_condition(subscription, "ResolutionFailed")):
         return
-    blocker = diagnosis.diagnose(goal, subscription, scene, StatusHistory())
+    blocker = diagnosis.diagnose(desired, subscription, observed, StatusHistory())
     if blocker and blocker.reason:
-        ctx.outcome.warn(f"{goal.package} cannot be upgraded at present. {blocker.message}")
+        ctx.outcome.warn(f"{desired.package} cannot be upgraded at present. {blocker.message}")

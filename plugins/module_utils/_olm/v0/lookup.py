@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ..._base.errors import BringupError, Reason
 from ..._base.kinds import CATALOG, NAMESPACE, PACKAGE, SUBSCRIPTION
-from ..._base.objects import Object, Ref, dig, name_of, namespace_of
+from ..._base.objects import Object, Ref, name_of, namespace_of
 from ..._base.snapshot import ClusterSnapshot
 from ..._base.text import listing, nearest
 from ..._core.clock import timestamp
@@ -14,21 +14,27 @@ from ..._core.context import Context
 from ..._core.rules.status import Status, StatusHistory
 from ..._core.waiting.wait import WithoutWaiting, wait
 from ..options import OperatorOptions
-from .rules import operator_groups, package_server
-from .rules.csv import release_of
-from .rules.namespace_state import Scene, package_in
-from .rules.packages import Channel, Offer, install_modes, only_offer
-from .rules.versions import plain
+from .rules import operator_groups, package_server, subscription_fields
+from .rules.csv import bundle_of
+from .rules.namespace_state import NamespaceState, catalog_of, package_in
+from .rules.packages import CatalogPackage, Channel, install_modes, preferred_package
+from .rules.versions import without_v
 
 
 @dataclass(frozen=True)
-class Survey:
+class Lookup:
+    """What the cluster says about a task's operator."""
+
     options: OperatorOptions
     namespace: str
-    existing: Object | None
-    offer: Offer | None  # None, like the channel, if an installed operator's catalog cannot be read.
+    existing: Object | None  # The Subscription that the package has already.
+    catalog_package: CatalogPackage | None  # None, like the channel, if an installed operator's catalog cannot be read.
     channel: Channel | None
     unlisted_catalog: Ref | None = None  # The catalog to subscribe to, on a cluster that has no package server.
+
+    @property
+    def catalog(self) -> Ref | None:
+        return self.catalog_package.catalog if self.catalog_package else self.unlisted_catalog
 
 
 def require_olm(ctx: Context) -> None:
@@ -42,43 +48,57 @@ def require_olm(ctx: Context) -> None:
         raise BringupError(Reason.OLM_NOT_INSTALLED, message)
 
 
-def survey(options: OperatorOptions, ctx: Context, snapshot: ClusterSnapshot) -> Survey:
+def look_up(options: OperatorOptions, ctx: Context, snapshot: ClusterSnapshot) -> Lookup:
+    """Find the operator's Subscription, catalog, channel and namespace."""
     require_olm(ctx)
     existing = find_subscription(options, snapshot)
+    lookup = _look_in_catalogs(options, existing, ctx, snapshot)
+    if lookup.namespace:
+        return lookup
+    namespace = _default_namespace(options, lookup.channel, snapshot)
+    existing = find_subscription(replace(options, namespace=namespace), snapshot)
+    return replace(lookup, namespace=namespace, existing=existing)
+
+
+def _look_in_catalogs(
+    options: OperatorOptions, existing: Object | None, ctx: Context, snapshot: ClusterSnapshot
+) -> Lookup:
+    package = options.name
     namespace = namespace_of(existing) if existing else options.namespace
-    installed = Scene(snapshot, namespace).installed(options.name) if existing else None
-    kept = existing["spec"] if existing and options.source in ("", existing["spec"]["source"]) else {}
-    source = options.source or kept.get("source", ""), options.source_namespace or kept.get("sourceNamespace", "")
-    self_sufficient = existing is not None and installed is not None and _asks_nothing_new(options, existing, installed)
-    seen_from = namespace or source[1] or "default"
-    if package_server.lacks_package_server(snapshot, package_server.package_query(options.name, seen_from)):
-        catalog = (
-            CATALOG.ref(*source) if self_sufficient else _named_catalog(options.name, seen_from, source, ctx, snapshot)
-        )
-        found = Survey(options, namespace, existing, None, None, catalog)
-    else:
-        offer = _find_offer(options.name, seen_from, source, ctx, snapshot, optional=self_sufficient)
-        channel = offer.channel(options.channel or dig(existing, "spec", "channel", default="")) if offer else None
-        found = Survey(options, namespace, existing, offer, channel)
-    if namespace:
-        return found
-    found = replace(found, namespace=_default_namespace(options, found.channel, snapshot))
-    return replace(found, existing=find_subscription(replace(options, namespace=found.namespace), snapshot))
+    source = _source(options, existing)
+    # A catalog that is down need not fail a task that asks for nothing new.
+    is_optional = existing is not None and _asks_nothing_new(options, existing, snapshot)
+    visible_from = namespace or source[1] or "default"
+    if package_server.lacks_package_server(snapshot, package_server.package_query(package, visible_from)):
+        catalog = CATALOG.ref(*source) if is_optional else _named_catalog(package, visible_from, source, ctx, snapshot)
+        return Lookup(options, namespace, existing, None, None, catalog)
+    catalog_package = _await_package(package, visible_from, source, ctx, snapshot, optional=is_optional)
+    if catalog_package is None:
+        return Lookup(options, namespace, existing, None, None)
+    channel = catalog_package.channel(options.channel or subscription_fields.read(existing)["channel"] or "")
+    return Lookup(options, namespace, existing, catalog_package, channel)
+
+
+def _source(options: OperatorOptions, existing: Object | None) -> tuple[str, str]:
+    """The catalog's name and namespace, as far as the task or the existing Subscription gives them."""
+    if existing is None or subscription_fields.would_change(options, existing, ["source"]):
+        return options.source, options.source_namespace
+    current = catalog_of(existing)
+    return current.name, options.source_namespace or current.namespace
 
 
 def find_subscription(options: OperatorOptions, snapshot: ClusterSnapshot) -> Object | None:
-    """By package, whatever it is called and, unless the task names a namespace, wherever it is."""
-    everywhere = (
-        snapshot.find(SUBSCRIPTION, options.namespace)
-        if options.namespace
-        else snapshot.find_if_allowed(SUBSCRIPTION) or []
-    )
-    found = [subscription for subscription in everywhere if package_in(subscription) == options.name]
+    """Find the package's Subscription, whatever its name. Looks in all namespaces unless the task names one."""
+    if options.namespace:
+        subscriptions = snapshot.find(SUBSCRIPTION, options.namespace)
+    else:
+        subscriptions = snapshot.find_if_allowed(SUBSCRIPTION) or []
+    found = [subscription for subscription in subscriptions if package_in(subscription) == options.name]
     if len(found) > 1:
         advice = "OLM resolves neither: delete all but one" if options.namespace else "Choose one with `namespace`"
         message = f"{options.name} has several Subscriptions: {listing(map(Ref.of, found))}. {advice}."
         raise BringupError(Reason.SUBSCRIPTION_CONFLICT, message)
-    taken = next((s for s in everywhere if name_of(s) == (options.subscription_name or options.name)), None)
+    taken = next((s for s in subscriptions if name_of(s) == (options.subscription_name or options.name)), None)
     if not found and taken and options.namespace and options.state != "absent":
         message = (
             f"{Ref.of(taken)} is for package {package_in(taken)}, not {options.name}. "
@@ -88,36 +108,40 @@ def find_subscription(options: OperatorOptions, snapshot: ClusterSnapshot) -> Ob
     return found[0] if found else None
 
 
-def _asks_nothing_new(options: OperatorOptions, existing: Object, installed: Object) -> bool:
-    """Then a catalog that is down need not fail the run."""
-    release = release_of(installed)
-    asked = {"channel": options.channel, "source": options.source, "sourceNamespace": options.source_namespace}
-    return (
-        options.state == "present"
-        and all(value in ("", existing["spec"].get(field)) for field, value in asked.items())
-        and (not options.is_pinned or plain(options.version) == release.version or options.starting_csv == release.csv)
-    )
+def _asks_nothing_new(options: OperatorOptions, existing: Object, snapshot: ClusterSnapshot) -> bool:
+    """Whether the operator is installed in the version, and from the channel and catalog, that the task asks for."""
+    installed = NamespaceState(snapshot, namespace_of(existing)).installed(options.name)
+    if installed is None or options.state != "present":
+        return False
+    if subscription_fields.would_change(options, existing, subscription_fields.CHANNEL_OPTIONS):
+        return False
+    bundle = bundle_of(installed)
+    return not options.is_pinned or without_v(options.version) == bundle.version or options.starting_csv == bundle.csv
 
 
-def _find_offer(
+def _await_package(
     package: str, namespace: str, source: tuple[str, str], ctx: Context, seen: ClusterSnapshot, *, optional: bool
-) -> Offer | None:
-    offers: list[Offer] = []
+) -> CatalogPackage | None:
+    """Wait until a catalog lists the package. If it is `optional`, warn and return None instead of waiting."""
+    catalog_packages: list[CatalogPackage] = []
 
     def evaluate(snapshot: ClusterSnapshot, _history: StatusHistory) -> list[Status]:
+        nonlocal catalog_packages
         if down := package_server.package_server_down(snapshot, package_server.package_query(package, namespace)):
             return [down]
-        offers[:] = package_server.offers_of(snapshot, package, namespace, *source)
-        return [] if offers else [package_server.why_no_offer(snapshot, package, namespace, *source, timestamp())]
+        catalog_packages = package_server.find_package(snapshot, package, namespace, *source)
+        if catalog_packages:
+            return []
+        return [package_server.why_not_found(snapshot, package, namespace, *source, timestamp())]
 
-    for lack in evaluate(seen, StatusHistory()):
+    for problem in evaluate(seen, StatusHistory()):
         if optional:
-            ctx.warn_unverified(f"Upgrades of {package} could not be checked. {lack.message}")
+            ctx.warn_unverified(f"Upgrades of {package} could not be checked. {problem.message}")
             return None
-        if _could_be_supplied(lack, package, namespace, source[0], ctx, seen):
-            ctx.mode.stop_predicting(lack.message)
+        if _may_come_from_earlier_task(problem, package, namespace, source[0], ctx, seen):
+            ctx.mode.stop_predicting(problem.message)
         wait(ctx, evaluate, without_waiting=WithoutWaiting.WAIT)
-    return only_offer(offers)
+    return preferred_package(catalog_packages)
 
 
 def _named_catalog(
@@ -130,19 +154,21 @@ def _named_catalog(
             ctx.mode.stop_predicting(error.message)
         raise
     ctx.outcome.add_unverified(
-        f"{package_server.NO_PACKAGE_SERVER}, so the channels, versions and install modes of {package} were not looked up."
+        f"{package_server.NO_PACKAGE_SERVER}, so the channels, versions and install modes of {package} were not "
+        "looked up."
     )
     return catalog
 
 
-def _could_be_supplied(
-    lack: Status, package: str, namespace: str, source: str, ctx: Context, snapshot: ClusterSnapshot
+def _may_come_from_earlier_task(
+    problem: Status, package: str, namespace: str, source: str, ctx: Context, snapshot: ClusterSnapshot
 ) -> bool:
-    if ctx.after_changes or lack.reason is Reason.CATALOG_NOT_FOUND:
+    """Whether check mode may lack the package only because an earlier task's catalog was not really added."""
+    if ctx.after_changes or problem.reason is Reason.CATALOG_NOT_FOUND:
         return True
-    if lack.reason is not Reason.PACKAGE_NOT_FOUND or source:
+    if problem.reason is not Reason.PACKAGE_NOT_FOUND or source:
         return False
-    # A name that is nearly one on offer is a typo. Any other may come with a catalog that an earlier task adds.
+    # A name that is close to a listed one is a typo. Any other may be in a catalog that an earlier task adds.
     return not nearest(package, map(name_of, snapshot.find(PACKAGE, namespace)))
 
 

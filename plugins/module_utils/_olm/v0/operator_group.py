@@ -15,26 +15,25 @@ from ..._core.context import Context
 from ..._core.edit import edit
 from ..options import OperatorOptions
 from .rules import operator_groups
-from .rules.namespace_state import Scene, package_in
-from .rules.operator_groups import Targets, Wish, describe
+from .rules.namespace_state import NamespaceState, package_in
+from .rules.operator_groups import GroupConstraint, Targets, describe
 
 
-def choose_targets(wishes: Sequence[Wish], snapshot: ClusterSnapshot) -> Targets:
-    namespace = wishes[0].namespace
-    users = Scene(snapshot, namespace).other_operators(*(wish.package for wish in wishes))
-    return operator_groups.choose_targets(wishes, snapshot.find(OPERATOR_GROUP, namespace), users)
+def shared_targets(constraints: Sequence[GroupConstraint], snapshot: ClusterSnapshot) -> Targets:
+    namespace = constraints[0].namespace
+    users = NamespaceState(snapshot, namespace).other_operators(*(constraint.package for constraint in constraints))
+    return operator_groups.choose_targets(constraints, snapshot.find(OPERATOR_GROUP, namespace), users)
 
 
-def check_placement(
+def check_operator_group(
     options: OperatorOptions, namespace: str, targets: Targets, ctx: Context, snapshot: ClusterSnapshot
 ) -> None:
-    """Have the server rehearse what `place` would create."""
+    """Dry-run what `ensure_operator_group` would create, and check that the CSV can reach `csv_namespace`."""
     if not snapshot.find(OPERATOR_GROUP, namespace):
         plan_namespace(ctx, namespace, options.name)
         plan(ctx, _new_group(options, namespace, targets))
-    switched_off = dig(
-        options.csv_namespace and snapshot.find_if_allowed(OLM_CONFIG), 0, "spec", "features", "disableCopiedCSVs"
-    )
+    configs = snapshot.find_if_allowed(OLM_CONFIG) if options.csv_namespace else None
+    switched_off = dig(configs, 0, "spec", "features", "disableCopiedCSVs")
     if switched_off and not targets and options.csv_namespace not in (namespace, "openshift"):
         message = (
             f"The CSV would never be copied to {options.csv_namespace}: the OLMConfig has disableCopiedCSVs. "
@@ -58,7 +57,7 @@ def refuse_second_install(package: str, namespace: str, targets: Targets, snapsh
                 )
 
 
-def create_as_suggested(
+def create_suggested_namespace(
     options: OperatorOptions, namespace: str, suggested: Mapping[str, Mapping[str, str]], ctx: Context
 ) -> None:
     """Create a missing namespace with the bundle's labels and annotations. One that exists is left as it is."""
@@ -70,12 +69,14 @@ def create_as_suggested(
         ensure_namespace(ctx, namespace, options.name, metadata)
 
 
-def place(options: OperatorOptions, wish: Wish, targets: Targets, fellows: Sequence[str], ctx: Context) -> None:
-    """Call with the namespace's lock held. The group is read afresh, since another item may have made one.
+def ensure_operator_group(
+    options: OperatorOptions, constraint: GroupConstraint, targets: Targets, group_members: Sequence[str], ctx: Context
+) -> None:
+    """Create the namespace and its OperatorGroup, or give the existing group these targets.
 
-    `fellows` are the packages that `targets` were chosen for.
+    The caller must hold the namespace's lock. The group is read again, since another item may have made one.
     """
-    namespace = wish.namespace
+    namespace = constraint.namespace
     found = _groups(ctx, namespace)
     if not found or options.namespace_labels or options.namespace_annotations:
         ensure_namespace(
@@ -92,16 +93,14 @@ def place(options: OperatorOptions, wish: Wish, targets: Targets, fellows: Seque
         ctx.outcome.warn(
             f"{Ref.of(group)} is used instead of {options.operator_group}, since a namespace can have only one."
         )
-    patch: Object = (
-        {"metadata": {"annotations": dict(options.operator_group_annotations)}}
-        if options.operator_group_annotations
-        else {}
-    )
+    patch: Object = {}
+    if options.operator_group_annotations:
+        patch["metadata"] = {"annotations": dict(options.operator_group_annotations)}
     if operator_groups.targets_of(group) != targets:
         with ctx.snapshot() as snapshot:
-            users = Scene(snapshot, namespace).other_operators(*fellows)
-        if wish.objection(operator_groups.targets_of(group)):
-            operator_groups.choose_targets([wish], found, users)
+            users = NamespaceState(snapshot, namespace).other_operators(*group_members)
+        if constraint.violation(operator_groups.targets_of(group)):
+            operator_groups.choose_targets([constraint], found, users)
             patch["spec"] = {"targetNamespaces": sorted(targets) or None, "selector": None}
     if merged(group, patch) != group:
         edit(ctx, Ref.of(group), lambda live: merged(live, patch))
@@ -113,10 +112,10 @@ def _groups(ctx: Context, namespace: str) -> list[Object]:
 
 
 def _new_group(options: OperatorOptions, namespace: str, targets: Targets) -> Object:
-    """Named after the namespace, so that two runs at once create the same group and not two."""
+    """A new OperatorGroup. It is named after the namespace, so that two runs at once create the same one."""
     annotations = {CREATED_FOR: options.name, **options.operator_group_annotations}
     # A group for all namespaces has no such key; an empty list would be dropped and look changed on each run.
-    settings = {"targetNamespaces": sorted(targets)} if targets else {}
+    spec = {"targetNamespaces": sorted(targets)} if targets else {}
     return OPERATOR_GROUP.ref(options.operator_group or namespace, namespace).new(
-        metadata={"annotations": annotations}, spec=settings
+        metadata={"annotations": annotations}, spec=spec
     )

@@ -4,74 +4,74 @@ from __future__ import annotations
 
 from ..._base.changes import Change
 from ..._base.kinds import SUBSCRIPTION
-from ..._base.objects import Ref
+from ..._base.objects import Object, Ref
 from ..._core.context import Context
 from ..._core.rules.status import StatusHistory
 from ..results import OperatorResult
-from .actions import act
-from .operator_group import place
-from .preflight import Guess, Install
+from .actions import perform
+from .checked import CheckedInstall, UnverifiedInstall
+from .operator_group import ensure_operator_group
 from .reporting import report_installed
-from .rules import install_status, repairs
-from .rules.desired import Aim, Goal
-from .rules.namespace_state import Scene, csvs_in, is_manual
-from .rules.operator_groups import Wish
+from .rules import install_status, subscription_fields, verbs
+from .rules.desired import DesiredOperator, VersionPolicy
+from .rules.namespace_state import NamespaceState, csvs_in, is_manual
+from .rules.operator_groups import GroupConstraint
+from .rules.upgrades import needs_upgrade
 
 
-def predict(job: Install, goal: Goal, ctx: Context) -> None:
-    """Rehearse the actions that are due now, and name the version that the run would end at."""
+def predict(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) -> None:
+    """Dry-run the actions that are due now, and report the version that a real run would end at."""
     result = ctx.result(OperatorResult)
     with ctx.snapshot() as snapshot:
-        scene = Scene(snapshot, goal.namespace)
-        installed = scene.installed(goal.package)
-        due = not installed or install_status.wants_more(goal, job.existing or job.subscription, installed, scene)
-        report_installed(result, scene, goal)
-        for plan in scene.plans_for(scene.offered(job.existing), approved=True) if job.existing else ():
-            if change := ctx.outcome.latest(Ref.of(plan)):  # A neighbour in the stack would approve the shared plan.
-                ctx.outcome.record(change)
-                result.approved += csvs_in(plan)
-        if job.existing and not job.moves:
-            for status in install_status.evaluate(goal, scene, StatusHistory()):
-                if status.action and (due or status.action.verb != repairs.NUDGE):
-                    act(ctx, goal, status.action)
-        manual = scene.is_manual or is_manual(job.subscription)
-    if due and goal.target and ctx.outcome.changes and not (installed and goal.aim is Aim.INSTALLED and manual):
-        result.csv, result.version = goal.target
+        observed = NamespaceState(snapshot, desired.namespace)
+        installed = observed.installed(desired.package)
+        due = not installed or needs_upgrade(desired, checked.existing or checked.subscription, installed, observed)
+        report_installed(result, observed, desired)
+        if checked.existing:
+            _include_shared_approvals(checked.existing, observed, ctx)
+        if checked.existing and not checked.switches_channel:
+            for status in install_status.evaluate(desired, observed, StatusHistory()):
+                if status.action and (due or status.action.verb != verbs.REQUEST_RESOLUTION):
+                    perform(ctx, desired, status.action)
+        manual = observed.is_manual or is_manual(checked.subscription)
+    keeps_version = installed and desired.policy is VersionPolicy.ANY and manual
+    if due and desired.target and ctx.outcome.changes and not keeps_version:
+        result.csv, result.version = desired.target
         result.pending_upgrade = None
-        if goal.target.csv not in result.approved:
+        if desired.target.csv not in result.approved:
             ctx.outcome.add_unverified(
-                f"What the plans up to {goal.target.csv} hold, changes to CRDs included, is known only once OLM has "
+                f"What the plans up to {desired.target.csv} hold, changes to CRDs included, is known only once OLM has "
                 "made them."
             )
 
 
-def predict_blindly(guess: Guess, ctx: Context) -> None:
-    """With no catalog to ask, only the task's own options say what would be created."""
-    options = guess.options
-    ctx.warn_unverified(f"The package, channel and install modes of {options.name} could not be checked. {guess.cause}")
-    known = {
-        "channel": options.channel,
-        "source": options.source,
-        "sourceNamespace": options.source_namespace,
-        "startingCSV": options.starting_csv,
-    }
-    approval = options.approval or ("Manual" if options.is_pinned else "Automatic")
-    settings = {
-        "name": options.name,
-        **{k: v for k, v in {**known, "config": options.config}.items() if v},
-        "installPlanApproval": approval,
-    }
+def _include_shared_approvals(subscription: Object, observed: NamespaceState, ctx: Context) -> None:
+    """Report the plans for this Subscription that another item of the stack would approve."""
+    for plan in observed.plans_for(observed.next_csv(subscription), approved=True):
+        if change := ctx.outcome.latest(Ref.of(plan)):
+            ctx.outcome.record(change)
+            ctx.result(OperatorResult).approved += csvs_in(plan)
+
+
+def predict_from_options(unverified: UnverifiedInstall, ctx: Context) -> None:
+    """Report what would be created from the task's options alone, since there is no catalog to ask."""
+    options = unverified.options
+    ctx.warn_unverified(
+        f"The package, channel and install modes of {options.name} could not be checked. {unverified.cause}"
+    )
+    values = {"approval": subscription_fields.DEFAULT_APPROVAL, **subscription_fields.given_in(options)}
     result = ctx.result(OperatorResult)
     result.csv, result.pending_upgrade, result.approved = None, None, []
     result.version = options.version.removeprefix("v") or None
-    result.namespace, result.channel, result.source = (
-        options.namespace or None,
-        options.channel or None,
-        options.source or None,
-    )
+    result.namespace = options.namespace or None
+    result.channel = options.channel or None
+    result.source = options.source or None
     if options.namespace:
-        wish = Wish(options.name, options.namespace, frozenset(), options.target_namespaces, options.csv_namespace)
-        place(options, wish, wish.candidates[0], [options.name], ctx)
+        constraint = GroupConstraint(
+            options.name, options.namespace, frozenset(), options.target_namespaces, options.csv_namespace
+        )
+        ensure_operator_group(options, constraint, constraint.candidates[0], [options.name], ctx)
     ref = SUBSCRIPTION.ref(options.subscription_name or options.name, options.namespace)
     live = ctx.cluster.get(ref) if options.namespace else None
-    ctx.record(Change(ref, live, {**live, "spec": {**live["spec"], **settings}} if live else ref.new(spec=settings)))
+    spec = subscription_fields.write(live["spec"] if live else {}, values)
+    ctx.record(Change(ref, live, {**live, "spec": spec} if live else ref.new(spec=spec)))

@@ -2,140 +2,115 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 from ..._base.errors import BringupError, Problems, Reason, invalid
 from ..._base.kinds import CLUSTER_VERSION, INSTALL_PLAN, SUBSCRIPTION
-from ..._base.objects import Object, dig, name_of
+from ..._base.objects import Object, Ref, dig, name_of
 from ..._base.snapshot import ClusterSnapshot
 from ..._base.text import listing
 from ..._core.applying.apply import plan
 from ..._core.context import Context
 from ..._core.follow_ups import check_follow_ups
 from ..._core.mode import NotYetError
-from ..._core.rules.status import State, StatusHistory
+from ..._core.rules.status import State, Status, StatusHistory
 from ..._core.waiting.wait import wait
 from ..options import OperatorOptions
 from ..results import OperatorResult
 from . import operator_group
-from .lookup import Survey, survey
+from .checked import CheckedInstall, UnverifiedInstall
+from .lookup import Lookup, look_up
 from .plan_crds import check_plan_crds
 from .resources import check_resource_crds, check_resources
-from .rules import diagnosis, install_status, operator_groups, pins, plans
-from .rules.approval import advance, needs_new_plan, no_path
+from .rules import diagnosis, operator_groups, pins, plans, subscription_fields
+from .rules.approval import needs_new_plan, next_step, no_upgrade_path_message
 from .rules.config import ENV_FROM_IGNORED, ignores_env_from
-from .rules.csv import release_of
-from .rules.desired import Aim, Goal
-from .rules.namespace_state import Scene, catalog_of, is_generated, is_manual, package_in
-from .rules.operator_groups import Targets, Wish
-from .subscription import goal_for, subscription_for, wish_for
+from .rules.csv import bundle_of
+from .rules.desired import DesiredOperator, VersionPolicy
+from .rules.namespace_state import NamespaceState, catalog_of, is_generated, is_manual, package_in
+from .rules.refusals import shared_plan_error, unrequested_changes
+from .rules.upgrades import downgrade_error, needs_upgrade
+from .subscription import desired_operator, group_constraint, subscription_for
 
 
-@dataclass(frozen=True)
-class Install:
-    """What `run` is to do."""
-
-    options: OperatorOptions
-    goal: Goal
-    subscription: Object
-    existing: Object | None
-    wish: Wish
-    targets: Targets = operator_groups.ALL
-    fellows: Sequence[str] = ()
-    is_subscribed: bool = False  # In a stack, a neighbour may have done that for it.
-
-    @property
-    def suggested_metadata(self) -> Mapping[str, Mapping[str, str]]:
-        """What the bundle asks for on its namespace."""
-        return self.goal.channel.namespace_metadata(self.goal.namespace) if self.goal.channel else {}
-
-    @property
-    def rewrites(self) -> bool:
-        return self.existing is None or self.existing["spec"] != self.subscription["spec"]
-
-    @property
-    def moves(self) -> bool:
-        """Whether an existing Subscription gets another channel or catalog."""
-        fields = ("channel", "source", "sourceNamespace")
-        return self.existing is not None and any(
-            self.existing["spec"].get(f) != self.subscription["spec"].get(f) for f in fields
-        )
-
-
-@dataclass(frozen=True)
-class Guess:
-    """Check mode's stand-in for an install whose OLM or catalog is not there yet."""
-
-    options: OperatorOptions
-    cause: str
-
-
-def check_alone(options: OperatorOptions, ctx: Context, snapshot: ClusterSnapshot) -> Install | Guess:
+def check_alone(
+    options: OperatorOptions, ctx: Context, snapshot: ClusterSnapshot
+) -> CheckedInstall | UnverifiedInstall:
+    """Run the checks that concern one operator, whatever else goes into its namespace."""
     try:
-        found = survey(options, ctx, snapshot)
+        lookup = look_up(options, ctx, snapshot)
     except NotYetError as error:
-        return Guess(options, str(error))
-    scene = Scene(snapshot, found.namespace)
-    goal = goal_for(found, scene, ctx)
-    job = Install(options, goal, subscription_for(found, goal, scene), found.existing, wish_for(found, goal, scene))
-    _report(job, ctx.result(OperatorResult))
-    for warning in _warnings(found, job, scene):
+        return UnverifiedInstall(options, str(error))
+    observed = NamespaceState(snapshot, lookup.namespace)
+    desired = desired_operator(lookup, observed, ctx)
+    checked = CheckedInstall(
+        options,
+        desired,
+        subscription_for(lookup, desired, observed),
+        lookup.existing,
+        group_constraint(lookup, desired, observed),
+    )
+    _report(checked, ctx.result(OperatorResult))
+    for warning in _warnings(lookup, checked, observed):
         ctx.outcome.warn(warning)
     problems = Problems()
     for check in (_check_versions, _check_config, _check_writes, _check_catalogs):
         with problems.catch():
-            check(job, scene, ctx)
+            check(checked, observed, ctx)
     with problems.catch():
-        check_resources(options, goal, scene)
+        check_resources(options, desired, observed)
     with problems.catch():
         check_resource_crds(ctx, options)
     with problems.catch():
-        check_follow_ups(ctx, options, found.namespace)
+        check_follow_ups(ctx, options, lookup.namespace)
     problems.raise_any()
-    return job
+    return checked
 
 
-def check_together(jobs: Sequence[Install], ctx: Context, snapshot: ClusterSnapshot) -> list[Install]:
-    """For operators that go into one namespace at one time, and so share an OperatorGroup and a plan."""
-    namespace = jobs[0].goal.namespace
-    targets = operator_group.choose_targets([job.wish for job in jobs], snapshot)
+def check_together(installs: Sequence[CheckedInstall], ctx: Context, snapshot: ClusterSnapshot) -> list[CheckedInstall]:
+    """Choose and check the OperatorGroup of operators that go into one namespace at one time."""
+    namespace = installs[0].desired.namespace
+    targets = operator_group.shared_targets([checked.constraint for checked in installs], snapshot)
     problems = Problems()
-    for job in jobs:
+    for checked in installs:
         with problems.catch():
-            operator_group.check_placement(job.options, namespace, targets, ctx, snapshot)
-            if job.existing is None:
-                operator_group.refuse_second_install(job.goal.package, namespace, targets, snapshot)
+            operator_group.check_operator_group(checked.options, namespace, targets, ctx, snapshot)
+            if checked.existing is None:
+                operator_group.refuse_second_install(checked.desired.package, namespace, targets, snapshot)
     problems.raise_any()
-    return [replace(job, targets=targets, fellows=[job.goal.package for job in jobs]) for job in jobs]
+    return [
+        replace(checked, targets=targets, group_members=[checked.desired.package for checked in installs])
+        for checked in installs
+    ]
 
 
-def _report(job: Install, result: OperatorResult) -> None:
-    settings, channel = job.subscription["spec"], job.goal.channel
-    result.namespace = job.goal.namespace
-    result.subscription = job.goal.subscription
-    result.channel = settings.get("channel") or (channel.name if channel else None)
-    result.source = settings["source"]
-    result.source_namespace = settings["sourceNamespace"]
-    result.approval = settings.get("installPlanApproval", "Automatic")
+def _report(checked: CheckedInstall, result: OperatorResult) -> None:
+    fields, channel = subscription_fields.read(checked.subscription), checked.desired.channel
+    result.namespace = checked.desired.namespace
+    result.subscription = checked.desired.subscription
+    result.channel = fields["channel"] or (channel.name if channel else None)
+    result.source = fields["source"]
+    result.source_namespace = fields["source_namespace"]
+    result.approval = subscription_fields.approval_of(checked.subscription)
 
 
-def _warnings(found: Survey, job: Install, scene: Scene) -> list[str]:
-    options, goal, installed = job.options, job.goal, scene.installed(job.options.name)
+def _warnings(lookup: Lookup, checked: CheckedInstall, observed: NamespaceState) -> list[str]:
+    options, desired, installed = checked.options, checked.desired, observed.installed(checked.options.name)
     warnings: list[str] = []
-    if found.offer and found.channel:
-        final = release_of(installed) if installed and goal.aim is Aim.INSTALLED else goal.target
-        warnings += found.offer.deprecations(found.channel, final.csv if final else "")
-    if options.subscription_name not in ("", goal.subscription):
+    if lookup.catalog_package and lookup.channel:
+        final = bundle_of(installed) if installed and desired.policy is VersionPolicy.ANY else desired.target
+        warnings += lookup.catalog_package.deprecations(lookup.channel, final.csv if final else "")
+    if options.subscription_name not in ("", desired.subscription):
         warnings.append(
-            f"{goal.ref} already subscribes to {options.name}, and is used instead of {options.subscription_name}."
+            f"{desired.ref} already subscribes to {options.name}, and is used instead of {options.subscription_name}."
         )
-    if is_manual(job.subscription) and not (job.existing and is_manual(job.existing)):
-        others = [package_in(s) for s in scene.subscriptions.values() if not is_manual(s) and not is_generated(s)]
+    if is_manual(checked.subscription) and not (checked.existing and is_manual(checked.existing)):
+        others = [package_in(s) for s in observed.subscriptions.values() if not is_manual(s) and not is_generated(s)]
         others = [package for package in others if package != options.name]
-        if others or goal.namespace in operator_groups.SHARED_NAMESPACES:
+        if others or desired.namespace in operator_groups.SHARED_NAMESPACES:
             warnings.append(
-                f"Manual approval for {options.name} makes every plan in the shared namespace {goal.namespace} "
+                f"Manual approval for {options.name} makes every plan in the shared namespace {desired.namespace} "
                 "Manual, so "
                 f"{listing(others) if others else 'other operators there'} will no longer upgrade automatically. "
                 "A namespace of its own avoids that."
@@ -143,80 +118,91 @@ def _warnings(found: Survey, job: Install, scene: Scene) -> list[str]:
     return warnings
 
 
-def _needs_plan(job: Install, scene: Scene) -> bool:
-    installed = scene.installed(job.goal.package)
+def _needs_plan(checked: CheckedInstall, observed: NamespaceState) -> bool:
+    installed = observed.installed(checked.desired.package)
     return (
         not installed
-        or job.moves
-        or install_status.wants_more(job.goal, job.existing or job.subscription, installed, scene)
+        or checked.switches_channel
+        or needs_upgrade(checked.desired, checked.existing or checked.subscription, installed, observed)
     )
 
 
-def _check_versions(job: Install, scene: Scene, ctx: Context) -> None:
-    goal, installed, channel = job.goal, scene.installed(job.goal.package), job.goal.channel
-    if installed and not goal.repair and scene.is_orphan(name_of(installed)):
-        raise diagnosis.orphaned(goal, name_of(installed), scene, StatusHistory()).error
-    if error := install_status.downgrade(goal, job.existing, scene):
+def _check_versions(checked: CheckedInstall, observed: NamespaceState, ctx: Context) -> None:
+    desired, installed, channel = checked.desired, observed.installed(checked.desired.package), checked.desired.channel
+    if installed and not desired.repair and observed.is_orphan(name_of(installed)):
+        raise diagnosis.orphan_status(desired, name_of(installed), observed, StatusHistory()).error
+    if error := downgrade_error(desired, checked.existing, observed):
         raise error
-    if not _needs_plan(job, scene):
+    if not _needs_plan(checked, observed):
         return
     if (
         installed
         and channel
         and channel.lacks(name_of(installed))
-        and not channel.precedes(release_of(installed), channel.head)
+        and not channel.precedes(bundle_of(installed), channel.head)
     ):
-        raise BringupError(Reason.NO_UPGRADE_PATH, no_path(goal, installed))
-    if job.existing and scene.offered(job.existing) and not job.moves:
-        for status in advance(goal, job.existing, scene, StatusHistory()):
+        raise BringupError(Reason.NO_UPGRADE_PATH, no_upgrade_path_message(desired, installed))
+    if checked.existing and observed.next_csv(checked.existing) and not checked.switches_channel:
+        for status in next_step(desired, checked.existing, observed, StatusHistory()):
             if status.state is State.FAILED and not status.grace_period:
                 raise status.error
-        _check_pending_plan(goal, job.existing, scene, ctx)
+        _check_pending_plan(desired, checked.existing, observed, ctx)
     elif not installed:
-        # Whatever waits for approval here will be in our plan too. Subscribing first would leave that plan behind.
-        waiting = [
-            p for s in scene.subscriptions.values() for p in scene.plans_for(scene.offered(s), approved=False)[:1]
-        ]
-        entries = {entry.release: entry for pending in waiting for entry in plans.to_install(pending, scene)}
-        if effects := list(plans.unrequested(list(entries.values()), goal, scene)):
-            raise plans.shared_plan("The plan", effects, goal, scene)
-        for pending in {name_of(pending): pending for pending in waiting}.values():
-            check_plan_crds(ctx, goal, pending, scene)
+        _check_neighbours_plans(desired, observed, ctx)
 
 
-def _check_pending_plan(goal: Goal, subscription: Object, scene: Scene, ctx: Context) -> None:
-    """The plan that the run would approve first, even if it has to wait for a neighbour before it does."""
-    if needs_new_plan(goal, scene.offered(subscription), scene.installed(goal.package)):
+def _check_neighbours_plans(desired: DesiredOperator, observed: NamespaceState, ctx: Context) -> None:
+    """Check the plans that wait for approval in the namespace, since all that they hold will be in our plan too."""
+    pending: dict[str, Object] = {}
+    for subscription in observed.subscriptions.values():
+        for newest in observed.plans_for(observed.next_csv(subscription), approved=False)[:1]:
+            pending[name_of(newest)] = newest
+    contents = {planned.bundle: planned for each in pending.values() for planned in plans.to_install(each, observed)}
+    if effects := list(unrequested_changes(list(contents.values()), desired, observed)):
+        raise shared_plan_error("The plan", effects, desired, observed)
+    for each in pending.values():
+        check_plan_crds(ctx, desired, each, observed)
+
+
+def _check_pending_plan(desired: DesiredOperator, subscription: Object, observed: NamespaceState, ctx: Context) -> None:
+    """Check the plan that the run would approve first, even if it has to wait for a neighbour before it does."""
+    if needs_new_plan(desired, observed.next_csv(subscription), observed.installed(desired.package)):
         return
-    for pending in scene.plans_for(scene.offered(subscription), approved=False)[:1]:
-        entries = plans.to_install(pending, scene)
-        if not plans.is_outdated(entries, scene):
-            check_plan_crds(ctx, goal, pending, scene)
-            for warning in pins.unequal_hops_warnings(goal, entries, scene):
+    for pending in observed.plans_for(observed.next_csv(subscription), approved=False)[:1]:
+        contents = plans.to_install(pending, observed)
+        if not plans.is_outdated(contents, observed):
+            check_plan_crds(ctx, desired, pending, observed)
+            for warning in pins.unequal_hops_warnings(desired, contents, observed):
                 ctx.outcome.warn(warning)
 
 
-def _check_config(job: Install, scene: Scene, _ctx: Context) -> None:
-    if dig(job.options.config, "envFrom") and ignores_env_from(dig(scene.snapshot.find_if_allowed(CLUSTER_VERSION), 0)):
-        raise invalid(f"{job.goal.package} would not get its `config.envFrom` on this cluster. {ENV_FROM_IGNORED}")
+def _check_config(checked: CheckedInstall, observed: NamespaceState, _ctx: Context) -> None:
+    if dig(checked.options.config, "envFrom") and ignores_env_from(
+        dig(observed.snapshot.find_if_allowed(CLUSTER_VERSION), 0)
+    ):
+        raise invalid(
+            f"{checked.desired.package} would not get its `config.envFrom` on this cluster. {ENV_FROM_IGNORED}"
+        )
 
 
-def _check_writes(job: Install, scene: Scene, ctx: Context) -> None:
-    if job.rewrites:
-        plan(ctx, job.subscription, force_conflicts=job.options.force_conflicts)
-    if _needs_plan(job, scene):
-        if is_manual(job.subscription) or scene.is_manual:
-            ctx.cluster.require_permission("patch", INSTALL_PLAN, scene.namespace)
-        if job.goal.created and scene.installed(job.goal.package):
-            ctx.cluster.require_permission("patch", SUBSCRIPTION, scene.namespace, subresource="status")
-        scene.snapshot.find(INSTALL_PLAN, scene.namespace)
+def _check_writes(checked: CheckedInstall, observed: NamespaceState, ctx: Context) -> None:
+    if checked.writes_subscription:
+        plan(ctx, checked.subscription, force_conflicts=checked.options.force_conflicts)
+    if _needs_plan(checked, observed):
+        if is_manual(checked.subscription) or observed.is_manual:
+            ctx.cluster.require_permission("patch", INSTALL_PLAN, observed.namespace)
+        if checked.desired.subscription_is_new and observed.installed(checked.desired.package):
+            ctx.cluster.require_permission("patch", SUBSCRIPTION, observed.namespace, subresource="status")
+        observed.snapshot.find(INSTALL_PLAN, observed.namespace)
 
 
-def _check_catalogs(job: Install, scene: Scene, ctx: Context) -> None:
-    own = catalog_of(job.subscription)
-    if not _needs_plan(job, scene) or (job.existing and scene.offered(job.existing) and not job.moves):
+def _check_catalogs(checked: CheckedInstall, observed: NamespaceState, ctx: Context) -> None:
+    own = catalog_of(checked.subscription)
+    if not _needs_plan(checked, observed) or (
+        checked.existing and observed.next_csv(checked.existing) and not checked.switches_channel
+    ):
         return
-    blocked = diagnosis.blocking_catalog(scene, own)
+    blocked = diagnosis.blocking_catalog(observed, own)
     if not blocked:
         return
     try:
@@ -224,7 +210,12 @@ def _check_catalogs(job: Install, scene: Scene, ctx: Context) -> None:
     except NotYetError as error:
         ctx.warn_unverified(str(error))
     else:
-        wait(
-            ctx,
-            lambda snapshot, _: list(filter(None, [diagnosis.blocking_catalog(Scene(snapshot, scene.namespace), own)])),
-        )
+        _await_catalogs(observed.namespace, own, ctx)
+
+
+def _await_catalogs(namespace: str, own: Ref, ctx: Context) -> None:
+    def evaluate(snapshot: ClusterSnapshot, _history: StatusHistory) -> list[Status]:
+        blocker = diagnosis.blocking_catalog(NamespaceState(snapshot, namespace), own)
+        return [blocker] if blocker else []
+
+    wait(ctx, evaluate)

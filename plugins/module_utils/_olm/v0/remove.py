@@ -25,82 +25,86 @@ from ..options import OperatorOptions
 from ..results import OperatorResult
 from .lookup import find_subscription
 from .rules import dependencies, operator_groups
-from .rules.csv import ORIGINALS, crds_of, package_of
-from .rules.desired import intents_in
-from .rules.namespace_state import Scene, csvs_in, csvs_named, is_approved, package_in, phase_of
+from .rules.csv import NOT_COPIED, crds_of, package_of
+from .rules.desired import stack_operators_in
+from .rules.namespace_state import NamespaceState, csvs_in, csvs_named, is_approved, package_in, phase_of
 
 PLAN_SECONDS = 20
-COMEBACK_SECONDS = 3
+RECREATION_SECONDS = 3
 LISTED_RESOURCES = 20
 
 
 @dataclass(frozen=True)
-class Removal:
+class CheckedRemoval:
     options: OperatorOptions
     namespace: str = ""  # Empty if there is no trace of the operator.
     required_by: Sequence[str] = ()  # The installed packages that require it, and that the stack removes too.
 
 
-def check(options: OperatorOptions, ctx: Context) -> Removal:
+def check(options: OperatorOptions, ctx: Context) -> CheckedRemoval:
     if not ctx.cluster.resource(SUBSCRIPTION):
-        return Removal(options)
+        return CheckedRemoval(options)
     with ctx.snapshot() as snapshot:
         subscription = find_subscription(options, snapshot)
         namespace = options.namespace or (
-            namespace_of(subscription) if subscription else _last_seen(options, ctx, snapshot)
+            namespace_of(subscription) if subscription else _namespace_with_leftovers(options, ctx, snapshot)
         )
         if not namespace:
-            return Removal(options)
-        scene = Scene(snapshot, namespace)
-        leaving = {package for package, intent in intents_in(namespace, ctx.stack_items).items() if intent.absent}
-        staying = [csv for csv in _dependants(options.name, scene) if package_of(csv) not in leaving]
-        if staying and (subscription or scene.csvs_of(options.name)):
+            return CheckedRemoval(options)
+        observed = NamespaceState(snapshot, namespace)
+        leaving = {
+            package
+            for package, options in stack_operators_in(namespace, ctx.stack_items).items()
+            if options.state == "absent"
+        }
+        staying = [csv for csv in _dependants(options.name, observed) if package_of(csv) not in leaving]
+        if staying and (subscription or observed.csvs_of(options.name)):
             raise BringupError(
                 Reason.STILL_NEEDED,
                 f"{options.name} in namespace {namespace} is required by {listing(map(name_of, staying))}, "
                 "so OLM would "
                 "only install it again. Remove that operator first.",
             )
-        parts = list(filter(None, [subscription, *scene.csvs_of(options.name)]))
+        parts = list(filter(None, [subscription, *observed.csvs_of(options.name)]))
         for kept in review(ctx, parts, Request(options.purge, is_subject=True)).kept:
             message = f"{options.name} cannot be removed: {Ref.of(kept.obj)} has to stay, since {kept.why}."
             raise BringupError(Reason.STILL_NEEDED, message)
         for obj in parts:
             ctx.cluster.delete(obj, dry_run=True)
-        return Removal(options, namespace, list(map(package_of, _dependants(options.name, scene))))
+        return CheckedRemoval(options, namespace, list(map(package_of, _dependants(options.name, observed))))
 
 
-def run(plan: Removal, ctx: Context) -> None:
-    options, namespace = plan.options, plan.namespace
+def run(checked: CheckedRemoval, ctx: Context) -> None:
+    options, namespace = checked.options, checked.namespace
     result = ctx.result(OperatorResult)
     result.namespace, result.leftovers = namespace or None, []
     result.csv = result.version = result.pending_upgrade = None
     if not namespace:
         return
-    _await_calm(options.name, namespace, ctx)
+    _await_plans_and_dependants(options.name, namespace, ctx)
     with ctx.snapshot() as snapshot:
-        scene = Scene(snapshot, namespace)
-        subscription, csvs = scene.subscription_to(options.name), scene.csvs_of(options.name)
+        observed = NamespaceState(snapshot, namespace)
+        subscription, csvs = observed.subscription_to(options.name), observed.csvs_of(options.name)
         crds = _crds(options.name, namespace, csvs, ctx)
-        doomed = _purge_resources(crds, csvs, scene, ctx) if options.purge else _keep_all(crds, ctx)
+        crds_to_delete = _purge_resources(crds, csvs, observed, ctx) if options.purge else _keep_all(crds, ctx)
     # The Subscription first, or OLM may act on it again. The CSV can be found without it.
     delete(ctx, [subscription] if subscription else [])
     delete(ctx, csvs, await_gone=options.wait or options.purge, purge=options.purge)
     if subscription:
-        _remove_comebacks(options.name, namespace, ctx)
-    reviewed = review(ctx, doomed, Request(purge=True, leaving=list(map(Ref.of, csvs))))
+        _remove_recreated_csvs(options.name, namespace, ctx)
+    reviewed = review(ctx, crds_to_delete, Request(purge=True, leaving=list(map(Ref.of, csvs))))
     report_kept(ctx, reviewed.kept)
     delete_allowed(ctx, reviewed, await_gone=options.wait)
     with ctx.locks[namespace]:
-        _vacate(options, namespace, ctx)
+        _clean_up_namespace(options, namespace, ctx)
 
 
-def _last_seen(options: OperatorOptions, ctx: Context, snapshot: ClusterSnapshot) -> str:
-    """Where a removal that was cut short, or one without `purge`, left something."""
+def _namespace_with_leftovers(options: OperatorOptions, ctx: Context, snapshot: ClusterSnapshot) -> str:
+    """The namespace in which an interrupted removal, or one without `purge`, left something."""
     ours = f"{CREATED}=true"
     found = {
         namespace_of(csv)
-        for csv in snapshot.find_if_allowed(CSV, selector=ORIGINALS) or []
+        for csv in snapshot.find_if_allowed(CSV, selector=NOT_COPIED) or []
         if package_of(csv) == options.name
     }
     found = found or {
@@ -120,22 +124,22 @@ def _last_seen(options: OperatorOptions, ctx: Context, snapshot: ClusterSnapshot
     return next(iter(found), "")
 
 
-def _dependants(package: str, scene: Scene) -> list[Object]:
-    return dependencies.dependants(scene.csvs_of(package), scene.csvs.values())
+def _dependants(package: str, observed: NamespaceState) -> list[Object]:
+    return dependencies.dependants(observed.csvs_of(package), observed.csvs.values())
 
 
-def _await_calm(package: str, namespace: str, ctx: Context) -> None:
+def _await_plans_and_dependants(package: str, namespace: str, ctx: Context) -> None:
     """Let dependants that are leaving go first, and a running plan finish."""
 
     def evaluate(snapshot: ClusterSnapshot, _history: StatusHistory) -> list[Status]:
-        scene = Scene(snapshot, namespace)
-        subscription = scene.subscription_to(package)
-        if not subscription and not scene.csvs_of(package):
+        observed = NamespaceState(snapshot, namespace)
+        subscription = observed.subscription_to(package)
+        if not subscription and not observed.csvs_of(package):
             return []
         names = csvs_named(subscription) if subscription else set()
         running = [
             p
-            for p in scene.plans
+            for p in observed.plans
             if names & set(csvs_in(p)) and is_approved(p) and phase_of(p) not in ("Complete", "Failed")
         ]
         return [
@@ -145,25 +149,28 @@ def _await_calm(package: str, namespace: str, ctx: Context) -> None:
             ),
             *(
                 waiting(Ref.of(csv), f"{Ref.of(csv)} requires {package} and has to go first.")
-                for csv in _dependants(package, scene)
+                for csv in _dependants(package, observed)
             ),
         ]
 
     wait(ctx, evaluate, without_waiting=WithoutWaiting.IGNORE)
 
 
-def _remove_comebacks(package: str, namespace: str, ctx: Context) -> None:
-    """OLM can create the CSV again from a plan that it is still working on, even one that reads Complete."""
-    back: list[Object] = []
+def _remove_recreated_csvs(package: str, namespace: str, ctx: Context) -> None:
+    """Delete the CSV again if OLM re-creates it, which it can even from a plan that reads Complete."""
+    recreated: list[Object] = []
 
     def evaluate(snapshot: ClusterSnapshot, _history: StatusHistory) -> list[Status]:
-        back[:] = Scene(snapshot, namespace).csvs_of(package)
-        return [] if back else [ready(package, f"Making sure that the CSV of {package} stays away.", COMEBACK_SECONDS)]
+        nonlocal recreated
+        recreated = NamespaceState(snapshot, namespace).csvs_of(package)
+        if recreated:
+            return []
+        return [ready(package, f"Making sure that the CSV of {package} stays away.", RECREATION_SECONDS)]
 
     wait(ctx, evaluate, without_waiting=WithoutWaiting.IGNORE)
-    if back:
-        delete(ctx, back)
-        _remove_comebacks(package, namespace, ctx)
+    if recreated:
+        delete(ctx, recreated)
+        _remove_recreated_csvs(package, namespace, ctx)
 
 
 def _all_crds(ctx: Context) -> list[Object]:
@@ -198,17 +205,19 @@ def _keep_all(crds: Sequence[Object], ctx: Context) -> list[Object]:
     return []
 
 
-def _purge_resources(crds: Sequence[Object], own: Sequence[Object], scene: Scene, ctx: Context) -> list[Object]:
+def _purge_resources(
+    crds: Sequence[Object], own: Sequence[Object], observed: NamespaceState, ctx: Context
+) -> list[Object]:
     """Delete custom resources while their operator still runs. Returns the CRDs that can go after it."""
-    others = [csv for csv in scene.snapshot.find(CSV, selector=ORIGINALS) if Ref.of(csv) not in map(Ref.of, own)]
+    others = [csv for csv in observed.snapshot.find(CSV, selector=NOT_COPIED) if Ref.of(csv) not in map(Ref.of, own)]
     watched = {
         name
-        for group in scene.snapshot.find(OPERATOR_GROUP, scene.namespace)
+        for group in observed.snapshot.find(OPERATOR_GROUP, observed.namespace)
         for name in operator_groups.targets_of(group)
     }
     request = Request(purge=True, leaving=list(map(Ref.of, own)))
     kept_crds = {name_of(each.obj): each for each in review(ctx, crds, request).kept}
-    doomed, resources = [], []
+    crds_to_delete, resources = [], []
     for crd in crds:
         owners, users = (dependencies.users_of(name_of(crd), others, role) for role in ("owned", "required"))
         if owners and own and not users:
@@ -216,20 +225,20 @@ def _purge_resources(crds: Sequence[Object], own: Sequence[Object], scene: Scene
             resources += [obj for obj in objects_of(ctx, crd) if namespace_of(obj) in watched]
         elif name_of(crd) not in kept_crds:
             resources += objects_of(ctx, crd)
-            doomed.append(crd)
+            crds_to_delete.append(crd)
     reviewed = review(ctx, resources, request)
     report_kept(ctx, [*kept_crds.values(), *reviewed.kept])
     delete_allowed(ctx, reviewed)
-    return doomed
+    return crds_to_delete
 
 
-def _vacate(options: OperatorOptions, name: str, ctx: Context) -> None:
+def _clean_up_namespace(options: OperatorOptions, name: str, ctx: Context) -> None:
     with ctx.snapshot() as snapshot:
-        scene = Scene(snapshot, name)
+        observed = NamespaceState(snapshot, name)
         # Without `wait`, the operators that this task removes are still to be seen.
         deleted = [change.before for change in ctx.outcome.task_changes if change.before and change.after is None]
         gone = [package_in(obj) for obj in deleted if SUBSCRIPTION.matches(obj) and namespace_of(obj) == name]
-        users = sorted(scene.other_operators(options.name, *(() if options.wait else gone)))
+        users = sorted(observed.other_operators(options.name, *(() if options.wait else gone)))
         found = snapshot.find(OPERATOR_GROUP, name)
         namespace = next(iter(snapshot.find_if_allowed(NAMESPACE, name=name) or []), None)
     for group in found:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from ..results import OperatorResult
-from .rules.csv import release_of
-from .rules.desired import Goal
-from .rules.namespace_state import Scene
+from .rules.csv import bundle_of
+from .rules.desired import DesiredOperator
+from .rules.namespace_state import NamespaceState
 from .rules.plans import pending_upgrade
 
 
-def report_installed(result: OperatorResult, scene: Scene, goal: Goal) -> None:
-    installed, subscription = scene.installed(goal.package), scene.subscriptions.get(goal.subscription)
+def report_installed(result: OperatorResult, observed: NamespaceState, desired: DesiredOperator) -> None:
+    installed, subscription = observed.installed(desired.package), observed.subscriptions.get(desired.subscription)
     if installed and subscription:
-        result.csv, result.version = release_of(installed)
-        result.pending_upgrade = pending_upgrade(scene, subscription)
+        result.csv, result.version = bundle_of(installed)
+        result.pending_upgrade = pending_upgrade(observed, subscription)

@@ -16,23 +16,23 @@ from ..._core.waiting.ready import await_ready
 from ..._crd.definitions import plan_crd_changes
 from ..._manifests.cleanup import cleaned
 from ..options import OperatorOptions, Resource
-from .examples import without_undeclared_fields
-from .rules.csv import example, release_of
-from .rules.desired import Aim, Goal
-from .rules.namespace_state import Scene
+from .examples import find_example, without_undeclared_fields
+from .rules.csv import bundle_of
+from .rules.desired import DesiredOperator, VersionPolicy
+from .rules.namespace_state import NamespaceState
 
 
-def examples_in(goal: Goal, installed: Object | None) -> Object | None:
+def examples_in(desired: DesiredOperator, installed: Object | None) -> Object | None:
     """The annotations of the CSV that will be running, where they can be known."""
-    if installed and (goal.aim is Aim.INSTALLED or goal.target == release_of(installed)):
+    if installed and (desired.policy is VersionPolicy.ANY or desired.target == bundle_of(installed)):
         return annotations_of(installed)
-    if goal.channel and goal.target == goal.channel.head:
-        return dict(goal.channel.description.get("annotations") or {})
+    if desired.channel and desired.target == desired.channel.head:
+        return dict(desired.channel.description.get("annotations") or {})
     return None
 
 
-def check_resources(options: OperatorOptions, goal: Goal, scene: Scene) -> None:
-    annotations = examples_in(goal, scene.installed(goal.package))
+def check_resources(options: OperatorOptions, desired: DesiredOperator, observed: NamespaceState) -> None:
+    annotations = examples_in(desired, observed.installed(desired.package))
     if annotations is not None or not any(resource.example for resource in options.resources):
         refs = [
             (resource, [Ref.of(obj) for obj in _objects(resource, annotations or {}, options.name)])
@@ -56,11 +56,10 @@ def apply_resources(options: OperatorOptions, namespace: str, annotations: Objec
 def _apply(ctx: Context, obj: Object, options: OperatorOptions, rules: Readiness) -> None:
     try:
         apply_options = ApplyOptions(options.force_conflicts, options.safety)
-        step = (
-            plan_crd_changes(ctx, [obj], apply_options)[0].step
-            if CRD.matches(obj)
-            else plan_with(ctx, obj, apply_options)
-        )
+        if CRD.matches(obj):
+            step = plan_crd_changes(ctx, [obj], apply_options)[0].step
+        else:
+            step = plan_with(ctx, obj, apply_options)
         live = commit(ctx, step)
     except BringupError as error:
         # The upgrade, or a resource before this one, may be what makes it acceptable.
@@ -81,12 +80,12 @@ def check_resource_crds(ctx: Context, options: OperatorOptions) -> None:
 
 
 def _objects(resource: Resource, annotations: Object, package: str, ctx: Context | None = None) -> Iterator[Object]:
-    """With `ctx`, an example is first fitted to its CRD. The user's own `patch` never is."""
+    """The objects of one entry. With `ctx`, an example loses the fields that its CRD lacks; `patch` never does."""
     for manifest in resource.manifests:
         yield merged(manifest.obj, resource.patch)
     if resource.example:
         # An example's own namespace is usually a placeholder.
-        sample = merged(example(annotations, resource.example, package), {"metadata": {"namespace": None}})
+        sample = merged(find_example(annotations, resource.example, package), {"metadata": {"namespace": None}})
         if ctx:
             sample = without_undeclared_fields(ctx, sample)
         yield cleaned(merged(merged({"metadata": {"name": resource.example.lower()}}, sample), resource.patch))

@@ -13,7 +13,8 @@ from ..._base.snapshot import ClusterSnapshot
 from ..._core.context import Context
 from ..._core.tasks import Item
 from . import install
-from .preflight import Install, check_alone, check_together
+from .checked import CheckedInstall
+from .preflight import check_alone, check_together
 from .rules.namespace_state import is_manual
 
 
@@ -24,8 +25,8 @@ def check_all(items: Sequence[Item], ctx: Context, workers: int) -> None:
         ctx.each(lambda item: _check_one(item, snapshots[item]), items, workers)
         by_namespace: defaultdict[str, list[Item]] = defaultdict(list)
         for item in items:
-            if isinstance(item.plan, Install) and not item.error:
-                by_namespace[item.plan.goal.namespace].append(item)
+            if isinstance(item.plan, CheckedInstall) and not item.error:
+                by_namespace[item.plan.desired.namespace].append(item)
         ctx.each(lambda group: _check_namespace(group, snapshots[group[0]]), by_namespace.values(), workers)
 
 
@@ -38,11 +39,11 @@ def _check_one(item: Item, snapshot: ClusterSnapshot) -> None:
 def _check_namespace(items: list[Item], snapshot: ClusterSnapshot) -> None:
     first = items[0]
     with first.catching_errors():
-        packages = [item.plan.goal.package for item in items]
+        packages = [item.plan.desired.package for item in items]
         if twice := next((package for package in packages if packages.count(package) > 1), None):
             raise BringupError(
                 Reason.SUBSCRIPTION_CONFLICT,
-                f"Two items install {twice} in namespace {first.plan.goal.namespace}. Keep one.",
+                f"Two items install {twice} in namespace {first.plan.desired.namespace}. Keep one.",
             )
         for item, plan in zip(items, check_together([item.plan for item in items], first.context(), snapshot)):
             item.plan = plan
@@ -50,12 +51,15 @@ def _check_namespace(items: list[Item], snapshot: ClusterSnapshot) -> None:
         item.error = first.error
 
 
-def subscribe_together(item: Item, checked: Iterable[Item], ctx: Context) -> None:
-    """If a pin came first, its next upgrade would be in every later plan. So its due neighbours subscribe with it."""
-    namespace = item.plan.goal.namespace
+def subscribe_together(item: Item, items: Iterable[Item], ctx: Context) -> None:
+    """Subscribe this item's operator and, if any is Manual, the other checked operators of its namespace too.
+
+    If a pinned operator were installed first, its next upgrade would be in every later plan.
+    """
+    namespace = item.plan.desired.namespace
     with ctx.locks[namespace]:
         neighbours = [
-            each for each in checked if isinstance(each.plan, Install) and each.plan.goal.namespace == namespace
+            each for each in items if isinstance(each.plan, CheckedInstall) and each.plan.desired.namespace == namespace
         ]
         due = [each for each in neighbours if not each.plan.is_subscribed and not each.error]
         has_pin = any(is_manual(each.plan.subscription) for each in due)

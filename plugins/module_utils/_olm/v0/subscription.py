@@ -1,128 +1,131 @@
-"""From a survey to what the task is after: a goal, a Subscription, and a wish for the OperatorGroup."""
+"""Turns the options and the lookup into the desired operator, its Subscription and its OperatorGroup's constraint."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from ..._base.errors import BringupError, Reason
-from ..._base.objects import Object, dig, name_of
+from ..._base.objects import Object, name_of
 from ..._core.context import Context
-from .lookup import Survey
-from .rules.csv import release_of
-from .rules.desired import Aim, Goal, intents_in
-from .rules.namespace_state import Scene
-from .rules.operator_groups import Wish
-from .rules.packages import Release, install_modes, named_like
+from .lookup import Lookup
+from .rules import subscription_fields
+from .rules.csv import bundle_of
+from .rules.desired import DesiredOperator, VersionPolicy, stack_operators_in
+from .rules.namespace_state import NamespaceState
+from .rules.operator_groups import GroupConstraint
+from .rules.packages import Bundle, guess_bundle, install_modes
 
 
-def goal_for(found: Survey, scene: Scene, ctx: Context) -> Goal:
-    options, existing, channel = found.options, found.existing, found.channel
-    approval = options.approval or dig(existing, "spec", "installPlanApproval", default="Automatic")
-    installed = scene.installed(options.name)
-    aim, target = Aim.INSTALLED, channel.head if channel else None
+def desired_operator(lookup: Lookup, observed: NamespaceState, ctx: Context) -> DesiredOperator:
+    options, existing, channel = lookup.options, lookup.existing, lookup.channel
+    approval = options.approval or subscription_fields.approval_of(existing)
+    installed = observed.installed(options.name)
+    starts_upgrades = approval == "Automatic" and (options.starting_csv or _restarts_upgrades(lookup, installed))
+    policy = VersionPolicy.ANY
+    target = channel.head if channel else None
     if options.is_pinned:
-        aim, target = Aim.PIN, _pin(found, installed)
-    elif options.state == "latest" or (
-        approval == "Automatic" and (options.starting_csv or _is_redirected(found, installed))
-    ):
-        aim = Aim.HEAD
-    return Goal(
+        policy, target = VersionPolicy.PINNED, _pinned_bundle(lookup, installed)
+    elif options.state == "latest" or starts_upgrades:
+        policy = VersionPolicy.HEAD
+    return DesiredOperator(
         package=options.name,
-        namespace=found.namespace,
+        namespace=lookup.namespace,
         subscription=name_of(existing) if existing else options.subscription_name or options.name,
-        aim=aim,
+        policy=policy,
         target=target,
         channel=channel,
-        has_package_server=found.unlisted_catalog is None,
+        has_package_server=lookup.unlisted_catalog is None,
         channel_is_asked_for=bool(options.channel),
-        declared=intents_in(found.namespace, ctx.stack_items),
+        stack_operators=stack_operators_in(lookup.namespace, ctx.stack_items),
         allow_upgrades=options.allow_upgrades,
         allow_data_loss=options.safety.allow_data_loss,
         repair=options.repair,
-        grace=options.readiness.grace,
+        failure_grace=options.readiness.grace,
         csv_namespace=options.csv_namespace,
         config_is_asked_for=options.config is not None,
-        old_config=dig(existing, "spec", "config", default={}),
-        generations={name: sub["metadata"]["generation"] for name, sub in scene.subscriptions.items()},
-        created=existing is None,
+        old_config=subscription_fields.read(existing)["config"] or {},
+        generations={name: sub["metadata"]["generation"] for name, sub in observed.subscriptions.items()},
+        subscription_is_new=existing is None,
     )
 
 
-def _is_redirected(found: Survey, installed: Object | None) -> bool:
-    """Whether this task sets an installed Automatic operator going again."""
-    options = found.options
-    asked = {"channel": options.channel, "source": options.source, "installPlanApproval": options.approval}
-    return installed is not None and any(
-        value not in ("", dig(found.existing, "spec", field)) for field, value in asked.items()
+def _restarts_upgrades(lookup: Lookup, installed: Object | None) -> bool:
+    """Whether the task changes a field of an installed operator that can make OLM upgrade it."""
+    names = ("channel", "source", "approval")
+    return installed is not None and subscription_fields.would_change(lookup.options, lookup.existing, names)
+
+
+def _pinned_bundle(lookup: Lookup, installed: Object | None) -> Bundle | None:
+    """The bundle that `version` or `starting_csv` names."""
+    options, catalog_package, channel = lookup.options, lookup.catalog_package, lookup.channel
+    running = bundle_of(installed) if installed else None
+    is_running = running is not None and (
+        running.csv == options.starting_csv or running.version == options.version.removeprefix("v")
     )
-
-
-def _pin(found: Survey, installed: Object | None) -> Release | None:
-    options, running = found.options, installed and release_of(installed)
-    asked = running and (running.csv == options.starting_csv or running.version == options.version.removeprefix("v"))
-    if found.unlisted_catalog and not asked:
-        return named_like(running or Release(f"{options.name}.v", ""), options.version, options.starting_csv)
-    if not (found.offer and found.channel):
-        return running or None
-    # A catalog may have dropped the version that is running, and the pin must hold all the same.
-    if (
-        running
-        and asked
-        and (found.channel.find(csv=running.csv) or not found.offer.holders(running.version, running.csv))
-    ):
+    if lookup.unlisted_catalog and not is_running:
+        return guess_bundle(running or Bundle(f"{options.name}.v", ""), options.version, options.starting_csv)
+    if not (catalog_package and channel):
         return running
-    release = found.offer.release(found.channel, options.version, "" if options.version else options.starting_csv)
-    if options.starting_csv not in ("", release.csv):
+    if running and is_running:
+        # A catalog may have dropped the version that is running, and the pin must hold all the same.
+        is_dropped = not catalog_package.channels_with(running.version, running.csv)
+        if is_dropped or channel.find(csv=running.csv):
+            return running
+    bundle = catalog_package.bundle(channel, options.version, "" if options.version else options.starting_csv)
+    if options.starting_csv not in ("", bundle.csv):
         message = (
-            f"`version` {options.version} is the CSV {release.csv}, but `starting_csv` is {options.starting_csv}. "
+            f"`version` {options.version} is the CSV {bundle.csv}, but `starting_csv` is {options.starting_csv}. "
             "Give only one of them."
         )
         raise BringupError(Reason.INVALID_OPTIONS, message)
-    return release
+    return bundle
 
 
-def subscription_for(found: Survey, goal: Goal, scene: Scene) -> Object:
-    options, offer = found.options, found.offer
-    settings: Object = dict(found.existing["spec"]) if found.existing else {"installPlanApproval": "Automatic"}
-    settings["name"] = options.name
-    if offer and found.channel:
-        settings.update(source=offer.catalog.name, sourceNamespace=offer.catalog.namespace)
-        if options.channel or not found.existing:
-            settings["channel"] = found.channel.name
-    if catalog := found.unlisted_catalog:
-        settings.update(source=catalog.name, sourceNamespace=catalog.namespace)
-        if options.channel:
-            settings["channel"] = options.channel
-    if options.is_pinned or options.approval:
-        settings["installPlanApproval"] = options.approval or "Manual"
-    # It matters only while nothing is installed, so an upgrade need not rewrite it.
-    if not scene.installed(options.name) and offer and found.channel:
-        if options.is_pinned and goal.target:
-            settings["startingCSV"] = goal.target.csv
-        elif options.starting_csv:
-            settings["startingCSV"] = offer.release(found.channel, "", options.starting_csv).csv
-        elif found.channel.lacks(settings.get("startingCSV", found.channel.head.csv)):
-            del settings["startingCSV"]
-    elif not scene.installed(options.name) and (goal.target or options.starting_csv):
-        settings["startingCSV"] = goal.target.csv if goal.target else options.starting_csv
-    if options.config:
-        settings["config"] = options.config
-    elif options.config is not None and settings.get("config"):
-        del settings["config"]
-    return goal.ref.new(spec=settings)
+def subscription_for(lookup: Lookup, desired: DesiredOperator, observed: NamespaceState) -> Object:
+    """The Subscription to apply. What the task leaves out stays as the existing one has it."""
+    options, existing = lookup.options, lookup.existing
+    values = subscription_fields.given_in(options)
+    if catalog := lookup.catalog:
+        values.update(source=catalog.name, source_namespace=catalog.namespace)
+    if not existing:
+        values.setdefault("approval", subscription_fields.DEFAULT_APPROVAL)
+        if lookup.channel:
+            values["channel"] = lookup.channel.name
+    if observed.installed(options.name):
+        values.pop("starting_csv", None)  # It matters only while nothing is installed.
+    else:
+        values["starting_csv"] = _starting_csv(lookup, desired)
+    if options.config == {} and desired.old_config:
+        values["config"] = None
+    return desired.ref.new(spec=subscription_fields.write(existing["spec"] if existing else {}, values))
 
 
-def wish_for(found: Survey, goal: Goal, scene: Scene) -> Wish:
-    options, channel, installed = found.options, found.channel, scene.installed(found.options.name)
-    wish = Wish(
-        options.name,
-        found.namespace,
-        frozenset(),
-        options.target_namespaces,
-        options.csv_namespace,
-        not options.namespace,
+def _starting_csv(lookup: Lookup, desired: DesiredOperator) -> str | None:
+    """The CSV that a first install starts from. None leaves the choice to OLM, which takes the channel's head."""
+    options, catalog_package, channel = lookup.options, lookup.catalog_package, lookup.channel
+    current: str | None = subscription_fields.read(lookup.existing)["starting_csv"]
+    if options.is_pinned and desired.target:
+        return desired.target.csv
+    if not (catalog_package and channel):
+        return options.starting_csv or current
+    if options.starting_csv:
+        return catalog_package.bundle(channel, "", options.starting_csv).csv
+    if current is not None and channel.lacks(current):
+        return None
+    return current
+
+
+def group_constraint(lookup: Lookup, desired: DesiredOperator, observed: NamespaceState) -> GroupConstraint:
+    options, channel, installed = lookup.options, lookup.channel, observed.installed(lookup.options.name)
+    keeps_version = desired.policy is VersionPolicy.ANY or (installed and desired.target == bundle_of(installed))
+    modes: frozenset[str] = frozenset()
+    if installed and (keeps_version or not channel):
+        modes = install_modes(installed["spec"])
+    elif channel:
+        modes = install_modes(channel.description)
+    return GroupConstraint(
+        package=options.name,
+        namespace=lookup.namespace,
+        modes=modes,
+        targets=options.target_namespaces,
+        csv_namespace=options.csv_namespace,
+        prefers_all=not options.namespace,
     )
-    stays = goal.aim is Aim.INSTALLED or (installed and goal.target == release_of(installed))
-    if installed and (stays or not channel):
-        return replace(wish, modes=install_modes(installed["spec"]))
-    return replace(wish, modes=install_modes(channel.description)) if channel else wish

@@ -7,108 +7,132 @@ from collections.abc import Sequence
 from ...._base.errors import Reason
 from ...._base.objects import Object, Ref, condition, has_condition, name_of
 from ...._base.text import is_or_are, listing
-from ...._core.rules.status import Action, State, Status, StatusHistory, failed, waiting
-from . import pins, plan_steps, plans, repairs, unpacking
-from .csv import PERSISTS_SECONDS, csv_status, release_of
-from .desired import Aim, Goal
+from ...._core.rules.status import CONFIRM_SECONDS, Action, State, Status, StatusHistory, failed, waiting
+from . import pins, plan_steps, plans, unpacking, verbs
+from .csv import bundle_of
+from .csv_status import csv_status
+from .desired import DesiredOperator
 from .diagnosis import diagnose
-from .namespace_state import Scene, package_in, phase_of
-from .plans import Entry
+from .namespace_state import NamespaceState, package_in, phase_of
+from .plans import PlannedCsv
+from .refusals import shared_plan_error, skipped_pin_error, unrequested_changes
 
-NUDGE_SECONDS = 3
-PROBE_SECONDS = 8
-BUSY_SECONDS = 60  # OLM has heard of a Subscription that we wrote. A nudge would only lengthen its queue.
+NO_PLAN_SECONDS = 3
+NO_UPGRADE_SECONDS = 8
+BUSY_SECONDS = 60  # OLM has already queued a Subscription that we wrote. Asking again would only lengthen its queue.
 
 
-def advance(goal: Goal, subscription: Object, scene: Scene, history: StatusHistory) -> list[Status]:
-    installed, offered = scene.installed(goal.package), scene.offered(subscription)
-    if not offered:
-        return _without_plan(goal, subscription, scene, history)
-    replan = Action(repairs.POINT_AT, goal.ref, name_of(installed) if installed else "")
-    if not history.taken[replan] and needs_new_plan(goal, offered, installed):
+def next_step(
+    desired: DesiredOperator, subscription: Object, observed: NamespaceState, history: StatusHistory
+) -> list[Status]:
+    installed, next_csv = observed.installed(desired.package), observed.next_csv(subscription)
+    if not next_csv:
+        return _without_plan(desired, subscription, observed, history)
+    replan = Action(verbs.SET_CURRENT_CSV, desired.ref, name_of(installed) if installed else "")
+    if not history.taken[replan] and needs_new_plan(desired, next_csv, installed):
         # OLM ignores a change to a Subscription for as long as a plan is pending.
-        return [
-            waiting(
-                goal.ref, f"The pending plan for {offered} no longer fits {goal.ref}; asking OLM for a new one.", replan
-            )
-        ]
-    pending = scene.plans_for(offered, approved=False)
-    candidates = [(plan, plans.to_install(plan, scene)) for plan in pending if phase_of(plan) == "RequiresApproval"]
+        message = f"The pending plan for {next_csv} no longer fits {desired.ref}; asking OLM for a new one."
+        return [waiting(desired.ref, message, replan)]
+    pending = observed.plans_for(next_csv, approved=False)
+    candidates = [(plan, plans.to_install(plan, observed)) for plan in pending if phase_of(plan) == "RequiresApproval"]
     decisions = [
-        decide(goal, plan, entries, scene) for plan, entries in candidates if not plans.is_outdated(entries, scene)
+        review_plan(desired, plan, contents, observed)
+        for plan, contents in candidates
+        if not plans.is_outdated(contents, observed)
     ]
     if not decisions and pending and phase_of(pending[0]) == "Failed":
-        return [unpacking.failed_plan(goal, subscription, pending[0], scene, history)]
+        return [unpacking.failed_plan(desired, subscription, pending[0], observed, history)]
     if not decisions:
-        return [waiting(goal.ref, f"{goal.ref} is waiting for a plan for {offered}.", replan, PERSISTS_SECONDS)]
+        return [waiting(desired.ref, f"{desired.ref} is waiting for a plan for {next_csv}.", replan, CONFIRM_SECONDS)]
     decision = next((decision for decision in decisions if decision.action), decisions[0])
-    blocker = None if decision.action or decision.reason else diagnose(goal, subscription, scene, history)
+    blocker = None if decision.action or decision.reason else diagnose(desired, subscription, observed, history)
     return [blocker or decision]
 
 
-def decide(goal: Goal, plan: Object, entries: Sequence[Entry], scene: Scene) -> Status:
-    ref, installed = Ref.of(plan), scene.installed(goal.package)
-    for entry in entries:
-        if entry.package == goal.package and (error := plans.overshoot(entry, goal, installed)):
-            return failed(goal.ref, error.reason, error.message)
-    if effects := list(plans.unrequested(entries, goal, scene)):
-        error = plans.shared_plan(str(ref), effects, goal, scene)
-        return failed(goal.ref, error.reason, error.message)
-    if error := pins.blocked_next_plan(goal, entries, scene):
-        return failed(goal.ref, error.reason, error.message)
-    planned = {entry.package for entry in entries}
-    for package in sorted(set(goal.declared) & set(map(package_in, scene.subscriptions.values())) - {goal.package}):
-        neighbour = scene.installed(package)
-        if not neighbour and package not in planned and not goal.declared[package].absent:
-            # Once ours runs, every later plan would hold its next upgrade too, and could not be approved.
-            return waiting(goal.ref, f"{goal.ref} is waiting for a plan that holds {package} as well.")
-        if (
-            neighbour
-            and package in planned
-            and (health := csv_status(neighbour, scene.snapshot, goal.grace)).state is not State.READY
-        ):
-            return health
-    csvs = listing(entry.release.csv for entry in entries)
+def review_plan(
+    desired: DesiredOperator, plan: Object, contents: Sequence[PlannedCsv], observed: NamespaceState
+) -> Status:
+    """Decide whether to approve a pending plan, refuse it, or wait."""
+    ref, installed = Ref.of(plan), observed.installed(desired.package)
+    for planned in contents:
+        if planned.package == desired.package and (error := skipped_pin_error(planned, desired, installed)):
+            return failed(desired.ref, error.reason, error.message)
+    if effects := list(unrequested_changes(contents, desired, observed)):
+        error = shared_plan_error(str(ref), effects, desired, observed)
+        return failed(desired.ref, error.reason, error.message)
+    if error := pins.unreachable_pin_error(desired, contents, observed):
+        return failed(desired.ref, error.reason, error.message)
+    if status := _wait_for_neighbours(desired, contents, observed):
+        return status
+    csvs = listing(planned.bundle.csv for planned in contents)
     if plan_steps.is_unpacking(plan):
-        return waiting(goal.ref, f"OLM is unpacking the bundles of {ref}, whose CRDs must be checked before approval.")
-    return waiting(goal.ref, f"{ref} for {csvs} needs approval.", Action(repairs.APPROVE, ref))
+        return waiting(
+            desired.ref, f"OLM is unpacking the bundles of {ref}, whose CRDs must be checked before approval."
+        )
+    return waiting(desired.ref, f"{ref} for {csvs} needs approval.", Action(verbs.APPROVE, ref))
 
 
-def needs_new_plan(goal: Goal, offered: str, installed: Object | None) -> bool:
-    other_start = goal.aim is Aim.PIN and not installed and goal.target is not None and goal.target.csv != offered
-    return other_start or bool(goal.channel and goal.channel.lacks(offered))
+def _wait_for_neighbours(
+    desired: DesiredOperator, contents: Sequence[PlannedCsv], observed: NamespaceState
+) -> Status | None:
+    """Hold a plan back until it has the stack's other new operators too, and those that it upgrades are healthy."""
+    in_plan = {planned.package for planned in contents}
+    subscribed = set(map(package_in, observed.subscriptions.values())) - {desired.package}
+    for package in sorted(subscribed & set(desired.stack_operators)):
+        neighbour = observed.installed(package)
+        if not neighbour and package not in in_plan and desired.stack_operators[package].state != "absent":
+            # Once ours runs, every later plan would hold its next upgrade too, and could not be approved.
+            return waiting(desired.ref, f"{desired.ref} is waiting for a plan that holds {package} as well.")
+        if neighbour and package in in_plan:
+            health = csv_status(neighbour, observed.snapshot, desired.failure_grace)
+            if health.state is not State.READY:
+                return health
+    return None
 
 
-def _without_plan(goal: Goal, subscription: Object, scene: Scene, history: StatusHistory) -> list[Status]:
-    nudge = Action(repairs.NUDGE, goal.ref)
-    if blocker := diagnose(goal, subscription, scene, history):
+def needs_new_plan(desired: DesiredOperator, next_csv: str, installed: Object | None) -> bool:
+    """Whether the pending plan was made for another starting version or another channel."""
+    if desired.pin and not installed and desired.pin.csv != next_csv:
+        return True
+    return bool(desired.channel and desired.channel.lacks(next_csv))
+
+
+def _without_plan(
+    desired: DesiredOperator, subscription: Object, observed: NamespaceState, history: StatusHistory
+) -> list[Status]:
+    """Find out why OLM has chosen no next CSV, and ask it to resolve again if nothing stands in the way."""
+    resolve_again = Action(verbs.REQUEST_RESOLUTION, desired.ref)
+    if blocker := diagnose(desired, subscription, observed, history):
         # OLM does not notice that a blocker has gone, so what it said before this run may no longer be true.
-        recheck = has_condition(subscription, "ResolutionFailed") and not goal.touched and not history.taken[nudge]
-        return [blocker, *([waiting(nudge, "Asking OLM to resolve again.", nudge)] if recheck else [])]
-    installed = scene.installed(goal.package)
-    told = f"{goal.ref} is waiting for OLM's plan."
+        is_from_before = has_condition(subscription, "ResolutionFailed") and not desired.subscription_changed
+        if is_from_before and not history.taken[resolve_again]:
+            return [blocker, waiting(resolve_again, "Asking OLM to resolve again.", resolve_again)]
+        return [blocker]
+    installed = observed.installed(desired.package)
+    summary = f"{desired.ref} is waiting for OLM's plan."
     if has_condition(subscription, "ResolutionFailed"):
-        return [waiting(goal.ref, told, nudge, 1)]
+        return [waiting(desired.ref, summary, resolve_again, 1)]
     if not installed:
-        return [waiting(goal.ref, told, nudge, BUSY_SECONDS if goal.touched else NUDGE_SECONDS)]
-    probe = Action(repairs.PROBE, goal.ref, name_of(installed))
-    if not history.taken[probe]:
-        return [waiting(goal.ref, told, probe, PROBE_SECONDS)]
-    if condition(subscription, "ResolutionFailed").get("reason") == repairs.PROBE_REASON:
-        return [waiting(goal.ref, told, nudge, 20)]
-    return [failed(goal.ref, Reason.NO_UPGRADE_PATH, no_path(goal, installed), PERSISTS_SECONDS)]
+        delay = BUSY_SECONDS if desired.subscription_changed else NO_PLAN_SECONDS
+        return [waiting(desired.ref, summary, resolve_again, delay)]
+    add_marker = Action(verbs.ADD_MARKER, desired.ref, name_of(installed))
+    if not history.taken[add_marker]:
+        return [waiting(desired.ref, summary, add_marker, NO_UPGRADE_SECONDS)]
+    if condition(subscription, "ResolutionFailed").get("reason") == verbs.MARKER_REASON:
+        return [waiting(desired.ref, summary, resolve_again, 20)]
+    return [failed(desired.ref, Reason.NO_UPGRADE_PATH, no_upgrade_path_message(desired, installed), CONFIRM_SECONDS)]
 
 
-def no_path(goal: Goal, installed: Object) -> str:
-    channel = goal.channel
+def no_upgrade_path_message(desired: DesiredOperator, installed: Object) -> str:
+    channel = desired.channel
     if channel and not channel.lacks(name_of(installed)):
         return (
-            f"OLM offers {goal.ref} no upgrade from {name_of(installed)}, although channel {channel.name} goes on to "
-            f"{channel.head.version}. Check whether another operator in the namespace requires this version."
+            f"OLM offers {desired.ref} no upgrade from {name_of(installed)}, although channel {channel.name} goes on "
+            f"to {channel.head.version}. Check whether another operator in the namespace requires this version."
         )
-    versions = f" Its {is_or_are('version', (r.version for r in channel.releases[::-1]), 8)}." if channel else ""
+    versions = f" Its {is_or_are('version', (each.version for each in channel.bundles[::-1]), 8)}." if channel else ""
     return (
-        f"Channel {channel.name if channel else 'of the Subscription'} of {goal.package} has no upgrade path from the "
-        f"installed version {release_of(installed).version}.{versions} Go through a channel that has both, or remove "
-        "the operator (`state: absent` keeps its data) and install it anew."
+        f"Channel {channel.name if channel else 'of the Subscription'} of {desired.package} has no upgrade path from "
+        f"the installed version {bundle_of(installed).version}.{versions} Go through a channel that has both, or "
+        "remove the operator (`state: absent` keeps its data) and install it anew."
     )

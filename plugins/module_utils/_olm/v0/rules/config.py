@@ -17,15 +17,18 @@ ENV_FROM_IGNORED = (
     "List the variables under `config.env`, with `valueFrom`."
 )
 QUANTITY = re.compile(r"([0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?)(m|k|[MGTPE]|[KMGTPE]i)?")
-UNITS = {"": Decimal(1), "m": Decimal("0.001")}
-for _power, _letter in enumerate("KMGTPE", 1):
-    UNITS.update({_letter.replace("K", "k"): Decimal(1000) ** _power, f"{_letter}i": Decimal(1024) ** _power})
+UNITS = {
+    "": Decimal(1),
+    "m": Decimal("0.001"),
+    **{unit: Decimal(1000) ** power for power, unit in enumerate(("k", "M", "G", "T", "P", "E"), 1)},
+    **{unit: Decimal(1024) ** power for power, unit in enumerate(("Ki", "Mi", "Gi", "Ti", "Pi", "Ei"), 1)},
+}
 
 
 def ignores_env_from(cluster_version: Object | None) -> bool:
     """Whether this ClusterVersion is of an OpenShift whose OLM accepts `envFrom` and does nothing with it."""
-    release = sort_key(dig(cluster_version, "status", "desired", "version", default=""))[0]
-    return bool(release) and release < (4, 16)
+    openshift = sort_key(dig(cluster_version, "status", "desired", "version", default=""))[0]
+    return bool(openshift) and openshift < (4, 16)
 
 
 def pending_fields(deployment: Object, csv: Object, config: Object, old_config: Object) -> list[str]:
@@ -48,20 +51,22 @@ def pending_fields(deployment: Object, csv: Object, config: Object, old_config: 
 
 
 def _settings(config: Object) -> Iterator[tuple[str, Any]]:
-    """Each entry by itself, in the shape of its field."""
+    """Split a config into single settings: a field's name, and a list or mapping with one entry."""
     for field in (*IN_CONTAINERS, *IN_POD):
         value = config.get(field) or []
-        for entry in (
-            ({key: item} for key, item in value.items()) if isinstance(value, dict) else ([item] for item in value)
-        ):
+        if isinstance(value, dict):
+            entries: list[Any] = [{key: item} for key, item in value.items()]
+        else:
+            entries = [[item] for item in value]
+        for entry in entries:
             # OLM takes an empty variable to mean that the operator is to have none.
             if field != "env" or dig(entry, 0, "value") or dig(entry, 0, "valueFrom"):
                 yield field, entry
 
 
 def _has(template: Object, field: str, value: Any) -> bool:
-    holders = template["spec"]["containers"] if field in IN_CONTAINERS else [template["spec"]]
-    return all(_contains(holder.get(field), value, quantities=field in ("resources", "volumes")) for holder in holders)
+    places = template["spec"]["containers"] if field in IN_CONTAINERS else [template["spec"]]
+    return all(_contains(place.get(field), value, quantities=field in ("resources", "volumes")) for place in places)
 
 
 def _contains(actual: Any, wanted: Any, *, quantities: bool = False) -> bool:

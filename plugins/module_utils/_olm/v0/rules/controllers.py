@@ -10,7 +10,7 @@ from ...._base.objects import Ref, dig
 from ...._base.snapshot import ClusterSnapshot
 from ...._core.rules import workloads
 from ...._core.rules.status import Status, failed
-from .csv import MAY_HEAL_SECONDS
+from .grace_periods import MAY_HEAL_SECONDS
 
 OLM_NAMESPACES = ("openshift-operator-lifecycle-manager", "olm")
 CONTROLLERS = "app in (catalog-operator,olm-operator)"

@@ -1,4 +1,4 @@
-"""What may go when an operator goes."""
+"""Which operators depend on an operator, and which CRDs it has brought."""
 
 from __future__ import annotations
 

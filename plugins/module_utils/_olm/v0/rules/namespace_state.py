@@ -7,21 +7,23 @@ from functools import cached_property
 from ...._base.kinds import CATALOG, CSV, INSTALL_PLAN, SUBSCRIPTION
 from ...._base.objects import Object, Ref, annotations_of, dig, name_of
 from ...._base.snapshot import ClusterSnapshot
-from .csv import ORIGINALS, newest, package_of
+from . import subscription_fields
+from .csv import NOT_COPIED, newest, package_of
 
 GENERATED = "olm.generated-by"
 
 
 def package_in(subscription: Object) -> str:
-    return str(dig(subscription, "spec", "name"))
+    return str(subscription_fields.read(subscription)["name"])
 
 
 def catalog_of(subscription: Object) -> Ref:
-    return CATALOG.ref(subscription["spec"]["source"], subscription["spec"]["sourceNamespace"])
+    fields = subscription_fields.read(subscription)
+    return CATALOG.ref(fields["source"], fields["source_namespace"])
 
 
 def is_manual(subscription: Object) -> bool:
-    return bool(dig(subscription, "spec", "installPlanApproval") == "Manual")
+    return subscription_fields.approval_of(subscription) == "Manual"
 
 
 def is_generated(subscription: Object) -> bool:
@@ -34,6 +36,7 @@ def current_csv(subscription: Object) -> str:
 
 
 def csvs_named(subscription: Object) -> set[str]:
+    """The CSVs that a Subscription's status names as current or as installed."""
     return {current_csv(subscription), dig(subscription, "status", "installedCSV", default="")} - {""}
 
 
@@ -49,7 +52,9 @@ def csvs_in(plan: Object) -> list[str]:
     return list(dig(plan, "spec", "clusterServiceVersionNames", default=[]))
 
 
-class Scene:
+class NamespaceState:
+    """The Subscriptions, CSVs and InstallPlans of one namespace, as a snapshot has them."""
+
     def __init__(self, snapshot: ClusterSnapshot, namespace: str) -> None:
         self.snapshot, self.namespace = snapshot, namespace
 
@@ -61,18 +66,18 @@ class Scene:
 
     @cached_property
     def csvs(self) -> dict[str, Object]:
-        """Never a copy: a copy has the real CSV's name and phase, but says nothing about this namespace."""
-        return {name_of(csv): csv for csv in self.snapshot.find(CSV, self.namespace, ORIGINALS)}
+        """The CSVs by name, without copies: a copy has the real CSV's name and phase, but is not installed here."""
+        return {name_of(csv): csv for csv in self.snapshot.find(CSV, self.namespace, NOT_COPIED)}
 
     @cached_property
     def plans(self) -> list[Object]:
-        """The newest first."""
+        """The InstallPlans, the newest first."""
         plans = self.snapshot.find(INSTALL_PLAN, self.namespace)
         return sorted(plans, key=lambda plan: -dig(plan, "spec", "generation", default=0))
 
     @property
     def is_manual(self) -> bool:
-        """One Manual Subscription makes every plan in the namespace Manual."""
+        """Whether plans here need approval. One Manual Subscription makes every plan in the namespace Manual."""
         return any(map(is_manual, self.subscriptions.values()))
 
     def subscription_to(self, package: str) -> Object | None:
@@ -89,16 +94,16 @@ class Scene:
     def installed(self, package: str) -> Object | None:
         return newest(self.csvs_of(package))
 
-    def offered(self, subscription: Object) -> str:
+    def next_csv(self, subscription: Object) -> str:
         """The CSV that OLM has chosen next for a Subscription, while it does not exist yet."""
         return "" if current_csv(subscription) in self.csvs else current_csv(subscription)
 
     def plans_for(self, csv: str, *, approved: bool) -> list[Object]:
-        """A Subscription's own reference goes stale when a neighbour causes a newer plan, so go by the CSV."""
+        """The plans that hold this CSV. A Subscription's `installPlanRef` goes stale when a neighbour causes a plan."""
         return [plan for plan in self.plans if csv in csvs_in(plan) and is_approved(plan) == approved]
 
     def is_orphan(self, csv: str) -> bool:
-        """No Subscription names it, and it is neither being installed nor being replaced."""
+        """Whether no Subscription names this CSV, and it is neither being installed nor being replaced."""
         subscription = self.subscription_to(self.package_of(csv))
         return (
             csv in self.csvs

@@ -11,7 +11,7 @@ from ...._base.ownership import created_by_us
 from ...._base.text import listing
 
 SHARED_NAMESPACES = ("openshift-operators", "operators")
-ALL: frozenset[str] = frozenset()
+ALL_NAMESPACES: frozenset[str] = frozenset()
 
 Targets = frozenset[str]  # Empty means all namespaces.
 
@@ -40,7 +40,7 @@ def overlap(targets: Targets, namespace: str, other: Targets, other_namespace: s
 
 
 @dataclass(frozen=True)
-class Wish:
+class GroupConstraint:
     """What one operator asks of its namespace's OperatorGroup."""
 
     package: str
@@ -50,7 +50,8 @@ class Wish:
     csv_namespace: str = ""
     prefers_all: bool = False
 
-    def objection(self, targets: Targets) -> BringupError | None:
+    def violation(self, targets: Targets) -> BringupError | None:
+        """Why the operator cannot live with these targets; None if it can."""
         if self.modes and not modes_needed(targets, self.namespace) <= self.modes:
             needed = listing(sorted(modes_needed(targets, self.namespace) - self.modes))
             return BringupError(
@@ -71,38 +72,40 @@ class Wish:
 
     @property
     def candidates(self) -> list[Targets]:
+        """The targets that would suit this operator, the preferred first."""
         if self.targets is not None:
             return [self.targets]
         own = frozenset([self.namespace])
         elsewhere = [frozenset([self.csv_namespace])] if self.csv_namespace else []
-        order = [ALL, own] if self.prefers_all else [own, ALL]
+        order = [ALL_NAMESPACES, own] if self.prefers_all else [own, ALL_NAMESPACES]
         fitting = [t for t in order + elsewhere if not self.modes or modes_needed(t, self.namespace) <= self.modes]
         return fitting or order
 
 
-def choose_targets(wishes: Sequence[Wish], groups: Sequence[Object], users: Collection[str]) -> Targets:
-    """The targets of the one group that these operators share. `users` are the other operators in the namespace."""
-    namespace = wishes[0].namespace
+def choose_targets(constraints: Sequence[GroupConstraint], groups: Sequence[Object], users: Collection[str]) -> Targets:
+    """Choose the targets of the group that these operators share. `users` are the namespace's other operators."""
+    namespace = constraints[0].namespace
     if len(groups) > 1:
         raise too_many_groups(namespace, groups)
     if groups:
-        objection = _first_objection(wishes, targets_of(groups[0]))
-        if objection is None:
+        violation = _first_violation(constraints, targets_of(groups[0]))
+        if violation is None:
             return targets_of(groups[0])
-        _refuse_retargeting(groups[0], wishes, users, objection)
-    candidates = [targets for wish in wishes for targets in wish.candidates]
-    fitting = next((targets for targets in candidates if not _first_objection(wishes, targets)), None)
+        _refuse_retargeting(groups[0], constraints, users, violation)
+    candidates = [targets for constraint in constraints for targets in constraint.candidates]
+    fitting = next((targets for targets in candidates if not _first_violation(constraints, targets)), None)
     if fitting is not None:
         return fitting
-    for wish in wishes:
-        objections = [wish.objection(targets) for targets in wish.candidates]
-        if all(objections) and objections[0]:
+    for constraint in constraints:
+        violations = [constraint.violation(targets) for targets in constraint.candidates]
+        if all(violations) and violations[0]:
             advice = "Set `target_namespaces` to fit ([] means all), or leave it out."
-            raise BringupError(objections[0].reason, f"{objections[0].message} {advice}")
+            raise BringupError(violations[0].reason, f"{violations[0].message} {advice}")
     raise BringupError(
         Reason.OPERATOR_GROUP_CONFLICT,
-        f"Namespace {namespace} can have only one OperatorGroup, and none suits {listing(w.package for w in wishes)}: "
-        f"{_first_objection(wishes, candidates[0])} Give them different namespaces.",
+        f"Namespace {namespace} can have only one OperatorGroup, and none suits "
+        f"{listing(each.package for each in constraints)}: {_first_violation(constraints, candidates[0])} Give them "
+        "different namespaces.",
     )
 
 
@@ -114,21 +117,23 @@ def too_many_groups(namespace: str, groups: Sequence[Object]) -> BringupError:
     )
 
 
-def _first_objection(wishes: Sequence[Wish], targets: Targets) -> BringupError | None:
-    return next(filter(None, (wish.objection(targets) for wish in wishes)), None)
+def _first_violation(constraints: Sequence[GroupConstraint], targets: Targets) -> BringupError | None:
+    return next(filter(None, (constraint.violation(targets) for constraint in constraints)), None)
 
 
-def _refuse_retargeting(group: Object, wishes: Sequence[Wish], users: Collection[str], objection: BringupError) -> None:
+def _refuse_retargeting(
+    group: Object, constraints: Sequence[GroupConstraint], users: Collection[str], violation: BringupError
+) -> None:
     ref = Ref.of(group)
     if users:
         cause, advice = f"it is used by {listing(sorted(users))}", "Choose another `namespace`."
     elif ref.namespace in SHARED_NAMESPACES and not created_by_us(group):
         cause, advice = "it is the cluster's global one", "Choose another `namespace`."
-    elif not created_by_us(group) and all(wish.targets is None for wish in wishes):
+    elif not created_by_us(group) and all(constraint.targets is None for constraint in constraints):
         cause, advice = "someone else made it", "Set `target_namespaces` to change it, or choose another `namespace`."
     else:
         return
     message = (
-        f"{objection.message} {ref} targets {describe(targets_of(group))} and stays as it is, since {cause}. {advice}"
+        f"{violation.message} {ref} targets {describe(targets_of(group))} and stays as it is, since {cause}. {advice}"
     )
-    raise BringupError(objection.reason, message)
+    raise BringupError(violation.reason, message)

@@ -12,12 +12,14 @@ from ...._base.errors import BringupError, Reason
 from ...._base.kinds import CATALOG
 from ...._base.objects import Object, Ref, dig, name_of
 from ...._base.text import is_or_are, listing
-from .versions import SEMVER, plain, sort_key
+from .versions import SEMVER, sort_key, without_v
 
 PREFERRED_CATALOG = "redhat-operators"
 
 
-class Release(NamedTuple):
+class Bundle(NamedTuple):
+    """One version of an operator."""
+
     csv: str
     version: str
 
@@ -25,34 +27,40 @@ class Release(NamedTuple):
 @dataclass(frozen=True)
 class Channel:
     name: str
-    head: Release
-    releases: Sequence[Release]  # Oldest first, the head last. Empty on an OLM so old that it lists only the head.
-    description: Object  # Of the head; the catalog describes no other release.
+    head: Bundle
+    bundles: Sequence[Bundle]  # Oldest first, the head last. Empty on an OLM so old that it lists only the head.
+    description: Object  # Of the head; the catalog describes no other bundle.
     deprecations: Mapping[str, str]  # By CSV name; "" is the channel itself.
 
     @classmethod
     def of(cls, channel: Object) -> Channel:
-        head = Release(channel["currentCSV"], dig(channel, "currentCSVDesc", "version", default=""))
+        head = Bundle(channel["currentCSV"], dig(channel, "currentCSVDesc", "version", default=""))
         entries = channel.get("entries") or []
-        releases = sorted(
-            (Release(entry["name"], entry.get("version", "")) for entry in entries),
-            key=lambda release: (release.csv == head.csv, sort_key(release.version)),
+        bundles = sorted(
+            (Bundle(entry["name"], entry.get("version", "")) for entry in entries),
+            key=lambda bundle: (bundle.csv == head.csv, sort_key(bundle.version)),
         )
         notices = {entry["name"]: dig(entry, "deprecation", "message") for entry in entries}
         notices[""] = dig(channel, "deprecation", "message")
         deprecations = {name: notice for name, notice in notices.items() if notice}
-        return cls(channel["name"], head, releases, channel.get("currentCSVDesc") or {}, deprecations)
+        return cls(channel["name"], head, bundles, channel.get("currentCSVDesc") or {}, deprecations)
 
-    def find(self, version: str = "", csv: str = "") -> Release | None:
+    def find(self, version: str = "", csv: str = "") -> Bundle | None:
         return next(
-            (r for r in (*self.releases, self.head) if r.csv == csv or (version and r.version == plain(version))), None
+            (
+                each
+                for each in (*self.bundles, self.head)
+                if each.csv == csv or (version and each.version == without_v(version))
+            ),
+            None,
         )
 
     def lacks(self, csv: str) -> bool:
-        return bool(self.releases) and not self.find(csv=csv)
+        """Whether the channel is known not to have this CSV."""
+        return bool(self.bundles) and not self.find(csv=csv)
 
-    def precedes(self, first: Release, second: Release) -> bool:
-        """The API does not show the upgrade graph, only its head. Below the head, versions give the order."""
+    def precedes(self, first: Bundle, second: Bundle) -> bool:
+        """Whether `first` comes before `second`. The API shows only the head, so versions order the others."""
         if first.csv == second.csv or first.csv == self.head.csv:
             return False
         if second.csv == self.head.csv and not self.lacks(first.csv):
@@ -61,8 +69,8 @@ class Channel:
 
     @property
     def suggested_namespace(self) -> str:
-        plain_name = dig(self.description, "annotations", "operatorframework.io/suggested-namespace", default="")
-        return str(dig(self._namespace_template, "metadata", "name") or plain_name)
+        name = dig(self.description, "annotations", "operatorframework.io/suggested-namespace", default="")
+        return str(dig(self._namespace_template, "metadata", "name") or name)
 
     def namespace_metadata(self, namespace: str) -> dict[str, dict[str, str]]:
         """The labels and annotations that the bundle asks for on a new namespace, as OpenShift's console sets them."""
@@ -88,7 +96,7 @@ class Channel:
 
 
 @dataclass(frozen=True)
-class Offer:
+class CatalogPackage:
     """One package in one catalog."""
 
     package: str
@@ -98,7 +106,7 @@ class Offer:
     deprecation: str = ""
 
     @classmethod
-    def of(cls, manifest: Object) -> Offer:
+    def of(cls, manifest: Object) -> CatalogPackage:
         status = manifest["status"]
         channels = {channel["name"]: Channel.of(channel) for channel in status.get("channels") or []}
         catalog = CATALOG.ref(status["catalogSource"], status["catalogSourceNamespace"])
@@ -110,7 +118,9 @@ class Offer:
 
     def channel(self, name: str) -> Channel:
         if (name or self.default_channel) not in self.channels:
-            choices = [n + " (the default)" * (n == self.default_channel) for n in sorted(self.channels)]
+            choices = [
+                f"{each} (the default)" if each == self.default_channel else each for each in sorted(self.channels)
+            ]
             raise BringupError(
                 Reason.CHANNEL_NOT_FOUND,
                 f'Package {self} has no channel "{name}". Its {is_or_are("channel", choices, 40)}. '
@@ -118,22 +128,22 @@ class Offer:
             )
         return self.channels[name or self.default_channel]
 
-    def holders(self, version: str, csv: str) -> list[str]:
+    def channels_with(self, version: str, csv: str) -> list[str]:
         return [name for name, channel in sorted(self.channels.items()) if channel.find(version, csv)]
 
-    def release(self, channel: Channel, version: str, csv: str) -> Release:
+    def bundle(self, channel: Channel, version: str, csv: str) -> Bundle:
         if found := channel.find(version, csv):
             return found
-        if not channel.releases:
+        if not channel.bundles:
             # This OLM lists only the head, so go by how the head is named.
-            return named_like(channel.head, version, csv)
-        if holders := self.holders(version, csv):
-            advice = f"It is in {listing(holders)}: set `channel` to match."
+            return guess_bundle(channel.head, version, csv)
+        if others := self.channels_with(version, csv):
+            advice = f"It is in {listing(others)}: set `channel` to match."
         else:
-            choices = listing((release.csv if csv else release.version for release in channel.releases[::-1]), 20)
+            choices = listing((bundle.csv if csv else bundle.version for bundle in channel.bundles[::-1]), 20)
             option = "starting_csv" if csv else "version"
             advice = f"No other channel has it either. This one has {choices}. Correct `{option}`."
-        wanted = f"CSV {csv}" if csv else f"version {plain(version)}"
+        wanted = f"CSV {csv}" if csv else f"version {without_v(version)}"
         raise BringupError(
             Reason.VERSION_NOT_FOUND, f"Channel {channel.name} of package {self} has no {wanted}. {advice}"
         )
@@ -153,7 +163,7 @@ class Offer:
                 "name": channel.name,
                 "head": channel.head.version,
                 "csv": channel.head.csv,
-                "versions": [release.version for release in channel.releases or [channel.head]],
+                "versions": [bundle.version for bundle in channel.bundles or [channel.head]],
                 "install_modes": sorted(install_modes(channel.description)),
             }
             for _name, channel in sorted(self.channels.items())
@@ -162,26 +172,34 @@ class Offer:
         return {"name": self.package, **source, "default_channel": self.default_channel, "channels": channels}
 
 
-def named_like(known: Release, version: str, csv: str) -> Release:
-    """The release with this version or CSV name, where no catalog lists it and another's name must show the pattern."""
+def guess_bundle(known: Bundle, version: str, csv: str) -> Bundle:
+    """Work out an unlisted bundle's CSV name from its version, or the reverse, by how a known one is named."""
     prefix = known.csv.removesuffix(known.version)
     if version:
-        return Release(csv or prefix + plain(version), plain(version))
+        return Bundle(csv or prefix + without_v(version), without_v(version))
     in_name = SEMVER.search(csv)
-    return Release(csv, plain(in_name[0]) if in_name else csv.removeprefix(prefix))
+    return Bundle(csv, without_v(in_name[0]) if in_name else csv.removeprefix(prefix))
 
 
 def install_modes(csv_spec: Object) -> frozenset[str]:
     return frozenset(mode["type"] for mode in csv_spec.get("installModes") or [] if mode.get("supported"))
 
 
-def only_offer(offers: Sequence[Offer]) -> Offer:
-    preferred = [offer for offer in offers if offer.catalog.name == PREFERRED_CATALOG] or offers
+def preferred_package(catalog_packages: Sequence[CatalogPackage]) -> CatalogPackage:
+    """Choose among the catalogs that have a package, or fail if the task has to."""
+    preferred = [
+        catalog_package for catalog_package in catalog_packages if catalog_package.catalog.name == PREFERRED_CATALOG
+    ] or catalog_packages
     if len(preferred) > 1:
-        catalogs = listing(sorted(f"{offer.catalog.namespace}/{offer.catalog.name}" for offer in offers))
+        catalogs = listing(
+            sorted(
+                f"{catalog_package.catalog.namespace}/{catalog_package.catalog.name}"
+                for catalog_package in catalog_packages
+            )
+        )
         raise BringupError(
             Reason.AMBIGUOUS_PACKAGE,
-            f"Package {offers[0].package} is offered by the catalogs {catalogs}. Choose one with `source` "
+            f"Package {catalog_packages[0].package} is offered by the catalogs {catalogs}. Choose one with `source` "
             "(and `source_namespace`).",
         )
     return preferred[0]

@@ -7,7 +7,7 @@ import zlib
 
 from ...._base.kinds import CONFIG_MAP
 from ...._base.objects import Object, Ref, annotations_of, dig, merged, name_of
-from .csv import parsed
+from .csv import parse_json
 
 ENCODING = "olm.contentEncoding"
 GZIP_FORMAT = 16 + zlib.MAX_WBITS
@@ -26,7 +26,7 @@ def is_unpacking(plan: Object) -> bool:
 
 def bundle_config_map(step: Object) -> Ref | None:
     """The ConfigMap that holds the step's manifest; None if the step holds it itself."""
-    pointer = parsed(dig(step, "resource", "manifest"))
+    pointer = parse_json(dig(step, "resource", "manifest"))
     if dig(pointer, "kind") != "ConfigMap" or not dig(pointer, "catalogSourceName"):
         return None
     return CONFIG_MAP.ref(pointer.get("name", ""), pointer.get("namespace", ""))

@@ -14,36 +14,39 @@ from ...._base.kinds import JOB, POD, SUBSCRIPTION
 from ...._base.objects import Object, Ref, condition, dig, has_condition, labels_of, name_of, namespace_of
 from ...._base.text import listing, sentence
 from ...._core.rules.pods import trouble
-from ...._core.rules.status import Action, Status, StatusHistory, failed, waiting
-from . import repairs
-from .csv import MAY_HEAL_SECONDS, PERSISTS_SECONDS
-from .desired import Goal
-from .namespace_state import Scene, catalog_of, current_csv, package_in
+from ...._core.rules.status import CONFIRM_SECONDS, Action, Status, StatusHistory, failed, waiting
+from . import verbs
+from .desired import DesiredOperator
+from .grace_periods import MAY_HEAL_SECONDS
+from .namespace_state import NamespaceState, catalog_of, current_csv, package_in
+from .repairs import repairable
 
 CONDITIONS = ("BundleUnpacking", "BundleUnpackFailed")
 
 
-def status(goal: Goal, subscription: Object, scene: Scene, history: StatusHistory) -> Status | None:
+def status(
+    desired: DesiredOperator, subscription: Object, observed: NamespaceState, history: StatusHistory
+) -> Status | None:
     if not _is_unpacking(subscription):
         return None
-    jobs = unpack_jobs(subscription, scene)
+    jobs = unpack_jobs(subscription, observed)
     broken = [job for job in jobs if has_condition(job, "Failed")]
     if has_condition(subscription, "BundleUnpackFailed") and (broken or not jobs):
         cause = condition(subscription, "BundleUnpackFailed").get("message", "").partition(". Auto-retry")[0]
-        return unpack_failed(goal, scene, broken, cause, history)
-    names, grace = set(map(name_of, jobs)), min(goal.grace, MAY_HEAL_SECONDS)
-    pods = scene.snapshot.find_if_allowed(POD, catalog_of(subscription).namespace, "job-name") or []
+        return unpack_failed(desired, observed, broken, cause, history)
+    names, grace = set(map(name_of, jobs)), min(desired.failure_grace, MAY_HEAL_SECONDS)
+    pods = observed.snapshot.find_if_allowed(POD, catalog_of(subscription).namespace, "job-name") or []
     pods = [pod for pod in pods if labels_of(pod)["job-name"] in names]
-    told = f"OLM is unpacking {_describe(jobs, goal, scene)}"
-    if found := trouble(pods, told, grace):
+    summary = f"OLM is unpacking {_describe(jobs, desired, observed)}"
+    if found := trouble(pods, summary, grace):
         return replace(found, reason=found.reason and Reason.BUNDLE_UNPACK_FAILED)
     if not pods and "pull failed" in condition(subscription, "BundleUnpacking").get("message", ""):
-        message = f"{told}, and reports that it cannot be pulled. Check the pull secret and any mirror."
-        return failed(goal.ref, Reason.BUNDLE_UNPACK_FAILED, message, MAY_HEAL_SECONDS)
-    return waiting(goal.ref, f"{told}.")
+        message = f"{summary}, and reports that it cannot be pulled. Check the pull secret and any mirror."
+        return failed(desired.ref, Reason.BUNDLE_UNPACK_FAILED, message, MAY_HEAL_SECONDS)
+    return waiting(desired.ref, f"{summary}.")
 
 
-def has_resolved_since(subscription: Object, scene: Scene) -> bool:
+def has_resolved_since(subscription: Object, observed: NamespaceState) -> bool:
     """Whether ResolutionFailed is out of date. OLM unpacks only after it has resolved, and clears it only after that.
 
     These conditions have no timestamps. But a new one goes to the end of the list.
@@ -52,22 +55,24 @@ def has_resolved_since(subscription: Object, scene: Scene) -> bool:
     if any(kind in CONDITIONS for kind in types[types.index("ResolutionFailed") :]):
         return True
     return "BundleUnpacking" in types and any(
-        not has_condition(job, "Failed") for job in unpack_jobs(subscription, scene)
+        not has_condition(job, "Failed") for job in unpack_jobs(subscription, observed)
     )
 
 
-def unpack_jobs(subscription: Object, scene: Scene) -> list[Object]:
+def unpack_jobs(subscription: Object, observed: NamespaceState) -> list[Object]:
     """The unfinished Jobs that hold up this Subscription. One that could be another namespace's is left out."""
-    jobs = scene.snapshot.find_if_allowed(JOB, catalog_of(subscription).namespace) or []
+    jobs = observed.snapshot.find_if_allowed(JOB, catalog_of(subscription).namespace) or []
     jobs = [job for job in jobs if _image(job) and not has_condition(job, "Complete")]
     if not jobs:
         return []
-    if planned := _planned_images(subscription, scene):
+    if planned := _planned_images(subscription, observed):
         return [job for job in jobs if _image(job) in planned]
-    everywhere = scene.snapshot.find_if_allowed(SUBSCRIPTION) or []
-    here = set(map(package_in, scene.subscriptions.values()))
+    everywhere = observed.snapshot.find_if_allowed(SUBSCRIPTION) or []
+    here = set(map(package_in, observed.subscriptions.values()))
     packages = here | set(map(package_in, everywhere))
-    unpacking_elsewhere = {package_in(s) for s in everywhere if namespace_of(s) != scene.namespace and _is_unpacking(s)}
+    unpacking_elsewhere = {
+        package_in(s) for s in everywhere if namespace_of(s) != observed.namespace and _is_unpacking(s)
+    }
     by_package: dict[str, list[Object]] = {}
     for job in jobs:
         by_package.setdefault(_package_for(job, packages), []).append(job)
@@ -81,40 +86,45 @@ def unpack_jobs(subscription: Object, scene: Scene) -> list[Object]:
     return ours or (unnamed if _have_one_image(unnamed) and not unpacking_elsewhere else [])
 
 
-def failed_plan(goal: Goal, subscription: Object, plan: Object, scene: Scene, history: StatusHistory) -> Status:
-    """An older OLM unpacks for the plan, and reports the failure there."""
+def failed_plan(
+    desired: DesiredOperator, subscription: Object, plan: Object, observed: NamespaceState, history: StatusHistory
+) -> Status:
+    """Report a plan that failed before it had steps. An older OLM reports a failed unpack in that way."""
     cause = condition(plan, "Installed").get("message") or dig(plan, "status", "message", default="")
-    return unpack_failed(goal, scene, unpack_jobs(subscription, scene), cause, history)
+    return unpack_failed(desired, observed, unpack_jobs(subscription, observed), cause, history)
 
 
-def unpack_failed(goal: Goal, scene: Scene, jobs: Sequence[Object], cause: str, history: StatusHistory) -> Status:
-    message = (
-        f"OLM could not unpack {_describe(jobs, goal, scene)}: {sentence(cause)} Check the pull secret and any mirror."
-    )
-    failure = failed(goal.ref, Reason.BUNDLE_UNPACK_FAILED, message, PERSISTS_SECONDS)
-    retry = Action(repairs.RETRY_UNPACK, goal.ref)
-    return repairs.repairable(failure, retry, "delete the failed Job and unpack again", history, repair=goal.repair)
+def unpack_failed(
+    desired: DesiredOperator, observed: NamespaceState, jobs: Sequence[Object], cause: str, history: StatusHistory
+) -> Status:
+    images = _describe(jobs, desired, observed)
+    message = f"OLM could not unpack {images}: {sentence(cause)} Check the pull secret and any mirror."
+    failure = failed(desired.ref, Reason.BUNDLE_UNPACK_FAILED, message, CONFIRM_SECONDS)
+    retry = Action(verbs.RETRY_UNPACK, desired.ref)
+    return repairable(failure, retry, "delete the failed Job and unpack again", history, repair=desired.repair)
 
 
-def _describe(jobs: Sequence[Object], goal: Goal, scene: Scene) -> str:
+def _describe(jobs: Sequence[Object], desired: DesiredOperator, observed: NamespaceState) -> str:
     if not jobs:
-        return f"a bundle image for {goal.ref}"
-    refs = {package_in(subscription): Ref.of(subscription) for subscription in scene.subscriptions.values()}
-    subscribers = {_image(job): refs.get(_package_for(job, set(refs)), goal.ref) for job in jobs}
+        return f"a bundle image for {desired.ref}"
+    refs = {package_in(subscription): Ref.of(subscription) for subscription in observed.subscriptions.values()}
+    subscribers = {_image(job): refs.get(_package_for(job, set(refs)), desired.ref) for job in jobs}
     images = listing(f"{image} for {ref}" for image, ref in subscribers.items())
-    return f"the bundle image {images}" + ("" if goal.ref in subscribers.values() else f", which holds up {goal.ref}")
+    return f"the bundle image {images}" + (
+        "" if desired.ref in subscribers.values() else f", which holds up {desired.ref}"
+    )
 
 
 def _is_unpacking(subscription: Object) -> bool:
     return any(has_condition(subscription, kind) for kind in CONDITIONS)
 
 
-def _planned_images(subscription: Object, scene: Scene) -> set[str]:
-    """Only an older OLM has a plan by now, and that names the images."""
+def _planned_images(subscription: Object, observed: NamespaceState) -> set[str]:
+    """The bundle images that the Subscription's plans name. Only an older OLM has a plan while it unpacks."""
     name = current_csv(subscription)
     if _is_unpacking(subscription):
         return set()
-    plans = [*scene.plans_for(name, approved=True), *scene.plans_for(name, approved=False)]
+    plans = [*observed.plans_for(name, approved=True), *observed.plans_for(name, approved=False)]
     return {lookup.get("path", "") for plan in plans for lookup in dig(plan, "status", "bundleLookups", default=[])}
 
 

@@ -9,7 +9,7 @@ SEMVER = re.compile(r"v?(\d+)\.(\d+)\.(\d+)(?:-([0-9A-Za-z.-]+))?(?:\+([0-9A-Za-
 Part = tuple[int, int, str]
 
 
-def plain(version: str) -> str:
+def without_v(version: str) -> str:
     return version.strip().removeprefix("v")
 
 

@@ -1,0 +1,45 @@
+"""Compares the installed version with the desired one."""
+
+from __future__ import annotations
+
+from ...._base.errors import BringupError, Reason
+from ...._base.objects import Object, dig, has_condition, name_of
+from .csv import bundle_of
+from .desired import DesiredOperator, VersionPolicy
+from .namespace_state import NamespaceState, is_manual
+
+
+def needs_upgrade(desired: DesiredOperator, subscription: Object, installed: Object, observed: NamespaceState) -> bool:
+    """Whether the task has to take the installed operator to another version."""
+    channel, bundle = desired.channel, bundle_of(installed)
+    if desired.policy is VersionPolicy.PINNED:
+        return desired.target is not None and desired.target.csv != bundle.csv
+    behind = channel is not None and channel.precedes(bundle, channel.head)
+    if desired.policy is VersionPolicy.HEAD:
+        return behind if desired.has_package_server else bool(observed.next_csv(subscription))
+    if observed.next_csv(subscription):
+        # Switching to Automatic does not approve the plan that was pending.
+        outdated = channel is not None and channel.lacks(observed.next_csv(subscription))
+        return not observed.is_manual or (outdated and desired.channel_is_asked_for)
+    stalled = behind and not is_manual(subscription) and has_condition(subscription, "ResolutionFailed")
+    return stalled or (desired.channel_is_asked_for and channel is not None and channel.lacks(bundle.csv))
+
+
+def downgrade_error(
+    desired: DesiredOperator, subscription: Object | None, observed: NamespaceState
+) -> BringupError | None:
+    """Refuse a pin that lies before the installed version."""
+    installed, pin = observed.installed(desired.package), desired.pin
+    if not (installed and pin) or pin.csv == name_of(installed):
+        return None
+    # What OLM offers next, and what the installed CSV replaced, are edges of the real graph.
+    if subscription and observed.next_csv(subscription) == pin.csv:
+        return None
+    if dig(installed, "spec", "replaces") != pin.csv and desired.precedes(bundle_of(installed), pin):
+        return None
+    version = bundle_of(installed).version
+    return BringupError(
+        Reason.DOWNGRADE_REFUSED,
+        f"{desired.package} in namespace {desired.namespace} is at {version}, past the wanted {pin.version}, and OLM "
+        f"cannot downgrade. Set `version` to {version} or later, or remove the operator and install it anew.",
+    )

@@ -1,0 +1,15 @@
+"""The actions that the rules can ask for. `actions.py` carries them out."""
+
+from __future__ import annotations
+
+APPROVE = "approve"  # Approve an InstallPlan.
+# Annotate a Subscription, which makes OLM resolve its namespace again.
+REQUEST_RESOLUTION = "request resolution"
+# Give a Subscription a condition that OLM removes once it has resolved. That tells "no upgrade" from "not yet".
+ADD_MARKER = "add marker"
+MARKER_REASON = "ResolutionRequested"
+# Write a Subscription's `status.currentCSV`, to adopt an orphaned CSV or to drop a pending plan.
+SET_CURRENT_CSV = "set current CSV"
+REINSTALL = "reinstall"  # Make a Subscription forget its CSV, and start from the one that the action names.
+RETRY_PLAN = "retry plan"  # Set a Failed plan back to Installing.
+RETRY_UNPACK = "retry unpack"  # Delete the Job that failed to unpack a bundle.
