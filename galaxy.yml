@@ -12,6 +12,7 @@ tags: [cloud, infrastructure, kubernetes, openshift, olm, operators, crd]
 # Galaxy demands a URL here. Set the real one before publishing.
 repository: https://example.com/bringup/operators
 build_ignore:
+  - CONTRIBUTING.md
   - .*
   - "*/__pycache__"
   - "*.tar.gz"

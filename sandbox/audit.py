@@ -42,5 +42,5 @@ def writes(requests: Iterable[Request]) -> list[Request]:
         request
         for request in requests
         if request["verb"] in WRITING_VERBS
-        and not any(mark in request["requestURI"] for mark in ("dryRun=All", "accessreviews"))
+        and not any(mark in request["requestURI"] for mark in ("dryRun=All", "/selfsubject"))
     ]

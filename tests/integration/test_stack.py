@@ -9,7 +9,7 @@ import psutil
 from sandbox import catalogs, samples
 from tests.support import runner
 from tests.support.cluster import eventually
-from tests.support.objects import catalog_source, config_map, crd, obj, workload
+from tests.support.objects import catalog_source, config_map, crd, obj, secret, workload
 from tests.support.runner import task
 
 
@@ -235,3 +235,15 @@ def test_an_operator_is_removed_after_the_one_that_requires_it_at_any_parallelis
     removed = cluster.run("operator_stack", items=both, state="absent", parallelism=1).ok()
     assert removed.row(shop.package).started < removed.row(library).started
     assert shop.running() == {}
+
+
+def test_objects_whose_namespace_is_still_unknown_do_not_conflict(cluster, name):
+    items = [
+        {"name": each, "olm_operator": {"name": name + each, "resources": [{"definition": secret("login", a=each)}]}}
+        for each in "ab"
+    ]
+
+    result = cluster.run("operator_stack", items=items, check=True)
+
+    assert result.get("reason") != "ConflictingItems"
+    assert [row["name"] for row in result.report] == ["a", "b"]

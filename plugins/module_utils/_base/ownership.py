@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from .errors import BringupError, Reason
-from .managed_fields import entries_of
+from .managed_fields import entries_of, holders_of
+from .masking import LAST_APPLIED
 from .objects import Object, Path, Ref, annotations_of, dig, dotted, labels_of, merged, same
 from .text import listing
 
@@ -40,6 +41,18 @@ def fields_held(obj: Object) -> Object:
     """The fields of our last server-side apply."""
     entries = [e for e in entries_of(obj) if (e.get("manager"), e.get("operation")) == (MANAGER, "Apply")]
     return dict(dig(entries, 0, "fieldsV1", default={}))
+
+
+def metadata_of_others(live: Object, sent: Object) -> Object:
+    """The labels and annotations that others have added and `sent` does not set, as a merge patch."""
+    patch: Object = {}
+    for section in ("labels", "annotations"):
+        for key, value in dig(live, "metadata", section, default={}).items():
+            holders = holders_of(live, "f:metadata", f"f:{section}", f"f:{key}")
+            is_theirs = any(entry.get("manager") != MANAGER for entry in holders)
+            if is_theirs and key != LAST_APPLIED and dig(sent, "metadata", section, key) is None:
+                patch.setdefault("metadata", {}).setdefault(section, {})[key] = value
+    return patch
 
 
 def is_applied_already(sent: Object, live: Object) -> bool:

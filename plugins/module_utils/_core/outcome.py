@@ -16,6 +16,7 @@ class Expectation(NamedTuple):
 
     seen: Object  # As we last read or wrote it.
     is_met: Callable[[Object], bool] | None  # Whether a later state is still as wanted. None if it is to stay deleted.
+    may_vanish: bool = False  # It is someone else's object, such as a pod, which we have only patched.
 
 
 class Outcome:

@@ -117,6 +117,8 @@ def _has_run(ctx: Context, obj: Object, inventory: Inventory | None) -> bool:
 
 def _note_finished_jobs(plan: Rollout, inventory: Inventory, ctx: Context) -> None:
     finished = {jobs.key(obj): jobs.digest(obj) for obj in plan.objects if jobs.removes_itself(obj)}
+    if not plan.options.wait:  # Nobody has seen the new ones finish.
+        finished = dict(finished.items() & inventory.finished_jobs.items())
     if finished != inventory.finished_jobs and ctx.outcome.changes:
         inventory.save(ctx, inventory.listed, finished)
 

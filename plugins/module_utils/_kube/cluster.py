@@ -22,6 +22,7 @@ PAGE_SIZE = 500
 METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 METADATA_OF_ONE = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
+SELF_REVIEWS = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 ACCESS_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 
 
@@ -196,6 +197,17 @@ class Cluster:
                 f'This user cannot {verb} resource "{resource}" in API group "{kind.group}"{where}, which the task '
                 "needs. Grant that permission, or connect as a user who has it.",
             )
+
+    def user_info(self) -> Object:
+        """Who the server takes us for. Empty before Kubernetes 1.28, which cannot say."""
+        review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
+        try:
+            reply = self._json(Request("POST", SELF_REVIEWS, "ask who we are", body=review))
+        except ApiError as error:
+            if error.code not in (403, 404):
+                raise
+            return {}
+        return dict(reply["status"]["userInfo"])
 
     def columns(self, kind: Kind) -> list[str]:
         """The names of the columns that `kubectl get` would print."""

@@ -41,10 +41,14 @@ def _with_scopes(ctx: Context, declarations: Declarations) -> Declarations:
         resource = ctx.cluster.resource(kind)
         if resource and not resource.namespaced:
             cluster_scoped.add(kind)
-    return [
-        (item, each._replace(ref=each.ref._replace(namespace="")) if each.ref.type in cluster_scoped else each)
-        for item, each in declarations
-    ]
+
+    def scoped(declared: Declared) -> Declared:
+        if declared.ref.type in cluster_scoped:
+            return declared._replace(ref=declared.ref._replace(namespace=""))
+        # While its namespace is still unknown, it cannot be compared with another item's object.
+        return declared if declared.ref.namespace else Declared(declared.ref)
+
+    return [(item, scoped(each)) for item, each in declarations]
 
 
 def _conflicts(declarations: Declarations) -> Iterator[BringupError]:

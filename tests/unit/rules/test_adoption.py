@@ -74,20 +74,35 @@ def test_only_our_own_manager_can_have_overwritten_an_object(live, expected):
     assert was_overwritten(held(config_map("c", a="1", b="2"), ours="ab"), live) is expected
 
 
+def pod_with(init, main):
+    statuses = {"initContainerStatuses": [{"state": init}], "containerStatuses": [{"state": main}]}
+    return obj("v1", "Pod", "p", status={"phase": "Pending", **statuses})
+
+
+def waits(reason):
+    return {"waiting": {"reason": reason}}
+
+
+STARTING = {**job("j", "i"), "status": {"active": 1, "ready": 0}}
+
+
 @pytest.mark.parametrize(
-    ("live", "expected"),
+    ("live", "pods", "expected"),
     [
-        ({**job("j", "i"), "status": {"conditions": [{"type": "Complete", "status": "True"}]}}, True),
-        ({**job("j", "i"), "status": {"active": 1, "ready": 0}}, True),
-        ({**job("j", "i"), "status": {"active": 1, "ready": 1}}, False),
-        (obj("v1", "PersistentVolumeClaim", "c"), False),
+        ({**job("j", "i"), "status": {"conditions": [{"type": "Complete", "status": "True"}]}}, [], True),
+        (STARTING, [pod_with(waits("ImagePullBackOff"), waits("PodInitializing"))], True),
+        (STARTING, [pod_with({"terminated": {"exitCode": 0}}, waits("CreateContainerConfigError"))], True),
+        (STARTING, [pod_with({"running": {}}, waits("PodInitializing"))], False),
+        (STARTING, [pod_with({"terminated": {"exitCode": 0}}, waits("ContainerCreating"))], False),
+        ({**job("j", "i"), "status": {"active": 1, "ready": 1}}, [], False),
+        (obj("v1", "PersistentVolumeClaim", "c"), [], False),
     ],
 )
-def test_a_running_job_and_data_are_never_replaced(live, expected):
-    assert immutable.is_replaceable(live) is expected
+def test_a_running_job_and_data_are_never_replaced(live, pods, expected):
+    assert immutable.is_replaceable(live, pods) is expected
 
 
-def test_a_quoted_value_cannot_pass_for_the_servers_verdict():
+def test_a_quoted_value_cannot_pass_for_the_servers_reason():
     causes = [
         {"field": "spec.a", "message": 'Invalid value: "immutable": must be a number'},
         {"field": "spec.b", "message": 'Invalid value: {"a":"b"}: field is immutable'},

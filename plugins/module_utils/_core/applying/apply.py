@@ -169,6 +169,8 @@ def _write_once(ctx: Context, step: Step) -> Object:
         version = patched["metadata"]["resourceVersion"]
     sent = merged(step.sent, {"metadata": {"resourceVersion": version}})
     after = retry_while_webhook_down(ctx, lambda: ctx.cluster.apply(sent, force=step.force))
+    if step.live and step.method is Method.RECREATE and (theirs := ownership.metadata_of_others(step.live, sent)):
+        after = retry_while_webhook_down(ctx, lambda: ctx.cluster.patch(step.ref, theirs))
     if step.live is None or not has_same_content(after, step.live):
         ctx.record(Change(step.ref, step.live, after))
     return after

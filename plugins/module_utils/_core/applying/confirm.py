@@ -41,7 +41,7 @@ def _undone(ctx: Context, ref: Ref, expected: Expectation) -> str:
         is_back = now and now["metadata"]["uid"] != seen["metadata"]["uid"] and fields_held(now)
         return f"Another run created {ref} again after this one had deleted it. {ADVICE}" if is_back else ""
     if now is None:
-        if removes_itself(seen):
+        if expected.may_vanish or removes_itself(seen):
             return ""
         return f"Another run or a controller deleted {ref} after this run had applied it. {ADVICE}"
     live = ctx.cluster.get(ref) if _version(now) != _version(seen) else None

@@ -52,7 +52,7 @@ def _run_patch(ctx: Context, patch: Patch, label: str, targets: Sequence[Object]
                 )
         earlier.append((label, patch))
         if patched := edit(ctx, ref, patch.apply_to, safety=safety):
-            ctx.outcome.expect(ref, Expectation(patched, lambda live: _is_applied(patch, live)))
+            ctx.outcome.expect(ref, Expectation(patched, lambda live: _is_applied(patch, live), may_vanish=True))
 
     ctx.each(run, targets)
 

@@ -9,11 +9,16 @@ from dataclasses import replace
 from ..._base import ownership
 from ..._base.changes import content
 from ..._base.errors import BringupError, Reason
-from ..._base.objects import Object, differences, merge_patch, merged
+from ..._base.kinds import JOB, POD
+from ..._base.managed_fields import entries_of
+from ..._base.objects import Object, differences, differing_fields, dig, merge_patch, merged, name_of, namespace_of
 from ..._base.ownership import MANAGER, Conflict
+from ..._base.snapshot import Query
+from ..._base.text import listing
 from ..._kube.responses import ApiError
 from ..context import Context
 from ..rules import exact_spec, immutable
+from ..rules.adoption import is_installer
 from ..rules.ordering import is_custom
 from ..rules.rewritten import is_rewritten
 from .steps import Method, Step
@@ -32,9 +37,18 @@ def dry_run(ctx: Context, step: Step, upgraded: Object | None) -> Step:
         fields = immutable.changed_fields(error.status) if error.code == 422 else []
         if not fields:
             raise
-    if not immutable.is_replaceable(live):
+    if not immutable.is_replaceable(live, _pods_of(ctx, live)):
         raise immutable.refusal(live, step.sent, fields)
-    return _recreate(ctx, step)
+    if "subjects" in live and immutable.binds(live, ctx.cluster.user_info()):
+        raise immutable.lockout(live, fields)
+    return _recreate(ctx, step, live)
+
+
+def _pods_of(ctx: Context, live: Object) -> list[Object]:
+    """Those of a Job that is at work."""
+    if not (JOB.matches(live) and dig(live, "status", "active")):
+        return []
+    return list(ctx.cluster.each(Query(POD, namespace_of(live), selector=f"job-name={name_of(live)}")))
 
 
 def _update(ctx: Context, step: Step, live: Object, upgraded: Object | None) -> Step:
@@ -54,10 +68,19 @@ def _update(ctx: Context, step: Step, live: Object, upgraded: Object | None) -> 
             if refusal or error.code != 422:
                 raise
         else:
+            if result and any(map(is_installer, entries_of(live))):
+                _warn_of_removals(ctx, step, differing_fields(content(result), content(patched)))
             return replace(step, result=patched, force=True, method=Method.PATCH_THEN_APPLY, patch=patch)
     if refusal:
         raise refusal
     return step
+
+
+def _warn_of_removals(ctx: Context, step: Step, fields: Sequence[str]) -> None:
+    if fields:
+        ctx.outcome.warn(
+            f"{step.ref} loses what kubectl or Helm had set at {listing(fields, 5)}, since the manifest leaves it out."
+        )
 
 
 def _try_apply(ctx: Context, sent: Object) -> tuple[Object | None, Sequence[Conflict], ApiError | None]:
@@ -85,9 +108,9 @@ def _with_exact_spec(ctx: Context, step: Step, live: Object) -> Step:
     return replace(step, result=result, force=True, method=Method.PATCH_THEN_APPLY, patch=patch)
 
 
-def _recreate(ctx: Context, step: Step) -> Step:
+def _recreate(ctx: Context, step: Step, live: Object) -> Step:
     """Before the old object goes, make sure that the server takes the new one, by a dry run under another name."""
-    ref, sent = step.ref, ownership.with_created_label(step.sent)
+    ref, sent = step.ref, step.sent
     ctx.cluster.require_permission("delete", ref.type, ref.namespace, name=ref.name)
     stand_in = ref.name[:-5] + secrets.token_hex(3)[:5]
     try:
@@ -96,4 +119,4 @@ def _recreate(ctx: Context, step: Step) -> Step:
         if error.reason is Reason.REJECTED and not error.is_temporary:
             raise BringupError(error.reason, error.message.replace(stand_in, ref.name)) from None
         raise
-    return replace(step, result=sent, sent=sent, method=Method.RECREATE)
+    return replace(step, result=merged(ownership.metadata_of_others(live, sent), sent), method=Method.RECREATE)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain
 from typing import NamedTuple
 
 from ..._base.errors import BringupError, Reason
 from ..._base.kinds import POD
 from ..._base.managed_fields import holders_of
-from ..._base.objects import Kind, Object, namespace_of, owners_of
+from ..._base.objects import Kind, Object, Ref, namespace_of, owners_of
 from ..._base.ownership import EDITOR, MANAGER
 from ..._base.snapshot import Query
 from ..context import Context
@@ -31,29 +33,38 @@ class Dependent(NamedTuple):
 
 
 def dependents_of(
-    ctx: Context, owners: Sequence[Object], kinds: Collection[Kind]
-) -> tuple[list[Dependent], list[Kind]]:
-    """The objects of these kinds that depend on `owners`, and the kinds that this user may not list."""
-    by_uid = {owner["metadata"]["uid"]: owner for owner in owners}
+    ctx: Context, owners: Sequence[Object], kinds: Collection[Kind], staying: Sequence[Object]
+) -> tuple[list[Dependent], set[Kind]]:
+    """What depends on `owners`, among `staying` and all objects of `kinds`, and the kinds for which that is unknown."""
+    roots: dict[str, Object | None] = {obj["metadata"]["uid"]: None for obj in staying}
+    roots.update((owner["metadata"]["uid"], owner) for owner in owners)
     namespaces = set(map(namespace_of, owners))
-    unreadable = []
+    unreadable: set[Kind] = set()
 
-    def search(kind: Kind) -> list[Dependent]:
+    @contextmanager
+    def reading(kind: Kind) -> Iterator[None]:
         try:
-            candidates = list(_candidates(ctx, kind, namespaces))
+            yield
         except BringupError as error:
-            if error.reason is not Reason.FORBIDDEN:
+            if error.reason not in (Reason.FORBIDDEN, Reason.WEBHOOK_UNREACHABLE):
                 raise
-            unreadable.append(kind)
-            return []
-        return [
-            Dependent(obj, owner, reference)
-            for obj in candidates
-            for reference in owners_of(obj)
-            if (owner := _root(ctx, reference, namespace_of(obj), by_uid, DEEPEST))
-        ]
+            unreadable.add(kind)
 
-    return [each for found in ctx.each(search, kinds) for each in found], unreadable
+    def listed(kind: Kind) -> list[Object]:
+        with reading(kind):
+            return list(_candidates(ctx, kind, namespaces))
+        return []
+
+    def links(obj: Object) -> list[Dependent]:
+        found = []
+        for reference in owners_of(obj):
+            with reading(Ref.of(obj).type):
+                if owner := _root(ctx, reference, namespace_of(obj), roots, DEEPEST):
+                    found.append(Dependent(obj, owner, reference))
+        return found
+
+    candidates = {obj["metadata"]["uid"]: obj for obj in chain(*ctx.each(listed, kinds), staying)}
+    return list(chain(*ctx.each(links, candidates.values()))), unreadable
 
 
 def _candidates(ctx: Context, kind: Kind, namespaces: set[str]) -> Iterator[Object]:
@@ -65,12 +76,15 @@ def _candidates(ctx: Context, kind: Kind, namespaces: set[str]) -> Iterator[Obje
         yield from filter(owners_of, ctx.cluster.each(Query(kind, namespace), metadata_only=True))
 
 
-def _root(ctx: Context, reference: Object, namespace: str, by_uid: dict[str, Object], depth: int) -> Object | None:
-    if reference["uid"] in by_uid:
-        return by_uid[reference["uid"]]
+def _root(
+    ctx: Context, reference: Object, namespace: str, roots: Mapping[str, Object | None], depth: int
+) -> Object | None:
+    """The object to be deleted that the reference leads to. In `roots`, None stands for an object that stays."""
+    if reference["uid"] in roots:
+        return roots[reference["uid"]]
     kind = Kind(reference["apiVersion"], reference["kind"])
     if kind == POD or not depth:  # A pod's own claim is an ephemeral volume, which is meant to go with it.
         return None
     owner = ctx.cluster.get(kind.ref(reference["name"], namespace), metadata_only=True)
-    roots = (_root(ctx, above, namespace, by_uid, depth - 1) for above in owners_of(owner or {}))
-    return next(filter(None, roots), None)
+    found = (_root(ctx, above, namespace, roots, depth - 1) for above in owners_of(owner or {}))
+    return next(filter(None, found), None)

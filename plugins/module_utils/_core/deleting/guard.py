@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 
 from ..._base.errors import BringupError
 from ..._base.kinds import CRD, NAMESPACE, STATEFUL_SET, VOLUME_CLAIM
-from ..._base.objects import Kind, Object, Ref, dig, name_of
+from ..._base.objects import Kind, Object, Ref, dig, name_of, namespace_of
 from ..._base.ownership import created_by_us
 from ..context import Context
 from ..rules.crds import group_of
 from ..rules.ordering import is_custom
+from ..rules.owner_references import adopted_kinds
 from ..rules.protection import DATA_KINDS, WITHOUT_PURGE, Claims, Request, holds_data
 from .dependents import Dependent, dependents_of
 
@@ -60,9 +61,12 @@ def review(ctx: Context, objects: Sequence[Object], request: Request, *, recreat
             result.kept.append(Kept(obj, f"whether anything else needs it is unknown. {doubt}", is_unknown=True))
         else:
             result.allowed.append(obj)
-    _keep_definitions_in_use(result)
-    _protect_dependents(ctx, result, request, index)
-    return result
+    while True:  # Each object that has to stay can be a reason for others to stay.
+        count = len(result.kept)
+        _keep_definitions_in_use(result)
+        _protect_dependents(ctx, result, request, index)
+        if len(result.kept) == count:
+            return result
 
 
 def _claim_on(ctx: Context, obj: Object, claims: Claims) -> str:
@@ -94,33 +98,58 @@ def _keep_definitions_in_use(result: Review) -> None:
 
 def _protect_dependents(ctx: Context, result: Review, request: Request, claims: Claims) -> None:
     """The garbage collector must not take what we would not delete ourselves."""
+    result.to_release = []
     if not result.allowed:
         return
-    kept = {each.obj["metadata"]["uid"] for each in result.kept}
-    kinds = {Ref.of(each.obj).type for each in result.kept}
-    kinds |= {Kind(target.kind.api_version or "v1", target.kind.kind) for target in request.owned_targets}
+    kept = {each.obj["metadata"]["uid"]: each for each in result.kept}
+    going = {obj["metadata"]["uid"] for obj in result.allowed}
+    kinds = _kinds_to_protect(result.allowed, request, claims)
+    dependents, unreadable = dependents_of(ctx, result.allowed, kinds, [each.obj for each in result.kept])
+    for dependent in dependents:
+        obj, uid = dependent.obj, dependent.obj["metadata"]["uid"]
+        why = kept[uid].why if uid in kept else ""
+        if not why and uid not in going:
+            why = _why_needed(obj, request, claims)
+        # Whether a namespace or a CRD goes also depends on what is in it, which is found out later.
+        has_contents = NAMESPACE.matches(obj) or CRD.matches(obj)
+        is_adopted = uid not in going and _was_given_its_owner(dependent, request)
+        if dependent.can_be_released and (why or has_contents or is_adopted):
+            result.to_release.append(dependent)
+        elif why:
+            _keep(result, Kept(dependent.owner, f"the garbage collector would take {Ref.of(obj)} with it, and {why}"))
+    if VOLUME_CLAIM in unreadable and not request.purge and not request.is_subject:
+        why = (
+            "whether it owns a volume claim is unknown. Grant `list` on persistentvolumeclaims and `get` on their "
+            "owners, or set `purge`"
+        )
+        for obj in list(filter(_may_own_claims, result.allowed)):
+            _keep(result, Kept(obj, why, is_unknown=True))
+
+
+def _kinds_to_protect(owners: Sequence[Object], request: Request, claims: Claims) -> set[Kind]:
+    kinds = {Kind(target.kind.api_version or "v1", target.kind.kind) for target in request.owned_targets}
+    kinds |= {kind for owner in owners for kind in adopted_kinds(owner)}
     if not request.is_subject:
-        kinds |= {claim.ref.type for claim in claims}
+        # A namespaced object can own only what is in its own namespace.
+        namespaces = set(map(namespace_of, owners))
+        within_reach = [claim for claim in claims if "" in namespaces or claim.ref.namespace in ("", *namespaces)]
+        kinds |= {NAMESPACE, CRD, *(claim.ref.type for claim in within_reach)}
     if not request.purge:
         kinds |= set(DATA_KINDS)
-    dependents, unreadable = dependents_of(ctx, result.allowed, kinds)
-    going = {obj["metadata"]["uid"] for obj in result.allowed}
-    for dependent in dependents:
-        obj = dependent.obj
-        is_data = holds_data(obj) and not request.purge
-        is_wanted = obj["metadata"]["uid"] in kept or any(claims.in_any_group(Ref.of(obj)))
-        is_borrowed = not created_by_us(obj) and any(target.matches(obj) for target in request.owned_targets)
-        if obj["metadata"]["uid"] in going or not (is_data or is_wanted or is_borrowed):
-            continue
-        if dependent.can_be_released:
-            result.to_release.append(dependent)
-        elif is_data:
-            why = f"the garbage collector would take {Ref.of(obj)} with it, and {WITHOUT_PURGE}"
-            _keep(result, Kept(dependent.owner, why))
-    if VOLUME_CLAIM in unreadable and not request.purge and not request.is_subject:
-        for obj in list(filter(_may_own_claims, result.allowed)):
-            why = "whether it owns a volume claim is unknown. Grant `list` on persistentvolumeclaims, or set `purge`"
-            _keep(result, Kept(obj, why, is_unknown=True))
+    return kinds
+
+
+def _why_needed(obj: Object, request: Request, claims: Claims) -> str:
+    for claim in claims.in_any_group(Ref.of(obj)):
+        return claim.why
+    return WITHOUT_PURGE if holds_data(obj) and not request.purge else ""
+
+
+def _was_given_its_owner(dependent: Dependent, request: Request) -> bool:
+    """Whether it is someone else's object, which `owners` has tied to the one that goes."""
+    obj = dependent.obj
+    is_named = any(target.matches(obj) for target in request.owned_targets)
+    return not created_by_us(obj) and (is_named or Ref.of(obj).type in adopted_kinds(dependent.owner))
 
 
 def _may_own_claims(obj: Object) -> bool:

@@ -37,12 +37,12 @@ def is_installer(entry: Object) -> bool:
 
 def upgraded(live: Object, sent: Object) -> Object | None:
     """`live` as it should be after applying `sent`. None if server-side apply gets there by itself."""
-    merge = _Merge(live)
+    merge = _Merge(live, sent)
     result: Object = merge.merged(live, sent, ())
     return result if merge.removed_more_than_apply else None
 
 
-def _is_inherited(field: Field, entry: Object, live: Object) -> bool:
+def _is_inherited(field: Field, entry: Object, live: Object, sent: Object) -> bool:
     """Whether a field that an installer set counts as ours, and so goes when the manifest leaves it out."""
     if field[-1] == "f:caBundle" or any(field[: len(other)] == other for other in LEFT_TO_OTHERS):
         return False
@@ -50,12 +50,21 @@ def _is_inherited(field: Field, entry: Object, live: Object) -> bool:
     if field[0] == "f:metadata":
         # Many tools label one namespace, and a label such as its pod security level must not go by omission.
         return is_applier and field[:2] in LABELS_AND_ANNOTATIONS and not kinds.NAMESPACE.matches(live)
+    if _is_partial_at(field, sent) or kinds.SECRET.matches(live):  # A Secret's value may exist nowhere else.
+        return False
     holds_values = field[0] in ("f:data", "f:binaryData") or is_custom(Ref.of(live).type)
     return is_applier or not holds_values
 
 
+def _is_partial_at(field: Field, sent: Object) -> bool:
+    """Whether the manifest is silent on something so central that it cannot be meant to describe the whole object."""
+    if kinds.SERVICE.matches(sent) and field[:2] == ("f:spec", "f:selector"):
+        return "selector" not in dig(sent, "spec", default={})
+    return field[0].removeprefix("f:") not in sent
+
+
 class _Merge:
-    def __init__(self, live: Object) -> None:
+    def __init__(self, live: Object, sent: Object) -> None:
         applied: set[Field] = set()
         inherited: set[Field] = set()
         installed: set[Field] = set()
@@ -68,7 +77,7 @@ class _Merge:
                 inherited |= fields
             elif is_installer(entry):
                 installed |= fields
-                inherited |= {field for field in fields if _is_inherited(field, entry, live)}
+                inherited |= {field for field in fields if _is_inherited(field, entry, live, sent)}
             else:
                 others |= fields
         ours = applied | inherited

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from ..._base import kinds
 from ..._base.errors import BringupError, Reason
-from ..._base.objects import Kind, Object, Ref, dig, has_condition
+from ..._base.objects import Kind, Object, Ref, dig, has_condition, namespace_of
 from ..._base.text import listing
+from .pods import cannot_start, is_current
 
 # Each kind's validation has words of its own for it.
 REFUSALS = re.compile(
@@ -37,7 +39,7 @@ CONSEQUENCES = {
 def changed_fields(status: Object) -> list[str]:
     """The immutable fields that a Status from the server is about."""
     causes = dig(status, "details", "causes", default=[])
-    # A cause quotes the value first, and ends with the verdict.
+    # A cause quotes the value first, and ends with the reason.
     return list(
         dict.fromkeys(c.get("field", "") for c in causes if REFUSALS.search(_last_clause(c.get("message", ""))))
     )
@@ -47,15 +49,35 @@ def _last_clause(message: str) -> str:
     return message if message.startswith("Forbidden") else message.rpartition(": ")[2]
 
 
-def is_replaceable(live: Object) -> bool:
-    if kinds.JOB.matches(live):
-        is_stuck = not dig(live, "status", "ready") and not dig(live, "status", "succeeded")
-        return (
-            has_condition(live, "Complete")
-            or has_condition(live, "Failed")
-            or (is_stuck and "ready" in live.get("status", {}))
-        )
-    return any(kind.matches(live) for kind in REPLACEABLE)
+def is_replaceable(live: Object, pods: Sequence[Object]) -> bool:
+    """`pods` are those of a Job."""
+    if not kinds.JOB.matches(live):
+        return any(kind.matches(live) for kind in REPLACEABLE)
+    if has_condition(live, "Complete") or has_condition(live, "Failed"):
+        return True
+    status = live.get("status", {})
+    is_idle = "ready" in status and not status["ready"] and not status.get("succeeded")
+    return is_idle and all(map(cannot_start, filter(is_current, pods)))
+
+
+def binds(binding: Object, user: Object) -> bool:
+    """Whether a role binding gives its role to this user in particular, who is as a SelfSubjectReview has it."""
+    groups = set(user.get("groups", ())) - {"system:authenticated"}
+    for subject in binding.get("subjects") or ():
+        name = subject["name"]
+        if subject["kind"] == "ServiceAccount":
+            name = f"system:serviceaccount:{subject.get('namespace') or namespace_of(binding)}:{name}"
+        if name in (groups if subject["kind"] == "Group" else [user.get("username")]):
+            return True
+    return False
+
+
+def lockout(binding: Object, fields: list[str]) -> BringupError:
+    return BringupError(
+        Reason.REJECTED,
+        f"The manifest changes {listing(fields)} of {Ref.of(binding)}, which is immutable, and replacing the binding "
+        "could take away this user's own permissions: give the new binding another name, or connect as another user.",
+    )
 
 
 def refusal(live: Object, sent: Object, fields: list[str]) -> BringupError:

@@ -41,7 +41,10 @@ def _without_filled_keys(desired: Object, live: Object) -> Object:
     for key, value in given.items() if isinstance(given, dict) else ():
         if value == "" and dig(live, "data", key):
             holders = holders_of(live, "f:data", f"f:{key}")
-            if any(entry.get("manager") != MANAGER and not is_installer(entry) for entry in holders):
+            # A ConfigMap's value from an installer is an earlier release's. A Secret's may exist nowhere else.
+            if not kinds.SECRET.matches(desired):
+                holders = [entry for entry in holders if not is_installer(entry)]
+            if any(entry.get("manager") != MANAGER for entry in holders):
                 desired = without(desired, "data", key)
     return desired
 

@@ -47,6 +47,17 @@ def is_crashing(status: Object) -> bool:
     return restarted or dig(status, "state", "waiting", "reason") in START_FAILURES
 
 
+def cannot_start(pod: Object) -> bool:
+    """Whether nothing runs in the pod, and nothing is about to."""
+    states = [status.get("state", {}) for status in container_statuses(pod)]
+    if any("running" in state for state in states):
+        return False
+    is_unschedulable = condition(pod, "PodScheduled").get("status") == "False"
+    return is_unschedulable or any(
+        dig(state, "waiting", "reason") in PULL_FAILURES + START_FAILURES for state in states
+    )
+
+
 def trouble(pods: Iterable[Object], context: str, grace: float) -> Status | None:
     """The first pod's problem, told after `context`. One that cannot pull or start fails once `grace` has passed."""
     findings = [found for pod in pods if not is_deleting(pod) and (found := _problem(pod, context, grace))]

@@ -24,6 +24,7 @@ from ..._base.snapshot import ClusterSnapshot, selector_of
 from ..._base.text import sentence
 from . import pods
 from .events import last_seen, latest_event
+from .jobs import removes_itself
 from .outdated_pods import never_replaced, updates_on_delete
 from .status import CONFIRM_SECONDS, Status, failed, ready, waiting, worst
 from .terminating import held_by
@@ -118,11 +119,6 @@ def daemon_set(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
 
 def is_finished_job(obj: Object) -> bool:
     return kinds.JOB.matches(obj) and (has_condition(obj, "Complete") or has_condition(obj, "Failed"))
-
-
-def removes_itself(obj: Object) -> bool:
-    """Whether this is a Job that Kubernetes deletes once it has finished."""
-    return kinds.JOB.matches(obj) and dig(obj, "spec", "ttlSecondsAfterFinished") is not None
 
 
 def job(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status:

@@ -13,7 +13,8 @@ from ..._base.snapshot import ClusterSnapshot, Query
 from ..._kube.http_connection import NoResponseError
 from ..context import Context
 from ..rules.events import latest_event
-from ..rules.workloads import is_finished_job, removes_itself
+from ..rules.jobs import removes_itself
+from ..rules.workloads import is_finished_job
 
 REPLAY_SECONDS = 2
 FAILURE_EVENTS = (
