@@ -13,7 +13,7 @@ author:
 description:
   - An item is a task of C(olm_catalog), C(crd_install), C(olm_operator), C(operator_deploy) or
     C(operator_condition_env). An operator that could come from a catalog in the stack needs it without saying so.
-  - Runs the other modules' flows as items of a graph. Each item starts the moment that its own needs are ready, and a
+  - Runs the other modules as items of a graph. Each item starts the moment that its own needs are ready, and a
     failed item stops only its dependants.
   - One preflight reports all problems together before any write. An item with needs has its cluster checks when its
     turn comes.

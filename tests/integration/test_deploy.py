@@ -314,6 +314,6 @@ def test_owner_reference_is_retried_until_the_server_knows_the_new_kind(deploy, 
 
 def test_the_heartbeat_repeats_what_is_still_awaited_and_not_what_has_become_ready(deploy):
     result = deploy(workload("never", delay=600), workload("soon", delay=1), wait_timeout=30).failed_with("Timeout")
-    beats = [line for line in result.said.splitlines() if line.startswith("Still at it")]
+    beats = [line for line in result.said.splitlines() if line.startswith("Still waiting")]
     assert beats
     assert all("/never" in line for line in beats)

@@ -171,7 +171,7 @@ def test_a_timeout_says_what_it_was_waiting_for_and_the_wait_has_a_heartbeat(sho
     shop.operator(wait=False).ok()
     eventually(lambda: shop.running() == {shop.csv("1.0.0"): "Installing"})
     result = shop.operator(wait_timeout=35).failed_with("Timeout", "35 s", shop.csv("1.0.0"), "Installing")
-    assert "Still at it" in result.said
+    assert "Still waiting" in result.said
 
 
 @pytest.mark.parametrize("module", ["olm_operator", "olm_catalog"])

@@ -125,7 +125,10 @@ class Cluster:
         self.patch(kind, name, {"status": status}, namespace, "--subresource=status")
 
     def delete(self, kind, name, namespace="default"):
-        self.kubectl("delete", kind, name, "-n", namespace)
+        """kubectl's own wait can miss the moment at which a controller replaces the object, and then never ends."""
+        uid = self.kubectl("get", kind, name, "-n", namespace, "-o", "jsonpath={.metadata.uid}")
+        self.kubectl("delete", kind, name, "-n", namespace, "--wait=false")
+        eventually(lambda: (self.get(kind, name, namespace) or {}).get("metadata", {}).get("uid") != uid)
 
     def namespace(self, name):
         self.apply(obj("v1", "Namespace", name))

@@ -1,4 +1,4 @@
-"""Everything that a flow works with, besides its options."""
+"""Everything that a module or a stack item works with, besides its options."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ WAKE_SECONDS = 0.5  # The main thread must wake to handle a signal that another 
 
 
 class BackgroundCheck(NamedTuple):
-    """A rule that joins every wait, for something that must go on while a flow is busy with its later steps."""
+    """A rule that joins every wait, for something that must go on while an item is busy with its later steps."""
 
     evaluate: Callable[[ClusterSnapshot], Sequence[Status]]
     act: Callable[[Action], None]

@@ -25,7 +25,7 @@ def edit(
 
     A partial apply would drop what the full one set, so this is a merge patch, guarded by the version that we read.
     """
-    unsure: Object | None = None
+    before_lost_reply: Object | None = None  # Set if a patch may have been applied, although it ended in an error.
     while True:
         live = ctx.cluster.get(ref)
         if live is None:
@@ -33,8 +33,8 @@ def edit(
         ctx.secrets.learn(live)
         patch = merge_patch(live, change(live))
         if not patch:
-            if unsure:
-                ctx.record(Change(ref, unsure, live))
+            if before_lost_reply:
+                ctx.record(Change(ref, before_lost_reply, live))
             return live
         ctx.secrets.learn(merged(live, patch))
         patch["metadata"] = {**patch.get("metadata", {}), "resourceVersion": live["metadata"]["resourceVersion"]}
@@ -46,7 +46,7 @@ def edit(
                 return None
             if not (error.code == 409 or NEW_KIND in error.server_message) or error.is_denial or ctx.deadline.left <= 0:
                 raise
-            unsure = live if error.repeated else unsure
+            before_lost_reply = live if error.repeated else before_lost_reply
             ctx.deadline.pause(random.uniform(0, 0.1) if error.code == 409 else 0.5)
             continue
         if status or not has_same_content(after, live):

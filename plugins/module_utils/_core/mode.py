@@ -1,6 +1,6 @@
 """How a run treats its writes, its waits and missing prerequisites. check_mode.py has the other implementation.
 
-Flows call these methods, and never ask whether this is check mode.
+Other code calls these methods, and never asks whether this is check mode.
 """
 
 from __future__ import annotations

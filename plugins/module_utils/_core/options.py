@@ -186,7 +186,7 @@ class ReadinessOptions(GraceOptions):
         [
             "When the applied objects are ready. A rule is C({condition, status, reason}) or C({field, equals}), "
             "and a list means all of them. C(kind) and C(name) in a rule pick the objects that it is about.",
-            "An object with no rule is judged by its kind's built-in rule, else by a Ready condition if it has one,"
+            "An object with no rule is checked by its kind's built-in rule, else by a Ready condition if it has one,"
             " else by existing. Status of an older generation counts for nothing.",
         ],
         (),

@@ -44,9 +44,10 @@ class Progress:
     def beat_until(self, stop: threading.Event) -> None:
         while not stop.wait(1):
             with self._lock:
-                for item, (when, message) in (dict(self._last) or {"": (self._quiet_since, "Working.")}).items():
+                latest = dict(self._last) or {"": (self._quiet_since, "")}
+                for item, (when, message) in latest.items():
                     if self.elapsed - when >= HEARTBEAT_SECONDS:
-                        self._emit(item, f"Still at it: {message}", message)
+                        self._emit(item, f"Still waiting: {message}" if message else "Still working.", message)
 
     @property
     def _quiet_since(self) -> float:

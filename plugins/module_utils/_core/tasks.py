@@ -1,4 +1,4 @@
-"""What a module is to the code that runs it: a Task, or an ItemKind if it can also be an item of a stack."""
+"""The base classes of modules. Each is a Task, and one that can also be an item of a stack is an ItemKind."""
 
 from __future__ import annotations
 

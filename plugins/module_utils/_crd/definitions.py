@@ -50,7 +50,7 @@ def _plan(
         is_supplied = SERVICE.ref(service.get("name", ""), service.get("namespace", "")) in services
         if error.reason is not Reason.WEBHOOK_UNREACHABLE or not is_supplied:
             raise
-        step = plan_with(ctx, desired, options, unless=error)
+        step = plan_with(ctx, desired, options, obstacle=error)
     if migrates:
         return PlannedCrd(step, functools.partial(_apply_with_migration, final=crd))
     return PlannedCrd(step)

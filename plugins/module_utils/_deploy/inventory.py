@@ -19,14 +19,14 @@ class Inventory:
     """Every write goes over the version that was just read, so that two runs cannot drop each other's entries."""
 
     def __init__(self, ctx: Context, options: DeployOptions) -> None:
-        self._spec = options
+        self._options = options
         self.ref = inventory.ref_for(options.name, options.namespace)
         stored = ctx.cluster.get(self.ref)
         self.listed = inventory.listed_in(stored)
         self.finished_jobs = inventory.finished_jobs_in(stored)
 
     def plan(self, ctx: Context, refs: Sequence[Ref], finished_jobs: Mapping[str, str]) -> Step:
-        desired = inventory.stored_as(self._spec.name, self._spec.namespace, refs, finished_jobs)
+        desired = inventory.stored_as(self._options.name, self._options.namespace, refs, finished_jobs)
         return plan_over(ctx, desired, self._read(ctx, refs), ApplyOptions(force_conflicts=True))
 
     def save(self, ctx: Context, refs: Sequence[Ref], finished_jobs: Mapping[str, str]) -> None:
@@ -48,7 +48,7 @@ class Inventory:
         if added:
             raise BringupError(
                 Reason.CONCURRENT_RUN,
-                f"Another run is deploying {self._spec.name} from other manifests: it has just added "
+                f"Another run is deploying {self._options.name} from other manifests: it has just added "
                 f"{listing(added, 3)} to {self.ref}. Let it finish, and run the task again.",
             )
         return stored

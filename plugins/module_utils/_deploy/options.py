@@ -101,7 +101,7 @@ class DeployOptions(VersionOptions, SourceOptions, CrdSafety, ReadinessOptions, 
         if is_present and not (manifests or self.owners or self.patches or self.delete or self.wait_for):
             raise invalid("There is nothing to do: give `src`, `definition`, `patches`, `delete` or `wait_for`.")
         if is_present and self.prune and not manifests:
-            raise invalid("`prune` without manifests would delete everything. If that is the aim, use `state: absent`.")
+            raise invalid("`prune` without manifests would delete everything. If you want that, use `state: absent`.")
         inputs.learn_patches(self.patches)
         return replace(self, manifests=manifests, namespace=self.namespace or "default")
 

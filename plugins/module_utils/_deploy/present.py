@@ -188,7 +188,7 @@ def _rehashed(plan: Rollout, ctx: Context, steps: Sequence[Step], applied: Mappi
         desired = config_hash.with_hash(step.desired, fingerprints)
         if desired == step.desired or (step.live and step.options.create_only):
             return step
-        return plan_with(ctx, desired, step.options, unless=step.obstacle if is_blocked(step) else None)
+        return plan_with(ctx, desired, step.options, obstacle=step.obstacle if is_blocked(step) else None)
 
     return ctx.each(rehash, steps)
 

@@ -43,7 +43,7 @@ def check(options: DeployOptions, ctx: Context) -> Restart:
 
 
 def run(plan: Restart, ctx: Context) -> None:
-    """One Deployment's trouble keeps no other from being restarted."""
+    """If one Deployment fails, the others are still restarted."""
     now = timestamp("milliseconds")
     restarted: list[Object] = []
 

@@ -13,6 +13,8 @@ STRING_OR_BRACKET = re.compile(STRING.pattern + r"|[{}\[\]]")
 WRONG_TYPE = re.compile(r"\bgot &(?:value\.\w+)?\{.*")
 # After "pod updates may not change fields other than ..." comes a diff of the old and the new spec.
 SPEC_DIFF = re.compile(r"\n(?:@@ |[^\S\n]*&?\w+\.\w+\{).*", re.DOTALL)
+# What is left of the server's words around a patched object that it cannot decode.
+BAD_PATCH = '"" is invalid: patch: Invalid value: '
 
 
 def without_dumps(message: str) -> str:
@@ -27,6 +29,7 @@ def without_dumps(message: str) -> str:
             parts.append(message[position : match.end(1)])
             position = end
     text = "".join([*parts, message[position:]])
+    text = text.replace(BAD_PATCH, "")
     return SPEC_DIFF.sub("", WRONG_TYPE.sub("got a value of another type", text))
 
 

@@ -84,7 +84,7 @@ class Scheduler:
         self._waiting.update((item.name, item) for item in items)
 
     def _add_needs_from_check(self, item: Item) -> None:
-        """If it started first, an item would hold a place that those which it has to follow need."""
+        """Add the order that a check has found. An item that waited while running would use up `parallelism`."""
         for other in (other for other in self._items.values() if item.kind.must_follow(item, other)):
             if item.name in upstream(self._graph, other.name):
                 item.error = BringupError(
@@ -110,7 +110,8 @@ class Scheduler:
         self._spawn(lambda: self._work(item), lambda: self._finish(item))
 
     def _work(self, item: Item) -> None:
-        item.started, ctx = self._ctx.progress.elapsed, item.context()
+        item.started = self._ctx.progress.elapsed
+        ctx = item.context()
         if not item.error:
             with item.catching_errors():
                 item.kind.run_item(item, self._checked, ctx)

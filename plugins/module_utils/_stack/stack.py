@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import Any
 
 from .._base.errors import BringupError, Problems, Reason
@@ -89,7 +88,7 @@ def _item_result(item: Item) -> Object:
 
 
 def _implied_needs(items: Mapping[str, Item]) -> list[tuple[str, str]]:
-    pairs = itertools.permutations(items.values(), 2)
+    pairs = permutations(items.values(), 2)
     return [(item.name, other.name) for item, other in pairs if item.kind.needs(item.options, other.options)]
 
 
@@ -104,8 +103,8 @@ def _preflight(options: StackOptions, needs: Graph, order: Graph, items: Mapping
     for entry in options.parsed:
         if entry.error:
             problems.add(entry.error, f"{entry.name}: ")
-    for flaw in (*graphs.flaws(needs), *_flaws(options, order, items)):
-        problems.add(flaw)
+    for error in (*graphs.errors(needs), *_item_errors(options, order, items)):
+        problems.add(error)
     with problems.catch():
         ctx.cluster.resource(NAMESPACE)  # One message for a cluster that is not there, and not one for each item.
         compare_items(list(items.values()), problems, ctx)
@@ -115,7 +114,7 @@ def _preflight(options: StackOptions, needs: Graph, order: Graph, items: Mapping
     problems.raise_any()
 
 
-def _flaws(options: StackOptions, order: Graph, items: Mapping[str, Item]) -> Iterator[BringupError]:
+def _item_errors(options: StackOptions, order: Graph, items: Mapping[str, Item]) -> Iterator[BringupError]:
     for name, count in Counter(entry.name for entry in options.parsed).items():
         if count > 1:
             yield BringupError(Reason.INVALID_GRAPH, f'{count} items are named "{name}". Give each its own name.')

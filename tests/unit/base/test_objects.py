@@ -66,7 +66,7 @@ def test_known_secrets_are_scrubbed_from_what_others_wrote():
 
 
 def test_every_cycle_and_unknown_name_is_reported():
-    messages = [flaw.message for flaw in graph.flaws({"a": ["b"], "b": ["a"], "c": ["c"], "d": ["nope"]})]
+    messages = [error.message for error in graph.errors({"a": ["b"], "b": ["a"], "c": ["c"], "d": ["nope"]})]
     assert [("a -> b -> a" in m, "c -> c" in m, '"nope"' in m).count(True) for m in messages] == [1, 1, 1]
 
 
@@ -75,7 +75,7 @@ def test_implied_needs_never_make_a_cycle(seed):
     rng, names = random.Random(seed), "abcdefgh"
     stated = {name: rng.sample(names[:index], rng.randint(0, min(index, 2))) for index, name in enumerate(names)}
     whole = graph.with_implied(stated, [tuple(rng.sample(names, 2)) for _ in range(15)])
-    assert list(graph.flaws(whole)) == []
+    assert list(graph.errors(whole)) == []
     assert all(set(stated[name]) <= set(whole[name]) for name in names)
 
 

@@ -51,12 +51,12 @@ def plan(ctx: Context, desired: Object, *, force_conflicts: bool = False) -> Ste
     return plan_with(ctx, desired, ApplyOptions(force_conflicts))
 
 
-def plan_with(ctx: Context, desired: Object, options: ApplyOptions, unless: BringupError | None = None) -> Step:
-    """`unless` is a reason why the server's opinion would be worthless now. It is then asked at `commit`."""
+def plan_with(ctx: Context, desired: Object, options: ApplyOptions, obstacle: BringupError | None = None) -> Step:
+    """`obstacle` is a known reason why a dry run would fail now. The dry run is then put off until `commit`."""
     ref = Ref.of(desired)
     desired = ctx.hooks.rules_for(desired).normalize(desired)
     if not ctx.cluster.resource(ref.type):
-        return _guess(desired, None, options, unless or unknown_kind(ref.type))
+        return _unchecked_step(desired, None, options, obstacle or unknown_kind(ref.type))
     if is_project(desired):
         return plan_project(ctx, desired, options)
     try:
@@ -64,13 +64,14 @@ def plan_with(ctx: Context, desired: Object, options: ApplyOptions, unless: Brin
     except BringupError as error:
         if error.reason is not Reason.WEBHOOK_UNREACHABLE:
             raise
-        return _guess(desired, None, options, error)
-    if unless and not (live and options.create_only):
-        return _guess(desired, live, options, unless)
+        return _unchecked_step(desired, None, options, error)
+    if obstacle and not (live and options.create_only):
+        return _unchecked_step(desired, live, options, obstacle)
     return plan_over(ctx, desired, live, options)
 
 
-def _guess(desired: Object, live: Object | None, options: ApplyOptions, obstacle: BringupError) -> Step:
+def _unchecked_step(desired: Object, live: Object | None, options: ApplyOptions, obstacle: BringupError) -> Step:
+    """A step that the server has not seen. Its result is our own merge of the manifest and the live object."""
     sent = injected.with_injected_fields(desired, live)
     result = merged(live or {}, sent)
     is_unchanged = live is not None and not is_deleting(live) and has_same_content(result, live)
@@ -81,10 +82,10 @@ def plan_over(ctx: Context, desired: Object, live: Object | None, options: Apply
     """As `plan_with`, for a caller that has just read the object."""
     ref = Ref.of(desired)
     if live and is_deleting(live):
-        return _guess(desired, live, options, BringupError(Reason.REJECTED, f"{ref} is being deleted."))
+        return _unchecked_step(desired, live, options, BringupError(Reason.REJECTED, f"{ref} is being deleted."))
     account = None if live else token_account(desired)
     if account and not ctx.cluster.get(account):
-        return _guess(desired, live, options, _missing_account(ref, account))
+        return _unchecked_step(desired, live, options, _missing_account(ref, account))
     sent = injected.with_injected_fields(desired, live)
     if live:
         sent = without_scaled_replicas(ctx, sent, live, force_conflicts=options.force_conflicts)

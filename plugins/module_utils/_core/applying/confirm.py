@@ -19,7 +19,7 @@ ADVICE = "Make sure that only one run manages it at a time, and run the task aga
 
 def confirm(ctx: Context) -> None:
     if not ctx.progress.timeline:
-        return  # A run that neither wrote nor waited has only just read it all.
+        return  # The run neither wrote nor waited, so what it read is still current.
     ctx.each(lambda pair: _confirm(ctx, *pair), ctx.outcome.expectations())
 
 

@@ -78,7 +78,7 @@ def plan_set(
             steps.append(step)
         elif _is_admission_refusal(step) and any(decides_admission(each, Ref.of(obj)) for each in changes):
             obstacle = AdmissionPendingError(step.reason, step.message)
-            steps.append(plan_with(ctx, obj, replace(options, create_only=create_only(obj)), unless=obstacle))
+            steps.append(plan_with(ctx, obj, replace(options, create_only=create_only(obj)), obstacle=obstacle))
         else:
             problems.add(step)
     problems.raise_any()
@@ -113,7 +113,7 @@ class _Supplied:
 def _plan(ctx: Context, obj: Object, options: ApplyOptions, supplied: _Supplied) -> Step:
     ref = Ref.of(obj)
     if ref.type in supplied.changing_kinds:
-        return plan_with(ctx, obj, options, unless=BringupError(Reason.UNKNOWN_KIND, "Its CRD is applied first."))
+        return plan_with(ctx, obj, options, obstacle=BringupError(Reason.UNKNOWN_KIND, "Its CRD is applied first."))
     step = plan_with(ctx, obj, options)
     obstacle = step.obstacle
     if obstacle is None or ref.api_version in supplied.apis:

@@ -35,7 +35,7 @@ class Step:
     force: bool = False
     method: Method = Method.APPLY
     patch: Object | list[Object] | None = None
-    obstacle: BringupError | None = None  # Why the server could not be asked yet. The result is then our guess.
+    obstacle: BringupError | None = None  # Why the server could not be asked yet. `result` is then unchecked.
 
     @property
     def ref(self) -> Ref:

@@ -21,7 +21,7 @@ from .dependents import Dependent, dependents_of
 class Kept:
     obj: Object
     why: str
-    is_claimed: bool = False  # Someone else needs it, and so answers for it from now on.
+    is_claimed: bool = False  # Someone else needs it, so it leaves our inventory.
     is_unknown: bool = False  # It stays because something could not be read.
 
 
@@ -52,13 +52,13 @@ def review(ctx: Context, objects: Sequence[Object], request: Request, *, recreat
     index = Claims(claims)
     for obj in objects:
         claim = "" if recreating else _claim_on(ctx, obj, index)
-        doubt = next((why for source, why in unreadable if source.covers(obj)), "")
+        read_error = next((why for source, why in unreadable if source.covers(obj)), "")
         if claim:
             result.kept.append(Kept(obj, claim, is_claimed=True))
         elif objection := request.objection(obj):
             result.kept.append(Kept(obj, objection))
-        elif doubt:
-            result.kept.append(Kept(obj, f"whether anything else needs it is unknown. {doubt}", is_unknown=True))
+        elif read_error:
+            result.kept.append(Kept(obj, f"whether anything else needs it is unknown. {read_error}", is_unknown=True))
         else:
             result.allowed.append(obj)
     while True:  # Each object that has to stay can be a reason for others to stay.

@@ -16,11 +16,11 @@ def keep(ctx: Context, ref: Ref, why: str) -> None:
 
 
 def report_kept(ctx: Context, kept: Sequence[Kept]) -> None:
-    """What stays for want of a permission is a warning too: the user did ask for it to go."""
-    doubts: dict[str, list[Ref]] = {}
+    """An object that stays because of a missing permission gets a warning too: the user did ask for it to go."""
+    unknown: dict[str, list[Ref]] = {}
     for each in kept:
         keep(ctx, Ref.of(each.obj), each.why)
         if each.is_unknown:
-            doubts.setdefault(each.why, []).append(Ref.of(each.obj))
-    for why, refs in doubts.items():
+            unknown.setdefault(each.why, []).append(Ref.of(each.obj))
+    for why, refs in unknown.items():
         ctx.outcome.warn(f"Did not delete {listing(refs, 5)}, since {why}.")

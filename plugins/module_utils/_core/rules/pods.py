@@ -58,16 +58,16 @@ def cannot_start(pod: Object) -> bool:
     )
 
 
-def trouble(pods: Iterable[Object], context: str, grace: float) -> Status | None:
+def first_problem(pods: Iterable[Object], context: str, grace: float) -> Status | None:
     """The first pod's problem, told after `context`. One that cannot pull or start fails once `grace` has passed."""
     findings = [found for pod in pods if not is_deleting(pod) and (found := _problem(pod, context, grace))]
     return next((found for found in findings if found.reason), findings[0] if findings else None)
 
 
 def diagnose(pods: Iterable[Object], context: str, snapshot: ClusterSnapshot, grace: float) -> Status | None:
-    """As `trouble`, and also what only a pod's claims and events tell. Those causes can heal, so none fails."""
+    """As `first_problem`, and also what only a pod's claims and events tell. Those causes can heal, so none fails."""
     unready = [pod for pod in pods if is_current(pod) and not has_condition(pod, "Ready")]
-    found = trouble(unready, context, grace)
+    found = first_problem(unready, context, grace)
     if found and found.reason:
         return found
     for pod in unready:

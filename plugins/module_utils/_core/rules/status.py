@@ -22,7 +22,7 @@ class State(Enum):
 
 
 class Action(NamedTuple):
-    """Something that the flow must do before the cluster moves on, such as approving a plan."""
+    """Something that we must do before the cluster moves on, such as approving a plan."""
 
     verb: str
     target: Ref
@@ -82,7 +82,7 @@ class StatusHistory:
     taken: Counter[Action] = field(default_factory=Counter)
 
     def with_grace_periods(self, statuses: Sequence[Status], now: float) -> list[Status]:
-        """The verdicts as they stand at `now`: those whose patience has not run out are just progressing."""
+        """The statuses at `now`. One whose grace period has not yet passed counts as progressing."""
         self.since = {status.key: self.since.get(status.key, now) for status in statuses}
         return [
             status

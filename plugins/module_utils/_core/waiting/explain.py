@@ -1,4 +1,4 @@
-"""The last link of a failure's chain: the warning events and log lines that a person would look up next."""
+"""Adds to a failure the warning events and log lines that a person would look up next."""
 
 from __future__ import annotations
 

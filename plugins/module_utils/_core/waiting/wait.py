@@ -8,6 +8,7 @@ from enum import Enum, auto
 
 from ..._base.errors import BringupError, Problems, Reason
 from ..._base.snapshot import ClusterSnapshot
+from ..._kube.watches import LiveSnapshot
 from ..context import Context
 from ..rules.status import Action, State, Status, StatusHistory, all_ready, worst
 from .explain import explained
@@ -15,7 +16,7 @@ from .explain import explained
 Evaluator = Callable[[ClusterSnapshot, StatusHistory], Sequence[Status]]
 
 TICK_SECONDS = 1
-SETTLE_SECONDS = 0.02  # Lets a burst of events be judged once.
+SETTLE_SECONDS = 0.02  # Lets a burst of events be evaluated once.
 CHECK_MODE_SECONDS = 30
 MOST_NAMED = 5
 
@@ -36,9 +37,9 @@ def wait(
     wait_for_all: bool = False,
     without_waiting: WithoutWaiting = WithoutWaiting.WARN,
 ) -> Sequence[Status]:
-    """Return the verdicts once all are ready.
+    """Return the statuses once all are ready.
 
-    `wait_for_all` holds a failure back until every other subject has ended too.
+    With `wait_for_all`, a failure is raised only when no other object is still progressing.
     """
     history = StatusHistory()
     said: dict[str, str] = {}
@@ -47,18 +48,14 @@ def wait(
     with ctx.snapshot() as snapshot:
         while True:
             ctx.deadline.check()
-            if trouble := snapshot.trouble:
-                # What we last saw proves nothing now, and the time in the dark must not use up any patience.
+            if snapshot.trouble:
+                # What we last saw may be out of date, and an outage must not count towards any grace period.
                 history.since.clear()
-                ctx.say(trouble)
-                if ctx.deadline.left <= 0:
-                    raise BringupError(Reason.UNREACHABLE, f"{_gave_up(ctx)} {trouble.removeprefix('Retrying: ')}")
-                snapshot.pause(TICK_SECONDS)
+                _sit_out_outage(ctx, snapshot)
                 continue
-            found = [
-                *evaluate(snapshot, history),
-                *(ctx.background_check.evaluate(snapshot) if ctx.background_check else ()),
-            ]
+            found = list(evaluate(snapshot, history))
+            if ctx.background_check:
+                found += ctx.background_check.evaluate(snapshot)
             if looking_only and without_waiting is WithoutWaiting.IGNORE:
                 return found
             statuses = history.with_grace_periods(found, time.monotonic())
@@ -69,11 +66,9 @@ def wait(
             pending = [status for status in statuses if status.state is State.PROGRESSING]
             if failures and not (wait_for_all and pending):
                 _fail(ctx, failures)
-            if looking_only and not any(
-                v.state is State.FAILED and v.grace_period <= CHECK_MODE_SECONDS for v in found
-            ):
-                return _noted(ctx, found)
-            due = [(v, v.action) for v in statuses if v.action] if act and not looking_only else []
+            if looking_only and not any(map(_fails_soon, found)):
+                return _warn_of_unready(ctx, found)
+            due = [(status, status.action) for status in statuses if status.action] if act and not looking_only else []
             if ctx.deadline.left <= 0:
                 if all_ready(found):
                     return found
@@ -87,6 +82,19 @@ def wait(
             else:
                 snapshot.pause(min(TICK_SECONDS, ctx.deadline.left))
                 ctx.deadline.pause(SETTLE_SECONDS)
+
+
+def _sit_out_outage(ctx: Context, snapshot: LiveSnapshot) -> None:
+    if message := snapshot.trouble:
+        ctx.say(message)
+        if ctx.deadline.left <= 0:
+            raise BringupError(Reason.UNREACHABLE, f"{_gave_up(ctx)} {message.removeprefix('Retrying: ')}")
+        snapshot.pause(TICK_SECONDS)
+
+
+def _fails_soon(status: Status) -> bool:
+    """Whether its grace period is short enough for check mode to wait and see."""
+    return status.state is State.FAILED and status.grace_period <= CHECK_MODE_SECONDS
 
 
 def _report(ctx: Context, statuses: Sequence[Status], said: dict[str, str]) -> None:
@@ -104,7 +112,7 @@ def _line(ctx: Context, status: Status) -> str:
     return ctx.secrets.scrub(status.message) if status.evidence else status.message
 
 
-def _noted(ctx: Context, statuses: Sequence[Status]) -> Sequence[Status]:
+def _warn_of_unready(ctx: Context, statuses: Sequence[Status]) -> Sequence[Status]:
     for status in statuses:
         if status.state is not State.READY:
             ctx.outcome.unhealthy.append(status.message)

@@ -14,7 +14,7 @@ from ..._core.applying.steps import Step
 from ..._core.context import Context
 from ..._core.deleting.deletion import delete
 from ..._core.mode import NotYetError
-from ..._core.rules.pods import trouble
+from ..._core.rules.pods import first_problem
 from ..._core.rules.status import State, Status, failed, ready, waiting
 from ..._core.waiting.wait import wait
 from ..options import CatalogOptions
@@ -98,7 +98,7 @@ def _status(checked: CheckedCatalog, ctx: Context, snapshot: ClusterSnapshot, *,
             message = f"OLM cannot start the new pod of {ref}: {cause} Correct the catalog or its namespace."
             return failed(ref, Reason.CATALOG_UNAVAILABLE, message, DOWN_SECONDS)
         summary = f"{ref} is starting its new pod"
-        return trouble(pods, summary, checked.options.failure_grace) or waiting(ref, f"{summary}.")
+        return first_problem(pods, summary, checked.options.failure_grace) or waiting(ref, f"{summary}.")
     query = package_server.package_query(ref.name, ref.namespace)
     if package_server.lacks_package_server(snapshot, query):
         ctx.outcome.add_unverified(f"{package_server.NO_PACKAGE_SERVER}, so the packages of {ref} cannot be listed.")

@@ -11,7 +11,7 @@ from ..._base.text import is_or_are, listing, nearest
 Graph = Mapping[str, Sequence[str]]
 
 
-def flaws(graph: Graph) -> Iterator[BringupError]:
+def errors(graph: Graph) -> Iterator[BringupError]:
     for name, needs in graph.items():
         for need in (need for need in needs if need not in graph):
             near = nearest(need, graph)
@@ -44,7 +44,7 @@ def upstream(graph: Graph, name: str) -> set[str]:
 
 
 def with_implied(graph: Graph, implied: Sequence[tuple[str, str]]) -> dict[str, list[str]]:
-    """Add (item, need) edges that go without saying, except where what the user did say points the other way."""
+    """Add implied (item, need) edges, except where the user's own `needs` point the other way."""
     result = {name: list(needs) for name, needs in graph.items()}
     for name, need in implied:
         if need not in result[name] and name not in upstream(result, need):

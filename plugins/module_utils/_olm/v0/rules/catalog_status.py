@@ -29,8 +29,8 @@ def catalog_status(catalog: Object, snapshot: ClusterSnapshot, grace: float = DO
     grace_period: float = DOWN_SECONDS
     if not address:
         serving = serving_pods(catalog, snapshot) or []
-        if trouble := pods.trouble(serving, summary, min(grace, DOWN_SECONDS)):
-            return replace(trouble, subject=str(ref), reason=trouble.reason and Reason.CATALOG_UNAVAILABLE)
+        if problem := pods.first_problem(serving, summary, min(grace, DOWN_SECONDS)):
+            return replace(problem, subject=str(ref), reason=problem.reason and Reason.CATALOG_UNAVAILABLE)
         if serving and not any(has_condition(pod, "Ready") for pod in serving):
             return waiting(ref, f"{summary}: its pod {name_of(serving[0])} is starting.")
         # The longer a pod took to start, the further gRPC has backed off before it tries again.

@@ -13,7 +13,7 @@ from ...._base.errors import Reason
 from ...._base.kinds import JOB, POD, SUBSCRIPTION
 from ...._base.objects import Object, Ref, condition, dig, has_condition, labels_of, name_of, namespace_of
 from ...._base.text import listing, sentence
-from ...._core.rules.pods import trouble
+from ...._core.rules.pods import first_problem
 from ...._core.rules.status import CONFIRM_SECONDS, Action, Status, StatusHistory, failed, waiting
 from . import verbs
 from .desired import DesiredOperator
@@ -38,7 +38,7 @@ def status(
     pods = observed.snapshot.find_if_allowed(POD, catalog_of(subscription).namespace, "job-name") or []
     pods = [pod for pod in pods if labels_of(pod)["job-name"] in names]
     summary = f"OLM is unpacking {_describe(jobs, desired, observed)}"
-    if found := trouble(pods, summary, grace):
+    if found := first_problem(pods, summary, grace):
         return replace(found, reason=found.reason and Reason.BUNDLE_UNPACK_FAILED)
     if not pods and "pull failed" in condition(subscription, "BundleUnpacking").get("message", ""):
         message = f"{summary}, and reports that it cannot be pulled. Check the pull secret and any mirror."
