@@ -4,43 +4,44 @@ from __future__ import annotations
 
 import json
 import os
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleError
 
+from ..module_utils._ansible.rendering import MAX_RENDER_SECONDS, SrcReader
 from ..module_utils._base.errors import BringupError, Reason
 from ..module_utils._manifests import sources
 from ..module_utils._manifests.loader import SizeLimit
 from ..module_utils._manifests.sources import Source
 
 COLLECTION = Path(__file__).resolve().parents[2]
+MIN_RENDER_SECONDS = 5
 
 
 class Files:
     def __init__(self, action: Any, task_vars: Mapping[str, Any]) -> None:
         self._action, self._task_vars = action, task_vars
         self._size_limit = SizeLimit()
+        deadline = time.monotonic() + _render_seconds(action._task.args.get("wait_timeout"))
+        self._reader = SrcReader(self._read_manifest, self._read_file, deadline, "on the controller")
 
     def read(self, src: str) -> list[Source]:
         paths = self._search_paths(os.path.expanduser(src))
-        files = next(filter(None, map(sources.files_at, paths)), None)
-        if not files:
-            raise sources.nothing_at(src, paths)
-        return [self._read(file) for file in files]
+        for path in paths:
+            if files := sources.files_at(path):
+                return self._reader.sources(path, files)
+        raise sources.nothing_at(src, paths)
 
     def find_file(self, path: str) -> str | None:
         """Find a connection file. The playbook's folder and the working directory take precedence over files/."""
         nearby = [os.path.join(folder, path) for folder in (self._action._loader.get_basedir(), os.getcwd())]
-        return next(
-            (
-                os.path.abspath(candidate)
-                for candidate in (*nearby, *self._search_paths(path))
-                if os.path.isfile(candidate)
-            ),
-            None,
-        )
+        for candidate in (*nearby, *self._search_paths(path)):
+            if os.path.isfile(candidate):
+                return os.path.abspath(candidate)
+        return None
 
     def decrypt(self, path: str) -> bytes:
         """Raises AnsibleError if no Vault password fits."""
@@ -62,21 +63,22 @@ class Files:
         paths = (os.path.join(folder, name, src) for folder in (*user_folders, os.getcwd()) for name in subfolders)
         return list(dict.fromkeys(map(os.path.normpath, paths)))
 
-    def _read(self, path: str) -> Source:
+    def _read_manifest(self, path: str) -> Source:
+        source = self._read_file(path)
+        if not sources.is_template(path):
+            return source
+        return source._replace(data=self._render(path, source.encrypted), empty_template=sources.is_blank(source.data))
+
+    def _read_file(self, path: str) -> Source:
         loader = self._action._loader
+        real_path = os.path.realpath(path)  # Ansible would resolve .. before a symbolic link, unlike kustomize.
         try:
-            plain = loader.get_real_file(path, decrypt=True)
+            plain = loader.get_real_file(real_path, decrypt=True)
         except AnsibleError as error:
             raise _unreadable(f"Cannot read {path}", error) from None
         try:
-            encrypted = os.path.realpath(plain) != os.path.realpath(path)
-            data = (
-                self._render(path, encrypted)
-                if sources.is_template(path)
-                else sources.read_bytes(plain, self._size_limit)
-            )
-            empty_template = sources.is_template(path) and sources.is_blank(sources.read_bytes(plain, SizeLimit()))
-            return Source(path, data, encrypted=encrypted, empty_template=empty_template)
+            encrypted = os.path.realpath(plain) != real_path
+            return Source(path, sources.read_bytes(plain, self._size_limit), encrypted=encrypted)
         finally:
             loader.cleanup_tmp_file(plain)
 
@@ -109,6 +111,13 @@ def plain_data(value: Any) -> Any:
     if value is None or isinstance(value, (str, bool, int, float)):
         return value
     return value.isoformat().replace("+00:00", "Z") if hasattr(value, "isoformat") else str(value)
+
+
+def _render_seconds(wait_timeout: Any) -> int:
+    """The module has not validated `wait_timeout` yet. One of 0 means not to wait for the cluster."""
+    if not str(wait_timeout).isdecimal():
+        return MAX_RENDER_SECONDS
+    return max(int(wait_timeout), MIN_RENDER_SECONDS)
 
 
 def _unreadable(doing: str, error: Exception) -> BringupError:

@@ -64,7 +64,7 @@ def test_bad_input_is_named_with_its_file_and_line(cluster, name, tmp_path):
             ("empty", "SourceUnreadable", "holds no"),
             ("broken.yml", "InvalidManifest", "broken.yml, line 4"),
             ("undefined.yml.j2", "SourceUnreadable", "not_defined"),
-            ("overlay", "InvalidManifest", "kubectl kustomize"),
+            ("overlay", "InvalidManifest", "../base"),
             ("twice.yml", "InvalidManifest", "twice.yml, line 8"),
             (f"{server.url}/gone.yaml", "SourceUnreadable", "HTTP 404"),
             ("http://127.0.0.1:1/plain.yaml", "InvalidOptions", "not https"),

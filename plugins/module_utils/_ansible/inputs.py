@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._base.errors import Problems, invalid
+from .._base.errors import BringupError, Problems, Reason, invalid
 from .._base.kinds import SECRET
 from .._base.objects import Object, Ref
 from .._base.redaction import Secrets, flagged_sensitive
@@ -16,7 +16,8 @@ from .._core.options import SourceOptions
 from .._core.outcome import Outcome
 from .._core.rules.criteria import Patch, Target
 from .._crd.rules.shape import as_v1
-from .._manifests import reader, sources
+from .._kube.connection import VAULT_HEADER
+from .._manifests import kustomize, reader, sources
 from .._manifests.loader import SizeLimit
 from .._manifests.payload import Payload
 from .._manifests.reader import Manifest
@@ -24,6 +25,7 @@ from .._manifests.sizes import refuse_too_large
 from .._manifests.sources import Source
 from . import validation
 from .downloads import download
+from .rendering import SrcReader
 
 
 @dataclass(frozen=True)
@@ -51,13 +53,14 @@ class TaskInputs:
         """
         if not given.has_source:
             return []
-        problems, found = Problems(), []
+        problems, entries = Problems(), []
         for entry in sources.listed(given.src):
             with problems.catch():
-                found += self._from_src(entry)
+                entries.append(self._from_src(entry))
         with problems.catch():
-            found += self._from_definition(given.definition, names_suffice)
+            entries.append(self._from_definition(given.definition, names_suffice))
         problems.raise_any()
+        found = kustomize.choose_sources(entries)
         if names_suffice and given.src is None and all(source.value == [] for source in found):
             return []  # The clean-up of a run that created nothing.
         reading = reader.read(found, self.size_limit, refuse_empty_files=refuse_empty_files)
@@ -93,11 +96,24 @@ class TaskInputs:
         files = sources.files_at(path)
         if not files:
             raise sources.nothing_at(entry, [os.path.abspath(path)])
-        if template := next(filter(sources.is_template, files), None):
-            raise invalid(
-                f"{template} is a template, and templates are rendered on the controller. Leave `remote_src` out."
-            )
-        return [Source(file, sources.read_bytes(file, size_limit)) for file in files]
+
+        def read_file(file: str) -> Source:
+            data = sources.read_bytes(file, size_limit)
+            if data.startswith(VAULT_HEADER):
+                message = f"{file} is a Vault file, and those are decrypted on the controller. Leave `remote_src` out."
+                raise BringupError(Reason.INVALID_MANIFEST, message)
+            return Source(file, data)
+
+        def read_manifest(file: str) -> Source:
+            if sources.is_template(file):
+                raise invalid(
+                    f"{file} is a template, and templates are rendered on the controller. Leave `remote_src` out."
+                )
+            return read_file(file)
+
+        return SrcReader(read_manifest, read_file, self.download_deadline, "where this module runs").sources(
+            path, files
+        )
 
     def _from_definition(self, definition: Any, names_suffice: bool) -> list[Source]:
         found = self.payload.take(definition) if self.payload.contains(definition) else sources.inline(definition)

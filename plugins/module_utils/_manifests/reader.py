@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import binascii
 import json
-import os
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -36,23 +35,41 @@ def read(sources: Sequence[Source], size_limit: SizeLimit, *, refuse_empty_files
     empty = [source.name for source in sources if source.is_empty]
     if empty and refuse_empty_files:
         problems.add(_empty_with_prune(empty))
-    listed: dict[str, list[str]] = {}
+    names = [source.name for source in sources]
+    kustomizations = []
     for source in sources:
         with problems.catch():
             for document in _documents(source, size_limit):
                 if kustomize.is_kustomization_document(source, document.value):
-                    listed[source.name] = list(kustomize.listed_paths(source, document.value, sources))
+                    kustomization = kustomize.Kustomization.of(source.name, document.value)
+                    kustomize.require_plain(kustomization, sources)
+                    kustomizations.append(kustomization)
                 else:
                     origin = f"{source.name}, line {document.line}" if document.line else source.name
                     manifests += [Manifest(obj, at, source.encrypted) for obj, at in _objects(document.value, origin)]
         if size_limit.left < 0:
             break
-    problems.raise_any()
+    unlisted = [_unlisted_warning(path, files) for path, files in kustomize.unlisted_files(kustomizations, names)]
+    try:
+        problems.raise_any()
+        manifests = distinct(manifests)
+    except BringupError as error:
+        if not unlisted:
+            raise
+        # The fault may be in a file that the user does not expect to be read.
+        raise BringupError(error.reason, " ".join([error.message, *unlisted])) from None
     if not manifests:
-        names = listing((source.name for source in sources), 5)
-        raise BringupError(Reason.INVALID_MANIFEST, f"Found no Kubernetes object in {names}.")
+        raise BringupError(Reason.INVALID_MANIFEST, f"Found no Kubernetes object in {listing(names, 5)}.")
     warnings = [f"{name} is empty. Check the download, render or lookup that it comes from." for name in empty]
-    return ReadResult(distinct(manifests), [*warnings, *_unlisted(sources, listed)])
+    return ReadResult(manifests, [*warnings, *unlisted])
+
+
+def _unlisted_warning(kustomization: str, files: Sequence[str]) -> str:
+    return (
+        f"{kustomization} does not list {listing(files, 5)}. Every file under `src` is applied all the same, until the "
+        "kustomization does more than list files: then kustomize leaves these out, and `prune` deletes their objects. "
+        "List them, or set `src` to the kustomization file to leave them out now."
+    )
 
 
 def _empty_with_prune(names: Sequence[str]) -> BringupError:
@@ -81,6 +98,8 @@ def distinct(manifests: Sequence[Manifest]) -> list[Manifest]:
 
 
 def _documents(source: Source, size_limit: SizeLimit) -> list[Document]:
+    if source.error:
+        raise BringupError(Reason(source.error["reason"]), source.error["message"])
     if source.value is None and is_blank(source.data):
         return []
     if source.value is None:
@@ -145,15 +164,3 @@ def _string_map_problem(values: Any, field: str) -> str | None:
             except (binascii.Error, ValueError):
                 return f'the value of "{key}" in data is not base64; encode it, or move it to stringData'
     return None
-
-
-def _unlisted(sources: Sequence[Source], listed: dict[str, list[str]]) -> Iterator[str]:
-    everything = [path for paths in listed.values() for path in paths]
-    for name in listed:
-        folder = os.path.dirname(os.path.normpath(name))
-        siblings = [os.path.normpath(source.name) for source in sources if source.name not in listed]
-        extra = [
-            p for p in siblings if kustomize.covers(folder, p) and not any(kustomize.covers(e, p) for e in everything)
-        ]
-        if extra:
-            yield f"{name} does not list {listing(extra, 5)}. Every file under `src` is applied all the same."

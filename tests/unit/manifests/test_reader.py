@@ -61,7 +61,7 @@ def test_files_as_tools_write_them_give_the_clean_object(text):
         ({"a": CLEAN.replace("ConfigMap", "Secret").replace("a: b", "a: not base64")}, "not base64"),
         ({"a_yaml": CLEAN, "kustomization_yaml": "resources: [a.yaml]\npatches: [p]"}, "it has patches"),
         ({"a_yaml": CLEAN, "kustomization_yaml": "resources: [../base]"}, "it lists ../base"),
-        ({"a_yaml": CLEAN, "kustomization_yaml": "resources: ['https://example.com/a.yaml']"}, "`definition`"),
+        ({"a_yaml": CLEAN, "kustomization_yaml": "resources: ['https://example.com/a.yaml']"}, "it lists a URL"),
     ],
 )
 def test_every_document_is_accounted_for(files, words):
