@@ -159,11 +159,13 @@ def test_what_cannot_be_read_is_kept(deploy, cluster, name):
     deploy(secret("shared", name, a="b"), name="another", namespace=f"{name}-b").ok()
     local = cluster.account(name, name, [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}])
 
-    result = deploy(state="absent", **local).ok()
+    removal = deploy(state="absent", **local)
+    pruning = deploy(config_map("next"), prune=True, **local).ok()
 
     assert uid(cluster, "secret", "shared", name)
-    assert 'cannot list resource "configmaps"' in result.kept["shared"]
-    assert f"Did not delete Secret {name}/shared" in result.warned
+    assert not removal.failed_with("Forbidden", f"Secret {name}/shared", 'cannot list resource "configmaps"').changed
+    assert 'cannot list resource "configmaps"' in pruning.kept["shared"]
+    assert f"Did not delete Secret {name}/shared" in pruning.warned
     assert "shared" in cluster.get("configmap", f"bringup-inventory-{name}", name)["data"]["objects"]
 
 

@@ -203,9 +203,11 @@ def test_wait_for_names_the_version_that_the_cluster_serves(deploy, cluster, gro
 def test_a_wait_in_many_namespaces_needs_rights_in_those_only(cluster, name):
     namespaces = [f"{name}-{number}" for number in range(9)]
     everything = [{"apiGroups": ["", "apps"], "resources": ["configmaps", "deployments"], "verbs": ["*"]}]
-    user = cluster.account(
-        name, cluster.namespace(name), everything, [{"apiGroups": [""], "resources": ["namespaces"], "verbs": ["get"]}]
-    )
+    cluster_wide = [
+        {"apiGroups": [""], "resources": ["namespaces"], "verbs": ["get"]},
+        {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["list"]},  # A removal reads all inventories.
+    ]
+    user = cluster.account(name, cluster.namespace(name), everything, cluster_wide)
     subjects = [{"kind": "ServiceAccount", "name": name, "namespace": name}]
     grant = {"roleRef": {"apiGroup": RBAC, "kind": "Role", "name": name}, "subjects": subjects}
     items = [obj("v1", "Namespace", each) for each in namespaces]

@@ -52,7 +52,7 @@ class CrdInstall(ItemKind[CrdOptions, CrdPlan]):
             return
         ctx.result(CrdInstallResult).leftovers = []
         for kept in remove_set(ctx, plan.to_remove, _request(plan.options), wait=plan.options.wait):
-            if CRD.matches(kept.obj) and not kept.is_unknown:
+            if CRD.matches(kept.obj) and not kept.read_failure:
                 ctx.outcome.warn(f"Did not delete {Ref.of(kept.obj)}, since {kept.why}.")
 
     def declared(self, options: CrdOptions) -> list[Declared]:

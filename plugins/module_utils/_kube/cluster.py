@@ -67,6 +67,7 @@ class Cluster:
                     yield kind
 
     def version(self) -> str:
+        self.resource(NAMESPACE)  # Discovery tells a server that is not Kubernetes from one that is.
         return str(self._json(Request("GET", "/version", "read the cluster's version"))["gitVersion"])
 
     def uid(self) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ..._base.errors import BringupError
+from ..._base.errors import BringupError, Reason
 from ..._base.kinds import CRD, NAMESPACE, STATEFUL_SET, VOLUME_CLAIM
 from ..._base.objects import Kind, Object, Ref, dig, name_of, namespace_of
 from ..._base.ownership import created_by_us
@@ -22,7 +22,7 @@ class Kept:
     obj: Object
     why: str
     is_claimed: bool = False  # Someone else needs it, so it leaves our inventory.
-    is_unknown: bool = False  # It stays because something could not be read.
+    read_failure: Reason | None = None  # Set if it stays only because something could not be read.
 
 
 @dataclass
@@ -48,17 +48,18 @@ def review(ctx: Context, objects: Sequence[Object], request: Request, *, recreat
             if error.reason not in source.unreadable:
                 raise
             if not request.is_subject:
-                unreadable.append((source, error.message.rstrip(".")))
+                unreadable.append((source, error))
     index = Claims(claims)
     for obj in objects:
         claim = "" if recreating else _claim_on(ctx, obj, index)
-        read_error = next((why for source, why in unreadable if source.covers(obj)), "")
+        read_error = next((error for source, error in unreadable if source.covers(obj)), None)
         if claim:
             result.kept.append(Kept(obj, claim, is_claimed=True))
         elif objection := request.objection(obj):
             result.kept.append(Kept(obj, objection))
         elif read_error:
-            result.kept.append(Kept(obj, f"whether anything else needs it is unknown. {read_error}", is_unknown=True))
+            why = f"whether anything else needs it is unknown. {read_error.message.rstrip('.')}"
+            result.kept.append(Kept(obj, why, read_failure=read_error.reason))
         else:
             result.allowed.append(obj)
     while True:  # Each object that has to stay can be a reason for others to stay.
@@ -123,7 +124,7 @@ def _protect_dependents(ctx: Context, result: Review, request: Request, claims: 
             "owners, or set `purge`"
         )
         for obj in list(filter(_may_own_claims, result.allowed)):
-            _keep(result, Kept(obj, why, is_unknown=True))
+            _keep(result, Kept(obj, why, read_failure=Reason.FORBIDDEN))
 
 
 def _kinds_to_protect(owners: Sequence[Object], request: Request, claims: Claims) -> set[Kind]:

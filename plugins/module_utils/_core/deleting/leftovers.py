@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..._base.errors import BringupError, Reason
 from ..._base.objects import Ref
 from ..._base.text import listing
 from ..context import Context
@@ -17,10 +18,19 @@ def keep(ctx: Context, ref: Ref, why: str) -> None:
 
 def report_kept(ctx: Context, kept: Sequence[Kept]) -> None:
     """An object that stays because of a missing permission gets a warning too: the user did ask for it to go."""
-    unknown: dict[str, list[Ref]] = {}
     for each in kept:
         keep(ctx, Ref.of(each.obj), each.why)
-        if each.is_unknown:
-            unknown.setdefault(each.why, []).append(Ref.of(each.obj))
-    for why, refs in unknown.items():
-        ctx.outcome.warn(f"Did not delete {listing(refs, 5)}, since {why}.")
+    for error in read_failures(kept):
+        ctx.outcome.warn(error.message)
+
+
+def read_failures(kept: Sequence[Kept]) -> list[BringupError]:
+    """An error for each thing that could not be read, with the objects that stay because of it."""
+    by_cause: dict[tuple[Reason, str], list[Ref]] = {}
+    for each in kept:
+        if each.read_failure:
+            by_cause.setdefault((each.read_failure, each.why), []).append(Ref.of(each.obj))
+    return [
+        BringupError(reason, f"Did not delete {listing(refs, 5)}, since {why}.")
+        for (reason, why), refs in by_cause.items()
+    ]

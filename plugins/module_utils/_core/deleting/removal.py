@@ -14,7 +14,7 @@ from ..rules.protection import Request, as_deleted
 from .custom_resources import objects_exist, objects_of
 from .deletion import delete_allowed
 from .guard import Kept, Review, review
-from .leftovers import report_kept
+from .leftovers import read_failures, report_kept
 
 
 def find_live(ctx: Context, refs: Iterable[Ref]) -> list[Object]:
@@ -28,8 +28,10 @@ def find_live(ctx: Context, refs: Iterable[Ref]) -> list[Object]:
 
 
 def check_removal(ctx: Context, objects: Sequence[Object], request: Request) -> Review:
-    """Find out now about a missing permission. One object of each kind and namespace is enough."""
+    """Fail now for a missing permission. To ask about one object of each kind and namespace is enough."""
     reviewed = review(ctx, objects, request)
+    for error in read_failures(reviewed.kept):
+        raise error
     samples = {(ref.type, ref.namespace): ref for ref in map(Ref.of, reviewed.allowed)}
     ctx.each(
         lambda ref: ctx.cluster.require_permission("delete", ref.type, ref.namespace, name=ref.name), samples.values()

@@ -31,10 +31,6 @@ def _refuse_kept(kept: Sequence[Kept]) -> None:
     """The task says that they must not exist, so it cannot succeed while they do."""
     problems = Problems()
     for each in kept:
-        reason = Reason.STILL_NEEDED
-        if each.is_unknown:
-            reason = Reason.FORBIDDEN
-        elif each.why.endswith(WITHOUT_PURGE):
-            reason = Reason.DATA_LOSS
+        reason = each.read_failure or (Reason.DATA_LOSS if each.why.endswith(WITHOUT_PURGE) else Reason.STILL_NEEDED)
         problems.add(BringupError(reason, f"`delete` names {Ref.of(each.obj)}, which has to stay, since {each.why}."))
     problems.raise_any()
