@@ -16,8 +16,8 @@ dependencies:
     - ruamel.yaml
   galaxy:
     collections:
-      - name: collection/bringup-operators-1.0.0.tar.gz
+      - name: collection/bringup-operators-1.1.0.tar.gz
         type: file
 additional_build_files:
-  - src: dist/bringup-operators-1.0.0.tar.gz
+  - src: dist/bringup-operators-1.1.0.tar.gz
     dest: collection
