@@ -76,7 +76,7 @@ class ItemOptions(TaskOptions):
 class SourceOptions:
     src: Any = raw(
         [
-            "A file, folder, glob or https URL with manifests, or a list of them.",
+            "A file, folder, glob or https URL with manifests, or a list of them. A folder may be a kustomization.",
             "Files are found and decrypted on the controller, as M(ansible.builtin.copy) does. Files named C(*.j2) "
             "are templated, and no others.",
         ]
