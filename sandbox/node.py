@@ -53,7 +53,7 @@ class Node:
     def _notice(self, pod: Object) -> None:
         meta = pod["metadata"]
         if meta.get("deletionGracePeriodSeconds"):
-            self._api.send("DELETE", _path(pod), {"gracePeriodSeconds": 0})
+            self._api.send("DELETE", _path(pod), {"gracePeriodSeconds": 0, "preconditions": {"uid": meta["uid"]}})
         elif meta["uid"] not in self._seen and not pod["status"].get("containerStatuses"):
             self._seen.add(meta["uid"])
             delay = float(meta.get("annotations", {}).get(DELAY, self._delay))

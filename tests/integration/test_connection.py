@@ -221,6 +221,7 @@ def test_an_expired_oidc_token_is_refreshed_and_written_back_only_on_request(clu
     assert (saved["id-token"], saved["refresh-token"]) == (token, "the-refresh-token-next")
 
 
+@pytest.mark.long
 def test_a_long_wait_spends_an_oidc_refresh_token_once(deploy, cluster, tmp_path):
     with identity_provider(cluster, cluster.token) as provider:
         deploy(

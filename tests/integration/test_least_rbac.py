@@ -23,6 +23,7 @@ def limited(cluster, name):
     return run
 
 
+@pytest.mark.long
 def test_olm_modules(limited, shop, cluster, tmp_path):
     samples.generate([shop.describe("1.0.0", "1.1.0")], tmp_path / "bundles")
     limited(

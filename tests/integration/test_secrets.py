@@ -4,6 +4,7 @@ import base64
 import copy
 import json
 
+import pytest
 import yaml
 
 from sandbox import catalogs, samples
@@ -27,6 +28,7 @@ def vaulted(path, *objects):
     return path
 
 
+@pytest.mark.long
 def test_no_module_shows_a_secret(shop, cluster, name, group, tmp_path):
     given, scratch = tmp_path / "given", tmp_path / "scratch"
     (scratch / "tmp").mkdir(parents=True)

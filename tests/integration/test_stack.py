@@ -5,6 +5,7 @@ import signal
 import subprocess
 
 import psutil
+import pytest
 
 from sandbox import catalogs, samples
 from tests.support import runner
@@ -138,6 +139,7 @@ def test_missing_permissions_are_part_of_the_preflight(cluster, name, group):
     assert cluster.run("operator_stack", items=[allowed], **reader).ok().changed
 
 
+@pytest.mark.long
 def test_several_pins_share_a_namespace_behind_a_catalog_of_the_stack(shop, cluster, name, tmp_path):
     packages = [f"{name}-{letter}" for letter in "abc"]
     descriptions = [shop.describe("1.0.0", "1.1.0", "1.2.0", package=package) for package in packages]
@@ -222,6 +224,7 @@ def test_an_interrupt_ends_the_module_and_all_its_threads(cluster, name, tmp_pat
     eventually(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in family), 30)
 
 
+@pytest.mark.long
 def test_an_operator_is_removed_after_the_one_that_requires_it_at_any_parallelism(shop, cluster, name):
     library = f"{name}-lib"
     shop.offer(requires={library: ">=1.0.0"}, also=[shop.describe(package=library)])

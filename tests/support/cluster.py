@@ -57,8 +57,11 @@ class Cluster:
         self.env = {"KUBECONFIG": self.kubeconfig}
 
     def _claim_token(self):
-        """One that no other process uses, so that the audit log tells our requests from theirs."""
-        for uid, token in enumerate(self.home.settings["admin_tokens"]):
+        """One that no other process uses, so that the audit log tells our requests from theirs.
+
+        The first is in the sandbox's own kubeconfig, which anyone may use.
+        """
+        for uid, token in enumerate(self.home.settings["admin_tokens"][1:], start=1):
             self._claim = (self.home.path / f"token-{uid}.lock").open("w")
             with contextlib.suppress(BlockingIOError):
                 fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -93,7 +96,14 @@ class Cluster:
     def kubectl(self, *words, given=None, check=True):
         command = [self.home.path / "bin" / "kubectl", "--kubeconfig", self.home.system_kubeconfig]
         command += ["--cache-dir", self.home.path / "kubectl-cache", *map(str, words)]
-        done = subprocess.run(command, input=given and json.dumps(given), capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            command,
+            input=given and json.dumps(given),
+            capture_output=True,
+            text=True,
+            check=False,
+            timeout=runner.LONGEST,
+        )
         assert not (check and done.returncode), done.stderr
         return done.stdout
 
@@ -125,10 +135,15 @@ class Cluster:
         self.patch(kind, name, {"status": status}, namespace, "--subresource=status")
 
     def delete(self, kind, name, namespace="default"):
-        """kubectl's own wait can miss the moment at which a controller replaces the object, and then never ends."""
-        uid = self.kubectl("get", kind, name, "-n", namespace, "-o", "jsonpath={.metadata.uid}")
-        self.kubectl("delete", kind, name, "-n", namespace, "--wait=false")
-        eventually(lambda: (self.get(kind, name, namespace) or {}).get("metadata", {}).get("uid") != uid)
+        """Returns once that very object is gone. kubectl can wait for ever if another soon takes its name."""
+        for each in kind.split(","):
+            uid = self.get(each, name, namespace)["metadata"]["uid"]
+            self.discard(each, name, namespace)
+            eventually(lambda each=each, uid=uid: self._uid(each, name, namespace) != uid)
+
+    def _uid(self, kind, name, namespace):
+        found = self.get(kind, name, namespace)
+        return found and found["metadata"]["uid"]
 
     def namespace(self, name):
         self.apply(obj("v1", "Namespace", name))
@@ -178,7 +193,7 @@ class Cluster:
     def discard(self, kind, name, namespace=None):
         """Deletes the object if it is there, and does not wait."""
         try:
-            self.api.send("DELETE", self._resources.path(kind, name, namespace))
+            self.api.send("DELETE", self._resources.path(kind, name, namespace), {"propagationPolicy": "Background"})
         except urllib.error.HTTPError as error:
             if error.code != 404:
                 raise

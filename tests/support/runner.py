@@ -27,6 +27,8 @@ def environment(**more):
         "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
         "ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS),
         "ANSIBLE_CONFIG": str(ROOT / "tests" / "support" / "ansible.cfg"),
+        "PYTHONPATH": str(ROOT / "tests" / "support" / "site"),
+        "TEST_BYTECODE_CACHE": str(ROOT / ".pytest_cache" / "bytecode"),
         **{key: str(value) for key, value in more.items()},
     }
 
