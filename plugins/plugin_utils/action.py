@@ -95,7 +95,7 @@ def _with_references(
 
 
 def _reference_to(entry: Any, files: Files, packed: Payload) -> Any:
-    """URLs are fetched by the module, and it is the module that says what is wrong with a bad entry."""
+    """Move a `src` entry's files into the payload. A URL or an invalid entry is left for the module to handle."""
     if not isinstance(entry, str) or not entry.strip() or sources.URL.match(entry):
         return entry
     try:
@@ -105,5 +105,5 @@ def _reference_to(entry: Any, files: Files, packed: Payload) -> Any:
 
 
 def _printable(line: str) -> str:
-    """Text from a cluster must not steer the terminal."""
+    """Replace control characters, so that text from a cluster cannot send escape sequences to the terminal."""
     return "".join(character if character.isprintable() else " " for character in line)

@@ -103,7 +103,7 @@ class Files:
 
 
 def plain_data(value: Any) -> Any:
-    """Ansible's values as JSON's: dates and inline Vault values become text."""
+    """Convert Ansible's values to plain JSON types: dates and inline Vault values become text."""
     if isinstance(value, Mapping):
         return {key if isinstance(key, (int, float)) else str(key): plain_data(item) for key, item in value.items()}
     if isinstance(value, (list, tuple, set)):

@@ -50,14 +50,13 @@ def changes(result: Row) -> list[str]:
 
 
 def page(result: Row, title: str = "") -> str:
-    """Every value goes through `_text`: names and messages come from users and clusters."""
+    """The HTML report. `_text` escapes every value, since names and messages come from users and clusters."""
     rows = result.get("report") or []
     log = "\n".join(
         f"{line['elapsed']:7.1f}s  {line.get('item', '')}: {line['msg']}" for line in result.get("timeline") or []
     )
-    failure = (
-        f"<pre>{_text(result.get('msg'))}</pre>" if result.get("failed") and not result.get("critical_path") else ""
-    )
+    failed_before_any_item = result.get("failed") and not result.get("critical_path")
+    failure = f"<pre>{_text(result.get('msg'))}</pre>" if failed_before_any_item else ""
     return f"""<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">

@@ -28,13 +28,12 @@ def olm_release(settings: Mapping[str, Any]) -> Object:
         raise AnsibleFilterError(
             f'OLM\'s version is the number {version}. Give all three parts in quotes, like "0.46.0".'
         )
+    has_catalog = str(settings.get("catalog", True)).lower() in ("true", "yes", "1")
     return {
         "name": "olm",
         "namespace": "olm",
         "src": src or [f"{RELEASES}/v{str(version).removeprefix('v')}/{file}" for file in ("crds.yaml", "olm.yaml")],
-        "exclude": []
-        if str(settings.get("catalog", True)).lower() in ("true", "yes", "1")
-        else [{"kind": "CatalogSource"}],
+        "exclude": [] if has_catalog else [{"kind": "CatalogSource"}],
         "prune": True,
         **{option: settings[option] for option in ("wait", "wait_timeout") if option in settings},
     }
@@ -43,10 +42,10 @@ def olm_release(settings: Mapping[str, Any]) -> Object:
 def stack_items(lists: Mapping[str, Any], skip_olm: bool = False) -> list[Object]:
     """OLM comes before catalogs and operators, and the `crds` before operators and further items.
 
-    `skip_olm` leaves out the item that `olm` would give, and takes every need of it as met.
+    `skip_olm` leaves out the item that `olm` would give, and drops `olm` from every item's `needs`.
     """
     groups = {name: list(_items(name, lists.get(name))) for name in (*LISTS, "items")}
-    _tell_apart(groups)
+    _make_names_unique(groups)
     olm = [{"name": "olm", "operator_deploy": olm_release(lists["olm"])}] if lists.get("olm") and not skip_olm else []
     items = [*olm, *(item for group in groups.values() for item in group)]
     if lists.get("olm") and all(item["name"] != "olm" for item in items):
@@ -78,7 +77,7 @@ def _items(name: str, entries: Any) -> Iterator[Object]:
             yield {"name": str(label), "needs": needs, LISTS[name][0]: options}
 
 
-def _tell_apart(groups: Mapping[str, Sequence[Object]]) -> None:
+def _make_names_unique(groups: Mapping[str, Sequence[Object]]) -> None:
     """An entry is named by its `name`. Where that is taken, a catalog gets a prefix, and the others a suffix."""
     counts = Counter(item["name"] for group in groups.values() for item in group)
     for item in groups["catalogs"]:

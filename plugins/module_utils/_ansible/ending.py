@@ -1,4 +1,4 @@
-"""The one place where a run ends, with a result or with a failure. All that it says is redacted here."""
+"""Turns a run into its result or its failure, and redacts it."""
 
 from __future__ import annotations
 
@@ -12,13 +12,16 @@ from .arguments import common_names
 
 
 def learn_params(secrets: Secrets, params: Mapping[str, Any]) -> None:
-    """The connection's secrets are learnt when it is made. Here, the path in `client_key` would be taken for one."""
+    """Register the options' secrets for redaction.
+
+    The connection registers its own. Here, the path in `client_key` would be mistaken for a secret.
+    """
     common = common_names()
     secrets.learn_fields({name: value for name, value in params.items() if name not in common})
 
 
 def result_of(work: Callable[[], None], result: Callable[[], Object], secrets: Secrets) -> Object:
-    """Do the work. `result` is asked in any case, so that a failure still tells what was done."""
+    """Do the work. `result` is called even if it fails, so that a failure still lists what was done."""
     returned: Object = {}
     failure = _failure_of(work)
     failure = _failure_of(lambda: returned.update(result())) or failure
@@ -28,8 +31,9 @@ def result_of(work: Callable[[], None], result: Callable[[], Object], secrets: S
         returned = {"changes": [], **returned, "failed": True, "msg": failure.message, "problems": problems}
         returned["reason"] = failure.reason.value
     returned = {**secrets.redacted(returned), "warnings": warnings}
-    if failure and (tracebacks := dict.fromkeys(each.traceback for each in failure.problems if each.traceback)):
-        returned["exception"] = "\n".join(tracebacks)
+    tracebacks = [problem.traceback for problem in failure.problems if problem.traceback] if failure else []
+    if tracebacks:
+        returned["exception"] = "\n".join(dict.fromkeys(tracebacks))
     return returned
 
 

@@ -23,7 +23,7 @@ from .ending import learn_params, result_of
 from .inputs import TaskInputs
 
 DOWNLOAD_SECONDS = 600
-LEAST_DOWNLOAD_SECONDS = 5
+MIN_DOWNLOAD_SECONDS = 5
 
 
 def execute(
@@ -85,11 +85,11 @@ class _Run:
 
 def _download_seconds(wait_timeout: int | None) -> int:
     """A stack may have no `wait_timeout` of its own, and one of 0 means not to wait for the cluster."""
-    return DOWNLOAD_SECONDS if wait_timeout is None else max(wait_timeout, LEAST_DOWNLOAD_SECONDS)
+    return DOWNLOAD_SECONDS if wait_timeout is None else max(wait_timeout, MIN_DOWNLOAD_SECONDS)
 
 
 def _relay(path: str, line: str) -> None:
-    """With `become` the file may be another user's. The line is in `timeline` in any case."""
+    """Append a line to the progress file. With `become` that may fail, but the line is in `timeline` too."""
     with contextlib.suppress(OSError):
         descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
         with open(descriptor, "w", encoding="utf-8", errors="replace") as file:

@@ -123,7 +123,7 @@ class TaskInputs:
 
 
 def _named_objects(value: Any) -> Iterator[Any]:
-    """A removal also takes entries of an earlier run's `changes`."""
+    """The objects to remove. An entry of an earlier run's `changes` is turned into the object that it names."""
     for entry in value if isinstance(value, list) else [value]:
         is_change = isinstance(entry, dict) and {"api_version", "kind", "name"} <= set(entry)
         if is_change:

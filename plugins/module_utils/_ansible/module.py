@@ -27,7 +27,7 @@ class Module(AnsibleModule):  # type: ignore[misc]  # Ansible ships no types.
             self.fail_json(misplaced_value(self.params, spec))
 
     def log(self, msg: str, log_args: Any = None) -> None:
-        """Ansible's only use of the log is to write the arguments to it."""
+        """Log nothing. Ansible would write the module's arguments to the system log."""
 
     def fail_json(self, msg: str, **result: Any) -> None:
         """For Ansible's own failures, such as its check of the arguments."""
@@ -60,7 +60,7 @@ class Module(AnsibleModule):  # type: ignore[misc]  # Ansible ships no types.
         self.exit_json(**result, invocation={"module_args": {}})
 
     def _return_formatted(self, result: Object) -> None:
-        """From 2.19 on, `fail_json` drops a traceback that was not asked for. A bug may not show a second time."""
+        """Always return the traceback, since a bug may not recur. From 2.19 on, `fail_json` drops it by default."""
         super()._return_formatted({**result, "exception": self._traceback} if self._traceback else result)
 
 

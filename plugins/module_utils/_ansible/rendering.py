@@ -43,7 +43,7 @@ class SrcReader:
     host: str  # Completes "Install kustomize ...".
 
     def sources(self, path: str, files: Sequence[str]) -> list[Source]:
-        """For an entry of `src` at `path`: its `files`, its rendering, or both for `choose_sources` to pick from."""
+        """Read one entry of `src`: its plain files, kustomize's output, or both for `choose_sources` to pick from."""
         root = kustomization_at(path)
         if not root:
             return list(map(self.read_manifest, files))
@@ -129,12 +129,12 @@ def _failure(kustomization: str, output: process.Output, files: Sequence[InputFi
     raise_for_invalid_yaml(files)
     stderr = output.stderr.decode(errors="replace").partition("\ngoroutine ")[0]  # Without a panic's stack trace.
     lines = [line for line in stderr.splitlines() if not line.startswith("# Warning")]
-    said = LITERALS.sub("each of a generator's `literals` must be KEY=VALUE", "\n".join(lines))
-    said = " ".join(without_content(said, files).split()).removeprefix("Error: ").removeprefix("error: ")
-    if len(said) > MAX_ERROR_LENGTH:
-        said = f"...{said[-MAX_ERROR_LENGTH:]}"  # The cause comes last.
+    cause = LITERALS.sub("each of a generator's `literals` must be KEY=VALUE", "\n".join(lines))
+    cause = " ".join(without_content(cause, files).split()).removeprefix("Error: ").removeprefix("error: ")
+    if len(cause) > MAX_ERROR_LENGTH:
+        cause = f"...{cause[-MAX_ERROR_LENGTH:]}"  # The cause comes last.
     return BringupError(
         Reason.INVALID_MANIFEST,
-        f"kustomize cannot render {kustomization}: {sentence(said or f'it exited with status {output.status}')} "
+        f"kustomize cannot render {kustomization}: {sentence(cause or f'it exited with status {output.status}')} "
         f"To try a fix, run `kubectl kustomize {os.path.dirname(kustomization) or '.'}`.",
     )

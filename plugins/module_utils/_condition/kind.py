@@ -63,49 +63,50 @@ def _check(options: ConditionOptions, ctx: Context) -> ConditionPlan:
     )
     names = list(options.deployments or [])
     if options.deployments is None or options.state == "absent":
-        names += dig(live, "spec", "deployments", default=[]) + _noted(live)
-    job = ConditionPlan(
-        options, live, managed, [obj for name in dict.fromkeys(names) if (obj := _eligible(name, options, live, ctx))]
-    )
+        names += dig(live, "spec", "deployments", default=[]) + _annotated_deployments(live)
+    found = [_eligible(name, options, live, ctx) for name in dict.fromkeys(names)]
+    checked = ConditionPlan(options, live, managed, list(filter(None, found)))
     if options.state == "absent":
-        return job
-    step = plan(ctx, _desired(job), force_conflicts=options.force_conflicts) if not live else None
+        return checked
+    step = plan(ctx, _desired(checked), force_conflicts=options.force_conflicts) if not live else None
     if step and step.obstacle:
         lacks_crd = step.obstacle.reason is Reason.UNKNOWN_KIND
         advice = "Install OLM, or its OperatorCondition CRD alone." if lacks_crd else "Create the namespace first."
         ctx.mode.refuse_obstacle(BringupError(step.obstacle.reason, f"{step.obstacle.message} {advice}"))
-    return replace(job, step=step)
+    return replace(checked, step=step)
 
 
-def _run(job: ConditionPlan, ctx: Context) -> None:
-    options = job.options
+def _run(checked: ConditionPlan, ctx: Context) -> None:
+    options = checked.options
     if options.state == "absent":
-        _remove(job, ctx)
+        _remove(checked, ctx)
         return
-    condition = commit(ctx, job.step) if job.step else _update(job, ctx)
+    condition = commit(ctx, checked.step) if checked.step else _update(checked, ctx)
     for wanted in conditions.access_to(condition):
-        _ensure_access(wanted, ctx)
+        _ensure_rbac(wanted, ctx)
     change = functools.partial(conditions.with_variable, name=options.name)
-    ctx.result(ConditionResult).deployments = list(map(name_of, job.deployments))
-    _roll(job, ctx, [edit(ctx, Ref.of(deployment), change) for deployment in job.deployments])
+    ctx.result(ConditionResult).deployments = list(map(name_of, checked.deployments))
+    _await_rollouts(checked, ctx, [edit(ctx, Ref.of(deployment), change) for deployment in checked.deployments])
 
 
-def _noted(live: Object | None) -> list[str]:
-    return list(filter(None, annotations_of(live).get(conditions.OTHER_DEPLOYMENTS, "").split(","))) if live else []
+def _annotated_deployments(live: Object | None) -> list[str]:
+    """The Deployments that the condition lists in our annotation, and not in its spec."""
+    if not live:
+        return []
+    names = annotations_of(live).get(conditions.OTHER_DEPLOYMENTS, "").split(",")
+    return [name for name in names if name]
 
 
 def _eligible(name: str, options: ConditionOptions, live: Object | None, ctx: Context) -> Object | None:
+    """The Deployment, if the task may change it. Otherwise it is reported in `skipped`."""
     deployment = ctx.cluster.get(DEPLOYMENT.ref(name, options.namespace))
     owner = conditions.csv_owner(deployment) if deployment else ""
+    was_included = name in _annotated_deployments(live) and (options.deployments is None or options.state == "absent")
     if deployment is None:
         cause = "it does not exist"
     elif owner not in ("", options.name):
         cause = f"it is owned by the CSV {owner}, not {options.name}"
-    elif (
-        not owner
-        and options.require_csv_owner
-        and not (name in _noted(live) and (options.deployments is None or options.state == "absent"))
-    ):
+    elif not owner and options.require_csv_owner and not was_included:
         cause = f"it is not owned by the CSV {options.name}; `require_csv_owner: false` includes it"
     else:
         return deployment
@@ -115,17 +116,17 @@ def _eligible(name: str, options: ConditionOptions, live: Object | None, ctx: Co
     return None
 
 
-def _settings(job: ConditionPlan, live: Object | None) -> Object:
+def _settings(checked: ConditionPlan, live: Object | None) -> Object:
     """A merge patch with what the task says. What it leaves out is kept."""
-    options = job.options
+    options = checked.options
     settings: Object = {}
     annotations: Object = {}
-    if options.service_accounts is not None and not job.managed_by_olm:
+    if options.service_accounts is not None and not checked.managed_by_olm:
         settings["serviceAccounts"] = list(options.service_accounts) or None
-    if options.deployments is not None and not job.managed_by_olm:
-        settings["deployments"] = [name_of(d) for d in job.deployments if conditions.csv_owner(d)] or None
-        others = ",".join(name_of(d) for d in job.deployments if not conditions.csv_owner(d))
-        if others or _noted(live):
+    if options.deployments is not None and not checked.managed_by_olm:
+        settings["deployments"] = [name_of(d) for d in checked.deployments if conditions.csv_owner(d)] or None
+        others = ",".join(name_of(d) for d in checked.deployments if not conditions.csv_owner(d))
+        if others or _annotated_deployments(live):
             annotations[conditions.OTHER_DEPLOYMENTS] = others or None
     if options.overrides is not None:
         now = timestamp()
@@ -134,24 +135,26 @@ def _settings(job: ConditionPlan, live: Object | None) -> Object:
         )
     # An empty list that is there already says the same as none.
     settings = {key: value for key, value in settings.items() if value or dig(live, "spec", key)}
-    return {
-        **({"spec": settings} if settings else {}),
-        **({"metadata": {"annotations": annotations}} if annotations else {}),
-    }
+    patch: Object = {}
+    if settings:
+        patch["spec"] = settings
+    if annotations:
+        patch["metadata"] = {"annotations": annotations}
+    return patch
 
 
-def _desired(job: ConditionPlan) -> Object:
-    return dict(merged(job.ref.new(spec={}), _settings(job, None)))
+def _desired(checked: ConditionPlan) -> Object:
+    return dict(merged(checked.ref.new(spec={}), _settings(checked, None)))
 
 
-def _update(job: ConditionPlan, ctx: Context) -> Object:
-    accounts = dig(job.live, "spec", "serviceAccounts", default=[])
-    if job.managed_by_olm and not set(job.options.service_accounts or ()) <= set(accounts):
-        ctx.outcome.warn(f"OLM manages {job.ref} and keeps its service accounts at {listing(accounts)}.")
-    return edit(ctx, job.ref, lambda live: merged(live, _settings(job, live))) or apply(ctx, _desired(job))
+def _update(checked: ConditionPlan, ctx: Context) -> Object:
+    accounts = dig(checked.live, "spec", "serviceAccounts", default=[])
+    if checked.managed_by_olm and not set(checked.options.service_accounts or ()) <= set(accounts):
+        ctx.outcome.warn(f"OLM manages {checked.ref} and keeps its service accounts at {listing(accounts)}.")
+    return edit(ctx, checked.ref, lambda live: merged(live, _settings(checked, live))) or apply(ctx, _desired(checked))
 
 
-def _ensure_access(wanted: Object, ctx: Context) -> None:
+def _ensure_rbac(wanted: Object, ctx: Context) -> None:
     ref = Ref.of(wanted)
     live = ctx.cluster.get(ref)
     if live and live.get("roleRef") != wanted.get("roleRef"):  # That field cannot be changed.
@@ -162,27 +165,32 @@ def _ensure_access(wanted: Object, ctx: Context) -> None:
         apply(ctx, merged({"metadata": {"labels": {"olm.managed": "true"}}}, wanted), force_conflicts=True)
 
 
-def _roll(job: ConditionPlan, ctx: Context, deployments: Sequence[Object | None]) -> None:
-    if job.options.wait:
-        await_ready(ctx, list(filter(None, deployments)), Readiness(grace=job.options.failure_grace))
+def _await_rollouts(checked: ConditionPlan, ctx: Context, deployments: Sequence[Object | None]) -> None:
+    if checked.options.wait:
+        await_ready(ctx, list(filter(None, deployments)), Readiness(grace=checked.options.failure_grace))
 
 
-def _remove(job: ConditionPlan, ctx: Context) -> None:
-    if job.managed_by_olm:
+def _remove(checked: ConditionPlan, ctx: Context) -> None:
+    if checked.managed_by_olm:
         ctx.outcome.warn(
-            f"OLM manages {job.ref} and would only restore it, so it stays. `overrides: []` clears its overrides."
+            f"OLM manages {checked.ref} and would only restore it, so it stays. `overrides: []` clears its overrides."
         )
         return
-    access = filter(None, (ctx.cluster.get(kind.ref(job.ref.name, job.ref.namespace)) for kind in (ROLE_BINDING, ROLE)))
-    ours = [obj for obj in access if created_by_us(obj) or any(o["kind"] == job.ref.kind for o in owners_of(obj))]
-    change = functools.partial(conditions.without_variable, name=job.options.name)
-    if dig(job.live, "spec", "deployments"):
-        # Or a running OLM would put the variable back. The annotation lets a killed run still find them.
-        noted = {conditions.OTHER_DEPLOYMENTS: ",".join(map(name_of, job.deployments))}
+    access = filter(
+        None, (ctx.cluster.get(kind.ref(checked.ref.name, checked.ref.namespace)) for kind in (ROLE_BINDING, ROLE))
+    )
+    ours = [obj for obj in access if created_by_us(obj) or any(o["kind"] == checked.ref.kind for o in owners_of(obj))]
+    change = functools.partial(conditions.without_variable, name=checked.options.name)
+    if dig(checked.live, "spec", "deployments"):
+        # Empty spec.deployments first, or a running OLM would put the variable back. The names move to the
+        # annotation, so that the next run still finds them if this one is killed.
+        annotations = {conditions.OTHER_DEPLOYMENTS: ",".join(map(name_of, checked.deployments))}
         edit(
-            ctx, job.ref, lambda live: merged(live, {"metadata": {"annotations": noted}, "spec": {"deployments": None}})
+            ctx,
+            checked.ref,
+            lambda live: merged(live, {"metadata": {"annotations": annotations}, "spec": {"deployments": None}}),
         )
-    rolled = [edit(ctx, Ref.of(deployment), change) for deployment in job.deployments]
-    delete(ctx, [job.live] if job.live else [])
+    edited = [edit(ctx, Ref.of(deployment), change) for deployment in checked.deployments]
+    delete(ctx, [checked.live] if checked.live else [])
     delete(ctx, ours)
-    _roll(job, ctx, rolled)
+    _await_rollouts(checked, ctx, edited)

@@ -23,8 +23,8 @@ def _overrides(given: list[Any], option: str) -> list[Object]:
         check_keys(entry, [*OVERRIDE_DEFAULTS, "status"], what)
         if entry.get("status") is None:
             raise invalid(f"{what} needs a `status`.")
-        words = {key: str(value) for key, value in entry.items() if value is not None}
-        overrides.append({**OVERRIDE_DEFAULTS, **words, "status": condition_status(entry["status"])})
+        fields = {key: str(value) for key, value in entry.items() if value is not None}
+        overrides.append({**OVERRIDE_DEFAULTS, **fields, "status": condition_status(entry["status"])})
     return overrides
 
 

@@ -31,10 +31,10 @@ class OperatorDeployInfo(Task[DeployInfoOptions]):
         result.openshift = bool(ctx.cluster.resource(CLUSTER_VERSION))
         result.openshift_version = _if_allowed(ctx, "openshift_version", _openshift_version)
         result.cluster_uid = _if_allowed(ctx, "cluster_uid", Cluster.uid)
-        with ctx.snapshot() as snapshot:
-            rows = (
-                [_row(ref, options, snapshot) for ref in deployments_of(options, snapshot)] if options.namespace else []
-            )
+        rows = []
+        if options.namespace:
+            with ctx.snapshot() as snapshot:
+                rows = [_row(ref, options, snapshot) for ref in deployments_of(options, snapshot)]
         result.deployments = rows
         result.installed = any(row["exists"] for row in rows)
         result.ready = bool(rows) and all(row["ready"] for row in rows)
@@ -43,7 +43,7 @@ class OperatorDeployInfo(Task[DeployInfoOptions]):
 
 
 def _if_allowed(ctx: Context, name: str, read: Callable[[Cluster], str | None]) -> str | None:
-    """A user with permissions in one namespace alone may not read it, which must not fail the task."""
+    """Read a cluster-wide value. For a user who may not, it is None and is listed in `unverified`."""
     try:
         return read(ctx.cluster)
     except BringupError as error:
@@ -54,7 +54,7 @@ def _if_allowed(ctx: Context, name: str, read: Callable[[Cluster], str | None]) 
 
 
 def _openshift_version(cluster: Cluster) -> str | None:
-    """The last one that was fully rolled out; during the first install, the one on its way."""
+    """The last version that was fully rolled out. During the first install, the one being installed."""
     status = dig(cluster.get(CLUSTER_VERSION.ref("version")), "status", default={})
     completed = [entry["version"] for entry in status.get("history") or [] if entry.get("state") == "Completed"]
     return str(completed[0]) if completed else dig(status, "desired", "version") or None

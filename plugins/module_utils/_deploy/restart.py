@@ -30,9 +30,9 @@ class Restart:
 def check(options: DeployOptions, ctx: Context) -> Restart:
     with ctx.snapshot() as snapshot:
         refs = deployments_of(options, snapshot)
-    refs = refs or [
-        Ref.of(obj) for obj in with_namespaces(ctx, options.manifests, options.namespace) if DEPLOYMENT.matches(obj)
-    ]
+    if not refs:
+        objects = with_namespaces(ctx, options.manifests, options.namespace)
+        refs = [Ref.of(obj) for obj in objects if DEPLOYMENT.matches(obj)]
     if not refs:
         message = (
             f"No Deployment of {options.name} is on record in namespace {options.namespace}. "
@@ -47,14 +47,14 @@ def run(plan: Restart, ctx: Context) -> None:
     now = timestamp("milliseconds")
     restarted: list[Object] = []
 
-    def stamped(live: Object) -> Object:
+    def with_restart_annotation(live: Object) -> Object:
         ref = Ref.of(live)
         if dig(live, "spec", "paused") and dig(live, "spec", "replicas"):
             raise BringupError(Reason.ROLLOUT_FAILED, f"{ref} is paused, so it would not restart. {how_to_resume(ref)}")
         return dict(merged(live, nested(RESTARTED_AT, now)))
 
     def restart(ref: Ref) -> None:
-        live = edit(ctx, ref, stamped)
+        live = edit(ctx, ref, with_restart_annotation)
         if live:
             restarted.append(live)
             return

@@ -1,4 +1,4 @@
-"""An OperatorCondition's surroundings, in exactly the form that OLM gives them, so that the two never fight."""
+"""An OperatorCondition's Role, RoleBinding and variable, exactly as OLM writes them, so that OLM changes nothing."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def csv_owner(obj: Object) -> str:
 
 
 def access_to(condition: Object) -> tuple[Object, Object]:
-    """The Role and the RoleBinding."""
+    """The Role and the RoleBinding that let the operator update its condition."""
     ref = Ref.of(condition)
     metadata = {"ownerReferences": [reference_to(condition, block_deletion=False)]}
     rule = {
@@ -43,8 +43,9 @@ def with_variable(deployment: Object, name: str) -> Object:
     wanted = {"name": VARIABLE, "value": name}
 
     def corrected(env: list[Object]) -> list[Object]:
-        present = any(variable["name"] == VARIABLE for variable in env)
-        return [wanted if variable["name"] == VARIABLE else variable for variable in env] if present else [*env, wanted]
+        if not any(variable["name"] == VARIABLE for variable in env):
+            return [*env, wanted]
+        return [wanted if variable["name"] == VARIABLE else variable for variable in env]
 
     containers = [
         {**container, "env": corrected(container.get("env", []))} for container in dig(deployment, *CONTAINERS)
@@ -53,7 +54,7 @@ def with_variable(deployment: Object, name: str) -> Object:
 
 
 def without_variable(deployment: Object, name: str) -> Object:
-    """One that names another condition is not ours to remove."""
+    """Remove the variable, unless it names another condition."""
     ours = {"name": VARIABLE, "value": name}
     containers = [
         merged(container, {"env": [variable for variable in container.get("env", []) if variable != ours] or None})
@@ -63,6 +64,6 @@ def without_variable(deployment: Object, name: str) -> Object:
 
 
 def stamped(overrides: Sequence[Object], present: Sequence[Object], now: str) -> list[Object]:
-    """Each override with its time of transition, which stays for as long as its status does."""
+    """Add lastTransitionTime to each override. It stays the same for as long as the status does."""
     times = {(old["type"], old["status"]): old.get("lastTransitionTime") for old in present}
     return [merged(new, {"lastTransitionTime": times.get((new["type"], new["status"]), now)}) for new in overrides]

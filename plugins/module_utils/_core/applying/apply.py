@@ -1,4 +1,4 @@
-"""The one apply: read, compare, and write only on drift. `plan` changes nothing; `commit` carries a plan out."""
+"""Applying one object: read, compare, and write only on drift. `plan` changes nothing; `commit` carries a plan out."""
 
 from __future__ import annotations
 
@@ -124,7 +124,7 @@ def commit(ctx: Context, step: Step) -> Object:
     """Carry out a step, and return the object as it is now (in check mode, as it would be)."""
 
     def send() -> Object:
-        applied = write(ctx, _when_possible(ctx, step), lambda stale: plan_with(ctx, stale.desired, stale.options))
+        applied = write(ctx, _after_obstacle(ctx, step), lambda stale: plan_with(ctx, stale.desired, stale.options))
         if step.method is not Method.REQUEST_PROJECT:
             expectation = Expectation(
                 applied, lambda live: not plan_over(ctx, step.desired, live, step.options).changes
@@ -157,7 +157,7 @@ def write(ctx: Context, step: Step, plan_again: Callable[[Step], Step]) -> Objec
 
 
 def _write_once(ctx: Context, step: Step) -> Object:
-    """It fails with a conflict unless the object is still as the step found it."""
+    """Send the step's writes. They fail with a conflict if the object has changed since it was planned."""
     if step.method is Method.REQUEST_PROJECT:
         return write_project(ctx, step)
     version = step.live["metadata"]["resourceVersion"] if step.live else MUST_NOT_EXIST
@@ -186,8 +186,8 @@ def _patch(ctx: Context, step: Step, version: str) -> Object:
     return ctx.cluster.patch(step.ref, patch, manager=ownership.MANAGER)
 
 
-def _when_possible(ctx: Context, step: Step) -> Step:
-    """Plan again, now that what stood in the way may be gone."""
+def _after_obstacle(ctx: Context, step: Step) -> Step:
+    """If the step has an obstacle, wait for that to go away and plan again."""
     if not step.obstacle:
         return step
     ref = step.ref
@@ -197,17 +197,17 @@ def _when_possible(ctx: Context, step: Step) -> Step:
     desired = with_namespace(ctx, step.desired, ref.namespace or "default")
     if account := token_account(desired):
         _await_account(ctx, ref, account)
-    return retry_while_webhook_down(ctx, lambda: _unobstructed(plan_with(ctx, desired, step.options)))
+    return retry_while_webhook_down(ctx, lambda: _raise_if_webhook_down(plan_with(ctx, desired, step.options)))
 
 
-def _unobstructed(step: Step) -> Step:
+def _raise_if_webhook_down(step: Step) -> Step:
     if step.obstacle and step.obstacle.reason is Reason.WEBHOOK_UNREACHABLE:
         raise step.obstacle
     return step
 
 
 def _await_account(ctx: Context, secret: Ref, account: Ref) -> None:
-    """A new namespace gets its default account a moment later."""
+    """Wait for a token Secret's ServiceAccount. A new namespace gets its default one only after a moment."""
 
     def evaluate(_snapshot: ClusterSnapshot, _history: StatusHistory) -> list[Status]:
         if ctx.cluster.get(account):

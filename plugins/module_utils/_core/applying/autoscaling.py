@@ -1,4 +1,4 @@
-"""A manifest's `replicas` gives way to an autoscaler."""
+"""Leaves `replicas` out of a manifest while an autoscaler manages it."""
 
 from __future__ import annotations
 

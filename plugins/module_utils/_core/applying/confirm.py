@@ -1,7 +1,7 @@
-"""The last look before a task reports success: is what it wrote still there?
+"""The final check before a task reports success: what it wrote must still be there.
 
-Runs take no lock, so that an unchanged one writes nothing and a killed one holds up no other. Each write is guarded by
-the version that was read instead, and this check finds what was undone afterwards.
+Runs take no lock, so that an unchanged run writes nothing and a killed run blocks no other. Instead, each write carries
+the resourceVersion that was read, and this check finds writes that another run undid afterwards.
 """
 
 from __future__ import annotations
@@ -51,7 +51,7 @@ def _undone(ctx: Context, ref: Ref, expected: Expectation) -> str:
 
 
 def _version(obj: Object) -> object:
-    """What differs after a write, other than one to the status."""
+    """A value that changes with every write to the object, except a write to its status."""
     metadata = obj["metadata"]
     return (
         metadata["uid"],

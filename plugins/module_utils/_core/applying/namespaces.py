@@ -19,7 +19,7 @@ from ..waiting.gone import wait_until_gone
 from .apply import commit, plan_over
 from .steps import ApplyOptions, Step
 
-COLLECTION_SECONDS = 20
+GARBAGE_COLLECTION_SECONDS = 20
 
 
 def plan_namespace(ctx: Context, name: str, owner: str) -> Step | None:
@@ -63,14 +63,14 @@ def _contents(ctx: Context, name: str) -> list[Object]:
     def is_default(obj: Object) -> bool:
         return any(recognises(obj) for recognises in (is_default_object, *ctx.hooks.default_objects))
 
-    def held() -> list[Object]:
+    def list_contents() -> list[Object]:
         queries = [Query(kind, name) for kind in ctx.cluster.namespaced_kinds() if kind.kind != "Event"]
         lists = ctx.each(lambda query: list(ctx.cluster.each(query, metadata_only=True)), queries)
         return [obj for objects in lists for obj in objects if not is_default(obj) and not is_deleting(obj)]
 
-    contents = held()
+    contents = list_contents()
     if contents and all(map(owners_of, contents)):
-        # What the deleted objects owned is still on its way out.
-        wait_until_gone(ctx, contents, grace_period=COLLECTION_SECONDS)
-        return held()
+        # The garbage collector may still be deleting what the deleted objects owned.
+        wait_until_gone(ctx, contents, grace_period=GARBAGE_COLLECTION_SECONDS)
+        return list_contents()
     return contents

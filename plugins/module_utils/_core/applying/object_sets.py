@@ -38,11 +38,11 @@ class AdmissionPendingError(BringupError):
 def with_namespaces(ctx: Context, manifests: Sequence[Manifest], namespace: str) -> list[Object]:
     crds = [manifest.obj for manifest in manifests if CRD.matches(manifest.obj) and "spec" in manifest.obj]
     scopes = {kind: crd["spec"].get("scope") != "Cluster" for crd in crds for kind in served_kinds(crd)}
-    settled = [
+    placed = [
         m._replace(obj=with_namespace(ctx, m.obj, namespace, namespaced=scopes.get(Ref.of(m.obj).type)))
         for m in manifests
     ]
-    return [manifest.obj for manifest in distinct(settled)]
+    return [manifest.obj for manifest in distinct(placed)]
 
 
 def plan_set(
@@ -54,7 +54,7 @@ def plan_set(
     coming: Collection[str] = (),
     create_only: Callable[[Object], bool] = lambda obj: False,
 ) -> SetPlan:
-    """`coming` are namespaces that the caller creates first."""
+    """Plan every object, and raise all problems together. `coming` are namespaces that the caller creates first."""
     problems = Problems()
     crds = [o for o in objects if CRD.matches(o) and not (create_only(o) and ctx.cluster.get(Ref.of(o)))]
     planned_crds = set(map(Ref.of, crds))
@@ -146,7 +146,7 @@ def _final_error(ctx: Context, obj: Object, obstacle: BringupError, supplied: _S
 
 
 def apply_set(ctx: Context, planned: SetPlan, *, wait: bool, amend: Amend | None = None) -> list[Object]:
-    """Returns the objects other than CRDs.
+    """Apply the set stage by stage. Returns the applied objects other than CRDs.
 
     What admission refuses for now is put off until the rest is written, since the rest may be what lets it in: the
     Deployment behind a webhook that is down, a raised quota, a changed policy.
@@ -154,7 +154,7 @@ def apply_set(ctx: Context, planned: SetPlan, *, wait: bool, amend: Amend | None
     writer = _Writer(ctx, amend)
     late = [d for d in planned.definitions if is_blocked(d.step)]
     late_kinds = {kind for definition in late for kind in served_kinds(definition.step.desired)}
-    writer.put_off += [step for step in planned.steps if step.ref.type in late_kinds]
+    writer.deferred += [step for step in planned.steps if step.ref.type in late_kinds]
     steps = [step for step in planned.steps if step.ref.type not in late_kinds]
     first = [step for step in steps if ctx.hooks.stage_of(step.desired) is Stage.DEFINITIONS]
     later = [step for step in steps if ctx.hooks.stage_of(step.desired) is not Stage.DEFINITIONS]
@@ -164,15 +164,16 @@ def apply_set(ctx: Context, planned: SetPlan, *, wait: bool, amend: Amend | None
     apply_crds(ctx, [d for d in planned.definitions if d not in late], await_served=await_served)
     writer.write(later)
     apply_crds(ctx, late, await_served=await_served)
-    writer.write_the_rest()
+    writer.write_deferred()
     return list(writer.applied.values())
 
 
 def is_blocked(step: Step) -> bool:
+    """Whether admission refuses the step for now, or a webhook that it needs is down."""
     obstacle = step.obstacle
-    return isinstance(obstacle, AdmissionPendingError) or bool(
-        obstacle and obstacle.reason is Reason.WEBHOOK_UNREACHABLE
-    )
+    if obstacle is None:
+        return False
+    return isinstance(obstacle, AdmissionPendingError) or obstacle.reason is Reason.WEBHOOK_UNREACHABLE
 
 
 class _Writer:
@@ -180,21 +181,21 @@ class _Writer:
         self._ctx, self._amend = ctx, amend
         self._written: list[Step] = []
         self.applied: dict[Ref, Object] = {}
-        self.put_off: list[Step] = []
+        self.deferred: list[Step] = []
 
     def write(self, steps: Sequence[Step]) -> None:
         for stage in in_stages(steps, self._stage_of):
             checked = self._ctx.each(self._checked_again, self._amended(stage))
             due = [step for step in checked if not is_blocked(step)]
-            self.put_off += [step for step in checked if is_blocked(step)]
+            self.deferred += [step for step in checked if is_blocked(step)]
             self._commit(due)
 
-    def write_the_rest(self) -> None:
-        put_off, self.put_off = self.put_off, []
-        if not put_off:
+    def write_deferred(self) -> None:
+        deferred, self.deferred = self.deferred, []
+        if not deferred:
             return
         earlier = list(self._written)
-        for stage in in_stages(put_off, self._stage_of):
+        for stage in in_stages(deferred, self._stage_of):
             self._commit(self._amended(stage))
         # A workload that was written before its configuration has to roll once more.
         self._commit([new for old, new in zip(earlier, self._amended(earlier)) if new is not old])
@@ -206,7 +207,7 @@ class _Writer:
         return self._amend(steps, self.applied) if self._amend else list(steps)
 
     def _checked_again(self, step: Step) -> Step:
-        """What stood in the way of a step before the first write may be gone by now."""
+        """Plan a step with an obstacle again, since the writes so far may have removed it."""
         if not step.obstacle or step.obstacle.reason is Reason.UNKNOWN_KIND:
             return step
         try:
@@ -223,10 +224,12 @@ class _Writer:
 
 
 def _commit(ctx: Context, step: Step) -> Object:
-    """For a moment after a CRD, a quota or a policy has changed, the server still goes by the old one."""
+    """Commit, with retries: just after a CRD, a quota or a policy has changed, the server still uses the old one."""
     awaits_admission = isinstance(step.obstacle, AdmissionPendingError)
     follows_crd = step.obstacle is not None and step.obstacle.reason is Reason.UNKNOWN_KIND
-    for _attempt in range(RETRIES if awaits_admission or follows_crd else 0):
+    if not (awaits_admission or follows_crd):
+        return commit(ctx, step)
+    for _attempt in range(RETRIES):
         try:
             return commit(ctx, step)
         except ApiError as error:

@@ -16,7 +16,7 @@ from ..waiting.targets import await_matches, find_now, matches
 
 
 def check_patches(ctx: Context, patches: Sequence[Patch], namespace: str, safety: CrdSafety | None = None) -> None:
-    """Whether we may make the patches that are due on objects that exist already."""
+    """Check permissions and CRD changes for the patches that would change an existing object."""
     problems = Problems()
     with ctx.snapshot() as snapshot:
         for patch in patches:

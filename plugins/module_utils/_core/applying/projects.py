@@ -34,14 +34,14 @@ def plan_project(ctx: Context, desired: Object, options: ApplyOptions) -> Step:
 
 
 def write_project(ctx: Context, step: Step) -> Object:
-    """Returns the namespace."""
+    """Request the project if it is new, and set its labels and annotations. Returns its namespace."""
     name, annotations = step.ref.name, _metadata(step.desired)["metadata"].get("annotations", {})
     if step.live is None:
         described = {field: annotations[key] for field, key in DESCRIPTIONS.items() if key in annotations}
         ctx.record(Change(step.ref, None, ctx.cluster.create(PROJECT_REQUEST.ref(name).new(**described))))
     # Our label lets `purge` delete the project later, but a project's administrator may not label it.
-    may_mark = step.live is None and _may_patch(ctx, NAMESPACE.ref(name))
-    patch = with_created_label(_metadata(step.desired)) if may_mark else _metadata(step.desired)
+    may_label = step.live is None and _may_patch(ctx, NAMESPACE.ref(name))
+    patch = with_created_label(_metadata(step.desired)) if may_label else _metadata(step.desired)
     return edit(ctx, NAMESPACE.ref(name), lambda live: merged(live, patch)) or step.desired
 
 

@@ -1,4 +1,4 @@
-"""Asks the server what an apply would do, and finds the way of writing that gives the manifest's object."""
+"""Asks the server what an apply would do, and chooses how to write: apply, patch and apply, or recreate."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def dry_run(ctx: Context, step: Step, upgraded: Object | None) -> Step:
 
 
 def _pods_of(ctx: Context, live: Object) -> list[Object]:
-    """Those of a Job that is at work."""
+    """The pods of an active Job. Any other object gives none."""
     if not (JOB.matches(live) and dig(live, "status", "active")):
         return []
     return list(ctx.cluster.each(Query(POD, namespace_of(live), selector=f"job-name={name_of(live)}")))
@@ -84,7 +84,7 @@ def _warn_of_removals(ctx: Context, step: Step, fields: Sequence[str]) -> None:
 
 
 def _try_apply(ctx: Context, sent: Object) -> tuple[Object | None, Sequence[Conflict], ApiError | None]:
-    """The result of a forced apply, the conflicts that make it need force, and why it is invalid if it is."""
+    """Dry-run an apply, with force if it conflicts. Returns the result, the conflicts, and any validation error."""
     conflicts: Sequence[Conflict] = []
     while True:
         try:
@@ -112,11 +112,11 @@ def _recreate(ctx: Context, step: Step, live: Object) -> Step:
     """Before the old object goes, make sure that the server takes the new one, by a dry run under another name."""
     ref, sent = step.ref, step.sent
     ctx.cluster.require_permission("delete", ref.type, ref.namespace, name=ref.name)
-    stand_in = ref.name[:-5] + secrets.token_hex(3)[:5]
+    trial_name = ref.name[:-5] + secrets.token_hex(3)[:5]
     try:
-        ctx.cluster.apply(merged(sent, {"metadata": {"name": stand_in}}), force=False, dry_run=True)
+        ctx.cluster.apply(merged(sent, {"metadata": {"name": trial_name}}), force=False, dry_run=True)
     except ApiError as error:
         if error.reason is Reason.REJECTED and not error.is_temporary:
-            raise BringupError(error.reason, error.message.replace(stand_in, ref.name)) from None
+            raise BringupError(error.reason, error.message.replace(trial_name, ref.name)) from None
         raise
     return replace(step, result=merged(ownership.metadata_of_others(live, sent), sent), method=Method.RECREATE)

@@ -27,6 +27,8 @@ class ApplyOptions:
 
 @dataclass(frozen=True)
 class Step:
+    """The plan for applying one object."""
+
     desired: Object
     live: Object | None
     result: Object | None  # The object afterwards; None if nothing would change.

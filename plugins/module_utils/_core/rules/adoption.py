@@ -1,8 +1,8 @@
 """Upgrading an object as if we had installed it.
 
 Server-side apply removes only fields that we alone hold. What kubectl or Helm set at the install stays, and so do the
-server's defaults. Beside the new manifest these can even make the object invalid, as a variable with both `value` and
-`valueFrom` is. This file works out the object without them, which is then written by a patch before the apply.
+server's defaults. Merged with the new manifest, these can even make the object invalid: for example, a variable ends
+up with both `value` and `valueFrom`. This file works out the object without them. A patch writes it before the apply.
 """
 
 from __future__ import annotations
@@ -32,6 +32,7 @@ PROBE_HANDLERS = {"exec", "grpc", "httpGet", "tcpSocket"}
 
 
 def is_installer(entry: Object) -> bool:
+    """Whether a managedFields entry is from kubectl or Helm installing the object."""
     return entry.get("manager") in (*APPLIERS, *CREATORS) and not entry.get("subresource")
 
 
@@ -57,7 +58,7 @@ def _is_inherited(field: Field, entry: Object, live: Object, sent: Object) -> bo
 
 
 def _is_partial_at(field: Field, sent: Object) -> bool:
-    """Whether the manifest is silent on something so central that it cannot be meant to describe the whole object."""
+    """Whether the manifest omits the field's whole top-level key, or a Service's selector. It is then a partial one."""
     if kinds.SERVICE.matches(sent) and field[:2] == ("f:spec", "f:selector"):
         return "selector" not in dig(sent, "spec", default={})
     return field[0].removeprefix("f:") not in sent
@@ -148,7 +149,7 @@ def _is_same(step: str, live_item: Any, sent_item: Any) -> bool:
 
 
 def _is_superseded(key: str, sent: Object, parent: Field) -> bool:
-    """Whether the manifest makes another choice in a place that takes one of several fields."""
+    """Whether the manifest sets a field that is mutually exclusive with `key`."""
     holder = parent[-1] if parent else ""
     if key == "rollingUpdate" and holder in ("f:strategy", "f:updateStrategy"):
         return sent.get("type") in ("Recreate", "OnDelete") and len(parent) == 2

@@ -60,7 +60,7 @@ class Rule:
         """What the object says now."""
         if self.field:
             now = f"{dotted(self.field)} is {self._shown(obj, dig(obj, *self.field))}"
-            if self._names_its_value or self.is_met(obj):
+            if self._can_show_value or self.is_met(obj):
                 return now
             return f"{now}, and should be {self._shown(obj, self.equals)}"
         found = condition(obj, self.condition)
@@ -68,15 +68,15 @@ class Rule:
         return f"condition {self.condition} is {found.get('status', 'not set')}" + (f" ({detail})" if detail else "")
 
     def __str__(self) -> str:
-        if self._names_its_value:
+        if self._can_show_value:
             return f"{dotted(self.field)} = {json.dumps(self.equals, ensure_ascii=False)}"
         if self.field:
             return f"a certain value in {dotted(self.field)}"
         return f"{self.condition}={self.status}" + (f" with reason {self.reason}" if self.reason else "")
 
     @property
-    def _names_its_value(self) -> bool:
-        """Outside `status`, only the object tells whether the value is secret, so `describe` names it instead."""
+    def _can_show_value(self) -> bool:
+        """Whether `equals` is safe to print without the object at hand. If not, `describe` prints it, masked."""
         if self.field[:1] != ("status",):
             return False
         any_object = Kind("", self.kind).ref(self.name).new()
@@ -101,7 +101,7 @@ def _text(value: Any) -> str:
 
 @dataclass(frozen=True)
 class Readiness:
-    """A task's say in what is ready and what has failed."""
+    """A task's `ready`, `failed_when` and `failure_grace`."""
 
     ready: Sequence[Rule] = ()
     failed_when: Sequence[Rule] = ()
@@ -111,7 +111,7 @@ class Readiness:
         return Readiness((*self.ready, *other.ready), (*self.failed_when, *other.failed_when), self.grace)
 
     def refuse_idle_rules(self, refs: Sequence[Ref]) -> None:
-        """A rule with a misspelt kind or name would silently check nothing."""
+        """Raise for a rule that matches none of `refs`. With a misspelt kind or name, it would check nothing."""
         for rule in (*self.ready, *self.failed_when):
             if not any(rule.is_about(ref) for ref in refs):
                 picked = " ".join(filter(None, (rule.kind, rule.name))) or "object"
@@ -134,7 +134,7 @@ class Target:
         return Query(self.kind, self.namespace or default_namespace, self.selector, self.name)
 
     def matches(self, obj: Object) -> bool:
-        """For objects that we hold ourselves. What the target leaves out matches anything."""
+        """Match an object without asking the server. What the target leaves out matches anything."""
         ref = Ref.of(obj)
         return (
             self.kind.kind == ref.kind
@@ -155,12 +155,15 @@ TERM = re.compile(r"\s*(!?)\s*([\w./-]+)\s*(?:(==?|!=)\s*([\w.-]*)|\s(in|notin)\
 
 def selects(selector: str, labels: Mapping[str, str]) -> bool:
     """Evaluate a label selector as the API server does."""
-    return all(
-        (labels.get(key) in values if values else key in labels) != negated for key, values, negated in terms(selector)
-    )
+    for key, values, negated in terms(selector):
+        is_found = labels.get(key) in values if values else key in labels
+        if is_found == negated:
+            return False
+    return True
 
 
 def terms(selector: str) -> Iterator[tuple[str, list[str], bool]]:
+    """Each requirement as its key, its values (none if the key only has to exist), and whether it is negated."""
     position = 0
     while position < len(selector):
         match = TERM.match(selector, position)

@@ -11,11 +11,11 @@ from ..._base.objects import Kind, Object, Ref, dig, has_condition, namespace_of
 from ..._base.text import listing
 from .pods import cannot_start, is_current
 
-# Each kind's validation has words of its own for it.
+# Each kind's validation words this error differently.
 REFUSALS = re.compile(
     r"immutable|cannot change roleRef|may not (be )?change|updates to .* are forbidden|cannot be changed", re.IGNORECASE
 )
-# Nothing is stored in these, and nothing stops while they are away.
+# These hold no data, and no pod stops while they are deleted and created again.
 REPLACEABLE = (
     kinds.ROLE_BINDING,
     kinds.CLUSTER_ROLE_BINDING,
@@ -50,7 +50,7 @@ def _last_clause(message: str) -> str:
 
 
 def is_replaceable(live: Object, pods: Sequence[Object]) -> bool:
-    """`pods` are those of a Job."""
+    """Whether it is safe to delete the object and create it again. For a Job, `pods` are its pods."""
     if not kinds.JOB.matches(live):
         return any(kind.matches(live) for kind in REPLACEABLE)
     if has_condition(live, "Complete") or has_condition(live, "Failed"):
@@ -61,7 +61,7 @@ def is_replaceable(live: Object, pods: Sequence[Object]) -> bool:
 
 
 def binds(binding: Object, user: Object) -> bool:
-    """Whether a role binding gives its role to this user in particular, who is as a SelfSubjectReview has it."""
+    """Whether a role binding names this user or one of its groups. `user` is a SelfSubjectReview's userInfo."""
     groups = set(user.get("groups", ())) - {"system:authenticated"}
     for subject in binding.get("subjects") or ():
         name = subject["name"]
@@ -91,15 +91,15 @@ def refusal(live: Object, sent: Object, fields: list[str]) -> BringupError:
 
 
 def _changed_in_spec(live: Object, sent: Object) -> list[str]:
-    """For a StatefulSet or a claim, the server blames the whole spec."""
+    """The fields of the spec that differ. For a StatefulSet or a volume claim, the server only says `spec`."""
     mutable = ("minReadySeconds", "replicas", "revisionHistoryLimit", "template", "updateStrategy")
     given = dig(sent, "spec", default={})
-    return [f"spec.{key}" for key in given if key not in mutable and not _is_part(given[key], dig(live, "spec", key))]
+    return [f"spec.{key}" for key in given if key not in mutable and not _is_subset(given[key], dig(live, "spec", key))]
 
 
-def _is_part(given: object, live: object) -> bool:
+def _is_subset(given: object, live: object) -> bool:
     if isinstance(given, dict):
-        return all(_is_part(value, dig(live, key)) for key, value in given.items())
+        return all(_is_subset(value, dig(live, key)) for key, value in given.items())
     if isinstance(given, list) and isinstance(live, list) and len(given) == len(live):
-        return all(map(_is_part, given, live))
+        return all(map(_is_subset, given, live))
     return given == live

@@ -17,7 +17,7 @@ AKS_LABELS = re.compile(r"control-plane|kubernetes\.azure\.com/.+")
 
 
 def with_injected_fields(desired: Object, live: Object | None) -> Object:
-    """`desired`, with our mark and with whatever of `live` applying it must not undo."""
+    """`desired`, with the label that says we created it, and adjusted so that it keeps what others added to `live`."""
     if live is None or created_by_us(live):
         desired = with_created_label(desired)
     if kinds.SERVICE_ACCOUNT.matches(desired):
@@ -66,11 +66,11 @@ def _with_aks_expressions(hook: Object, live: Object) -> Object:
 def _with_pull_secrets(account: Object, live: Object | None) -> Object:
     """The list is atomic, so the server cannot tell our entries from injected ones. An annotation does."""
     declared = [dig(entry, "name") for entry in account.get("imagePullSecrets") or []]
-    noted = annotations_of(live).get(PULL_SECRETS) if live else None
-    if not declared and noted is None:
+    last_declared = annotations_of(live).get(PULL_SECRETS) if live else None
+    if not declared and last_declared is None:
         return without(account, "imagePullSecrets")
     present = [entry.get("name") for entry in dig(live, "imagePullSecrets", default=[])]
-    dropped = set(json.loads(noted or "[]")) - set(declared)
+    dropped = set(json.loads(last_declared or "[]")) - set(declared)
     names = [name for name in present if name not in dropped] + [name for name in declared if name not in present]
     patch = {
         "metadata": {"annotations": {PULL_SECRETS: json.dumps(declared)}},

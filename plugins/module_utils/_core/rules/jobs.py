@@ -18,5 +18,5 @@ def key(job: Object) -> str:
 
 
 def digest(job: Object) -> str:
-    """Of the manifest, so that a changed Job runs again."""
+    """A hash of the manifest, so that a changed Job runs again."""
     return hashlib.sha256(json.dumps(job, sort_keys=True).encode()).hexdigest()[:32]

@@ -68,7 +68,7 @@ def in_stages(items: Iterable[T], stage_of: Callable[[T], Stage]) -> list[list[T
 
 
 def decides_admission(changing: Object, refused: Ref) -> bool:
-    """Whether a change to the first object can make the server admit the second."""
+    """Whether a change to `changing` can make the server admit `refused`."""
     ref = Ref.of(changing)
     if kinds.NAMESPACE.matches(changing):
         return ref.name == refused.namespace

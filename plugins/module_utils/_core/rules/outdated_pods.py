@@ -16,7 +16,7 @@ from ..._base.snapshot import ClusterSnapshot
 from . import pods
 from .status import CONFIRM_SECONDS, Status, failed, waiting, worst
 
-SETTLED_RESTARTS = 3
+CRASH_LOOP_RESTARTS = 3
 
 
 def updates_on_delete(obj: Object) -> bool:
@@ -26,15 +26,15 @@ def updates_on_delete(obj: Object) -> bool:
 def never_replaced(
     obj: Object, outdated: Sequence[Object], state: str, snapshot: ClusterSnapshot, grace: float
 ) -> Status | None:
-    findings = [
-        _finding(obj, pod, state, snapshot, grace)
+    statuses = [
+        _pod_status(obj, pod, state, snapshot, grace)
         for pod in outdated
-        if pods.is_current(pod) and not has_condition(pod, "Ready") and _is_left_alone(obj, pod)
+        if pods.is_current(pod) and not has_condition(pod, "Ready") and _needs_manual_deletion(obj, pod)
     ]
-    return worst(findings) if findings else None
+    return worst(statuses) if statuses else None
 
 
-def _is_left_alone(obj: Object, pod: Object) -> bool:
+def _needs_manual_deletion(obj: Object, pod: Object) -> bool:
     in_order = kinds.STATEFUL_SET.matches(obj) and dig(obj, "spec", "podManagementPolicy") != "Parallel"
     return in_order or updates_on_delete(obj) or _is_below_partition(obj, pod)
 
@@ -46,7 +46,7 @@ def _is_below_partition(obj: Object, pod: Object) -> bool:
     return bool(partition and ordinal.isdigit() and int(ordinal) - first < partition)
 
 
-def _finding(obj: Object, pod: Object, state: str, snapshot: ClusterSnapshot, grace: float) -> Status:
+def _pod_status(obj: Object, pod: Object, state: str, snapshot: ClusterSnapshot, grace: float) -> Status:
     ref = Ref.of(pod)
     delete = f"`kubectl delete pod {ref.name} -n {ref.namespace}`"
     advice = f"Delete the pod, so that it is created again from the present template: {delete}."
@@ -62,11 +62,11 @@ def _finding(obj: Object, pod: Object, state: str, snapshot: ClusterSnapshot, gr
 
 
 def _fails_on_a_replaced_image(obj: Object, pod: Object) -> bool:
-    """Then the fix is in the template. Any other failure could still be healed from outside, as by a new Secret."""
+    """Whether the pod fails on an image that the template no longer has. Any other failure may still heal."""
     wanted, running = _images(dig(obj, "spec", "template", "spec", default={})), _images(pod["spec"])
     for status in pods.container_statuses(pod):
         cannot_pull = dig(status, "state", "waiting", "reason") in pods.PULL_FAILURES
-        keeps_crashing = pods.is_crashing(status) and status.get("restartCount", 0) >= SETTLED_RESTARTS
+        keeps_crashing = pods.is_crashing(status) and status.get("restartCount", 0) >= CRASH_LOOP_RESTARTS
         if (cannot_pull or keeps_crashing) and wanted.get(status["name"]) != running.get(status["name"]):
             return True
     return False

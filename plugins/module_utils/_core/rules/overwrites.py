@@ -8,7 +8,7 @@ from ..._base.ownership import EDITOR, MANAGER
 
 
 def was_overwritten(seen: Object, live: Object) -> bool:
-    """Any other writer takes over the fields that it changes, so a change to a field that we still hold is ours."""
+    """Another manager takes over the fields that it changes. If we still manage a changed field, a run changed it."""
     changed = any(not same(value_at(seen, field), value_at(live, field)) for field in _ours(live))
     removed = any(value_at(seen, field) and value_at(live, field) is None for field in _ours(seen))
     return changed or removed

@@ -15,7 +15,7 @@ def adopted_kinds(owner: Object) -> set[Kind]:
 
 
 def with_adopted_kind(owner: Object, kind: Kind) -> Object:
-    """So that any later removal of the owner knows where to look for objects that it must not take along."""
+    """Record `kind` on the owner, so that a later removal can keep adopted objects from the garbage collector."""
     entries = sorted(f"{each.api_version}/{each.kind}" for each in {*adopted_kinds(owner), kind})
     return dict(merged(owner, {"metadata": {"annotations": {ADOPTED_KINDS: ",".join(entries)}}}))
 

@@ -59,13 +59,13 @@ def cannot_start(pod: Object) -> bool:
 
 
 def first_problem(pods: Iterable[Object], context: str, grace: float) -> Status | None:
-    """The first pod's problem, told after `context`. One that cannot pull or start fails once `grace` has passed."""
-    findings = [found for pod in pods if not is_deleting(pod) and (found := _problem(pod, context, grace))]
-    return next((found for found in findings if found.reason), findings[0] if findings else None)
+    """The first problem among the pods, prefixed with `context`. A pull or start error fails after `grace`."""
+    problems = [found for pod in pods if not is_deleting(pod) and (found := _problem(pod, context, grace))]
+    return next((found for found in problems if found.reason), problems[0] if problems else None)
 
 
 def diagnose(pods: Iterable[Object], context: str, snapshot: ClusterSnapshot, grace: float) -> Status | None:
-    """As `first_problem`, and also what only a pod's claims and events tell. Those causes can heal, so none fails."""
+    """As `first_problem`, but also reads volume claims and events. Causes found there can heal, so they never fail."""
     unready = [pod for pod in pods if is_current(pod) and not has_condition(pod, "Ready")]
     found = first_problem(unready, context, grace)
     if found and found.reason:
@@ -95,16 +95,16 @@ def _why_unready(pod: Object, snapshot: ClusterSnapshot) -> str:
 def _problem(pod: Object, context: str, grace: float) -> Status | None:
     ref = Ref.of(pod)
     for status in container_statuses(pod):
-        held = dig(status, "state", "waiting", default={})
+        waiting_state = dig(status, "state", "waiting", default={})
         where = f"{context}: container {status['name']} of pod {ref.namespace}/{ref.name}"
-        detail = ": ".join(filter(None, (held.get("reason"), held.get("message"))))
-        if held.get("reason") in PULL_FAILURES:
+        detail = ": ".join(filter(None, (waiting_state.get("reason"), waiting_state.get("message"))))
+        if waiting_state.get("reason") in PULL_FAILURES:
             advice = "Check the image's name, the pull secret and any mirror."
             message = f"{where} cannot pull image {status['image']} ({detail}). {advice}"
             return failed(ref, Reason.IMAGE_PULL_FAILED, message, grace, [ref])
         if is_crashing(status):
             ended = dig(status, "state", "terminated") or dig(status, "lastState", "terminated")
-            exit_code = ended and f"exit code {ended.get('exitCode')}, {ended.get('reason', 'Error')}"
+            exit_code = f"exit code {ended.get('exitCode')}, {ended.get('reason', 'Error')}" if ended else ""
             cause = "; ".join(filter(None, (detail, exit_code)))
             message = f"{where} (image {status['image']}) does not stay up ({cause}). Check its log and configuration."
             return failed(ref, Reason.CONTAINER_FAILING, message, grace, [ref])

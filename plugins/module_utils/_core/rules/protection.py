@@ -32,16 +32,17 @@ class Request:
     """What a task may delete, by its own options."""
 
     purge: bool = False
-    named: Collection[tuple[str, ...]] | None = None  # Identities that may go without our label. None means all.
+    named: Collection[tuple[str, ...]] | None = None  # May be deleted even if we did not create them. None: all may.
     exclude: Sequence[Target] = ()
-    empty_crds: bool = False  # A CRD without objects may go without `purge`.
-    leaving: Collection[Ref] = ()  # The objects whose claims end with this removal.
+    empty_crds: bool = False  # A CRD that has no objects may be deleted without `purge`.
+    leaving: Collection[Ref] = ()  # Inventories and the like whose own claims are ignored.
     owned_targets: Sequence[Target] = ()  # What the task's `owners` has given an owner.
-    # The objects are the task's own bookkeeping or its very subject, such as the one object that it names.
-    # They go even where this user cannot find out who else lists them.
+    # The objects are the task's own records, such as its inventory, or the one object that it names.
+    # They are deleted even if this user cannot find out who else needs them.
     is_subject: bool = False
 
     def objection(self, obj: Object) -> str:
+        """Why the task's options do not allow deleting the object. Empty if they do."""
         if any(target.matches(obj) for target in self.exclude):
             return EXCLUDED
         is_named = self.named is None or Ref.of(obj).identity in self.named
@@ -53,7 +54,7 @@ class Request:
 
 
 class Claim(NamedTuple):
-    """Someone else's need for an object."""
+    """Says that another item, deployment or operator needs an object. It has nothing to do with volume claims."""
 
     ref: Ref  # Without a namespace, it stands for that name in any.
     why: str

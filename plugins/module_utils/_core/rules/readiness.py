@@ -48,7 +48,7 @@ def status_of(
 
 
 def with_min_count(target: Target, statuses: Sequence[Status], min_count: int) -> list[Status]:
-    """Ready once so many are. A failed one ends the wait only if too few others are left to make up the number."""
+    """Ready once `min_count` objects are. A failed one ends the wait only if too few others are left to reach it."""
     others = [status for status in statuses if status.state is not State.READY]
     count = len(statuses) - len(others)
     summary = f"{target}: {count} ready, of the {min_count} that `min_count` asks for."

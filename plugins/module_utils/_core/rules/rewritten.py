@@ -1,7 +1,7 @@
 """Telling a real difference from how a Go controller writes an object back.
 
 A controller that updates an object sends it through its own types. That adds and drops empty fields, and where they
-are inside a list, the controller comes to hold the whole list. Applying it again would only start the same over.
+are inside a list, the controller becomes the whole list's manager. Applying it again would repeat that forever.
 """
 
 from __future__ import annotations

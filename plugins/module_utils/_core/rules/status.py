@@ -1,4 +1,4 @@
-"""What a rule says about the cluster, and how a wait weighs that over time."""
+"""The status that a rule returns, and the grace periods that a wait applies to it."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..._base.errors import BringupError, Reason
 from ..._base.objects import Ref
 
-LONGEST_PAUSE = 60.0
+MAX_BACKOFF_SECONDS = 60.0
 CONFIRM_SECONDS = 10  # For a state that only a person can end: long enough to rule out a status that lags.
 
 
@@ -31,7 +31,7 @@ class Action(NamedTuple):
 
 @dataclass(frozen=True)
 class Status:
-    """One finding. It counts as progressing until it has held for `grace_period` seconds without a break."""
+    """One subject's state. It counts as progressing until it has held for `grace_period` seconds in a row."""
 
     state: State
     subject: str
@@ -69,14 +69,14 @@ def all_ready(statuses: Sequence[Status]) -> bool:
 
 
 def worst(statuses: Sequence[Status]) -> Status:
-    """The finding that says most about why things are as they are."""
+    """The first failed status, else the first progressing one, else the first."""
     rank = {State.FAILED: 0, State.PROGRESSING: 1, State.READY: 2}
     return min(statuses, key=lambda status: rank[status.state])
 
 
 @dataclass
 class StatusHistory:
-    """Since when each finding has held, and how often each action was taken."""
+    """Since when each status has held, and how often each action was taken."""
 
     since: dict[Hashable, float] = field(default_factory=dict)
     taken: Counter[Action] = field(default_factory=Counter)
@@ -99,5 +99,5 @@ class StatusHistory:
         repeats = self.taken[status.action] if status.action else 0
         if not repeats:
             return status.grace_period
-        # An action that did not help is repeated ever more rarely: the controller may only be busy.
-        return min(max(status.grace_period, 2) * 2.0 ** min(repeats, 6), LONGEST_PAUSE)
+        # An action that did not help is repeated with exponential backoff: the controller may only be busy.
+        return min(max(status.grace_period, 2) * 2.0 ** min(repeats, 6), MAX_BACKOFF_SECONDS)

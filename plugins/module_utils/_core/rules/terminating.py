@@ -23,7 +23,7 @@ WORKLOADS = (kinds.DAEMON_SET, kinds.DEPLOYMENT, kinds.JOB, kinds.REPLICA_SET, k
 
 
 def held_by(obj: Object) -> str:
-    """What the object itself says, as the end of a sentence about it."""
+    """The finalizer or node that delays the deletion, as a clause to append to a sentence. Empty if there is none."""
     if finalizers := dig(obj, "metadata", "finalizers"):
         return f", held by the finalizer {listing(finalizers)}; check the controller that owns it"
     if kinds.POD.matches(obj) and is_deleting(obj) and (node := dig(obj, "spec", "nodeName")):
@@ -41,7 +41,7 @@ def blockers(obj: Object, snapshot: ClusterSnapshot) -> str:
 
 
 def _namespace(obj: Object, snapshot: ClusterSnapshot) -> str:
-    said = [
+    sentences = [
         sentence(condition(obj, name).get("message", name)) for name in NAMESPACE_CONDITIONS if has_condition(obj, name)
     ]
     if has_condition(obj, "NamespaceDeletionDiscoveryFailure"):
@@ -50,13 +50,13 @@ def _namespace(obj: Object, snapshot: ClusterSnapshot) -> str:
             for api in snapshot.find_if_allowed(kinds.API_SERVICE) or []
             if not has_condition(api, "Available")
         ]
-        said.append(f"Repair or delete {listing(down, MOST_NAMED) if down else 'the APIService of that API'}.")
+        sentences.append(f"Repair or delete {listing(down, MOST_NAMED) if down else 'the APIService of that API'}.")
     elif has_condition(obj, "NamespaceFinalizersRemaining"):
-        said.append("Check the controllers that own those finalizers.")
-    return " ".join(said)
+        sentences.append("Check the controllers that own those finalizers.")
+    return " ".join(sentences)
 
 
-def _claim(obj: Object, snapshot: ClusterSnapshot) -> str:
+def _volume_claim(obj: Object, snapshot: ClusterSnapshot) -> str:
     users = [
         pod for pod in snapshot.find_if_allowed(kinds.POD, namespace_of(obj)) or [] if Ref.of(obj) in claims_of(pod)
     ]
@@ -104,12 +104,12 @@ BY_KIND: dict[Kind, Callable[[Object, ClusterSnapshot], str]] = {
     kinds.CRD: _crd,
     kinds.NAMESPACE: _namespace,
     kinds.VOLUME: _volume,
-    kinds.VOLUME_CLAIM: _claim,
+    kinds.VOLUME_CLAIM: _volume_claim,
 }
 
 
 def still_there(obj: Object, snapshot: ClusterSnapshot | None, state: str = "is still there") -> str:
-    """The whole message. With no `snapshot`, it gives only what the object itself says."""
+    """Say why a deleted object still exists. With a `snapshot`, also name the other objects that block it."""
     others = blockers(obj, snapshot) if snapshot else ""
     if not others:
         return f"{Ref.of(obj)} {state}{held_by(obj)}."

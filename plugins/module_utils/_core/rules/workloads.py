@@ -1,4 +1,4 @@
-"""When a workload has rolled out, and if it has not, what holds it up further down."""
+"""When a workload has rolled out, and if it has not, which of its ReplicaSets or pods holds it up."""
 
 from __future__ import annotations
 
@@ -52,15 +52,14 @@ def deployment(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
     state = f"{ref} has {updated} of {wanted} replicas updated and {available} available"
     # A paused Deployment still scales the pods that it has, but starts none from a new template.
     if dig(obj, "spec", "paused") and (total > updated or not (total or has_condition(obj, "ReplicaFailure"))):
-        return failed(ref, Reason.ROLLOUT_FAILED, f"{state}, and is paused. {how_to_resume(ref)}", _confirm(grace))
+        return failed(ref, Reason.ROLLOUT_FAILED, f"{state}, and is paused. {how_to_resume(ref)}", _short_grace(grace))
     replica_sets = owned(snapshot, kinds.REPLICA_SET, obj)
     for replica_set in replica_sets:
         is_newest = annotations_of(replica_set).get(REVISION) == annotations_of(obj).get(REVISION)
         if is_newest and (found := _replica_set(replica_set, state, snapshot, grace)):
             return found
-    if not replica_sets and has_condition(
-        obj, "ReplicaFailure"
-    ):  # We may not read them, and the Deployment repeats this.
+    # The Deployment copies this condition from its ReplicaSets, which we may lack permission to read.
+    if not replica_sets and has_condition(obj, "ReplicaFailure"):
         return _replica_failure(obj, state, grace)
     if dig(obj, "spec", "strategy", "type") == "Recreate" and not updated:
         old_pods = snapshot.find_if_allowed(kinds.POD, ref.namespace, selector_of(obj)) or []
@@ -68,7 +67,7 @@ def deployment(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
             return found
     if progress.get("reason") == "ProgressDeadlineExceeded":
         message = f"{state}: {sentence(progress.get('message', ''))} Check its pods' probes and events."
-        return failed(ref, Reason.ROLLOUT_FAILED, message, _confirm(grace), [ref])
+        return failed(ref, Reason.ROLLOUT_FAILED, message, _short_grace(grace), [ref])
     return waiting(ref, f"{state}.")
 
 
@@ -80,10 +79,13 @@ def _replica_set(obj: Object, state: str, snapshot: ClusterSnapshot, grace: floa
     ref = Ref.of(obj)
     if has_condition(obj, "ReplicaFailure"):
         return _replica_failure(obj, state, grace)
-    members = owned(snapshot, kinds.POD, obj)
-    stuck = [Ref.of(pod) for pod in members if pods.is_current(pod) and not has_condition(pod, "Ready")]
-    found = pods.diagnose(members, f"{state}: in {ref}", snapshot, grace)
-    return found or (replace(waiting(ref, f"{state}."), evidence=tuple(stuck[:1])) if stuck else None)
+    own_pods = owned(snapshot, kinds.POD, obj)
+    stuck = [Ref.of(pod) for pod in own_pods if pods.is_current(pod) and not has_condition(pod, "Ready")]
+    if found := pods.diagnose(own_pods, f"{state}: in {ref}", snapshot, grace):
+        return found
+    if stuck:
+        return replace(waiting(ref, f"{state}."), evidence=(stuck[0],))
+    return None
 
 
 def _replica_failure(obj: Object, state: str, grace: float) -> Status:
@@ -125,26 +127,26 @@ def job(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
     ref = Ref.of(obj)
     if has_condition(obj, "Complete") or has_condition(obj, "Suspended"):
         return ready(ref, f"{ref} is {'complete' if has_condition(obj, 'Complete') else 'suspended'}.")
-    members = owned(snapshot, kinds.POD, obj)
+    own_pods = owned(snapshot, kinds.POD, obj)
     if has_condition(obj, "Failed"):
         cause = sentence(condition(obj, "Failed").get("message", "no cause given"))
         advice = "Fix the cause and delete the Job, so that it runs again."
         if removes_itself(obj):
             advice = "Fix the cause and run it again. Its `ttlSecondsAfterFinished` removes its pods and their logs."
-        evidence = [Ref.of(pod) for pod in members[-1:]]
+        evidence = [Ref.of(pod) for pod in own_pods[-1:]]
         return failed(ref, Reason.RESOURCE_FAILED, f"{ref} failed: {cause} {advice}", evidence=evidence)
-    idle = not any(map(pods.is_current, members))
+    idle = not any(map(pods.is_current, own_pods))
     if idle and dig(obj, "spec", "parallelism") == 0:
         message = f"{ref} has `parallelism: 0`, so it starts no pod. Raise that, or set `suspend: true`."
-        return failed(ref, Reason.RESOURCE_FAILED, message, _confirm(grace))
-    found = pods.diagnose(members, str(ref), snapshot, grace)
+        return failed(ref, Reason.RESOURCE_FAILED, message, _short_grace(grace))
+    found = pods.diagnose(own_pods, str(ref), snapshot, grace)
     if not found and idle:
-        found = _cannot_create(obj, members, f"{ref} has no running pod", snapshot, grace)
+        found = _cannot_create(obj, own_pods, f"{ref} has no running pod", snapshot, grace)
     return found or waiting(ref, f"{ref} is running.")
 
 
 def owned(snapshot: ClusterSnapshot, kind: Kind, owner: Object) -> list[Object]:
-    """Selectors of different workloads may overlap, so the owner reference decides."""
+    """The objects of `kind` that `owner` owns. Selectors may overlap, so the owner reference decides."""
     candidates = snapshot.find_if_allowed(kind, Ref.of(owner).namespace, selector_of(owner)) or []
     return [obj for obj in candidates if _is_owned(obj, [owner])]
 
@@ -168,47 +170,47 @@ def _rollout(obj: Object, rollout: Rollout, snapshot: ClusterSnapshot, grace: fl
     state = f"{ref} has {rollout.counts}"
     if rollout.done and is_observed(obj):
         return ready(ref, f"{ref} has rolled out.")
-    members = owned(snapshot, kinds.POD, obj)
+    own_pods = owned(snapshot, kinds.POD, obj)
     if not is_observed(obj):
         # A controller that cannot create a pod may never get as far as writing the status.
-        refused = _cannot_create(obj, members, state, snapshot, grace)
+        refused = _cannot_create(obj, own_pods, state, snapshot, grace)
         return refused or waiting(ref, f"{ref} is waiting for its controller.")
-    newest = [pod for pod in members if labels_of(pod).get(rollout.revision_label) == rollout.revision]
-    outdated = [pod for pod in members if labels_of(pod).get(rollout.revision_label) != rollout.revision]
-    findings = [
+    newest = [pod for pod in own_pods if labels_of(pod).get(rollout.revision_label) == rollout.revision]
+    outdated = [pod for pod in own_pods if labels_of(pod).get(rollout.revision_label) != rollout.revision]
+    statuses = [
         pods.diagnose(newest, state, snapshot, grace),
         never_replaced(obj, outdated, state, snapshot, grace),
-        _cannot_create(obj, members, state, snapshot, grace) if rollout.lacks_pods else None,
-        _terminating(members, state),
+        _cannot_create(obj, own_pods, state, snapshot, grace) if rollout.lacks_pods else None,
+        _terminating(own_pods, state),
     ]
-    return worst([*filter(None, findings), replace(waiting(ref, f"{state}."), evidence=(ref,))])
+    return worst([*filter(None, statuses), replace(waiting(ref, f"{state}."), evidence=(ref,))])
 
 
 def _cannot_create(
-    obj: Object, members: Sequence[Object], state: str, snapshot: ClusterSnapshot, grace: float
+    obj: Object, own_pods: Sequence[Object], state: str, snapshot: ClusterSnapshot, grace: float
 ) -> Status | None:
-    """Only an event says so. It outlives the cause, so it counts only if no pod has been created since."""
+    """A failure for a FailedCreate event. Events outlive their cause, so one older than the newest pod is ignored."""
     ref = Ref.of(obj)
     may_read_pods = snapshot.find_if_allowed(kinds.POD, ref.namespace, selector_of(obj)) is not None
-    if not may_read_pods or any(map(is_deleting, members)):
+    if not may_read_pods or any(map(is_deleting, own_pods)):
         return None
     event = latest_event(obj, snapshot, ["FailedCreate"])
-    newest_pod = max((dig(pod, "metadata", "creationTimestamp", default="")[:19] for pod in members), default="")
-    if not event or (members and last_seen(event) <= newest_pod):
+    newest_pod = max((dig(pod, "metadata", "creationTimestamp", default="")[:19] for pod in own_pods), default="")
+    if not event or (own_pods and last_seen(event) <= newest_pod):
         return None
     message = f"{state}, and cannot create pods: {sentence(event.get('message', ''))} {CREATION_ADVICE}"
     return failed(ref, Reason.ROLLOUT_FAILED, message, grace, [ref])
 
 
-def _terminating(members: Sequence[Object], state: str) -> Status | None:
-    pod = next(filter(is_deleting, members), None)
+def _terminating(own_pods: Sequence[Object], state: str) -> Status | None:
+    pod = next(filter(is_deleting, own_pods), None)
     if pod is None:
         return None
     ref = Ref.of(pod)
     return waiting(ref, f"{state}: the old pod {ref.name} is still terminating{held_by(pod)}.")
 
 
-def _confirm(grace: float) -> float:
+def _short_grace(grace: float) -> float:
     return min(grace, CONFIRM_SECONDS)
 
 

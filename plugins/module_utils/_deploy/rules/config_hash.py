@@ -22,7 +22,7 @@ def rolls(obj: Object) -> bool:
 
 
 def fingerprint(given: Object, live: Object) -> str:
-    """Of the entries that we were given, not those that a controller injects.
+    """A hash of the manifest's entries, without those that a controller injects.
 
     A Secret's UID goes in as salt: whoever can read only the workload cannot test guesses against the hash.
     """
@@ -43,16 +43,16 @@ def _used_by(workload: Object) -> Iterator[Ref]:
     pod = dig(workload, "spec", "template", "spec", default={})
     volumes = dig(pod, "volumes", default=[])
     containers = [*dig(pod, "initContainers", default=[]), *dig(pod, "containers", default=[])]
-    holders = [
+    references = [
         *volumes,
         *(source for volume in volumes for source in dig(volume, "projected", "sources", default=[])),
         *(source for container in containers for source in dig(container, "envFrom", default=[])),
         *(dig(variable, "valueFrom") for container in containers for variable in dig(container, "env", default=[])),
     ]
-    for holder in holders:
-        for kind, stem in ((kinds.CONFIG_MAP, "configMap"), (kinds.SECRET, "secret")):
-            for key in (stem, f"{stem}Ref", f"{stem}KeyRef"):
-                if name := dig(holder, key, "name") or dig(holder, key, "secretName"):
+    for reference in references:
+        for kind, prefix in ((kinds.CONFIG_MAP, "configMap"), (kinds.SECRET, "secret")):
+            for key in (prefix, f"{prefix}Ref", f"{prefix}KeyRef"):
+                if name := dig(reference, key, "name") or dig(reference, key, "secretName"):
                     yield kind.ref(name, namespace_of(workload))
 
 

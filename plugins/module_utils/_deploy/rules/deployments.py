@@ -17,10 +17,9 @@ OLD_POD_SECONDS = 20
 
 
 def deployments_of(options: DeployOptions | DeployInfoOptions, snapshot: ClusterSnapshot) -> list[Ref]:
-    """The named ones, else those in the inventory. Only with no `name` at all is it the whole namespace's."""
-    listed = (
-        inventory.listed_in(snapshot.get(inventory.ref_for(options.name, options.namespace))) if options.name else []
-    )
+    """The Deployments in `deployments`, else those in the inventory. Without a `name`, all in the namespace."""
+    stored = snapshot.get(inventory.ref_for(options.name, options.namespace)) if options.name else None
+    listed = inventory.listed_in(stored)
     own = [ref for ref in listed if ref.type == DEPLOYMENT]
     if options.deployments:
         return [

@@ -28,7 +28,7 @@ class Image(NamedTuple):
         return self.tag or "latest"
 
     def at(self, version: str) -> str:
-        """The digest goes, since it would win over the new tag."""
+        """The reference with this tag. A new tag drops the digest, which would otherwise take precedence."""
         keep_digest = f"@{self.digest}" if self.digest and version == self.tag else ""
         return f"{self.repository}:{version}{keep_digest}"
 
@@ -43,16 +43,18 @@ def mismatches(deployment: Object, pods: Sequence[Object], version: str, contain
     if container and container not in names:
         yield f'{ref} has no container "{container}", only {listing(names)}'
         return
-    conventional = (
+    preferred_names = (
         container,
         dig(template, "metadata", "annotations", DEFAULT_CONTAINER),
         "manager",
         "operator",
         ref.name,
     )
-    chosen = next(([name] for name in conventional if name in names), names)
+    chosen = next(([name] for name in preferred_names if name in names), names)
     declared = _images(template, chosen)
-    for holder, images in ((str(ref), declared), *((f"pod {name_of(pod)}", _images(pod, chosen)) for pod in pods)):
+    found = [(str(ref), declared)]
+    found += [(f"pod {name_of(pod)}", _images(pod, chosen)) for pod in pods]
+    for holder, images in found:
         if not any(_is_at(image, version, declared) for image in images):
             yield f"{holder} has the image {listing(images)}"
 
@@ -64,5 +66,5 @@ def _images(holder: Object, names: Sequence[str]) -> list[str]:
 def _is_at(reference: str, version: str, declared: Sequence[str]) -> bool:
     image = Image.of(reference)
     if image.digest and not image.tag and ":" not in version:
-        return reference in declared  # A digest names no version. The label vouches for the one in the template.
+        return reference in declared  # A digest has no version, so the `version` label counts for the template's.
     return version in (image.version, image.digest)

@@ -21,7 +21,7 @@ def ref_for(name: str, namespace: str) -> Ref:
 
 
 def stored_as(name: str, namespace: str, refs: Iterable[Ref], finished_jobs: Mapping[str, str] | None = None) -> Object:
-    """Where one object is listed under two versions, the later one stays."""
+    """The inventory's ConfigMap. If `refs` has one object under two API versions, the last entry is kept."""
     distinct = {ref.identity: ref for ref in refs}
     lines = "".join(f"{json.dumps(distinct[identity])}\n" for identity in sorted(distinct))
     data = {"format": FORMAT, "objects": lines}
@@ -41,11 +41,10 @@ def listed_in(stored: Object | None) -> list[Ref]:
         return []
     found = dig(stored, "data", "format")
     if found != FORMAT:
-        cause = (
-            f"has format {found}, and this release reads format {FORMAT}. Upgrade the collection"
-            if found
-            else "is no inventory. Choose another `name`"
-        )
+        if found:
+            cause = f"has format {found}, and this release reads format {FORMAT}. Upgrade the collection"
+        else:
+            cause = "is no inventory. Choose another `name`"
         raise BringupError(Reason.INVALID_INVENTORY, f"{Ref.of(stored)} {cause}.")
     try:
         return [Ref(*map(str, json.loads(line))) for line in dig(stored, "data", "objects", default="").splitlines()]
