@@ -175,7 +175,7 @@ class Cluster:
         }
 
     def clean_up(self, word, *, wait):
-        """Deletes the webhooks and CRDs with `word` in their names, since each slows the whole cluster down.
+        """Deletes the webhooks, CRDs and inventories that `word` names, since each slows down the tests that follow.
 
         Namespaces stay: an idle one costs nothing, and deleting one takes hundreds of requests.
         """
@@ -186,6 +186,9 @@ class Cluster:
         for kind in ("validatingwebhookconfigurations", "mutatingwebhookconfigurations"):
             for name in named(kind):
                 self.discard(kind, name)
+        for each in self._resources.metadata("configmaps"):
+            if each["name"].startswith("bringup-inventory-") and word in each["name"] + each["namespace"]:
+                self.discard("configmaps", each["name"], each["namespace"])
         deleted = {name for name in named("crds") if self._delete_crd(name)}
         if wait and deleted:
             eventually(lambda: not deleted.intersection(named("crds")))

@@ -54,10 +54,14 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.wfile.write(b"0")
 
 
+class Server(http.server.ThreadingHTTPServer):
+    request_queue_size = 128  # With the default of 5, a burst of connections is held up for a second or more.
+
+
 @contextlib.contextmanager
 def serving(handler, authority=None, port=0):
     """With `authority`, a sandbox's pki folder, the server speaks TLS."""
-    server = http.server.ThreadingHTTPServer(("127.0.0.1", port), handler)
+    server = Server(("127.0.0.1", port), handler)
     server.handle_error = lambda *args: None  # Clients hang up on purpose here.
     if authority:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -78,6 +82,8 @@ class FaultProxy:
     def __init__(self, cluster):
         self._cluster, self._faults, self._lock = cluster, [], threading.Lock()
         self.hits, self.seen, self.closed = 0, [], threading.Event()
+        self._tls = ssl.create_default_context(cafile=cluster.ca)
+        self._tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
 
     def plant(self, pattern, fault, times=1, after=0):
         """`pattern` is matched against "METHOD path". `fault` gets the proxy and the request's handler."""
@@ -114,9 +120,7 @@ class FaultProxy:
         return None
 
     def upstream(self, request):
-        context = ssl.create_default_context(cafile=self._cluster.ca)
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        connection = http.client.HTTPSConnection(urlsplit(self._cluster.server).netloc, context=context)
+        connection = http.client.HTTPSConnection(urlsplit(self._cluster.server).netloc, context=self._tls)
         connection.request(request.command, request.path, request.data, dict(request.headers))
         return connection.getresponse()
 
