@@ -126,3 +126,21 @@ def test_check_mode_predicts_a_patch_to_an_object_whose_crd_is_predicted_too(clu
         result = cluster.run("operator_stack", items=items, check=True).ok()
 
     assert [row["status"] for row in result.report] == ["changed"] * 3
+
+
+def test_check_mode_has_the_server_check_a_patch_to_an_object_that_an_earlier_item_changes(deploy, cluster, name):
+    deploy(workload("app")).ok()
+    where = {"namespace": name}
+    patch = {"api_version": "apps/v1", "kind": "Deployment", "name": "app", "patch": {"spec": {"minReadySeconds": -1}}}
+    items = [
+        {"name": "app", "operator_deploy": {"name": name, "definition": workload("app", "example.com/app:2"), **where}},
+        {"name": "patch", "needs": ["app"], "operator_deploy": {"name": "patch", "patches": [patch], **where}},
+    ]
+
+    cluster.run("operator_stack", items=items, check=True).failed_with("Rejected", "minReadySeconds")
+
+
+def test_check_mode_says_that_what_delete_names_may_yet_appear(deploy):
+    result = deploy(config_map("c"), delete=[{"kind": "ConfigMap", "name": "later"}], check=True).ok()
+
+    assert any("later exists to be deleted" in text for text in result.unverified)

@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 
 from .._base.changes import BOOKKEEPING
 from .._base.errors import BringupError, Reason
-from .._base.objects import Kind, Object, Ref, dig, labels_of, merged, namespace_of, owners_of
+from .._base.objects import Kind, Object, Ref, dig, labels_of, merged, namespace_of, owners_of, without
 from .._base.ownership import EDITOR
 from .._base.snapshot import Query
 from .._kube.cluster import PAGE_SIZE, Cluster
 from .rules.criteria import selects
+
+LONGEST_OWNER_CHAIN = 8  # Owner references can form a cycle.
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,11 @@ class DryRunCluster(Cluster):
             yield {"items": added}
 
     def apply(self, obj: Object, *, force: bool, dry_run: bool = False) -> Object:
-        result = super().apply(obj, force=force, dry_run=True)
+        identity = Ref.of(obj).identity
+        if identity in self.written and self.written[identity] is None:
+            result = obj  # The server still has the old object, and would take this for a change to it.
+        else:
+            result = super().apply(obj, force=force, dry_run=True)
         return result if dry_run else self.store(result, None)
 
     def create(self, obj: Object) -> Object:
@@ -66,7 +72,11 @@ class DryRunCluster(Cluster):
     ) -> Object:
         earlier = self.written.get(ref.identity)
         if earlier and isinstance(patch, dict):
-            result: Object = merged(earlier, patch)  # The server knows nothing of the object that this patch is for.
+            # The server can check the patch only if it has the object, and its result would lack our earlier writes.
+            if dig(super().get(ref, metadata_only=True), "metadata", "uid") == earlier["metadata"]["uid"]:
+                unguarded = without(patch, "metadata", "resourceVersion")
+                super().patch(ref, unguarded, subresource=subresource, dry_run=True, strict=strict, manager=manager)
+            result: Object = merged(earlier, patch)
         else:
             result = super().patch(ref, patch, subresource=subresource, dry_run=True, strict=strict, manager=manager)
         return result if dry_run else self.store(result, earlier)
@@ -82,26 +92,28 @@ class DryRunCluster(Cluster):
         if self.resource(kind):  # Else its CRD is only a prediction, and the server cannot be asked.
             super().require_permission(verb, kind, namespace, subresource=subresource, name=name)
 
-    def _would_be_collected(self, obj: Object) -> bool:
+    def _would_be_collected(self, obj: Object, depth: int = LONGEST_OWNER_CHAIN) -> bool:
         """Whether the garbage collector would take it, since all its owners were deleted."""
         owners = owners_of(obj)
-        if not owners or None not in list(self.written.values()):
+        if not owners or not depth or None not in list(self.written.values()):
             return False
-        return all(self._is_gone(owner, namespace_of(obj)) for owner in owners)
+        return all(self._is_gone(owner, namespace_of(obj), depth) for owner in owners)
 
-    def _is_gone(self, owner: Object, namespace: str) -> bool:
+    def _is_gone(self, owner: Object, namespace: str, depth: int) -> bool:
         kind = Kind(owner["apiVersion"], owner["kind"])
         resource = self.resource(kind)
         if resource is None:
             return False
+        ref = kind.ref(owner["name"], namespace if resource.namespaced else "")
+        if ref.identity in self.written:
+            return self.written[ref.identity] is None
         try:
-            return (
-                self.get(kind.ref(owner["name"], namespace if resource.namespaced else ""), metadata_only=True) is None
-            )
+            live = super().get(ref, metadata_only=True)
         except BringupError as error:
             if error.reason is not Reason.FORBIDDEN:
                 raise
             return False
+        return live is None or self._would_be_collected(live, depth - 1)
 
 
 def _is_match(query: Query, obj: Object) -> bool:

@@ -213,8 +213,10 @@ class ReadinessOptions(GraceOptions):
         [
             "Objects that must not exist, such as a default that an installer creates. They are deleted once the "
             "task's own objects are ready, and are not awaited if they are missing.",
-            "A CRD, a namespace, a volume or a claim takes O(purge). What another item or deployment declares is "
-            "refused.",
+            "A CRD, a volume or a claim takes O(purge), which also applies when the same task is later run with "
+            "O(state=absent). So give such a deletion a task or an item of its own.",
+            "What another item or deployment declares is refused, and so is a namespace that this collection did not "
+            "create or that holds anything.",
         ],
         suboptions=TargetOptions,
         parse=cluster_target,

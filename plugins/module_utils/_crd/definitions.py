@@ -14,7 +14,7 @@ from .._core.applying.apply import commit, plan_over, plan_with
 from .._core.applying.crds import PlannedCrd
 from .._core.applying.steps import ApplyOptions, Step
 from .._core.context import Context
-from .._core.rules.crds import claims, group_of, name_conflicts, storage_version
+from .._core.rules.crds import group_of, name_conflicts, storage_version, unique_names
 from .migration import migrate
 from .results import CrdChangeResult
 from .rules import storage
@@ -60,7 +60,7 @@ def _refuse_name_conflicts(ctx: Context, crds: Sequence[Object], live_crds: Sequ
     renamed = {
         name_of(crd): group_of(crd)
         for crd, live in zip(crds, live_crds)
-        if claims(crd["spec"]["names"]) - claims(dig(live, "status", "acceptedNames", default={}))
+        if unique_names(crd["spec"]["names"]) - unique_names(dig(live, "status", "acceptedNames", default={}))
     }
     if not renamed:
         return

@@ -83,7 +83,7 @@ class DeployOptions(VersionOptions, SourceOptions, CrdSafety, ReadinessOptions, 
         " O(src) is then an error."
     )
     purge: bool = flag(
-        "Let O(prune) and O(state=absent) delete CRDs with their objects, volumes, volume claims, and "
+        "Let O(prune), O(delete) and O(state=absent) delete CRDs with their objects, volumes, volume claims, and "
         "namespaces that this collection created and that hold nothing else."
     )
     wait_timeout: float = timeout_option(600)

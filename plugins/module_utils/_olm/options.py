@@ -131,7 +131,7 @@ class OperatorOptions(ReadinessOptions, ItemOptions):
     purge: bool = flag(
         "With O(state=absent), first delete the operator's custom resources while it still runs, and afterwards"
         " its CRDs and a namespace that this collection created and that holds nothing else. What another "
-        "operator needs stays."
+        "operator needs stays. It also lets O(delete) remove CRDs, volumes and claims."
     )
     wait_timeout: float = timeout_option(1200)
 

@@ -20,6 +20,9 @@ def check_unwanted(ctx: Context, targets: Sequence[Target], namespace: str, requ
 
 
 def delete_unwanted(ctx: Context, targets: Sequence[Target], namespace: str, request: Request, *, wait: bool) -> None:
+    for target in targets if ctx.follows_predictions else ():
+        if not find_now(ctx, target, namespace):
+            ctx.outcome.add_unverified(f"Whether {target} exists to be deleted depends on the changes.")
     _refuse_kept(remove_set(ctx, _find(ctx, targets, namespace), request, wait=wait))
 
 

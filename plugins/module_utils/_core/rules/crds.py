@@ -35,7 +35,7 @@ def served_kinds(crd: Object) -> list[Kind]:
     return [kind_at(crd, name) for name in sorted(served, key=lambda name: name != storage_version(crd))]
 
 
-def claims(names: Object) -> set[tuple[str, str]]:
+def unique_names(names: Object) -> set[tuple[str, str]]:
     """The names that must be unique within a group. Resource names and kind names do not clash with each other."""
     kind = names.get("kind") or ""
     resources = [names.get("plural"), names.get("singular") or kind.lower(), *(names.get("shortNames") or [])]
@@ -48,11 +48,11 @@ def name_conflicts(wanted: Iterable[Object], others: Iterable[Object]) -> Iterat
     holders = {
         (group_of(other), claim): name_of(other)
         for other in others
-        for claim in claims(dig(other, "status", "acceptedNames", default={}))
+        for claim in unique_names(dig(other, "status", "acceptedNames", default={}))
     }
     for crd in wanted:
         clashes: dict[str, list[str]] = {}
-        for claim in sorted(claims(crd["spec"]["names"])):
+        for claim in sorted(unique_names(crd["spec"]["names"])):
             holder = holders.setdefault((group_of(crd), claim), name_of(crd))
             if holder != name_of(crd):
                 clashes.setdefault(holder, []).append(f'{claim[0]} "{claim[1]}"')
@@ -76,7 +76,7 @@ def crd_status(crd: Object) -> Status:
         )
         return failed(ref, Reason.REJECTED, message, HANDOVER_SECONDS)
     # Conditions carry no generation, so only the accepted names show that they are about this spec.
-    current = claims(dig(crd, "status", "acceptedNames", default={})) == claims(crd["spec"]["names"])
+    current = unique_names(dig(crd, "status", "acceptedNames", default={})) == unique_names(crd["spec"]["names"])
     if current and has_condition(crd, "NamesAccepted") and has_condition(crd, "Established"):
         return ready(ref, f"{ref} is established.")
     return waiting(ref, f"{ref} is not established yet.")

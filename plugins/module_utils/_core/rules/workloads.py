@@ -97,7 +97,7 @@ def stateful_set(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status
     wanted = dig(obj, "spec", "replicas", default=1)
     updated, total, available = _counts(obj, "updatedReplicas", "replicas", "readyReplicas")
     held_back = dig(obj, "spec", "updateStrategy", "rollingUpdate", "partition", default=0)
-    rollout = Rollout(
+    rollout = RolloutCounts(
         done=available == wanted == total and (updates_on_delete(obj) or updated >= wanted - held_back),
         lacks_pods=total < wanted,
         counts=f"{updated} of {wanted} replicas updated and {available} ready",
@@ -109,7 +109,7 @@ def stateful_set(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status
 
 def daemon_set(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
     wanted, updated, available = _counts(obj, "desiredNumberScheduled", "updatedNumberScheduled", "numberAvailable")
-    rollout = Rollout(
+    rollout = RolloutCounts(
         done=available >= wanted and (updates_on_delete(obj) or updated >= wanted),
         lacks_pods=updated < wanted,
         counts=f"{updated} of {wanted} pods updated and {available} available",
@@ -155,7 +155,7 @@ def _is_owned(obj: Object, owners: Sequence[Object]) -> bool:
     return any(ref["uid"] == owner["metadata"].get("uid") for ref in owners_of(obj) for owner in owners)
 
 
-class Rollout(NamedTuple):
+class RolloutCounts(NamedTuple):
     """How far a StatefulSet or a DaemonSet is, by its status."""
 
     done: bool
@@ -165,7 +165,7 @@ class Rollout(NamedTuple):
     revision: str | None  # That label's value on a pod from the present template.
 
 
-def _rollout(obj: Object, rollout: Rollout, snapshot: ClusterSnapshot, grace: float) -> Status:
+def _rollout(obj: Object, rollout: RolloutCounts, snapshot: ClusterSnapshot, grace: float) -> Status:
     ref = Ref.of(obj)
     state = f"{ref} has {rollout.counts}"
     if rollout.done and is_observed(obj):

@@ -22,7 +22,7 @@ from . import operator_group
 from .checked import CheckedInstall, UnverifiedInstall
 from .lookup import Lookup, look_up
 from .plan_crds import check_plan_crds
-from .resources import check_resource_crds, check_resources
+from .resources import check_resource_crds, check_resources, manifest_objects
 from .rules import diagnosis, operator_groups, pins, plans, subscription_fields
 from .rules.approval import needs_new_plan, next_step, no_upgrade_path_message
 from .rules.config import ENV_FROM_IGNORED, ignores_env_from
@@ -63,7 +63,7 @@ def check_alone(
     with problems.catch():
         check_resource_crds(ctx, options)
     with problems.catch():
-        check_follow_ups(ctx, options, lookup.namespace)
+        check_follow_ups(ctx, options, lookup.namespace, manifest_objects(options))
     problems.raise_any()
     return checked
 

@@ -71,11 +71,13 @@ def _apply(ctx: Context, obj: Object, options: OperatorOptions, rules: Readiness
         await_ready(ctx, [live], rules)
 
 
+def manifest_objects(options: OperatorOptions) -> list[Object]:
+    """The objects of `resources`, without the examples."""
+    return [merged(manifest.obj, resource.patch) for resource in options.resources for manifest in resource.manifests]
+
+
 def check_resource_crds(ctx: Context, options: OperatorOptions) -> None:
-    objects = [
-        merged(manifest.obj, resource.patch) for resource in options.resources for manifest in resource.manifests
-    ]
-    crds = [with_namespace(ctx, obj, "") for obj in objects if CRD.matches(obj)]
+    crds = [with_namespace(ctx, obj, "") for obj in manifest_objects(options) if CRD.matches(obj)]
     plan_crd_changes(ctx, crds, ApplyOptions(options.force_conflicts, options.safety))
 
 
