@@ -13,6 +13,7 @@ from plugins.module_utils._base.errors import BringupError
 from . import catalogs, cluster, control_plane, samples
 from .errors import SandboxError
 from .home import Home
+from .recordings import recorder
 
 
 def parser() -> argparse.ArgumentParser:
@@ -31,6 +32,9 @@ def parser() -> argparse.ArgumentParser:
     catalog.add_argument("name", metavar="NAME")
     catalog.add_argument("bundles", metavar="BUNDLES", type=Path)
     command("samples", "Serve the sample operators as CatalogSource olm/samples.")
+    record = command("record", "Record what OLM does in each scenario, for the unit tests to replay.")
+    record.add_argument("scenarios", metavar="SCENARIO", nargs="*", help="the scenarios to record; all by default")
+    record.add_argument("--to", type=Path, default=recorder.DESTINATION, help="the folder for the recordings")
     restart = command("restart-api", "Kill the API server and start it again.")
     restart.add_argument("--down-for", type=float, default=0, metavar="SECONDS", help="how long it stays away")
     command("down", "Stop everything that was started for this sandbox.")
@@ -47,6 +51,8 @@ def run(args: argparse.Namespace) -> str:
     if args.command == "samples":
         samples.generate(yaml.safe_load(samples.DESCRIPTIONS.read_bytes()), home.path / "samples")
         return f"Catalog olm/samples offers {', '.join(catalogs.publish(home, 'samples', home.path / 'samples'))}."
+    if args.command == "record":
+        return f"Recorded {', '.join(recorder.record(home, args.scenarios, args.to))} in {args.to}."
     if args.command == "restart-api":
         if "etcd" not in home.running():
             raise SandboxError(f"No sandbox runs in {home.path}.")

@@ -1,4 +1,4 @@
-"""A cluster that is just a list of objects, and recorded OLM traces played back into one."""
+"""A cluster that is just a list of objects, and recordings of OLM played back into one."""
 
 import json
 
@@ -23,12 +23,11 @@ class Snapshot(ClusterSnapshot):
 
 
 def replay(path):
-    """The time and the cluster after each event of a trace."""
+    """The time and the cluster after each event of a recording."""
     snapshot = Snapshot()
     for event in map(json.loads, path.read_text().splitlines()):
-        each = event["object"]
-        if "metadata" in each:
-            snapshot.objects[Ref.of(each).identity] = each
-            if event["event"] == "DELETED":
-                del snapshot.objects[Ref.of(each).identity]
+        if event.get("type") == "DELETED":
+            del snapshot.objects[Ref.of(event["object"]).identity]
+        elif "object" in event:
+            snapshot.objects[Ref.of(event["object"]).identity] = event["object"]
         yield event["t"], snapshot

@@ -1,88 +1,90 @@
-"""The rules against recordings of real OLM, for timings that a test cannot wait for or cannot cause."""
+"""The rules against recordings of real OLM, for timings that a test cannot wait for or cannot cause.
+
+`python -m sandbox record --dir SANDBOX` makes the recordings anew, from sandbox/recordings/scenarios.py.
+"""
+
+from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
 from plugins.module_utils._base.errors import Reason
 from plugins.module_utils._base.kinds import SUBSCRIPTION
+from plugins.module_utils._base.objects import name_of, namespace_of
 from plugins.module_utils._core.rules.status import State, StatusHistory, worst
 from plugins.module_utils._olm.v0.rules import install_status
 from plugins.module_utils._olm.v0.rules.desired import DesiredOperator
-from plugins.module_utils._olm.v0.rules.namespace_state import NamespaceState
-from tests.support.objects import catalog_source
+from plugins.module_utils._olm.v0.rules.namespace_state import NamespaceState, package_in
+from sandbox.recordings.scenarios import SCENARIOS
 from tests.support.views import replay
 
-UNFINISHED = {"authorino-operator-stable-community-olm"}  # Its recording ends before its webhook is ready.
+RECORDINGS = Path(__file__).with_name("recordings")
+UNFINISHED = {"never-ready", "suite"}  # The pod of the first never starts, and the second requires it.
+HEALING = [
+    "plain-install",
+    "automatic-upgrades",
+    "manual-upgrades",
+    "slow-rollout",
+    "automatic-dependency",
+    "manual-dependencies",
+    "plan-error-fixed-in-time",
+    "config-changes",
+    "deprecated",
+    "channel-corrected",
+    "ten-in-one-namespace",
+]
+FAILING = {
+    "two-operator-groups": Reason.TOO_MANY_OPERATOR_GROUPS,
+    "unknown-package": Reason.PACKAGE_NOT_FOUND,
+    "no-operator-group": Reason.OPERATOR_GROUP_CONFLICT,
+    "unsupported-install-mode": Reason.UNSUPPORTED_INSTALL_MODE,
+    "not-upgradeable": Reason.NOT_UPGRADEABLE,
+    "csv-deleted": Reason.CSV_DELETED,
+    "unknown-kind": Reason.INSTALL_PLAN_FAILED,
+    "bundle-unpack-timeout": Reason.BUNDLE_UNPACK_FAILED,
+}
 
 
-def play(corpus, trace):
-    """The reasons that would end a wait on any Subscription of the trace, and the states that each went through."""
-    path = corpus.parent / "olm-traces" / f"{trace}.jsonl"
-    if not path.exists():
-        pytest.skip("needs recordings of OLM in the folder olm-traces beside CORPUS")
-    histories, held, found, states = {}, {}, set(), {}
-    for now, snapshot in replay(path):
-        for uid, statuses in held.items():  # What was so until this event.
-            found |= {
-                status.reason
-                for status in histories[uid].with_grace_periods(statuses, now)
-                if status.state is State.FAILED
-            }
-        held = {}
-        for each in snapshot.find(SUBSCRIPTION):
-            names, source = each["metadata"], each["spec"]["source"]
-            # A recording holds only the objects that changed during it.
-            ready = {
-                **catalog_source(source, None, each["spec"]["sourceNamespace"]),
-                "status": {"connectionState": {"lastObservedState": "READY"}},
-            }
-            snapshot.objects.setdefault(
-                ("operators.coreos.com", "CatalogSource", each["spec"]["sourceNamespace"], source), ready
-            )
-            uid = names["namespace"], names["name"]
-            desired, history = DesiredOperator(each["spec"]["name"], *uid), histories.setdefault(uid, StatusHistory())
-            held[uid] = install_status.evaluate(desired, NamespaceState(snapshot, desired.namespace), history)
-            history.with_grace_periods(held[uid], now)
-            states.setdefault(uid, []).append(worst(held[uid]).state)
+def play(scenario):
+    """The reasons that would end a wait on any of the recording's operators, and the states that each went through."""
+    histories, states = defaultdict(StatusHistory), defaultdict(list)
+    latest, reasons = {}, set()
+    for now, snapshot in replay(RECORDINGS / f"{scenario}.jsonl"):
+        for package, statuses in latest.items():  # These have held until this event.
+            aged = histories[package].with_grace_periods(statuses, now)
+            reasons |= {status.reason for status in aged if status.state is State.FAILED}
+        latest = {}
+        for subscription in snapshot.find(SUBSCRIPTION):
+            package, namespace = package_in(subscription), namespace_of(subscription)
+            desired = DesiredOperator(package, namespace, name_of(subscription))
+            latest[package] = install_status.evaluate(desired, NamespaceState(snapshot, namespace), histories[package])
+            histories[package].with_grace_periods(latest[package], now)
+            states[package].append(worst(latest[package]).state)
     assert states
-    return found, states
+    return reasons, states
 
 
-@pytest.mark.parametrize(
-    "trace",
-    [
-        "01-own-namespace", "02-automatic-from-old", "02-manual-hop-by-hop", "02-slow-rollout-stalls-next-hop",
-        "04-dependency-automatic", "04-package-dependencies-manual", "11-cause-fixed-in-retry-window", "12-config-env",
-        "17-deprecated", "18-stale-after-edit", "18-ten-in-one-namespace",
-    ],
-)  # fmt: skip
-def test_states_that_heal_fail_no_run(corpus, trace):
-    reasons, states = play(corpus, trace)
+def test_every_scenario_is_recorded_and_replayed():
+    assert {path.stem for path in RECORDINGS.iterdir()} == set(SCENARIOS) == {*HEALING, *FAILING}
+
+
+@pytest.mark.parametrize("scenario", HEALING)
+def test_states_that_heal_fail_no_run(scenario):
+    reasons, states = play(scenario)
     assert reasons == set()
-    for (_namespace, name), seen in states.items():
-        assert seen[0] is State.PROGRESSING, name
-        assert (seen[-1] is State.READY) == (name not in UNFINISHED), name
+    for package, seen in states.items():
+        assert seen[0] is State.PROGRESSING, package
+        assert (seen[-1] is State.READY) == (package not in UNFINISHED), package
 
 
-@pytest.mark.parametrize("trace", ["02-manual-hop-by-hop", "02-slow-rollout-stalls-next-hop", "18-stale-after-edit"])
-def test_a_failure_that_passes_is_seen_and_waited_out(corpus, trace):
-    reasons, states = play(corpus, trace)
+@pytest.mark.parametrize("scenario", ["manual-upgrades", "slow-rollout", "channel-corrected"])
+def test_a_temporary_failure_is_seen_and_waited_out(scenario):
+    reasons, states = play(scenario)
     (seen,) = states.values()
     assert (State.FAILED in seen, seen[-1], reasons) == (True, State.READY, set())
 
 
-@pytest.mark.parametrize(
-    ("trace", "reason"),
-    [
-        ("07-two-operatorgroups", Reason.TOO_MANY_OPERATOR_GROUPS),
-        ("05-unknown-package", Reason.PACKAGE_NOT_FOUND),
-        ("07-no-operatorgroup", Reason.OPERATOR_GROUP_CONFLICT),
-        ("07-unsupported-install-mode", Reason.UNSUPPORTED_INSTALL_MODE),
-        ("15-upgradeable-false", Reason.NOT_UPGRADEABLE),
-        ("08-csv-deleted-subscription-kept", Reason.CSV_DELETED),
-        ("11-unknown-kind", Reason.INSTALL_PLAN_FAILED),
-        ("16-bundle-unpack-timeout", Reason.BUNDLE_UNPACK_FAILED),
-    ],
-)
-def test_states_that_do_not_heal_are_named(corpus, trace, reason):
-    reasons, _states = play(corpus, trace)
+@pytest.mark.parametrize(("scenario", "reason"), FAILING.items())
+def test_states_that_do_not_heal_are_named(scenario, reason):
+    reasons, _states = play(scenario)
     assert reason in reasons
