@@ -75,9 +75,9 @@ class OlmOperator(ItemKind[OperatorOptions, CheckedOperator]):
     def must_follow(self, item: Item, other: Item) -> bool:
         """An operator is removed after those that require it."""
         checked, options = item.plan, other.options
-        if not (
-            isinstance(checked, CheckedRemoval) and isinstance(options, OperatorOptions) and options.state == "absent"
-        ):
+        if not isinstance(checked, CheckedRemoval):
+            return False
+        if not isinstance(options, OperatorOptions) or options.state != "absent":
             return False
         return options.name in checked.required_by and options.namespace in ("", checked.namespace)
 

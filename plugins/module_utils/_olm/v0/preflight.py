@@ -79,10 +79,8 @@ def check_together(installs: Sequence[CheckedInstall], ctx: Context, snapshot: C
             if checked.existing is None:
                 operator_group.refuse_second_install(checked.desired.package, namespace, targets, snapshot)
     problems.raise_any()
-    return [
-        replace(checked, targets=targets, group_members=[checked.desired.package for checked in installs])
-        for checked in installs
-    ]
+    packages = [checked.desired.package for checked in installs]
+    return [replace(checked, targets=targets, group_members=packages) for checked in installs]
 
 
 def _report(checked: CheckedInstall, result: OperatorResult) -> None:
@@ -177,12 +175,12 @@ def _check_pending_plan(desired: DesiredOperator, subscription: Object, observed
 
 
 def _check_config(checked: CheckedInstall, observed: NamespaceState, _ctx: Context) -> None:
-    if dig(checked.options.config, "envFrom") and ignores_env_from(
-        dig(observed.snapshot.find_if_allowed(CLUSTER_VERSION), 0)
-    ):
-        raise invalid(
-            f"{checked.desired.package} would not get its `config.envFrom` on this cluster. {ENV_FROM_IGNORED}"
-        )
+    if not dig(checked.options.config, "envFrom"):
+        return
+    cluster_version = dig(observed.snapshot.find_if_allowed(CLUSTER_VERSION), 0)
+    if ignores_env_from(cluster_version):
+        package = checked.desired.package
+        raise invalid(f"{package} would not get its `config.envFrom` on this cluster. {ENV_FROM_IGNORED}")
 
 
 def _check_writes(checked: CheckedInstall, observed: NamespaceState, ctx: Context) -> None:
@@ -193,15 +191,15 @@ def _check_writes(checked: CheckedInstall, observed: NamespaceState, ctx: Contex
             ctx.cluster.require_permission("patch", INSTALL_PLAN, observed.namespace)
         if checked.desired.subscription_is_new and observed.installed(checked.desired.package):
             ctx.cluster.require_permission("patch", SUBSCRIPTION, observed.namespace, subresource="status")
-        observed.snapshot.find(INSTALL_PLAN, observed.namespace)
+        observed.snapshot.find(INSTALL_PLAN, observed.namespace)  # Fails if we may not read the plans.
 
 
 def _check_catalogs(checked: CheckedInstall, observed: NamespaceState, ctx: Context) -> None:
     own = catalog_of(checked.subscription)
-    if not _needs_plan(checked, observed) or (
-        checked.existing and observed.next_csv(checked.existing) and not checked.switches_channel
-    ):
+    if not _needs_plan(checked, observed):
         return
+    if checked.existing and observed.next_csv(checked.existing) and not checked.switches_channel:
+        return  # OLM has resolved the next CSV already.
     blocked = diagnosis.blocking_catalog(observed, own)
     if not blocked:
         return

@@ -62,8 +62,9 @@ def subscribe_together(item: Item, items: Iterable[Item], ctx: Context) -> None:
             each for each in items if isinstance(each.plan, CheckedInstall) and each.plan.desired.namespace == namespace
         ]
         due = [each for each in neighbours if not each.plan.is_subscribed and not each.error]
-        has_pin = any(is_manual(each.plan.subscription) for each in due)
-        for each in due if has_pin else [item]:
+        if not any(is_manual(each.plan.subscription) for each in due):
+            due = [item]
+        for each in due:
             if not each.plan.is_subscribed:
                 each.plan = replace(each.plan, is_subscribed=True)
                 with each.catching_errors():

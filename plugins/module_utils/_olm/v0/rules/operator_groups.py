@@ -31,7 +31,9 @@ def modes_needed(targets: Targets, namespace: str) -> set[str]:
     if not targets:
         return {"AllNamespaces"}
     own = {"OwnNamespace"} if namespace in targets else set()
-    return {"MultiNamespace", *own} if len(targets) > 1 else own or {"SingleNamespace"}
+    if len(targets) > 1:
+        return {"MultiNamespace", *own}
+    return own or {"SingleNamespace"}
 
 
 def overlap(targets: Targets, namespace: str, other: Targets, other_namespace: str) -> bool:

@@ -67,7 +67,5 @@ def pending_upgrade(observed: NamespaceState, subscription: Object) -> Object | 
     plans = observed.plans_for(next_csv, approved=False)
     if not plans or not observed.installed(package_in(subscription)):
         return None
-    version = next(
-        planned.bundle.version for planned in contents_of(plans[0], observed) if planned.bundle.csv == next_csv
-    )
-    return {"csv": next_csv, "version": version or None, "install_plan": name_of(plans[0])}
+    versions = {planned.bundle.csv: planned.bundle.version for planned in contents_of(plans[0], observed)}
+    return {"csv": next_csv, "version": versions[next_csv] or None, "install_plan": name_of(plans[0])}
