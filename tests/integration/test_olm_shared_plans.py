@@ -58,7 +58,7 @@ def test_a_pin_warns_that_it_makes_a_shared_namespace_manual(shop):
     assert f"{other} will no longer upgrade automatically" in shop.operator(version="1.0.0").ok().warned
 
 
-def test_follow_on_plans_are_approved_also_when_the_operator_is_quicker(shop, cluster):
+def test_plans_of_child_operators_are_approved_also_when_the_operator_is_quicker(shop, cluster):
     first, second = f"{shop.name}-child1", f"{shop.name}-child2"
     shop.offer(also=[shop.describe(package=first), shop.describe(package=second)])
     running = shop.start(

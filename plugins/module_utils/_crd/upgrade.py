@@ -20,6 +20,14 @@ from .rules.impact import Impact
 MAX_NAMED = 5
 
 
+class UnsafeUpgradeError(BringupError):
+    """A refusal that `allow_data_loss` overrides. A caller with other options can add its own advice to `cause`."""
+
+    def __init__(self, reason: Reason, cause: str, advice: str) -> None:
+        super().__init__(reason, f"{cause} {advice}")
+        self.cause = cause
+
+
 def check_upgrade(ctx: Context, live: Object, desired: Object, safety: CrdSafety) -> None:
     name = name_of(live)
     findings, impact = list(definition_findings(live, desired)), Impact()
@@ -50,7 +58,7 @@ def check_upgrade(ctx: Context, live: Object, desired: Object, safety: CrdSafety
                 "It has no conversion webhook any more. Keep that, or set `migrate_stored_versions: true` to convert "
                 f"the objects to {storage_version(desired)} before it goes, or set `allow_data_loss: true`."
             )
-        raise BringupError(Reason.DATA_LOSS, f"With the new CRD {name}, {_join_first_few(harm)}. {advice}")
+        raise UnsafeUpgradeError(Reason.DATA_LOSS, f"With the new CRD {name}, {_join_first_few(harm)}.", advice)
     if notes := [*harm, *impact.describe(harmful=False)]:
         ctx.outcome.warn(f"With the new CRD {name}, {_join_first_few(notes)}.")
 
@@ -81,7 +89,9 @@ def _scan(ctx: Context, live: Object, schema_change: SchemaChange, safety: CrdSa
         # The upgrade itself may fix the webhook, so the user can choose to go ahead.
         message = f"The objects of CRD {name_of(live)} could not be checked as {kind.api_version}. {error.message}"
         if not safety.allow_data_loss:
-            raise BringupError(error.reason, f"{message} To go ahead unchecked, set `allow_data_loss: true`.") from None
+            raise UnsafeUpgradeError(
+                error.reason, message, "To go ahead unchecked, set `allow_data_loss: true`."
+            ) from None
         ctx.warn_unverified(message)
         impact.is_complete = False
     return impact

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from ..._base.errors import BringupError, Problems, Reason
 from ..._base.kinds import CRD
 from ..._base.objects import Object, Ref, name_of
@@ -12,15 +10,13 @@ from ..._core.context import Context
 from ..._core.options import CrdSafety
 from ..._core.rules.crds import storage_version
 from ..._crd.rules import storage
-from ..._crd.upgrade import check_upgrade
+from ..._crd.upgrade import UnsafeUpgradeError, check_upgrade
 from .plan_manifests import PlanManifests
 from .rules import plan_steps, plans
 from .rules.desired import DesiredOperator
 from .rules.namespace_state import NamespaceState
 from .rules.refusals import describe_installed
 
-# The upgrade check words its advice for crd_install. Sentences that name these options are replaced with ours.
-ADVICE = re.compile(r"`(allow_data_loss|migrate_stored_versions|state)\b")
 UNREADABLE = (Reason.FORBIDDEN, Reason.NOT_FOUND, Reason.INVALID_MANIFEST, Reason.NOT_CONVERTIBLE)
 
 
@@ -48,22 +44,16 @@ def _check_step(ctx: Context, desired: DesiredOperator, package: str, step: Obje
         new_crd = manifests.crd(step)
         _refuse_what_olm_cannot_write(live, new_crd)
         check_upgrade(ctx, live, new_crd, CrdSafety(allow_data_loss=allowed))
+    except UnsafeUpgradeError as error:
+        advice = "Migrate those objects first, or" if error.reason is Reason.DATA_LOSS else "To go ahead unchecked,"
+        raise BringupError(error.reason, f"{error.cause} {advice} {override}.") from None
     except BringupError as error:
-        if error.reason in UNREADABLE:
-            message = f"The change to CRD {name} could not be checked against its objects. {error.message}"
-            if not allowed:
-                raise BringupError(error.reason, f"{message} To go ahead unchecked, {override}.") from None
-            ctx.warn_unverified(message)
-        elif error.reason is Reason.DATA_LOSS:
-            raise BringupError(error.reason, f"{_cause(error)} Migrate those objects first, or {override}.") from None
-        elif error.reason is Reason.WEBHOOK_UNREACHABLE:
-            raise BringupError(error.reason, f"{_cause(error)} To go ahead unchecked, {override}.") from None
-        else:
+        if error.reason not in UNREADABLE:
             raise
-
-
-def _cause(error: BringupError) -> str:
-    return " ".join(sentence for sentence in re.split(r"(?<=\.) ", error.message) if not ADVICE.search(sentence))
+        message = f"The change to CRD {name} could not be checked against its objects. {error.message}"
+        if not allowed:
+            raise BringupError(error.reason, f"{message} To go ahead unchecked, {override}.") from None
+        ctx.warn_unverified(message)
 
 
 def _refuse_what_olm_cannot_write(live: Object, new_crd: Object) -> None:
