@@ -81,7 +81,7 @@ class SourceOptions:
             "are templated, and no others.",
         ]
     )
-    remote_src: bool = flag("Read O(src) where the module runs, and not on the controller.")
+    remote_src: bool = flag("Read C(src) where the module runs, and not on the controller.")
     definition: Any = raw("Manifests as a mapping, a list or YAML text.")
     manifests: Sequence[Manifest] = ()  # What `src` and `definition` hold, once they are loaded.
 

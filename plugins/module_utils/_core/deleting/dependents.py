@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import functools
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from typing import NamedTuple
@@ -50,6 +51,10 @@ def dependents_of(
                 raise
             unreadable.add(kind)
 
+    @functools.cache
+    def owners_above(ref: Ref) -> list[Object]:
+        return owners_of(ctx.cluster.get(ref, metadata_only=True) or {})
+
     def listed(kind: Kind) -> list[Object]:
         with reading(kind):
             return list(_candidates(ctx, kind, namespaces))
@@ -59,7 +64,7 @@ def dependents_of(
         found = []
         for reference in owners_of(obj):
             with reading(Ref.of(obj).type):
-                if owner := _root(ctx, reference, namespace_of(obj), roots, DEEPEST):
+                if owner := _root(reference, namespace_of(obj), roots, owners_above):
                     found.append(Dependent(obj, owner, reference))
         return found
 
@@ -77,7 +82,11 @@ def _candidates(ctx: Context, kind: Kind, namespaces: set[str]) -> Iterator[Obje
 
 
 def _root(
-    ctx: Context, reference: Object, namespace: str, roots: Mapping[str, Object | None], depth: int
+    reference: Object,
+    namespace: str,
+    roots: Mapping[str, Object | None],
+    owners_above: Callable[[Ref], list[Object]],
+    depth: int = DEEPEST,
 ) -> Object | None:
     """The object to be deleted that the reference leads to. In `roots`, None stands for an object that stays."""
     if reference["uid"] in roots:
@@ -85,6 +94,5 @@ def _root(
     kind = Kind(reference["apiVersion"], reference["kind"])
     if kind == POD or not depth:  # A pod's own claim is an ephemeral volume, which is meant to go with it.
         return None
-    owner = ctx.cluster.get(kind.ref(reference["name"], namespace), metadata_only=True)
-    found = (_root(ctx, above, namespace, roots, depth - 1) for above in owners_of(owner or {}))
-    return next(filter(None, found), None)
+    above = owners_above(kind.ref(reference["name"], namespace))
+    return next(filter(None, (_root(each, namespace, roots, owners_above, depth - 1) for each in above)), None)
