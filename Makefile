@@ -1,6 +1,6 @@
 PYTHON ?= python3
 # Most of them wait for OLM or for a grace period at any time, so there are more than cores.
-WORKERS ?= 8
+WORKERS ?= 6
 BIN := .venv/bin
 DEMO := .demo
 SANDBOX := $(BIN)/python -m sandbox

@@ -14,7 +14,7 @@ from sandbox.home import Home
 
 from .cluster import Cluster, eventually
 
-EXCLUSIVE_SANDBOXES = int(os.environ.get("EXCLUSIVE_SANDBOXES", "5"))
+EXCLUSIVE_SANDBOXES = int(os.environ.get("EXCLUSIVE_SANDBOXES", "3"))
 LONGEST_WAIT_FOR_A_TURN = 3600
 
 
