@@ -18,6 +18,7 @@ from .._core.rules.criteria import Patch, Target
 from .._crd.rules.shape import as_v1
 from .._kube.connection import VAULT_HEADER
 from .._manifests import kustomize, reader, sources
+from .._manifests.charts import read_chart
 from .._manifests.loader import SizeLimit
 from .._manifests.payload import Payload
 from .._manifests.reader import Manifest
@@ -76,6 +77,18 @@ class TaskInputs:
                 manifests.append(manifest._replace(obj=flagged_sensitive(obj) if manifest.encrypted else obj))
         problems.raise_any()
         return manifests
+
+    def files(self, entry: Any, option: str) -> list[Source]:
+        try:
+            return self._from_src(entry)
+        except BringupError as error:
+            raise BringupError(error.reason, error.message.replace("`src`", f"`{option}`")) from None
+
+    def chart(self, entry: str) -> list[Source]:
+        if self.payload.contains(entry):
+            return self.payload.take(entry)
+        place = os.path.abspath(os.path.expanduser(entry))
+        return read_chart(entry, [place], lambda path: Source(path, sources.read_bytes(path, self.size_limit)))
 
     def learn_patches(self, patches: Iterable[Patch]) -> None:
         """What a patch puts into a Secret is as secret as a manifest's values."""

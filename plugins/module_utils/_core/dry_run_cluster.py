@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from .._base.changes import BOOKKEEPING
 from .._base.errors import BringupError, Reason
 from .._base.objects import Kind, Object, Ref, dig, labels_of, merged, namespace_of, owners_of, without
-from .._base.ownership import EDITOR
+from .._base.ownership import EDITOR, MANAGER
 from .._base.snapshot import Query
 from .._kube.cluster import PAGE_SIZE, Cluster
 from .rules.criteria import selects
@@ -49,16 +49,16 @@ class DryRunCluster(Cluster):
         if added:  # Their CRD is a prediction too.
             yield {"items": added}
 
-    def apply(self, obj: Object, *, force: bool, dry_run: bool = False) -> Object:
+    def apply(self, obj: Object, *, force: bool, dry_run: bool = False, manager: str = MANAGER) -> Object:
         identity = Ref.of(obj).identity
         if identity in self.written and self.written[identity] is None:
             result = obj  # The server still has the old object, and would take this for a change to it.
         else:
-            result = super().apply(obj, force=force, dry_run=True)
+            result = super().apply(obj, force=force, dry_run=True, manager=manager)
         return result if dry_run else self.store(result, None)
 
-    def create(self, obj: Object) -> Object:
-        return self.store(obj, None)
+    def create(self, obj: Object, *, dry_run: bool = False, strict: bool = True, manager: str = MANAGER) -> Object:
+        return super().create(obj, dry_run=True, strict=strict, manager=manager) if dry_run else self.store(obj, None)
 
     def patch(
         self,

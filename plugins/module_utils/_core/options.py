@@ -10,6 +10,7 @@ from .._base.errors import invalid
 from .._base.objects import Kind, Object, nested
 from .._base.options import entries, flag, mapping, number, raw, text
 from .._manifests.reader import Manifest
+from .._manifests.sources import Source
 from .option_values import appends, at_least_one, check_patch, label_selector, namespace_name, rules, seconds
 from .rules.criteria import Awaited, Patch, Readiness, Rule, Target
 
@@ -28,6 +29,12 @@ class Inputs(Protocol):
         refuse_empty_files: bool = False,
         exclude: Sequence[Target] = (),
     ) -> list[Manifest]: ...
+
+    def files(self, entry: Any, option: str) -> list[Source]:
+        """The files that one entry of an option stands for, if that option is found as `src` is."""
+
+    def chart(self, entry: str) -> list[Source]:
+        """A local chart, as `read_chart` gives it."""
 
     def learn_patches(self, patches: Iterable[Patch]) -> None: ...
 

@@ -72,6 +72,9 @@ class ItemKind(Task[ItemOptionsT], Generic[ItemOptionsT, PlanT]):
         self.run(self.check(options, ctx), ctx)
         confirm(ctx)
 
+    def check_early(self, options: ItemOptionsT, ctx: Context) -> None:
+        """Before a stack's first write, for an item that has needs: raise what is wrong whatever those will do."""
+
     def declared(self, options: ItemOptionsT) -> Iterable[Declared]:
         """The objects that no other item may delete, or declare differently. Not asked of an item that is absent."""
         return ()

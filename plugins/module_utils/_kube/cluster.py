@@ -128,18 +128,18 @@ class Cluster:
         request = Request("GET", path, f"watch {query.kind.kind}", options, stream_seconds=seconds + 3)
         return self.transport.send(request, self.deadline).stream
 
-    def apply(self, obj: Object, *, force: bool, dry_run: bool = False) -> Object:
+    def apply(self, obj: Object, *, force: bool, dry_run: bool = False, manager: str = MANAGER) -> Object:
         ref = Ref.of(obj)
-        options = {**_write_options(MANAGER, dry_run), "force": "true" if force else None}
+        options = {**_write_options(manager, dry_run), "force": "true" if force else None}
         return self._json(
             Request("PATCH", self._path(ref), f"apply {ref}", options, obj, "application/apply-patch+yaml")
         )
 
-    def create(self, obj: Object) -> Object:
-        """POST an object of a kind that cannot be applied, such as ProjectRequest."""
+    def create(self, obj: Object, *, dry_run: bool = False, strict: bool = True, manager: str = MANAGER) -> Object:
+        """POST an object of a kind that cannot be applied, such as ProjectRequest, or as another tool would."""
         ref = Ref.of(obj)
         path = self._served(ref.type).path(ref.namespace)
-        return self._json(Request("POST", path, f"create {ref}", _write_options(MANAGER, dry_run=False), obj))
+        return self._json(Request("POST", path, f"create {ref}", _write_options(manager, dry_run, strict), obj))
 
     def patch(
         self,
@@ -154,7 +154,7 @@ class Cluster:
         """A mapping is a merge patch, and a list a JSON patch."""
         kind = "application/merge-patch+json" if isinstance(patch, dict) else "application/json-patch+json"
         path = self._path(ref, subresource)
-        options = {**_write_options(manager, dry_run), **({} if strict else {"fieldValidation": "Ignore"})}
+        options = _write_options(manager, dry_run, strict)
         return self._json(Request("PATCH", path, f"patch {ref}", options, patch, kind))
 
     def delete(self, obj: Object, *, dry_run: bool = False) -> None:
@@ -251,5 +251,6 @@ def _selectors(query: Query) -> dict[str, Any]:
     return {"labelSelector": query.selector, "fieldSelector": f"metadata.name={name}" if name else None}
 
 
-def _write_options(manager: str, dry_run: bool) -> dict[str, Any]:
-    return {"fieldManager": manager, "fieldValidation": "Strict", "dryRun": "All" if dry_run else None}
+def _write_options(manager: str, dry_run: bool, strict: bool = True) -> dict[str, Any]:
+    validation = "Strict" if strict else "Ignore"
+    return {"fieldManager": manager, "fieldValidation": validation, "dryRun": "All" if dry_run else None}

@@ -18,6 +18,7 @@ from .abort import Abort, make_abortable
 from .connection import Connection, Endpoint
 from .credentials import Credential, Credentials
 from .deadline import Deadline
+from .kubeconfig import Exported, exported
 
 try:
     import urllib3
@@ -134,6 +135,9 @@ class HttpConnection:
         except BaseException:
             abort.request()
             raise
+
+    def export(self, deadline: Deadline) -> Exported:
+        return exported(self._options, self._endpoint, self.server, self._proxy, self.credentials.current(deadline))
 
     def _pool_for(self, credential: Credential) -> Any:
         """A connection keeps the client certificate that it was opened with, so a new one needs a new pool."""

@@ -7,7 +7,7 @@ import contextlib
 import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from .deadline import Deadline, OutOfTimeError
@@ -20,8 +20,19 @@ class Output:
     stderr: bytes = b""
 
 
+@contextlib.contextmanager
+def if_we_die(script: str, argument: str) -> Iterator[None]:
+    """Have a shell run `script`, with `argument` as $0, if this process ends inside the block, even by SIGKILL."""
+    command, nowhere = ["/bin/sh", "-c", f"read -r _ || {script}", argument], subprocess.DEVNULL
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, start_new_session=True) as sh:
+        try:
+            yield
+        finally:
+            sh.communicate(b"\n")
+
+
 def run(command: Sequence[str], env: Mapping[str, str], deadline: Deadline, until: float) -> Output:
-    """The program gets no input. If it does not end in time, it is killed along with what it has started."""
+    """The program gets no input. If it outlasts the time or us, it is killed along with what it has started."""
     output, pipe = Output(), subprocess.PIPE
     process = subprocess.Popen(
         command, env=env, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, start_new_session=True
@@ -44,7 +55,7 @@ def run(command: Sequence[str], env: Mapping[str, str], deadline: Deadline, unti
                 os.killpg(process.pid, signal.SIGKILL)
 
     atexit.register(kill)  # An interrupted module exits without waiting for this thread.
-    with process:
+    with process, if_we_die('kill -s KILL -- "-$0"', str(process.pid)):
         try:
             with contextlib.suppress(OutOfTimeError):
                 deadline.block(has_ended, until)

@@ -18,6 +18,7 @@ from .._base.redaction import Secrets
 from .credentials import Credential
 from .deadline import Deadline, OutOfTimeError
 from .http_connection import CUT_OFF, HttpConnection, Message, NoResponseError, Reply
+from .kubeconfig import Exported
 from .responses import ApiError
 from .server_warnings import ServerWarnings
 from .throttle import Throttle
@@ -98,6 +99,10 @@ class Transport:
             if error.reason is not Reason.UNAUTHORIZED:
                 renewed = False
             backoff = min(backoff * 2, longest_pause)
+
+    def export(self, deadline: Deadline) -> Exported:
+        """What another program needs to connect as we do."""
+        return self._http.export(deadline)
 
     def not_kubernetes(self) -> BringupError:
         message = f"{self.server} answers, but not as a Kubernetes API server does. Check `host` or the kubeconfig."

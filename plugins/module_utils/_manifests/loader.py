@@ -59,7 +59,9 @@ def require_yaml() -> None:
         )
 
 
-def load_documents(data: bytes, name: str, size_limit: SizeLimit | None = None) -> list[Document]:
+def load_documents(
+    data: bytes, name: str, size_limit: SizeLimit | None = None, *, last_key_wins: bool = False
+) -> list[Document]:
     """The documents that are not empty. No message quotes the input, which may be secret."""
     require_yaml()
     size_limit = size_limit or SizeLimit()
@@ -71,7 +73,7 @@ def load_documents(data: bytes, name: str, size_limit: SizeLimit | None = None) 
         with contextlib.suppress(BringupError):  # Then it is YAML in flow style, or the YAML parser says what is wrong.
             return _load_json(data, name)
     try:
-        return list(_Builder(name, size_limit).documents(data))
+        return list(_Builder(name, size_limit, last_key_wins).documents(data))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = ", ".join(filter(None, (error.context, error.problem)))
@@ -153,8 +155,8 @@ class _OpenCollection:
 
 
 class _Builder:
-    def __init__(self, name: str, size_limit: SizeLimit) -> None:
-        self._name, self._size_limit = name, size_limit
+    def __init__(self, name: str, size_limit: SizeLimit, last_key_wins: bool) -> None:
+        self._name, self._size_limit, self._last_key_wins = name, size_limit, last_key_wins
         self._open: list[_OpenCollection] = []
         self._anchors: dict[str, tuple[Any, int, int]] = {}  # The value, its expanded size and its height.
         self._size = 0
@@ -234,7 +236,7 @@ class _Builder:
             parent.value.append(value)
         elif parent.key is NO_KEY:
             parent.key = value if isinstance(value, str) or value is MERGE else self._key(event, value)
-            if parent.key in parent.value:
+            if parent.key in parent.value and not self._last_key_wins:
                 raise self._error(event, f'the key "{parent.key}" is given twice; is a `---` missing?')
         else:
             if parent.key is MERGE:

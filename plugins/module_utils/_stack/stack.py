@@ -109,6 +109,7 @@ def _preflight(options: StackOptions, needs: Graph, order: Graph, items: Mapping
         ctx.cluster.resource(NAMESPACE)  # One message for a cluster that is not there, and not one for each item.
         compare_items(list(items.values()), problems, ctx)
         check_items([item for name, item in items.items() if not order[name]], ctx, options.parallelism)
+        ctx.each(_check_early, [item for name, item in items.items() if order[name]], options.parallelism)
     if not options.is_read_only:
         _failures(items, problems)
     problems.raise_any()
@@ -129,6 +130,11 @@ def _item_errors(options: StackOptions, order: Graph, items: Mapping[str, Item])
         has_needs = bool(order[item.name] or order[other.name])
         if item.kind is other.kind and (conflict := item.kind.conflict(item, other, has_needs=has_needs)):
             yield conflict
+
+
+def _check_early(item: Item) -> None:
+    with item.catching_errors():
+        item.kind.check_early(item.options, item.context())
 
 
 def _confirm(item: Item) -> None:
