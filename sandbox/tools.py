@@ -17,6 +17,7 @@ from .errors import SandboxError
 KUBERNETES = ("etcd=3.4.16", "kubernetes-server=1.34.3", "kubernetes-client=1.34.3")
 HELM_4_AND_KUSTOMIZE = ("kubernetes-helm=4.2.0", "kustomize=5.8.1")
 HELM_3 = ("kubernetes-helm=3.14.4",)  # The oldest release that helm_release supports.
+REGISTRY = ("crane=0.21.6",)  # Its `registry serve` is the OCI registry of the tests.
 GO = ("go-nocgo=1.26.3",)
 GO_MINIMUM = (1, 26, 3)
 OLM_SOURCE = Path(__file__).parent / "olm"

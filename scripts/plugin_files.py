@@ -91,7 +91,7 @@ def _action(task: Any) -> str:
 
 def _source_paths(cls: type, prefix: str) -> Iterator[str]:
     for name, option in options_of(cls).items():
-        if name in ("src", "definition"):
+        if name in ("src", "definition", "chart"):
             yield prefix + name
         elif option.suboptions:
             yield from _source_paths(option.suboptions, f"{prefix}{name}.")

@@ -2,10 +2,10 @@
 - name: Refuse to run without variables
   when: >-
     bringup_olm is undefined and bringup_catalogs is undefined and bringup_crds is undefined
-    and bringup_operators is undefined and bringup_items is undefined
+    and bringup_operators is undefined and bringup_charts is undefined and bringup_items is undefined
   ansible.builtin.fail:
     msg: >-
-      None of bringup_olm, bringup_catalogs, bringup_crds, bringup_operators and bringup_items is set.
+      None of bringup_olm, bringup_catalogs, bringup_crds, bringup_operators, bringup_charts and bringup_items is set.
       Pass a variables file with `-e @FILE`.
 
 # OLM outlives cluster_down, since others may have come to rely on it.
@@ -25,4 +25,6 @@
       catalogs: "{{ bringup_catalogs | default([], true) }}"
       crds: "{{ bringup_crds | default([], true) }}"
       operators: "{{ bringup_operators | default([], true) }}"
+      operator_defaults: "{{ bringup_operator_defaults | default({}, true) }}"
+      charts: "{{ bringup_charts | default([], true) }}"
       items: "{{ bringup_items | default([], true) }}"

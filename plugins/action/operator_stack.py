@@ -14,4 +14,5 @@ class ActionModule(ClusterAction):
         "items.olm_operator.resources.definition",
         "items.operator_deploy.src",
         "items.operator_deploy.definition",
+        "items.helm_release.chart",
     )

@@ -7,7 +7,9 @@ DOCUMENTATION:
   description: Makes the items of M(bringup.operators.operator_stack) as the playbooks do.
   options:
     _input:
-      description: Any of the lists C(catalogs), C(crds), C(operators) and C(items), and the mapping C(olm).
+      description: >-
+        Any of the lists C(catalogs), C(crds), C(operators), C(charts) and C(items), the mapping C(olm), and the
+        mapping C(operator_defaults) with options for each entry of C(operators) that does not set them.
       type: dict
       required: true
     skip_olm:

@@ -16,6 +16,7 @@ from ansible.utils.display import Display
 from ..module_utils._base.errors import BringupError, Reason
 from ..module_utils._manifests import payload, sources
 from ..module_utils._manifests.payload import Payload
+from .charts import with_chart_files
 from .connection_files import ConnectionFiles
 from .files import Files, plain_data
 from .relay import relayed
@@ -28,7 +29,7 @@ NO_ASYNC = (
 
 class ClusterAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types.
     module = ""
-    sources: Sequence[str] = ()  # The options `src` and `definition`, as paths such as resources.src.
+    sources: Sequence[str] = ()  # The options `src`, `definition` and `chart`, as paths such as resources.src.
 
     def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         task_vars = task_vars or {}
@@ -75,7 +76,9 @@ def _is_mitogen(connection: Any) -> bool:
 def _with_references(
     args: Mapping[str, Any], paths: Sequence[list[str]], files: Files, packed: Payload
 ) -> dict[str, Any]:
-    """`args` with each `src` and `definition` that `paths` lead to moved into the payload."""
+    """`args` with each `src`, `definition` and `chart` that `paths` lead to moved into the payload."""
+    if ["chart"] in paths:
+        return with_chart_files(args, files, packed)
     result = dict(args)
     for name, value in args.items():
         inner = [path[1:] for path in paths if path[0] == name]

@@ -13,7 +13,7 @@ from ansible.errors import AnsibleError
 
 from ..module_utils._ansible.rendering import MAX_RENDER_SECONDS, SrcReader
 from ..module_utils._base.errors import BringupError, Reason
-from ..module_utils._manifests import sources
+from ..module_utils._manifests import charts, sources
 from ..module_utils._manifests.loader import SizeLimit
 from ..module_utils._manifests.sources import Source
 
@@ -34,6 +34,9 @@ class Files:
             if files := sources.files_at(path):
                 return self._reader.sources(path, files)
         raise sources.nothing_at(src, paths)
+
+    def read_chart(self, name: str) -> list[Source]:
+        return charts.read_chart(name, self._search_paths(os.path.expanduser(name)), self._read_file)
 
     def find_file(self, path: str) -> str | None:
         """Find a connection file. The playbook's folder and the working directory take precedence over files/."""

@@ -14,7 +14,12 @@ from ..module_utils._stack.rules.graph import with_implied
 RELEASES = "https://github.com/operator-framework/operator-lifecycle-manager/releases/download"
 OLM_SETTINGS = ("version", "src", "catalog", "wait", "wait_timeout")
 # Each list's module, and the option that a bare string in it stands for.
-LISTS = {"catalogs": ("olm_catalog", "name"), "crds": ("crd_install", "src"), "operators": ("olm_operator", "name")}
+LISTS = {
+    "catalogs": ("olm_catalog", "name"),
+    "crds": ("crd_install", "src"),
+    "operators": ("olm_operator", "name"),
+    "charts": ("helm_release", "name"),
+}
 
 
 def olm_release(settings: Mapping[str, Any]) -> Object:
@@ -40,11 +45,12 @@ def olm_release(settings: Mapping[str, Any]) -> Object:
 
 
 def stack_items(lists: Mapping[str, Any], skip_olm: bool = False) -> list[Object]:
-    """OLM comes before catalogs and operators, and the `crds` before operators and further items.
+    """OLM comes before catalogs and operators, and the `crds` before operators, charts and further items.
 
     `skip_olm` leaves out the item that `olm` would give, and drops `olm` from every item's `needs`.
     """
     groups = {name: list(_items(name, lists.get(name))) for name in (*LISTS, "items")}
+    groups["operators"] = _with_defaults(groups["operators"], lists.get("operator_defaults"))
     _make_names_unique(groups)
     olm = [{"name": "olm", "operator_deploy": olm_release(lists["olm"])}] if lists.get("olm") and not skip_olm else []
     items = [*olm, *(item for group in groups.values() for item in group)]
@@ -55,7 +61,9 @@ def stack_items(lists: Mapping[str, Any], skip_olm: bool = False) -> list[Object
     ]
     implied = [(item["name"], "olm") for item in on_olm if olm]
     implied += [
-        (item["name"], crds["name"]) for item in (*groups["operators"], *groups["items"]) for crds in groups["crds"]
+        (item["name"], crds["name"])
+        for item in (*groups["operators"], *groups["charts"], *groups["items"])
+        for crds in groups["crds"]
     ]
     needs = with_implied({item["name"]: item.get("needs") or [] for item in items}, implied)
     return [{**item, "needs": needs[item["name"]]} for item in items]
@@ -73,8 +81,18 @@ def _items(name: str, entries: Any) -> Iterator[Object]:
         if name == "items":
             yield {**options, "name": str(options.get("name") or f"item-{number}"), "needs": needs}
         else:
-            label = options.pop("name", "crds") if name == "crds" else options.get("name", name)
-            yield {"name": str(label), "needs": needs, LISTS[name][0]: options}
+            label = options.get("name") or options.get("release_name") or name
+            if name == "crds":
+                options.pop("name", None)
+            condition = {"when_changed": options.pop("when_changed")} if "when_changed" in options else {}
+            yield {"name": str(label), "needs": needs, **condition, LISTS[name][0]: options}
+
+
+def _with_defaults(items: Sequence[Object], defaults: Any) -> list[Object]:
+    """An option that an entry sets replaces the default whole, even if both are mappings."""
+    if defaults is not None and (not isinstance(defaults, Mapping) or {"name", "needs"} & set(defaults)):
+        raise AnsibleFilterError("The operator defaults must be a mapping of options, without `name` and `needs`.")
+    return [{**item, "olm_operator": {**(defaults or {}), **item["olm_operator"]}} for item in items]
 
 
 def _make_names_unique(groups: Mapping[str, Sequence[Object]]) -> None:
@@ -84,7 +102,9 @@ def _make_names_unique(groups: Mapping[str, Sequence[Object]]) -> None:
         if counts[item["name"]] > 1:
             counts[item["name"]] -= 1
             item["name"] = f"catalog-{item['name']}"
-    for name in ("crds", "operators"):
+    for name in ("crds", "operators", "charts"):
         for number, item in enumerate(groups[name], 1):
             if counts[item["name"]] > 1:
-                item["name"] = f"{item['name']}-{item.get('olm_operator', {}).get('namespace') or number}"
+                options = {} if name == "crds" else item[LISTS[name][0]]
+                namespace = options.get("namespace") or options.get("release_namespace")
+                item["name"] = f"{item['name']}-{namespace or number}"

@@ -9,6 +9,7 @@ from .._condition.kind import OperatorConditionEnv
 from .._core.tasks import ItemKind
 from .._crd.kind import CrdInstall
 from .._deploy.kind import OperatorDeploy
+from .._helm.kind import HelmRelease
 from .._olm.kinds import OlmCatalog, OlmOperator
 
 ITEM_KINDS: Sequence[ItemKind[Any, Any]] = (
@@ -17,4 +18,5 @@ ITEM_KINDS: Sequence[ItemKind[Any, Any]] = (
     OlmOperator(),
     OperatorDeploy(),
     OperatorConditionEnv(),
+    HelmRelease(),
 )

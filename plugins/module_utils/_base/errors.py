@@ -19,6 +19,7 @@ class Reason(str, Enum):
     INVALID_SCHEMA = "InvalidSchema"
     WRITE_FAILED = "WriteFailed"
     MISSING_LIBRARY = "MissingLibrary"
+    MISSING_PROGRAM = "MissingProgram"
     # Connection
     INVALID_KUBECONFIG = "InvalidKubeconfig"
     CREDENTIAL_PLUGIN_FAILED = "CredentialPluginFailed"
@@ -78,6 +79,15 @@ class Reason(str, Enum):
     BUNDLE_UNPACK_FAILED = "BundleUnpackFailed"
     NOT_UPGRADEABLE = "NotUpgradeable"
     STILL_NEEDED = "StillNeeded"
+    # Helm
+    CHART_NOT_FOUND = "ChartNotFound"
+    INVALID_CHART = "InvalidChart"
+    TEMPLATE_ERROR = "TemplateError"
+    INVALID_VALUES = "InvalidValues"
+    OWNED_BY_OTHER_RELEASE = "OwnedByOtherRelease"
+    RELEASE_PENDING = "ReleasePending"
+    HOOK_FAILED = "HookFailed"
+    RELEASE_FAILED = "ReleaseFailed"
     # Manifest operators and stacks
     VERSION_MISMATCH = "VersionMismatch"
     OWNER_CONFLICT = "OwnerConflict"

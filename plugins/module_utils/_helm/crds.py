@@ -1,0 +1,59 @@
+"""The `crds/` folders of a chart, which Helm would install once and never upgrade."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .._base.errors import BringupError, Reason
+from .._base.objects import Object, Ref
+from .._core.applying.object_sets import SetPlan, plan_set
+from .._core.applying.steps import ApplyOptions
+from .._core.context import Context
+from .._crd.definitions import plan_crd_changes
+from .hooks import release_claims
+from .objects import patched
+from .release import Release
+from .rules import manifests
+from .rules.inventory import content_digest
+
+
+def own_crds(ctx: Context, release: Release, crds: Sequence[Object], templated: Sequence[Object]) -> list[Object]:
+    """Less those that a release has as a template. Helm would undo what we do to them."""
+    options, identities = release.options, manifests.by_identity(templated)
+    candidates = [crd for crd in crds if Ref.of(crd).identity not in identities]
+    lives = ctx.each(lambda crd: ctx.cluster.get(Ref.of(crd), metadata_only=True), candidates)
+    own = []
+    for crd, live in zip(candidates, lives):
+        owner = manifests.release_of(live or {})
+        if owner in ("", release.key):
+            own.append(patched(crd, options))
+        else:
+            ctx.outcome.warn(f"The chart's `crds/` has CRDs that the release {owner} manages. They were left to it.")
+    return own
+
+
+def plan_crds(ctx: Context, release: Release, crds: Sequence[Object]) -> SetPlan:
+    options = release.options
+    apply_options = ApplyOptions(options.force_conflicts, options.safety)
+    return plan_set(ctx, crds, apply_options, plan_crd_changes, coming=[options.namespace])
+
+
+def digests(ctx: Context, refs: Sequence[Ref]) -> dict[Ref, str]:
+    """Of each one as it is now. That of a missing one is empty."""
+    return {ref: content_digest(live) if live else "" for ref, live in zip(refs, ctx.each(ctx.cluster.get, refs))}
+
+
+def drifted(ctx: Context, release: Release) -> list[Ref]:
+    """An edit to a CRD that another release has too is no drift, or the two would undo each other on every run."""
+    noted = release.inventory.crds
+    now = digests(ctx, list(noted))
+    changed = [ref for ref in noted if now[ref] != noted[ref]]
+    if not any(now[ref] for ref in changed):
+        return changed
+    try:
+        shared = {claim.ref.identity for claim in release_claims(ctx, [release.inventory_ref])}
+    except BringupError as error:
+        if error.reason is not Reason.FORBIDDEN:
+            raise
+        shared = set()
+    return [ref for ref in changed if not now[ref] or ref.identity not in shared]

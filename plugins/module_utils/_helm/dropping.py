@@ -1,0 +1,77 @@
+"""What goes when an upgrade, a rollback or an uninstall drops objects from a release. The guard decides, not Helm."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from .._base.objects import Object, Ref
+from .._base.ownership import with_created_label
+from .._core.context import Context
+from .._core.deleting.guard import Kept
+from .._core.deleting.leftovers import report_kept
+from .._core.deleting.removal import check_removal, find_live, remove_set
+from .._core.edit import edit
+from .._core.rules.protection import WITHOUT_PURGE, Claim, Request, holds_data
+from .release import Release
+from .rules import manifests
+
+
+@dataclass(frozen=True)
+class Dropped:
+    live: Sequence[Object]
+    for_helm: Sequence[Object]  # Those that Helm may delete. We delete or keep the others.
+
+    @property
+    def protected(self) -> list[Object]:
+        return [obj for obj in self.live if obj not in self.for_helm]
+
+
+def request_for(release: Release) -> Request:
+    return Request(release.options.purge, leaving=[release.inventory_ref])
+
+
+def review_dropped(ctx: Context, release: Release, refs: Iterable[Ref], staying: Sequence[Ref] = ()) -> Dropped:
+    live = _without(ctx, refs, staying)
+    candidates, _kept = _sorted_out(release, live)
+    reviewed = check_removal(_claiming(ctx, staying), candidates, request_for(release))
+    owners = [Ref.of(dependent.owner) for dependent in reviewed.to_release]
+    plain = {Ref.of(obj) for obj in reviewed.allowed if not holds_data(obj) and not manifests.is_marked_keep(obj)}
+    return Dropped(live, [obj for obj in live if Ref.of(obj) in plain and Ref.of(obj) not in owners])
+
+
+def protect(ctx: Context, objects: Sequence[Object]) -> None:
+    """An upgrade and a rollback go by the annotation on the live object."""
+    ctx.each(lambda obj: edit(ctx, Ref.of(obj), manifests.marked_keep), objects)
+
+
+def remove_dropped(ctx: Context, release: Release, refs: Iterable[Ref], staying: Sequence[Ref] = ()) -> list[Ref]:
+    """Delete what Helm has left, as far as the guard allows. Returns what a later `purge` must be able to find."""
+    candidates, kept = _sorted_out(release, _without(ctx, refs, staying))
+    report_kept(ctx, kept)
+    if candidates:
+        kept += remove_set(_claiming(ctx, staying), candidates, request_for(release), wait=release.options.wait)
+    return [Ref.of(each.obj) for each in kept if not each.is_claimed]
+
+
+def _without(ctx: Context, refs: Iterable[Ref], staying: Sequence[Ref]) -> list[Object]:
+    identities = {ref.identity for ref in staying}
+    return find_live(ctx, [ref for ref in refs if ref.identity not in identities])
+
+
+def _claiming(ctx: Context, staying: Sequence[Ref]) -> Context:
+    return replace(ctx, claims=[*ctx.claims, *(Claim(ref, "the chart has it") for ref in staying)])
+
+
+def _sorted_out(release: Release, live: Sequence[Object]) -> tuple[list[Object], list[Kept]]:
+    """Those to ask the guard about, and those that stay by Helm's own marks."""
+    options, candidates, kept = release.options, [], []
+    for obj in live:
+        owner = manifests.release_of(obj)
+        if owner not in ("", release.key):
+            kept.append(Kept(obj, f"it belongs to the Helm release {owner}", is_claimed=True))
+        elif manifests.is_marked_keep(obj) and not options.purge and not holds_data(obj):
+            kept.append(Kept(obj, f"it is marked `{manifests.RESOURCE_POLICY}: keep`, and {WITHOUT_PURGE}"))
+        else:
+            candidates.append(with_created_label(obj) if owner else obj)  # Helm made it for us.
+    return candidates, kept

@@ -1,0 +1,147 @@
+"""A release's objects: what Helm would do to each, and putting back one that has drifted.
+
+We write them in the way that Helm did and as its field manager, so that no later upgrade meets a conflict.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from .._base import ownership
+from .._base.changes import Change, content, has_same_content
+from .._base.errors import BringupError, Reason
+from .._base.kinds import CRD
+from .._base.objects import Kind, Object, Ref, is_deleting, merge_patch
+from .._core.applying.apply import await_kind
+from .._core.applying.autoscaling import without_scaled_replicas
+from .._core.applying.steps import ApplyOptions, Step
+from .._core.context import Context
+from .._core.rules import immutable
+from .._core.rules.ordering import in_stages
+from .._core.waiting.gone import wait_until_gone
+from .._core.webhooks import retry_while_webhook_down
+from .._kube.cluster import unknown_kind
+from .._kube.responses import ApiError
+from .options import HelmOptions
+from .rules import drift, manifests
+from .rules.drift import HELM
+
+ATTEMPTS = 5
+
+
+@dataclass(frozen=True)
+class Writer:
+    ctx: Context
+    options: HelmOptions
+    is_server_side: bool
+    changing_kinds: Collection[Kind] = ()  # The server cannot judge their objects until their CRDs are applied.
+
+    def plan(self, obj: Object, old: Object | None = None) -> Step:
+        """`old` is the object in the manifest that `obj` replaces."""
+        ctx, ref = self.ctx, Ref.of(obj)
+        desired = self._desired(obj)
+        step = Step(desired, None, desired, ApplyOptions(self.options.force_conflicts), desired)
+        if not ctx.cluster.resource(ref.type):
+            return replace(step, obstacle=unknown_kind(ref.type))
+        try:
+            live = ctx.cluster.get(ref)
+            if live and is_deleting(live):
+                return replace(step, live=live, obstacle=BringupError(Reason.REJECTED, f"{ref} is being deleted."))
+            if live:
+                step = self._over(step, live, self._desired(old) if old else desired)
+            if step.changes and ref.type in self.changing_kinds:
+                return replace(step, obstacle=BringupError(Reason.UNKNOWN_KIND, "Its CRD is applied first."))
+            return self._asked(step) if step.changes else step
+        except ApiError as error:
+            if error.is_temporary:
+                return replace(step, obstacle=error)
+            fields = immutable.changed_fields(error.status) if error.code == 422 else []
+            if fields and step.live:
+                raise immutable.refusal(step.live, step.sent, fields) from None
+            raise
+
+    def _desired(self, obj: Object) -> Object:
+        """A patch to one of the release's own objects is part of it, or the two would undo each other on every run."""
+        return manifests.with_release(patched(obj, self.options), self.options.name, self.options.namespace)
+
+    def _over(self, step: Step, live: Object, old: Object) -> Step:
+        if old == step.desired and drift.is_part_of(step.desired, live):
+            return replace(step, live=live, result=None)
+        sent = drift.without_filled_in(step.desired, live)
+        sent = without_scaled_replicas(self.ctx, sent, live, force_conflicts=self.options.force_conflicts)
+        guess = drift.three_way(content(live), sent if old == step.desired else old, sent)
+        return replace(step, live=live, sent=sent, result=None if has_same_content(guess, live) else guess)
+
+    def _asked(self, step: Step) -> Step:
+        """With the server's own result."""
+        if step.live and CRD.matches(step.live):
+            check_change = self.ctx.hooks.rules_for(step.live).check_change
+            if check_change:
+                check_change(self.ctx, step.live, step.outcome, self.options.safety)
+        result = self._send(step, dry_run=True)
+        if step.live and has_same_content(result, step.live):
+            return replace(step, result=None)
+        if step.live and not self.options.force_conflicts:
+            ownership.refuse_foreign(step.ref, drift.conflicts(step.live, result))
+        return replace(step, result=result, patch=merge_patch(content(step.live), step.outcome) if step.live else None)
+
+    def _send(self, step: Step, *, dry_run: bool) -> Object:
+        cluster = self.ctx.cluster
+        if self.is_server_side:
+            return cluster.apply(step.sent, force=True, dry_run=dry_run, manager=HELM)
+        if step.live is None:
+            return cluster.create(step.sent, dry_run=dry_run, strict=False, manager=HELM)
+        patch = step.patch if isinstance(step.patch, dict) else merge_patch(content(step.live), step.outcome)
+        if not dry_run:
+            patch = {**patch, "metadata": {**patch.get("metadata", {})}}
+            patch["metadata"]["resourceVersion"] = step.live["metadata"]["resourceVersion"]
+        return cluster.patch(step.ref, patch, dry_run=dry_run, strict=False, manager=HELM)
+
+    def write_all(self, steps: Sequence[Step]) -> None:
+        """What a webhook blocks comes last, since the rest may be what brings the webhook back."""
+        due = [step for step in steps if step.changes]
+        blocked = [step for step in due if step.obstacle and step.obstacle.reason is Reason.WEBHOOK_UNREACHABLE]
+        for group in ([step for step in due if step not in blocked], blocked):
+            for stage in in_stages(group, lambda step: self.ctx.hooks.stage_of(step.desired)):
+                self.ctx.each(self._write, stage)
+
+    def _write(self, step: Step) -> None:
+        self.ctx.mode.write(self.ctx, step, lambda: retry_while_webhook_down(self.ctx, lambda: self._commit(step)))
+
+    def _commit(self, step: Step) -> Object:
+        ctx = self.ctx
+        if step.live and is_deleting(step.live):
+            wait_until_gone(ctx, [step.live])
+        await_kind(ctx, step.ref)
+        for attempt in range(1, ATTEMPTS + 1):
+            if step.obstacle or attempt > 1:
+                step = replace(self, changing_kinds=()).plan(step.desired)
+            if not step.changes:
+                break
+            try:
+                after = self._send(step, dry_run=False)
+            except ApiError as error:
+                if error.code not in (404, 409) or attempt == ATTEMPTS:
+                    raise
+                ctx.deadline.pause(0.1 * attempt)
+            else:
+                ctx.record(Change(step.ref, step.live, after))
+                return after
+        return step.outcome
+
+
+def patched(obj: Object, options: HelmOptions) -> Object:
+    for patch in options.patches:
+        if patch.target.matches(obj) and Ref.of(obj).namespace in ("", patch.target.namespace or options.namespace):
+            obj = patch.apply_to(obj)
+    return obj
+
+
+def hand_over(ctx: Context, ref: Ref) -> None:
+    """Give up the fields that we hold in an object that Helm manages from now on, or Helm 4 would meet conflicts."""
+    live = ctx.cluster.get(ref)
+    entries = live["metadata"].get("managedFields", []) if live else []
+    others = [entry for entry in entries if entry.get("manager") != ownership.MANAGER]
+    if others != entries:
+        ctx.cluster.patch(ref, {"metadata": {"managedFields": others or [{}]}})

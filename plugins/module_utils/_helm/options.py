@@ -1,0 +1,148 @@
+"""The options of helm_release."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from .._base.errors import BringupError, Problems, Reason, invalid
+from .._base.objects import Object
+from .._base.options import flag, mapping, raw, text
+from .._core.option_values import namespace_name, quoted
+from .._core.options import CrdSafety, Inputs, ItemOptions, ReadinessOptions, timeout_option
+from .._manifests import sources
+from .._manifests.loader import load_documents
+from .._manifests.sources import Source
+from .rules.charts import Chart
+from .rules.values import merged_values
+
+RELEASE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
+LONGEST_NAME = 53
+
+
+def _release_name(value: str, option: str) -> str:
+    if len(value) > LONGEST_NAME or not RELEASE_NAME.fullmatch(value):
+        raise invalid(
+            f'`{option}` "{value}" cannot be a release\'s name. Use at most {LONGEST_NAME} lower-case letters, digits, '
+            "dashes and dots, and begin and end with a letter or a digit."
+        )
+    return value
+
+
+@dataclass
+class Lookups:
+    """What the task has found out already. A stack may check an item more than once."""
+
+    helm_major: int = 0
+    chart: Chart | None = None
+
+
+@dataclass(frozen=True)
+class HelmOptions(CrdSafety, ReadinessOptions, ItemOptions):
+    name: str = text("The release's name.", required=True, aliases=["release_name"], parse=_release_name)
+    namespace: str = text(
+        "The release's namespace; created if missing.",
+        default="default",
+        aliases=["release_namespace"],
+        parse=namespace_name,
+    )
+    state: str = text(
+        "V(absent) uninstalls the release. Its CRDs, claims and namespaces stay, unless O(purge) is set.",
+        default="present",
+        choices=["present", "absent"],
+        aliases=["release_state"],
+    )
+    chart: str = text(
+        [
+            "A chart's folder or archive, an C(oci://) reference, the URL of an archive, or a name in O(repo).",
+            "A folder or archive is found on the controller, as M(ansible.builtin.copy) finds files. If there is "
+            "none, C(alias/name) means a repository that C(helm repo add) has added where the module runs.",
+        ],
+        aliases=["chart_ref"],
+    )
+    repo: str = text("The URL of a chart repository, or C(oci://) and a registry's path.", aliases=["chart_repo_url"])
+    version: str = raw(
+        "The chart's version, or a range such as V(~1.4). Left out, it is the latest. Only with an exact version can "
+        "a rerun do without a download.",
+        "",
+        aliases=["chart_version"],
+        parse=quoted,
+    )
+    values: Object = mapping(
+        "Values, which override those of O(values_files). Values of earlier runs are not reused.",
+        aliases=["release_values"],
+    )
+    values_files: Any = raw(
+        "A file or https URL with values, or a list of them, of which later ones win. Files are found and decrypted "
+        "on the controller, and those named C(*.j2) are templated."
+    )
+    remote_src: bool = flag("Read O(chart), O(values_files) and O(repo_ca_cert) where the module runs.")
+    repo_username: str = text("The user name for the repository or registry.")
+    repo_password: str = text("The password or token for O(repo_username).", no_log=True)
+    repo_ca_cert: str = text("The file of the authority that signed the repository's or registry's certificate.")
+    plain_http: bool = flag("Reach an OCI registry without TLS. One on loopback needs no such option.")
+    binary_path: str = text("The C(helm) program, 3.14 or later. Left out, it is looked for on C(PATH).", type="path")
+    rollback_on_failure: bool = flag(
+        "If an upgrade fails or does not become ready, go back to the last good revision. The task still fails. The "
+        "rollback gets at least 60 s, even after O(wait_timeout).",
+        aliases=["atomic"],
+    )
+    repair: bool = flag("Free a release that someone else's Helm has left pending, by marking that revision failed.")
+    purge: bool = flag(
+        "Let an upgrade and O(state=absent) delete CRDs with their objects, volumes, volume claims, what the chart "
+        "marks with C(helm.sh/resource-policy), and the release's own namespaces if they hold nothing else."
+    )
+    wait_timeout: float = timeout_option(600)
+
+    local_chart: Sequence[Source] = ()
+    vault_values: Sequence[Object] = ()
+    repo_ca: bytes = b""
+    lookups: Lookups = field(default_factory=Lookups, compare=False)
+
+    def loaded(self, inputs: Inputs) -> HelmOptions:
+        options = replace(self, namespace=self.namespace or "default")
+        if self.state == "absent":
+            try:
+                return options._with_files(inputs)
+            except BringupError:  # A release must be removable after its files have gone.
+                return replace(options, chart="")
+        inputs.learn_patches(self.patches)
+        return options._with_files(inputs)
+
+    def _with_files(self, inputs: Inputs) -> HelmOptions:
+        self._refuse_contradictions()
+        problems, layers, vault_values = Problems(), [], []
+        for entry in sources.listed(self.values_files):
+            with problems.catch():
+                for source in inputs.files(entry, "values_files"):
+                    layers.append(_values_in(source))
+                    vault_values += layers[-1:] if source.encrypted else []
+        problems.raise_any()
+        return replace(
+            self,
+            values=merged_values([*layers, self.values]),
+            vault_values=vault_values,
+            local_chart=() if self.repo or sources.URL.match(self.chart) else inputs.chart(self.chart),
+            repo_ca=inputs.files(self.repo_ca_cert, "repo_ca_cert")[0].data if self.repo_ca_cert else b"",
+        )
+
+    def _refuse_contradictions(self) -> None:
+        if not self.chart.strip():
+            raise invalid("`chart` is missing. Give a folder, an archive, a URL, or a name and `repo`.")
+        if self.repo and sources.URL.match(self.chart):
+            raise invalid("`chart` is a URL, and so needs no `repo`. Remove `repo`, or give just the chart's name.")
+        if self.repo and not sources.URL.match(self.repo):
+            raise invalid("`repo` must be a URL, such as https://charts.example.com or oci://example.com/charts.")
+        if bool(self.repo_username) != bool(self.repo_password):
+            raise invalid("Give both `repo_username` and `repo_password`, or neither.")
+
+
+def _values_in(source: Source) -> Object:
+    if sources.is_blank(source.data):
+        return {}
+    documents = [document.value for document in load_documents(source.data, source.name, last_key_wins=True)]
+    if not all(isinstance(document, dict) for document in documents):
+        raise BringupError(Reason.INVALID_VALUES, f"{source.name} holds no mapping of values. Correct the file.")
+    return merged_values(documents)

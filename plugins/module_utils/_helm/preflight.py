@@ -1,0 +1,190 @@
+"""What a new revision would do, and all that can be known to be wrong with it before the first write."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from .._base.errors import BringupError, Problems, Reason
+from .._base.kinds import CRD, JOB, NAMESPACE, POD, SECRET
+from .._base.objects import Kind, Object, Ref, name_of, owners_of
+from .._core.applying.namespaces import plan_namespace
+from .._core.applying.object_sets import SetPlan
+from .._core.applying.steps import Step
+from .._core.context import Context
+from .._core.rules.crds import served_kinds
+from .._core.rules.ordering import decides_admission
+from .._core.rules.protection import Claims
+from .._kube.responses import ApiError
+from . import crds
+from .dropping import Dropped, review_dropped
+from .objects import Writer
+from .release import Release
+from .rendering import settled
+from .rules import manifests
+from .rules.charts import Chart
+from .rules.manifests import Rendered
+
+
+@dataclass(frozen=True)
+class NewRevision:
+    chart: Chart
+    rendered: Rendered
+    crds: Sequence[Object]  # What we apply of `crds/`.
+    early_crds: Sequence[Object]  # Templated CRDs that Helm could not apply by itself.
+    crd_plan: SetPlan  # For both.
+    steps: Sequence[Step]
+    dropped: Dropped
+    creates_namespace: bool
+    is_server_side: bool
+
+    @property
+    def refs(self) -> list[Ref]:
+        return list(map(Ref.of, self.rendered.objects))
+
+
+def stored_objects(ctx: Context, release: Release) -> list[Object]:
+    return settled(ctx, release.options, [obj for revision in release.history.revisions for obj in revision.objects])
+
+
+def plan_revision(ctx: Context, release: Release, chart: Chart, rendered: Rendered) -> NewRevision:
+    options, base, problems = release.options, release.history.base, Problems()
+    is_server_side = options.lookups.helm_major >= 4 and (base is None or base.is_server_side)
+    own_crds = crds.own_crds(ctx, release, rendered.crds, [*rendered.objects, *rendered.hooks])
+    early = [
+        manifests.with_release(crd, options.name, options.namespace) for crd in _early_crds(ctx, release, rendered)
+    ]
+    _refuse_others_objects(ctx, release, rendered.objects)
+
+    crd_plan, creates_namespace, dropped = SetPlan((), ()), False, Dropped((), ())
+    changing = {kind for crd in (*own_crds, *early) if CRD.matches(crd) for kind in served_kinds(crd)}
+    with problems.catch():
+        crd_plan = crds.plan_crds(ctx, release, [*own_crds, *early])
+        changing = {
+            kind for each in crd_plan.definitions if each.step.changes for kind in served_kinds(each.step.desired)
+        }
+    with problems.catch():
+        crds.plan_crds(ctx, release, list(filter(CRD.matches, _hooks(release, rendered))))
+    with problems.catch():
+        creates_namespace = lacks_namespace(ctx, release)
+        release.check_inventory(ctx)
+
+    old = manifests.by_identity(settled(ctx, options, base.objects) if base else [])
+    objects = [obj for obj in rendered.objects if Ref.of(obj) not in map(Ref.of, early)]
+    writer, steps = Writer(ctx, options, is_server_side, changing), []
+    with problems.catch():
+        steps = ctx.each(lambda obj: _plan(writer, obj, old, rendered), objects)
+    with problems.catch():
+        ctx.each(lambda each: _require(ctx, *each), dict.fromkeys(_permissions(release, rendered, steps, writer)))
+    with problems.catch():
+        had = [*release.inventory.objects, *map(Ref.of, stored_objects(ctx, release))]
+        dropped = review_dropped(ctx, release, had, list(map(Ref.of, [*rendered.objects, *rendered.crds])))
+    problems.raise_any()
+    return NewRevision(chart, rendered, own_crds, early, crd_plan, steps, dropped, creates_namespace, is_server_side)
+
+
+def lacks_namespace(ctx: Context, release: Release) -> bool:
+    """A user who is confined to the namespace may not look at it."""
+    namespace = release.options.namespace
+    try:
+        ctx.cluster.get(NAMESPACE.ref(namespace), metadata_only=True)
+    except BringupError as error:
+        if error.reason is not Reason.FORBIDDEN:
+            raise
+        return False
+    return plan_namespace(ctx, namespace, release.options.name) is not None
+
+
+def _hooks(release: Release, rendered: Rendered) -> list[Object]:
+    return manifests.hooks_for(rendered.hooks, "install" if release.history.needs_install else "upgrade")
+
+
+def _early_crds(ctx: Context, release: Release, rendered: Rendered) -> list[Object]:
+    """Helm can neither migrate stored objects, nor create an object along with its own CRD."""
+    templated = list(filter(CRD.matches, rendered.objects))
+    if release.options.migrate_stored_versions:
+        return templated
+    unserved = {kind for kind in {Ref.of(obj).type for obj in rendered.objects} if not ctx.cluster.resource(kind)}
+    return [crd for crd in templated if unserved & set(served_kinds(crd))]
+
+
+def _refuse_others_objects(ctx: Context, release: Release, objects: Sequence[Object]) -> None:
+    problems = Problems()
+
+    def read(obj: Object) -> Object | None:
+        try:
+            return ctx.cluster.get(Ref.of(obj), metadata_only=True)
+        except ApiError as error:
+            if error.reason not in (Reason.FORBIDDEN, Reason.WEBHOOK_UNREACHABLE):
+                raise
+            return None  # The object's own check names this, along with all other problems.
+
+    unowned = []
+    for live in filter(None, ctx.each(read, objects)):
+        owner = manifests.release_of(live)
+        if not owner and not NAMESPACE.matches(live):
+            unowned.append(live)
+        elif owner not in ("", release.key):
+            message = (
+                f"{Ref.of(live)} belongs to the Helm release {owner}, so {release} cannot have it. Give it another "
+                "name or turn it off in the values, or remove it from the other release first."
+            )
+            problems.add(BringupError(Reason.OWNED_BY_OTHER_RELEASE, message))
+    claims = Claims(ctx.claims)
+    for live in unowned:
+        controllers = [
+            f"{each['kind']} {each['name']} controls it" for each in owners_of(live) if each.get("controller")
+        ]
+        for why in [*controllers, *(claim.why for claim in claims.in_any_group(Ref.of(live)))][:1]:
+            message = f"The chart of {release} has {Ref.of(live)}, but {why}. Keep it in only one of the two."
+            problems.add(BringupError(Reason.OWNER_CONFLICT, message))
+    problems.raise_any()
+
+
+def _plan(writer: Writer, obj: Object, old: dict[tuple[str, ...], Object], rendered: Rendered) -> Step:
+    ctx, ref = writer.ctx, Ref.of(obj)
+    try:
+        step = writer.plan(obj, old.get(ref.identity))
+    except ApiError as error:
+        is_admission = error.reason is Reason.REJECTED and (error.is_denial or error.code == 403)
+        changing = [each for each in rendered.objects if each != old.get(Ref.of(each).identity)]
+        if not (is_admission and any(decides_admission(each, ref) for each in changing)):
+            raise
+        return replace(replace(writer, changing_kinds=[ref.type]).plan(obj, old.get(ref.identity)), obstacle=error)
+    if step.obstacle and (error_for_good := _final_error(step.obstacle, ref, writer, rendered)):
+        ctx.mode.refuse_obstacle(error_for_good)
+    return step
+
+
+def _final_error(obstacle: BringupError, ref: Ref, writer: Writer, rendered: Rendered) -> BringupError | None:
+    """The error to fail with if nothing in the chart removes the obstacle."""
+    if obstacle.reason is Reason.UNKNOWN_KIND and ref.type not in writer.changing_kinds:
+        return BringupError(obstacle.reason, f"The chart has {ref}. {obstacle.message}")
+    namespaces = [name_of(obj) for obj in (*rendered.objects, *rendered.hooks) if NAMESPACE.matches(obj)]
+    lacks = isinstance(obstacle, ApiError) and obstacle.missing == ("namespaces", ref.namespace)
+    if lacks and ref.namespace not in (writer.options.namespace, *namespaces):
+        message = f"The chart has {ref}, but the namespace {ref.namespace} does not exist. Create it first."
+        return BringupError(Reason.NOT_FOUND, message)
+    return None
+
+
+def _permissions(
+    release: Release, rendered: Rendered, steps: Sequence[Step], writer: Writer
+) -> Iterator[tuple[str, Kind, str]]:
+    """What Helm needs, beyond what the dry runs have shown."""
+    for verb in ("create", "update"):
+        yield verb, SECRET, release.options.namespace
+    for step in steps:
+        if step.live is None:
+            yield "create", step.ref.type, step.ref.namespace
+        if writer.is_server_side:
+            yield "patch", step.ref.type, step.ref.namespace
+    for hook in _hooks(release, rendered):
+        verbs = ["create", "delete", *(["patch"] if writer.is_server_side else [])]
+        verbs += ["list", "watch"] if JOB.matches(hook) or POD.matches(hook) else []
+        yield from ((verb, Ref.of(hook).type, Ref.of(hook).namespace) for verb in verbs)
+
+
+def _require(ctx: Context, verb: str, kind: Kind, namespace: str) -> None:
+    if ctx.cluster.resource(kind):
+        ctx.cluster.require_permission(verb, kind, namespace)

@@ -1,0 +1,203 @@
+"""helm_release with `state: present`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .._base.errors import BringupError, Problems, Reason
+from .._base.objects import Object, Ref
+from .._core.applying.object_sets import SetPlan, apply_set
+from .._core.applying.steps import Step
+from .._core.context import Context
+from .._core.follow_ups import check_follow_ups, run_follow_ups
+from .._core.rules import jobs
+from .._core.waiting.ready import await_ready
+from .._crd.rules.shape import as_v1
+from . import crds
+from .dropping import remove_dropped, review_dropped
+from .fetching import chart_of, source_of
+from .objects import Writer
+from .options import HelmOptions
+from .preflight import NewRevision, plan_revision
+from .release import Release
+from .rendering import render, settled
+from .results import HelmResult
+from .rollback import after_rollback
+from .rules import manifests
+from .rules.manifests import Rendered
+from .rules.releases import Revision, is_same_but_for_generated
+from .rules.values import texts_in
+from .upgrade import make_revision
+
+
+@dataclass(frozen=True)
+class SameRevision:
+    """The release has the chart and the values already. All that may be due is to repair drift."""
+
+    revision: Revision
+    objects: Sequence[Object]
+    steps: Sequence[Step]
+    crd_refs: Sequence[Ref]  # Those of `crds/` that were looked at.
+    crd_plan: SetPlan
+
+
+@dataclass(frozen=True)
+class Rollout:
+    release: Release
+    source: str
+    work: NewRevision | SameRevision
+
+
+def check_early(options: HelmOptions, ctx: Context) -> None:
+    """A template may fail just because an earlier item has not run yet, so that is left to the item's own check."""
+    learn_values(options, ctx)
+    release = Release(ctx, options)
+    release.refuse_unfinished()
+    if not release.is_current(source_of(ctx, options)):
+        chart = chart_of(ctx, options)
+        try:
+            render(ctx, options, chart, is_upgrade=not release.history.needs_install)
+        except BringupError as error:
+            is_for_good = error.reason is not Reason.TEMPLATE_ERROR or "execution error" not in error.message
+            if is_for_good and error.reason is not Reason.FORBIDDEN:
+                raise
+
+
+def learn_values(options: HelmOptions, ctx: Context) -> None:
+    ctx.secrets.learn_fields(options.values, free_form=True)
+    for text in texts_in(list(options.vault_values)):
+        ctx.secrets.add(text)
+
+
+def check(options: HelmOptions, ctx: Context) -> Rollout:
+    result = ctx.result(HelmResult)
+    result.namespace, result.findings, result.migrated, result.leftovers = options.namespace, [], [], []
+    learn_values(options, ctx)
+    release = Release(ctx, options)
+    if latest := release.history.latest:
+        result.version, result.app_version, result.revision = latest.version, latest.app_version or None, latest.number
+    release.refuse_unfinished()
+    source = source_of(ctx, options)
+    work = _current(ctx, release, latest) if latest and release.is_current(source) else _from_chart(ctx, release)
+    objects = work.objects if isinstance(work, SameRevision) else work.rendered.objects
+    problems = Problems()
+    with problems.catch():
+        options.readiness.refuse_idle_rules(list(map(Ref.of, objects)))
+    with problems.catch():
+        check_follow_ups(ctx, options, options.namespace, objects, [release.inventory_ref])
+    problems.raise_any()
+    return Rollout(release, source, work)
+
+
+def _current(ctx: Context, release: Release, revision: Revision) -> SameRevision:
+    """It takes the chart only to repair the CRD of a subchart, which Helm does not store."""
+    options, drifted = release.options, crds.drifted(ctx, release)
+    shipped = settled(ctx, options, list(map(as_v1, revision.crds))) if drifted else []
+    if not set(drifted) <= set(map(Ref.of, shipped)):
+        shipped = list(render(ctx, options, chart_of(ctx, options), is_upgrade=True).crds)
+    return _same_revision(ctx, release, revision, [crd for crd in shipped if Ref.of(crd) in drifted])
+
+
+def _from_chart(ctx: Context, release: Release) -> NewRevision | SameRevision:
+    options, history = release.options, release.history
+    chart = chart_of(ctx, options)
+    if chart.is_sensitive:
+        for text in texts_in(chart.yaml("values.yaml")):
+            ctx.secrets.add(text)
+    rendered = render(ctx, options, chart, is_upgrade=not history.needs_install)
+    latest = history.latest
+    may_be_same = latest and history.is_deployed and latest.has_files_and_values(chart, options.values)
+    if latest and may_be_same and _renders_the_same(ctx, release, latest, rendered):
+        return _same_revision(ctx, release, latest, rendered.crds)
+    return plan_revision(ctx, release, chart, rendered)
+
+
+def _renders_the_same(ctx: Context, release: Release, revision: Revision, rendered: Rendered) -> bool:
+    """Helm stores nothing of a subchart but its output."""
+    options = release.options
+    chart = chart_of(ctx, options)
+    only_in_chart = set(chart.files) - set(revision.files) - {"Chart.yaml", "Chart.lock", "values.yaml"}
+    if not only_in_chart - {"values.schema.json"}:
+        return True
+    hooks = [hook for hook in revision.hooks if not any("test" in event for event in manifests.events_of(hook))]
+    stored = manifests.by_identity(settled(ctx, options, [*revision.objects, *hooks]))
+    first = manifests.by_identity([*rendered.objects, *rendered.hooks])
+    if stored == first:
+        return True
+    again = [render(ctx, options, chart, is_upgrade=revision.number > 1) for _twice in range(2)]
+    return is_same_but_for_generated(stored, *(manifests.by_identity([*each.objects, *each.hooks]) for each in again))
+
+
+def _same_revision(ctx: Context, release: Release, revision: Revision, shipped: Sequence[Object]) -> SameRevision:
+    options = release.options
+    objects = settled(ctx, options, revision.objects, shipped)
+    own_crds = crds.own_crds(ctx, release, shipped, objects)
+    crd_plan = crds.plan_crds(ctx, release, own_crds)
+    steps = ctx.each(Writer(ctx, options, revision.is_server_side).plan, objects)
+    steps = [step for step in steps if _is_to_keep_up(ctx, release, step)]
+    staying = [*map(Ref.of, objects), *release.inventory.crds, *map(Ref.of, own_crds)]
+    review_dropped(ctx, release, release.inventory.objects, staying)
+    return SameRevision(revision, objects, steps, list(map(Ref.of, own_crds)), crd_plan)
+
+
+def _is_to_keep_up(ctx: Context, release: Release, step: Step) -> bool:
+    if jobs.removes_itself(step.desired) and (step.live is None or step.obstacle):
+        return False  # It has run.
+    owner = manifests.release_of(step.live or {})
+    if owner not in ("", manifests.release_of(step.desired)):
+        ctx.outcome.warn(f"{step.ref} of {release} now belongs to the release {owner}, and was left to it.")
+        return False
+    return True
+
+
+def run(plan: Rollout, ctx: Context) -> None:
+    release, options = plan.release, plan.release.options
+    try:
+        objects = _bring_up(plan, ctx)
+        run_follow_ups(
+            ctx,
+            options,
+            options.namespace,
+            wait=options.wait,
+            await_own=lambda: _await_own(plan, objects, ctx),
+            leaving=[release.inventory_ref],
+        )
+    except BringupError as error:
+        raise (after_rollback(ctx, release, error) if options.rollback_on_failure else error) from None
+    # Only now: until the new objects are ready, the old ones may still be in use.
+    refs = list(map(Ref.of, objects))
+    kept = remove_dropped(ctx, release, release.inventory.objects, [*refs, *release.inventory.crds])
+    release.note(ctx, objects=[*refs, *kept], fallback=0)
+
+
+def _bring_up(plan: Rollout, ctx: Context) -> Sequence[Object]:
+    release, work = plan.release, plan.work
+    if isinstance(work, NewRevision):
+        objects = make_revision(ctx, release, work, plan.source)
+        result = ctx.result(HelmResult)
+        result.version, result.app_version = work.chart.version, work.chart.app_version or None
+        return objects
+    apply_set(ctx, work.crd_plan, wait=True)
+    Writer(ctx, release.options, work.revision.is_server_side).write_all(work.steps)
+    release.note(
+        ctx,
+        inputs=release.digest(work.revision, plan.source),
+        objects=[*release.inventory.objects, *map(Ref.of, work.objects)],
+        crds={**release.inventory.crds, **crds.digests(ctx, work.crd_refs)},
+        started=0,
+    )
+    return work.objects
+
+
+def _await_own(plan: Rollout, objects: Sequence[Object], ctx: Context) -> None:
+    options = plan.release.options
+    if not options.wait:
+        return
+    known = {step.ref: step.live for step in plan.work.steps} if isinstance(plan.work, SameRevision) else {}
+
+    def as_last_seen(ref: Ref) -> Object | None:
+        change = ctx.outcome.latest(ref)
+        return change.after if change else known.get(ref) or ctx.cluster.get(ref)
+
+    await_ready(ctx, list(filter(None, ctx.each(as_last_seen, map(Ref.of, objects)))), options.readiness)

@@ -1,0 +1,90 @@
+"""Asks Helm what a chart renders to on this cluster, without changing anything."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .._base.errors import BringupError, Reason
+from .._base.kinds import CRD
+from .._base.objects import Object, Ref
+from .._core.applying.object_sets import with_namespaces
+from .._core.context import Context
+from .._core.rules.crds import served_kinds
+from .._crd.rules.shape import as_v1
+from .._manifests.cleanup import cleaned
+from .._manifests.reader import Manifest
+from .options import HelmOptions
+from .program import Helm, helm_for
+from .rules import manifests, messages
+from .rules.charts import Chart
+from .rules.drift import without_nulls
+from .rules.manifests import Rendered
+
+
+def render(ctx: Context, options: HelmOptions, chart: Chart, *, is_upgrade: bool) -> Rendered:
+    with helm_for(ctx, options) as helm:
+        command = ["template", *helm.release_arguments(chart), "--include-crds", "--skip-tests"]
+        command += ["--is-upgrade"] if is_upgrade else []
+        reply = helm.run(*command, "--dry-run=server", *(["--validate"] if helm.major < 4 else []))
+        if reply.is_ok:
+            rendered = manifests.parse(reply.stdout)
+        elif messages.AFTER_RENDERING.search(reply.stderr):
+            rendered = _unvalidated(helm, command, reply.stderr, chart)
+        else:
+            raise _failure(chart, reply.stderr)
+    crds = {Ref.of(obj).identity: cleaned(as_v1(obj)) for obj in rendered.crds}  # Subcharts may share a CRD.
+    known = [*crds.values(), *filter(CRD.matches, rendered.objects)]
+    return Rendered(*(settled(ctx, options, part, known) for part in (*rendered[:2], list(crds.values()))))
+
+
+def settled(ctx: Context, options: HelmOptions, objects: Sequence[Object], crds: Sequence[Object] = ()) -> list[Object]:
+    """As the server will take them: with their namespaces, and without nulls and placeholders."""
+    unique = manifests.by_identity([cleaned(obj if CRD.matches(obj) else without_nulls(obj)) for obj in objects])
+    context = [crd for crd in manifests.by_identity(crds).values() if Ref.of(crd).identity not in unique]
+    result = []
+    for obj in unique.values():
+        own = [crd for crd in (*context, *unique.values()) if CRD.matches(crd) and Ref.of(obj).type in _kinds(crd)]
+        given = [Manifest(each, "the chart") for each in (*own[:1], obj)]
+        result.append(with_namespaces(ctx, given, options.namespace)[-1])
+        ctx.secrets.learn(result[-1])
+    return list(manifests.by_identity(result).values())
+
+
+def _kinds(crd: Object) -> Sequence[object]:
+    return served_kinds(crd) if "versions" in crd.get("spec", {}) else ()
+
+
+def _unvalidated(helm: Helm, command: Sequence[str], refusal: str, chart: Chart) -> Rendered:
+    """For a chart with objects of its own CRDs, say. Helm has to be told what the cluster serves."""
+    ctx = helm.ctx
+    flags = ["--kube-version", ctx.cluster.version(), *(f"--api-versions={apis}" for apis in _served_apis(ctx))]
+    reply = helm.run(*command, *flags, "--dry-run=server" if helm.major < 4 else "--dry-run=client")
+    if not reply.is_ok:
+        raise _failure(chart, reply.stderr)
+    rendered, unknown = manifests.parse(reply.stdout), messages.unknown_kinds(refusal)
+
+    def is_real(obj: Object) -> bool:
+        """In this mode Helm also claims APIs that Kubernetes has removed."""
+        return Ref.of(obj).type in unknown or bool(ctx.cluster.resource(Ref.of(obj).type))
+
+    return rendered._replace(objects=list(filter(is_real, rendered.objects)))
+
+
+def _served_apis(ctx: Context) -> list[str]:
+    discovery = ctx.cluster.discovery
+
+    def with_kinds(version: str) -> str:
+        try:
+            kinds = list(discovery.resources(version, ctx.deadline, no_retry=True))
+        except BringupError as error:
+            if error.reason is not Reason.SERVER_ERROR:
+                raise
+            kinds = []  # An aggregated API that is down.
+        return ",".join([version, *(f"{version}/{kind}" for kind in kinds)])
+
+    return ctx.each(with_kinds, ["v1", *discovery.versions(ctx.deadline)])
+
+
+def _failure(chart: Chart, output: str) -> BringupError:
+    said = messages.cause(output)
+    return messages.failure(f"render the chart {chart.name} {chart.version}", said, messages.OF_RENDERING)

@@ -1,0 +1,71 @@
+"""`rollback_on_failure`."""
+
+from __future__ import annotations
+
+import contextlib
+
+from .._base.errors import BringupError, Reason, SeveralErrors
+from .._base.kinds import CRD
+from .._base.objects import Ref
+from .._core.context import Context
+from .._core.rules.criteria import Readiness
+from .._core.waiting.ready import await_ready
+from .dropping import protect, review_dropped
+from .objects import Writer
+from .operation import operate
+from .program import LEAST_SECONDS, helm_for
+from .release import Release
+from .rendering import settled
+from .results import HelmResult
+from .rules import manifests
+from .rules.releases import Revision
+from .upgrade import Objects, record_changes
+
+# These say nothing about the new revision, or leave us unable to act.
+NO_ROLLBACK = (Reason.INTERRUPTED, Reason.CONCURRENT_RUN, Reason.UNREACHABLE, Reason.UNAUTHORIZED)
+
+
+def after_rollback(ctx: Context, release: Release, error: BringupError) -> BringupError:
+    """Go back if there is a revision to go back to. Returns `error`, with a sentence on how that went."""
+    if error.reason in NO_ROLLBACK or not release.inventory.fallback:
+        return error
+    own = ctx.child(ctx.label, max(ctx.deadline.left, LEAST_SECONDS), ctx.outcome)
+    try:
+        release.history = release.read_history(own)
+        good, latest = release.revision(own, release.inventory.fallback), release.history.latest
+        if good is None or latest is None or good.number == latest.number:
+            return error
+        ctx.mode.act_or_predict(lambda: _roll_back(own, release, latest, good), lambda: None)
+    except BringupError as failure:
+        return SeveralErrors([*error.problems, BringupError(failure.reason, f"The rollback failed. {failure.message}")])
+    if ctx.result(HelmResult).revision != latest.number + 1:
+        return error
+    *others, last = error.problems
+    noted = BringupError(last.reason, f"{last.message}\nRolled {release} back to revision {good.number}.")
+    return SeveralErrors([*others, noted]) if others else noted
+
+
+def _roll_back(ctx: Context, release: Release, latest: Revision, good: Revision) -> None:
+    options, number = release.options, latest.number + 1
+    objects = settled(ctx, options, good.objects)
+    refs, had = list(map(Ref.of, objects)), list(map(Ref.of, settled(ctx, options, latest.objects)))
+    ctx.each(Writer(ctx, options, good.is_server_side).plan, filter(CRD.matches, objects))  # The upgrade check.
+    dropped = review_dropped(ctx, release, had, refs)
+    before: Objects = dict(zip((ref.identity for ref in refs), ctx.each(ctx.cluster.get, refs)))
+    before.update(manifests.by_identity(dropped.for_helm))
+    ctx.say(f"Rolling {release} back to revision {good.number}.")
+    release.note(ctx, objects=[*release.inventory.objects, *had, *refs], started=number)
+    protect(ctx, dropped.protected)
+    with helm_for(ctx, options) as helm:
+        flags = ["--force-conflicts"] if helm.major >= 4 and good.is_server_side else []
+        hooks = manifests.hooks_for(settled(ctx, options, good.hooks), "rollback")
+        operate(helm, release, number, ["rollback", options.name, str(good.number), *flags], hooks)
+    record_changes(ctx, [*refs, *map(Ref.of, dropped.for_helm)], before)
+    release.note(ctx, started=0, fallback=0)
+    result = ctx.result(HelmResult)
+    result.version, result.app_version, result.revision = good.version, good.app_version or None, number
+    if options.wait:
+        with contextlib.suppress(BringupError):  # The upgrade's failure is what the user needs to know.
+            await_ready(
+                ctx, list(filter(None, ctx.each(ctx.cluster.get, refs))), Readiness(grace=options.failure_grace)
+            )

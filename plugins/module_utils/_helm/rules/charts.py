@@ -1,0 +1,73 @@
+"""A chart's files, and what they say about it."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import tarfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..._base.errors import BringupError, Reason
+from ..._base.objects import Object
+from ..._manifests.charts import CHART_FILE
+from ..._manifests.loader import SizeLimit, load_documents
+from ..._manifests.sources import is_blank
+
+
+@dataclass(frozen=True, repr=False)
+class Chart:
+    origin: str  # For messages.
+    files: Mapping[str, bytes]
+    archive: bytes = b""  # What the files came from, if it was an archive.
+    is_sensitive: bool = False  # One of its files is a Vault file.
+
+    @classmethod
+    def from_archive(cls, origin: str, archive: bytes) -> Chart:
+        files, size_limit = {}, SizeLimit()
+        try:
+            with tarfile.open(fileobj=io.BytesIO(archive), mode="r:gz") as tar:
+                for member in tar:
+                    size_limit.spend(member.size, origin)
+                    if member.isfile() and (file := tar.extractfile(member)):
+                        files[member.name.partition("/")[2]] = file.read()
+        except (tarfile.TarError, OSError, EOFError, zlib.error):
+            files = {}
+        if CHART_FILE not in files:
+            message = f"{origin} is no chart archive. Give a chart's folder, or the .tgz that `helm package` makes."
+            raise BringupError(Reason.INVALID_CHART, message)
+        return cls(origin, files, archive)
+
+    @property
+    def name(self) -> str:
+        return str(self.yaml(CHART_FILE).get("name") or "")
+
+    @property
+    def version(self) -> str:
+        return str(self.yaml(CHART_FILE).get("version") or "")
+
+    @property
+    def app_version(self) -> str:
+        return str(self.yaml(CHART_FILE).get("appVersion") or "")
+
+    @property
+    def has_subcharts(self) -> bool:
+        return any(name.startswith("charts/") for name in self.files)
+
+    @property
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for name, data in sorted(self.files.items()):
+            digest.update(f"{name}\0{len(data)}\0".encode(errors="surrogateescape") + data)
+        return digest.hexdigest()
+
+    def yaml(self, name: str) -> Object:
+        data = self.files.get(name, b"")
+        try:
+            documents = [] if is_blank(data) else load_documents(data, f"{self.origin}/{name}", last_key_wins=True)
+        except BringupError as error:
+            raise BringupError(Reason.INVALID_CHART, f"{error.message} Correct the chart.") from None
+        value: Any = documents[0].value if documents else {}
+        return value if isinstance(value, dict) else {}

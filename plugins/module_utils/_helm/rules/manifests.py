@@ -1,0 +1,111 @@
+"""The manifests that Helm renders and stores."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ..._base.objects import Object, Ref, annotations_of, dig, labels_of, merged
+from ..._manifests.loader import load_documents
+
+SOURCE = re.compile(r"(?m)^---\n(?=# Source: )")
+SEPARATOR = re.compile(r"(?m)^---\s*$\n?")
+IN_CRDS_FOLDER = re.compile(r"# Source: [^/\n]+(/charts/[^/\n]+)*/crds/")
+HOOK = "helm.sh/hook"
+HOOK_DELETE_POLICY = "helm.sh/hook-delete-policy"
+RESOURCE_POLICY = "helm.sh/resource-policy"
+RELEASE_NAME = "meta.helm.sh/release-name"
+RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
+MANAGED_BY = "app.kubernetes.io/managed-by"
+
+
+class Rendered(NamedTuple):
+    objects: Sequence[Object]
+    hooks: Sequence[Object]
+    crds: Sequence[Object]  # What the `crds/` folders hold. It need not all be CRDs.
+
+
+def parse(text: str) -> Rendered:
+    """From the output of `helm template --include-crds`."""
+    objects, crds = [], []
+    for part in SOURCE.split(text):
+        if IN_CRDS_FOLDER.match(part):
+            crds += objects_in(part)
+        else:
+            objects += objects_in(part)
+    return Rendered([obj for obj in objects if not events_of(obj)], list(filter(events_of, objects)), crds)
+
+
+def objects_in(text: str) -> list[Object]:
+    first_line = text.lstrip("-\n").partition("\n")[0]
+    name = f"The output of {first_line.removeprefix('# Source: ')} " if "# Source: " in first_line else "The manifest"
+    documents = load_documents(text.encode(errors="replace"), name, last_key_wins=True) if text.strip() else []
+    return [obj for document in documents for obj in _objects(document.value)]
+
+
+def _objects(value: Any) -> Iterator[Object]:
+    """A hook with `generateName` has no name by which we could find it."""
+    if isinstance(dig(value, "items"), list) and str(value.get("kind")).endswith("List"):
+        for item in value["items"]:
+            yield from _objects(item)
+    elif dig(value, "apiVersion") and dig(value, "kind") and dig(value, "metadata", "name"):
+        yield value
+
+
+def without_objects(manifest: str, is_left_out: Callable[[Object], bool], dump: Callable[[Object], str]) -> str:
+    """The other objects keep their text, unless they share a List with one that is left out."""
+    parts = []
+    for part in SEPARATOR.split(manifest):
+        objects = objects_in(part)
+        if any(map(is_left_out, objects)):
+            parts += [dump(obj) for obj in objects if not is_left_out(obj)]
+        elif objects:
+            parts.append(part)
+    return "".join(f"---\n{part}" for part in parts)
+
+
+def events_of(hook: Object) -> list[str]:
+    return _words(annotations_of(hook).get(HOOK))
+
+
+def hooks_for(hooks: Sequence[Object], operation: str) -> list[Object]:
+    """`operation` is install, upgrade, rollback or delete."""
+    return [hook for hook in hooks if {f"pre-{operation}", f"post-{operation}"} & set(events_of(hook))]
+
+
+def delete_policies(hook: Object) -> list[str]:
+    return _words(annotations_of(hook).get(HOOK_DELETE_POLICY)) or ["before-hook-creation"]
+
+
+def _words(text: str | None) -> list[str]:
+    return [word.strip().lower() for word in str(text or "").split(",") if word.strip()]
+
+
+def is_marked_keep(obj: Object) -> bool:
+    return _words(annotations_of(obj).get(RESOURCE_POLICY)) == ["keep"]
+
+
+def marked_keep(obj: Object) -> Object:
+    return dict(merged(obj, {"metadata": {"annotations": {RESOURCE_POLICY: "keep"}}}))
+
+
+def release_of(obj: Object) -> str:
+    """The release that Helm takes the object to belong to, as namespace/name. Empty if there is none."""
+    annotations = annotations_of(obj)
+    name = annotations.get(RELEASE_NAME)
+    return f"{annotations.get(RELEASE_NAMESPACE, '')}/{name}" if name else ""
+
+
+def belongs_to(obj: Object, name: str, namespace: str) -> bool:
+    return release_of(obj) == f"{namespace}/{name}" and labels_of(obj).get(MANAGED_BY) == "Helm"
+
+
+def with_release(obj: Object, name: str, namespace: str) -> Object:
+    """With the label and the annotations that Helm adds to each object."""
+    marks = {"labels": {MANAGED_BY: "Helm"}, "annotations": {RELEASE_NAME: name, RELEASE_NAMESPACE: namespace}}
+    return dict(merged(obj, {"metadata": marks}))
+
+
+def by_identity(objects: Sequence[Object]) -> dict[tuple[str, ...], Object]:
+    return {Ref.of(obj).identity: obj for obj in objects}

@@ -1,0 +1,149 @@
+"""A release as Helm stores it: one Secret for each revision."""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import json
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from ..._base.errors import BringupError, Reason
+from ..._base.kinds import SECRET
+from ..._base.objects import Object, Ref, dig, labels_of, same
+from .charts import Chart
+from .manifests import objects_in
+from .versions import is_same
+
+UNFINISHED = ("pending-install", "pending-upgrade", "pending-rollback", "uninstalling")
+MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def secret_ref(name: str, namespace: str, revision: int) -> Ref:
+    return SECRET.ref(f"sh.helm.release.v1.{name}.v{revision}", namespace)
+
+
+def encoded(content: Object) -> str:
+    return base64.b64encode(base64.b64encode(gzip.compress(json.dumps(content).encode(), mtime=0))).decode()
+
+
+@dataclass(frozen=True, repr=False)
+class Revision:
+    secret: Object
+
+    @cached_property
+    def content(self) -> Object:
+        try:
+            data = base64.b64decode(base64.b64decode(self.secret["data"]["release"]))
+            return dict(json.loads(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data))
+        except (KeyError, TypeError, ValueError, OSError, EOFError, zlib.error):
+            message = f"{Ref.of(self.secret)} holds no release that Helm could read. Restore or delete that Secret."
+            raise BringupError(Reason.RELEASE_FAILED, message) from None
+
+    @property
+    def number(self) -> int:
+        return int(labels_of(self.secret)["version"])
+
+    @property
+    def uid(self) -> str:
+        return str(self.secret["metadata"]["uid"])
+
+    @property
+    def status(self) -> str:
+        return str(dig(self.content, "info", "status", default=""))
+
+    @property
+    def version(self) -> str:
+        return str(dig(self.content, "chart", "metadata", "version", default=""))
+
+    @property
+    def app_version(self) -> str:
+        return str(dig(self.content, "chart", "metadata", "appVersion", default=""))
+
+    @property
+    def is_server_side(self) -> bool:
+        """Whether Helm 4 wrote its objects by server-side apply."""
+        return self.content.get("apply_method") == "ssa"
+
+    @cached_property
+    def objects(self) -> list[Object]:
+        return objects_in(self.content.get("manifest") or "")
+
+    @cached_property
+    def hooks(self) -> list[Object]:
+        return [obj for hook in self.content.get("hooks") or [] for obj in objects_in(hook.get("manifest") or "")]
+
+    @cached_property
+    def files(self) -> dict[str, bytes]:
+        """The chart's templates and other files. Helm does not store those of subcharts."""
+        stored = [file for key in ("templates", "files") for file in dig(self.content, "chart", key, default=[])]
+        return {file["name"]: base64.b64decode(file.get("data") or "") for file in stored}
+
+    @cached_property
+    def crds(self) -> list[Object]:
+        files = [d for name, d in self.files.items() if name.startswith("crds/") and name.endswith(MANIFEST_SUFFIXES)]
+        return [obj for data in files for obj in objects_in(data.decode(errors="replace"))]
+
+    def has_files_and_values(self, chart: Chart, values: Object) -> bool:
+        """As far as Helm has stored them. That is all, unless the chart has subcharts."""
+        templates = {name for name in chart.files if name.startswith("templates/") and "/." not in name}
+        # With subcharts, what Helm stores as the defaults has theirs mixed in.
+        has_defaults = chart.has_subcharts or same(chart.yaml("values.yaml"), self._chart("values") or {})
+        return (
+            (chart.name, chart.app_version) == (self._chart("metadata", "name"), self.app_version)
+            and is_same(chart.version, self.version)
+            and templates <= set(self.files)
+            and all(chart.files.get(name) == data for name, data in self.files.items())
+            and has_defaults
+            and same(values, self.content.get("config") or {})
+        )
+
+    def _chart(self, *path: str) -> Any:
+        return dig(self.content, "chart", *path)
+
+
+@dataclass(frozen=True)
+class History:
+    statuses: dict[int, str]  # By revision.
+    latest: Revision | None = None
+    deployed: Revision | None = None
+
+    @property
+    def next_number(self) -> int:
+        return max(self.statuses, default=0) + 1
+
+    @property
+    def is_deployed(self) -> bool:
+        return self.latest is not None and self.latest.status == "deployed"
+
+    @property
+    def needs_install(self) -> bool:
+        """An upgrade of a release whose install never ended would skip the install's hooks."""
+        if self.latest is None or self.latest.status.startswith("uninstall"):
+            return True
+        return self.deployed is None and "superseded" not in self.statuses.values()
+
+    @property
+    def base(self) -> Revision | None:
+        """The revision that Helm compares an upgrade with."""
+        return None if self.needs_install else self.deployed or self.latest
+
+    @property
+    def revisions(self) -> Sequence[Revision]:
+        """Those whose objects may be on the cluster."""
+        return list({each.number: each for each in (self.deployed, self.latest) if each}.values())
+
+
+def is_same_but_for_generated(stored: Any, first: Any, second: Any) -> bool:
+    """Whether `stored` equals two renderings of a chart wherever those agree. Elsewhere the chart draws at random."""
+    if isinstance(first, dict) and isinstance(second, dict) and first.keys() == second.keys():
+        if not isinstance(stored, dict) or stored.keys() != first.keys():
+            return False
+        return all(is_same_but_for_generated(stored[key], first[key], second[key]) for key in first)
+    if isinstance(first, list) and isinstance(second, list) and len(first) == len(second):
+        is_as_long = isinstance(stored, list) and len(stored) == len(first)
+        return is_as_long and all(map(is_same_but_for_generated, stored, first, second))
+    return same(stored, first) or not same(first, second)

@@ -1,0 +1,147 @@
+"""Makes a new revision: an install or an upgrade."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from typing import Optional
+
+from .._base.changes import Change, has_same_content
+from .._base.errors import BringupError, Reason
+from .._base.kinds import NAMESPACE
+from .._base.objects import Object, Ref, is_deleting
+from .._core.applying.namespaces import ensure_namespace
+from .._core.applying.object_sets import apply_set
+from .._core.context import Context
+from .._core.deleting.deletion import delete
+from .._core.edit import edit
+from .._core.waiting.gone import wait_until_gone
+from . import crds
+from .dropping import protect
+from .objects import Writer, hand_over
+from .operation import clear_stale_hooks, operate
+from .preflight import NewRevision, plan_revision, stored_objects
+from .program import helm_for
+from .release import Release
+from .rendering import render, settled
+from .results import HelmResult
+from .rules import manifests
+
+Objects = dict[tuple[str, ...], Optional[Object]]  # By identity. None for one that does not exist.
+
+
+def make_revision(ctx: Context, release: Release, new: NewRevision, source: str) -> list[Object]:
+    """Returns the objects of the new manifest."""
+    options, number = release.options, release.history.next_number
+    if new.creates_namespace:
+        ensure_namespace(ctx, options.namespace, options.name)
+    release.free(ctx)
+    # Before anything else, so that a killed run leaves nothing that a later one does not know of.
+    release.note(
+        ctx,
+        objects=[*release.inventory.objects, *map(Ref.of, stored_objects(ctx, release))],
+        crds={**dict.fromkeys(map(Ref.of, new.crds), ""), **release.inventory.crds},
+        started=number,
+        fallback=_last_good(release),
+    )
+    apply_set(ctx, new.crd_plan, wait=True)
+    objects = list(new.rendered.objects)
+
+    def act() -> None:
+        objects[:] = _run_helm(ctx, release, _after_crds(ctx, release, new))
+
+    ctx.mode.act_or_predict(act, lambda: _predict(ctx, release, new))
+    ctx.record(Change(release.secret_ref(number), None, release.secret_ref(number).new()))
+    ctx.result(HelmResult).revision = number
+    latest, own_crds = release.history.latest, list(map(Ref.of, new.crds))
+    release.note(
+        ctx,
+        inputs=release.digest(latest, source) if latest else "",
+        objects=[*release.inventory.refs, *map(Ref.of, objects)],
+        crds=crds.digests(ctx, own_crds),
+        started=0,
+    )
+    return objects
+
+
+def _last_good(release: Release) -> int:
+    """Helm calls a revision deployed although it never became ready."""
+    history, noted = release.history, release.inventory.fallback
+    if history.needs_install:
+        return 0
+    if history.statuses.get(noted) in ("deployed", "superseded"):
+        return noted
+    return history.deployed.number if history.deployed else 0
+
+
+def _after_crds(ctx: Context, release: Release, new: NewRevision) -> NewRevision:
+    """A chart may render more once its CRDs are there, and Helm has to adopt a namespace that we have just made."""
+    ctx.each(lambda crd: hand_over(ctx, Ref.of(crd)), new.early_crds)
+    has_own_namespace = new.creates_namespace and NAMESPACE.ref(release.options.namespace) in new.refs
+    if not has_own_namespace and not any(each.step.live is None for each in new.crd_plan.definitions):
+        return new
+    rendered = render(ctx, release.options, new.chart, is_upgrade=not release.history.needs_install)
+    return plan_revision(ctx, release, new.chart, rendered)
+
+
+def _prepare(ctx: Context, release: Release, new: NewRevision) -> None:
+    options = release.options
+    protect(ctx, new.dropped.protected)
+    for step in new.steps:
+        if step.live and not manifests.belongs_to(step.live, options.name, options.namespace):
+            edit(ctx, step.ref, lambda live: manifests.with_release(live, options.name, options.namespace))
+            if not NAMESPACE.matches(step.live):
+                ctx.outcome.warn(f"{step.ref} existed already, and is part of {release} from now on.")
+
+
+def _predict(ctx: Context, release: Release, new: NewRevision) -> None:
+    _prepare(ctx, release, new)
+    Writer(ctx, release.options, new.is_server_side).write_all(new.steps)
+    delete(ctx, new.dropped.for_helm)
+    for hook in manifests.hooks_for(new.rendered.hooks, _operation(release)):
+        ctx.outcome.add_unverified(f"The hook {Ref.of(hook)} was not run.")
+
+
+def _operation(release: Release) -> str:
+    return "install" if release.history.needs_install else "upgrade"
+
+
+def _run_helm(ctx: Context, release: Release, new: NewRevision) -> list[Object]:
+    options, history, operation = release.options, release.history, _operation(release)
+    hooks = manifests.hooks_for(new.rendered.hooks, operation)
+    _prepare(ctx, release, new)
+    wait_until_gone(ctx, [step.live for step in new.steps if step.live and is_deleting(step.live)])
+    if history.latest and not history.is_deployed:
+        clear_stale_hooks(ctx, hooks)
+    before: Objects = {step.ref.identity: step.live for step in new.steps}
+    before.update({Ref.of(crd).identity: ctx.cluster.get(Ref.of(crd)) for crd in new.early_crds})
+    before.update(manifests.by_identity(new.dropped.for_helm))
+    flags = ["--skip-crds", "--replace" if history.needs_install else "--reset-values"]
+    flags += ["--force-conflicts"] if new.is_server_side else []  # We have refused those that should not be forced.
+    ctx.say(f"Helm {operation}s {release} with chart {new.chart.name} {new.chart.version}.")
+    try:
+        with helm_for(ctx, options) as helm:
+            operate(helm, release, history.next_number, [operation, *helm.release_arguments(new.chart), *flags], hooks)
+    except BringupError as error:
+        with contextlib.suppress(BringupError):
+            record_changes(ctx, [*new.refs, *map(Ref.of, new.dropped.for_helm)], before)
+            if error.reason is not Reason.CONCURRENT_RUN:
+                release.history = release.read_history(ctx)
+                release.note(ctx, objects=[*release.inventory.objects, *new.refs], started=0)
+        raise
+    release.history = release.read_history(ctx)
+    latest = release.history.latest
+    if latest is None or latest.number != history.next_number:
+        message = f"Another run changed {release} while this one did. Make sure that only one manages it at a time."
+        raise BringupError(Reason.CONCURRENT_RUN, message)
+    objects = settled(ctx, options, latest.objects)
+    record_changes(ctx, list(map(Ref.of, [*objects, *new.dropped.for_helm])), before)
+    return objects
+
+
+def record_changes(ctx: Context, refs: Sequence[Ref], before: Objects) -> None:
+    """What Helm did, from the objects as they were and as they are."""
+    for ref, live in zip(refs, ctx.each(ctx.cluster.get, refs)):
+        old, now = before.get(ref.identity), None if live and is_deleting(live) else live
+        if bool(old) != bool(now) or (old and now and not has_same_content(old, now)):
+            ctx.record(Change(ref, old, now))

@@ -1,0 +1,131 @@
+"""helm_release on bad days: mistakes in the input, failing pods and hooks, and runs that are killed."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support import runner
+from tests.support.charts import CLAIM, DEPLOYMENT, HELM_3, HELM_4, Releases, hook
+from tests.support.cluster import eventually
+from tests.support.objects import obj
+
+SCHEMA = {"properties": {"replicas": {"type": "integer"}, "pin": {"type": "string", "pattern": "^[0-9]+$"}}}
+
+
+@pytest.fixture
+def release(cluster, name, tmp_path):
+    return Releases(cluster, name, tmp_path)
+
+
+@pytest.fixture(params=[HELM_3, HELM_4], ids=["helm3", "helm4"])
+def either(request, cluster, name, tmp_path):
+    return Releases(cluster, name, tmp_path, request.param)
+
+
+def test_mistakes_are_named_before_any_write(either, cluster, name, tmp_path):
+    either.write({"values.schema.json": json.dumps(SCHEMA)})
+    marks = {"meta.helm.sh/release-name": "other", "meta.helm.sh/release-namespace": "elsewhere"}
+    taken = obj("v1", "ConfigMap", "settings", cluster.namespace(name))
+    taken["metadata"]["annotations"] = marks
+    cluster.apply(taken)
+    with cluster.no_writes():
+        either.run(binary_path=tmp_path / "nothing").failed_with("MissingProgram", "binary_path")
+        either.run(chart=tmp_path / "shopp").failed_with("ChartNotFound", "nearest names there are shop")
+        either.run(version="2.0.0").failed_with("VersionNotFound", "is version 1.0.0")
+        invalid = either.run(values={"replicas": "two", "pin": "not-a-number"}).failed_with("InvalidValues", "replicas")
+        assert "not-a-number" not in str(invalid)
+        either.run().failed_with("OwnedByOtherRelease", f"ConfigMap {name}/settings", "elsewhere/other")
+        either.write({"templates/bad.yaml": "{{ .Values.no.such }}"})
+        either.run().failed_with("TemplateError", "templates/bad.yaml")
+
+
+def test_a_stack_writes_nothing_if_a_later_chart_has_no_helm(release, cluster, name, tmp_path):
+    release.write()
+    first = {"name": "first", "namespace": name, "definition": obj("v1", "ConfigMap", "first")}
+    items = [
+        {"name": "first", "operator_deploy": first},
+        {"name": "chart", "needs": ["first"], "helm_release": release.args(binary_path=tmp_path / "nothing")},
+    ]
+    with cluster.no_writes():
+        cluster.run("operator_stack", items=items).failed_with("MissingProgram", "chart: ")
+
+
+def test_a_bad_image_is_named_and_rolled_back_without_losing_a_claim(either):
+    either.write({"templates/web.yaml": DEPLOYMENT})
+    either.run().ok()
+    either.write({"templates/claim.yaml": CLAIM}, version="1.1.0")
+    broken = {"values": {"image": "example.com/missing:2"}, "failure_grace": 1}
+    either.run(**broken).failed_with("ImagePullFailed", "example.com/missing:2")
+    failed = either.run(**broken, rollback_on_failure=True).failed_with("ImagePullFailed", "back to revision 1")
+    assert (failed.version, failed.revision) == ("1.0.0", 3)
+    assert either.get("deployment", "web")["spec"]["template"]["spec"]["containers"][0]["image"] == "example.com/web:1"
+    assert "deletionTimestamp" not in either.get("pvc", "data")["metadata"]
+
+
+def test_a_failed_hook_is_named_and_the_install_is_repeated(either, name):
+    either.write({"templates/hook.yaml": hook("pre-install", "hook-succeeded")})
+    crashed = either.run(values={"hookImage": "example.com/crash:1"})
+    crashed.failed_with("HookFailed", f"pre-install hook Job {name}/migrate", "panic: simulated crash")
+    stuck = either.run(values={"hookImage": "example.com/missing:1"}, failure_grace=1)
+    stuck.failed_with("ImagePullFailed", "pre-install hook", "example.com/missing:1")
+    assert either.statuses() == ["failed", "failed"]
+    either.run().ok()
+    assert either.statuses()[-1] == "deployed"
+
+
+def test_a_killed_run_takes_helm_and_its_files_along_and_the_next_run_finishes(release, cluster, name):
+    release.write({"templates/hook.yaml": hook("pre-install", seconds=600)})
+    calls = release.spy()
+    running = cluster.start("helm_release", env=release.env, **release.args())
+    try:
+        eventually(lambda: release.get("job", "migrate"))
+        release.run().failed_with("ConcurrentRun")
+    finally:
+        running.process.kill()
+        running.process.wait()
+    folder = Path(calls.read_text().partition(f"install {name} ")[2].split()[0]).parent
+    eventually(lambda: not folder.exists())
+    eventually(lambda: str(folder) not in subprocess.check_output(["ps", "-eww", "-o", "args"], text=True))
+    assert release.statuses() == ["pending-install"]
+    release.write({"templates/hook.yaml": hook("pre-install")})
+    release.run().ok()
+    assert release.statuses() == ["failed", "deployed"]
+
+
+def test_a_release_that_someone_else_left_pending_takes_repair(release, cluster, name):
+    release.write({"templates/hook.yaml": hook("pre-upgrade", seconds=600)})
+    release.run().ok()
+    command = [release.program, "upgrade", name, release.chart]
+    with subprocess.Popen(command, env=runner.environment(**release.helm_env)) as by_hand:
+        try:
+            eventually(lambda: release.get("job", "migrate"))
+        finally:
+            by_hand.kill()
+    release.write({"templates/hook.yaml": None})
+    with cluster.no_writes():
+        release.run().failed_with("ReleasePending", "Revision 2", "pending-upgrade", "repair")
+    assert release.run(repair=True).ok().revision == 3
+
+
+def test_helm_acts_as_the_tasks_identity_whose_permissions_are_checked_first(either, cluster, name):
+    rules = [{"apiGroups": [""], "resources": ["secrets", "configmaps"], "verbs": ["*"]}]
+    account = cluster.account(name, cluster.namespace(name), rules)
+    either.write()
+    calls = either.spy()
+    rival = {"HELM_KUBETOKEN": cluster.token, "HELM_DRIVER": "configmap", "HELM_NAMESPACE": "default"}
+    with cluster.requests() as of_the_admin:
+        either.run(env=rival, values={"greeting": "only-in-values"}, **account).ok()
+    assert (of_the_admin, either.statuses()) == ([], ["deployed"])
+    assert account["api_key"] not in calls.read_text()
+    assert "only-in-values" not in calls.read_text()
+
+    user = f"system:serviceaccount:{name}:{name}"
+    with cluster.requests() as seen:
+        either.run(impersonate_user=user).ok()
+    assert {each["impersonatedUser"]["username"] for each in seen if "Helm" in each["userAgent"].title()} == {user}
+
+    either.write({"templates/claim.yaml": CLAIM, "templates/hook.yaml": hook("pre-upgrade")})
+    with cluster.no_writes():
+        either.run(impersonate_user=user).failed_with("Forbidden", "persistentvolumeclaims")
