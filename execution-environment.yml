@@ -1,6 +1,6 @@
 ---
 # An execution environment with this collection. Run `make build`, then `ansible-builder build --tag bringup-ee`.
-# It is optional: the stock AWX environment has all that the cluster modules need.
+# It adds Helm and kustomize. Without charts and kustomizations, the stock AWX environment is enough.
 version: 3
 images:
   base_image:
@@ -14,6 +14,9 @@ dependencies:
     package_pip: ansible-runner
   python:
     - ruamel.yaml
+  system:
+    - helm
+    - kustomize
   galaxy:
     collections:
       - name: collection/bringup-operators-1.1.0.tar.gz

@@ -11,6 +11,12 @@ bringup_operators:
         patch: {spec: {size: 3}}
   - name: storefront # It depends on the package ledger, which OLM brings along.
 
+bringup_charts:
+  - name: notifier # An operator that ships as a Helm chart.
+    namespace: notifier
+    chart: examples/demo/notifier
+    values: {replicas: 2}
+
 bringup_items:
   - name: watcher # An operator that ships as plain manifests.
     needs: [greeter]

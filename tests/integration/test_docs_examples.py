@@ -28,6 +28,7 @@ def test_the_examples_run(new_cluster, tmp_path):
     catalogs.publish(cluster.home, "samples", tmp_path / "bundles")
     shutil.copytree(ROOT / "examples/demo/crds", tmp_path / "crds")
     shutil.copytree(ROOT / "examples/demo/watcher", tmp_path / "deploy")
+    shutil.copytree(ROOT / "examples/demo/notifier", tmp_path / "charts" / "notifier")
     (tmp_path / "models.py").write_text(
         "import dataclasses\n@dataclasses.dataclass\nclass AppServiceSpec:\n    size: int\n"
     )

@@ -1,0 +1,3 @@
+---
+image: registry.example.com/notifier
+replicas: 1

@@ -1,0 +1,109 @@
+import pytest
+
+from plugins.module_utils._base.errors import BringupError
+from plugins.module_utils._base.kinds import CRD, SECRET
+from plugins.module_utils._helm.rules import drift, manifests, messages, versions
+from plugins.module_utils._helm.rules.inventory import Inventory, inputs_digest
+from plugins.module_utils._helm.rules.releases import is_same_but_for_generated
+from plugins.module_utils._helm.rules.values import merged_values
+from plugins.module_utils._manifests.charts import is_ignored
+from plugins.module_utils._manifests.dumper import dump
+
+
+def document(kind, name, more=""):
+    return f"apiVersion: v1\nkind: {kind}\nmetadata:\n  name: {name}\n{more}"
+
+
+def names(objects):
+    return [obj["metadata"]["name"] for obj in objects]
+
+
+def test_helms_output_is_split_into_objects_hooks_and_crds():
+    parts = {
+        "shop/crds/two.yaml": f"{document('A', 'first')}---\n{document('A', 'second')}",
+        "shop/charts/db/crds/one.yaml": document("A", "third"),
+        "shop/templates/crds/own.yaml": document("A", "templated", "  labels: {a: b, a: c}\n"),
+        "shop/templates/job.yaml": document("A", "hook", "  annotations: {helm.sh/hook: 'pre-install, test'}\n"),
+    }
+    rendered = manifests.parse("".join(f"---\n# Source: {path}\n{text}" for path, text in parts.items()))
+    assert list(map(names, rendered)) == [["templated"], ["hook"], ["first", "second", "third"]]
+    assert names(manifests.hooks_for(rendered.hooks, "install")) == ["hook"]
+    assert manifests.hooks_for(rendered.hooks, "upgrade") == []
+
+
+def test_an_object_can_be_taken_out_of_a_list_in_a_stored_manifest():
+    items = [SECRET.ref(name).new() for name in ("data", "other")]
+    manifest = f"---\n{document('Secret', 'plain')}---\n{dump({'apiVersion': 'v1', 'kind': 'List', 'items': items})}"
+    left = manifests.without_objects(manifest, lambda obj: obj["metadata"]["name"] == "data", dump)
+    assert names(manifests.objects_in(left)) == ["plain", "other"]
+
+
+def test_later_values_win_and_a_null_is_kept():
+    layers = [{"a": {"b": 1, "c": [1]}, "d": 1}, {"a": {"c": [2], "e": None}, "d": {"f": 1}}]
+    assert merged_values(layers) == {"a": {"b": 1, "c": [2], "e": None}, "d": {"f": 1}}
+
+
+@pytest.mark.parametrize(
+    ("version", "is_exact"),
+    [("1.2.3", True), ("v1.2.3-rc.1+b", True), ("1.2", False), ("~1.2.3", False), ("1.2.x", False), ("", False)],
+)
+def test_only_a_whole_version_is_exact(version, is_exact):
+    assert versions.is_exact(version) is is_exact
+
+
+def test_near_versions_are_ordered_by_number():
+    known = [f"1.{minor}.0" for minor in range(20)]
+    assert versions.near("1.9.5", known) == ["1.7.0", "1.8.0", "1.9.0", "1.10.0", "1.11.0", "1.12.0", "1.19.0"]
+
+
+@pytest.mark.parametrize(
+    ("path", "pattern", "is_folder", "ignored"),
+    [
+        ("a/b.bak", "*.bak", False, True),
+        (".git", ".git/", True, True),
+        (".git", ".git/", False, False),
+        ("a/docs", "/docs", True, False),
+        ("ci/a/b.yaml", "ci/*.yaml", False, False),
+    ],
+)
+def test_helmignore(path, pattern, is_folder, ignored):
+    assert is_ignored(path, [pattern], is_folder=is_folder) is ignored
+
+
+def test_a_client_side_update_removes_what_the_chart_dropped_and_keeps_what_others_added():
+    def pod(*variables, **more):
+        env = [{"name": name} for name in variables]
+        return {**SECRET.ref("a").new(), "kind": "Pod", "spec": {"containers": [{"name": "a", "env": env, **more}]}}
+
+    result = drift.three_way(pod("old", "added", "kept", tty=True), pod("old", "kept"), pod("kept", "new"))
+    assert result == pod("kept", "added", "new", tty=True)
+
+
+@pytest.mark.parametrize(
+    ("stored", "is_same"),
+    [({"key": "c", "port": 1}, True), ({"key": "c", "port": 2}, False), ({"key": "c", "port": 1, "more": 1}, False)],
+)
+def test_only_what_a_chart_draws_at_random_may_differ(stored, is_same):
+    assert is_same_but_for_generated(stored, {"key": "a", "port": 1}, {"key": "b", "port": 1}) is is_same
+
+
+def test_the_inventory_is_read_back_and_a_later_format_is_refused():
+    noted = Inventory(inputs_digest("uid", "chart", {}), [SECRET.ref("a", "b")], {CRD.ref("c"): "digest"}, 3, 2)
+    stored = noted.as_config_map("shop", "b")
+    assert Inventory.of(stored) == noted
+    with pytest.raises(BringupError, match="later release"):
+        Inventory.of({**stored, "data": {**stored["data"], "format": "2"}})
+
+
+@pytest.mark.parametrize(
+    ("said", "reason"),
+    [
+        ("UPGRADE FAILED: another operation (install/upgrade/rollback) is in progress", "ConcurrentRun"),
+        ('failed pre-install: jobs.batch is forbidden: User "a" cannot create', "Forbidden"),
+        ("post-upgrade hooks failed: job a failed: BackoffLimitExceeded", "HookFailed"),
+        ('Internal error occurred: failed calling webhook "a"', "WebhookUnreachable"),
+        ("something new", "ReleaseFailed"),
+    ],
+)
+def test_helms_failures_get_a_reason(said, reason):
+    assert messages.failure("upgrade", messages.cause(f"Error: {said}"), messages.OF_WRITING).reason.value == reason
