@@ -7,6 +7,4 @@ from ..plugin_utils.action import ClusterAction
 
 class ActionModule(ClusterAction):
     module = "helm_release"
-    sources = (
-        "chart",
-    )
+    sources = ("chart",)

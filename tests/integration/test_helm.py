@@ -192,3 +192,24 @@ def test_other_removals_spare_what_a_release_has(release, deploy, cluster, name,
     assert f"Helm release {name}/{name}" in removal.kept[f"carts.{group}"]
     release.run(state="absent", purge=True).ok()
     assert cluster.get("crd", f"carts.{group}") is None
+
+
+def test_a_templated_crd_drops_a_stored_version_only_after_a_migration(either, cluster, name, group):
+    either.write({"templates/crd.yaml": crd(group, "Order", "item")})
+    either.run().ok()
+    cluster.apply(obj(f"{group}/v1", "Order", "first", name, spec={"item": "tea"}))
+    either.write({"templates/crd.yaml": crd(group, "Order", "item").replace("name: v1", "name: v2")})
+    with cluster.no_writes():
+        either.run().failed_with("StoredVersionInUse")
+    either.run(migrate_stored_versions=True).ok()
+    assert cluster.get("crd", f"orders.{group}")["status"]["storedVersions"] == ["v2"]
+    assert either.get(f"orders.v2.{group}", "first")["spec"] == {"item": "tea"}
+    either.run(state="absent", purge=True).ok()
+
+
+def test_the_tasks_own_rules_decide_what_is_ready(release):
+    release.write()
+    release.run(ready={"kind": "Secret", "condition": "Ready"}).failed_with("InvalidOptions", "about no object")
+    failed_when = {"kind": "ConfigMap", "field": "data.greeting", "equals": "hello"}
+    release.run(failed_when=failed_when).failed_with("ResourceFailed", "settings")
+    release.run(wait_for=[{"kind": "Secret", "name": "later"}], wait_timeout=1).failed_with("Timeout", "later")

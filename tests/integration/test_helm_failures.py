@@ -78,7 +78,7 @@ def test_a_failed_hook_is_named_and_the_install_is_repeated(either, name):
 def test_a_killed_run_takes_helm_and_its_files_along_and_the_next_run_finishes(release, cluster, name):
     release.write({"templates/hook.yaml": hook("pre-install", seconds=600)})
     calls = release.spy()
-    running = cluster.start("helm_release", env=release.env, **release.args())
+    running = cluster.spawn("helm_release", env=release.env, **release.args())
     try:
         eventually(lambda: release.get("job", "migrate"))
         release.run().failed_with("ConcurrentRun")

@@ -43,7 +43,8 @@ def test_an_oci_registry(either, cluster, login, tmp_path):
         for archive in either.package(tmp_path / "site", "1.0.0", "1.1.0"):
             either.helm("push", archive, f"oci://{server.plain}/charts", "--plain-http")
         calls = either.spy()
-        address = f"{server.url.replace('https', 'oci')}/charts"
+        # Helm 3.14 uses no TLS for a host that it recognises as loopback, and it does not in this spelling.
+        address = f"oci://Localhost:{server.server_port}/charts"
         given = {"chart": f"{address}/shop", "version": "1.0.0", **login}
         with cluster.no_writes():
             either.run(**{**given, "repo_password": "wrong-one"}).failed_with("Unauthorized")

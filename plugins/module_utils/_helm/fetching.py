@@ -134,10 +134,9 @@ class _Download:
             auth = base64.b64encode(":".join(credentials).encode()).decode()
             config = {"auths": {url.netloc.rpartition("@")[2]: {"auth": auth}}}
             self.env["HELM_REGISTRY_CONFIG"] = self.helm.write("registry.json", _json(config))
-        if self._options.repo_ca:
-            # With --ca-file, older releases of Helm ignore HELM_REGISTRY_CONFIG.
-            self.env["SSL_CERT_FILE"] = self.helm.write("ca.pem", self._options.repo_ca)
-        flags = ["--plain-http"] if self._options.plain_http else []
+        flags = ["--ca-file", self.helm.write("ca.pem", self._options.repo_ca)] if self._options.repo_ca else []
+        if self._options.plain_http:
+            flags = ["--plain-http"]
         self.helm.ctx.say(f"Downloading chart {reference}.")
         reply = self._pull(reference, self._options.version, *flags)
         if "HTTP response to HTTPS" in reply.stderr and is_loopback(url.hostname or ""):

@@ -77,7 +77,7 @@ def plan_revision(ctx: Context, release: Release, chart: Chart, rendered: Render
     with problems.catch():
         ctx.each(lambda each: _require(ctx, *each), dict.fromkeys(_permissions(release, rendered, steps, writer)))
     with problems.catch():
-        had = [*release.inventory.objects, *map(Ref.of, stored_objects(ctx, release))]
+        had = [*release.inventory.refs, *map(Ref.of, stored_objects(ctx, release))]
         dropped = review_dropped(ctx, release, had, list(map(Ref.of, [*rendered.objects, *rendered.crds])))
     problems.raise_any()
     return NewRevision(chart, rendered, own_crds, early, crd_plan, steps, dropped, creates_namespace, is_server_side)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from .._base.errors import BringupError, Problems, Reason
@@ -38,7 +38,8 @@ class SameRevision:
     revision: Revision
     objects: Sequence[Object]
     steps: Sequence[Step]
-    crd_refs: Sequence[Ref]  # Those of `crds/` that were looked at.
+    crd_refs: Sequence[Ref]  # Those of `crds/` that `crd_plan` is about.
+    other_crds: Mapping[Ref, str]  # The rest of them, as the inventory has them.
     crd_plan: SetPlan
 
 
@@ -50,7 +51,7 @@ class Rollout:
 
 
 def check_early(options: HelmOptions, ctx: Context) -> None:
-    """A template may fail just because an earlier item has not run yet, so that is left to the item's own check."""
+    """A template that reads the cluster may fail just because an earlier item has not run yet."""
     learn_values(options, ctx)
     release = Release(ctx, options)
     release.refuse_unfinished()
@@ -59,8 +60,8 @@ def check_early(options: HelmOptions, ctx: Context) -> None:
         try:
             render(ctx, options, chart, is_upgrade=not release.history.needs_install)
         except BringupError as error:
-            is_for_good = error.reason is not Reason.TEMPLATE_ERROR or "execution error" not in error.message
-            if is_for_good and error.reason is not Reason.FORBIDDEN:
+            may_pass_later = error.reason is Reason.TEMPLATE_ERROR and chart.may_read_cluster
+            if not may_pass_later and error.reason is not Reason.FORBIDDEN:
                 raise
 
 
@@ -96,7 +97,8 @@ def _current(ctx: Context, release: Release, revision: Revision) -> SameRevision
     shipped = settled(ctx, options, list(map(as_v1, revision.crds))) if drifted else []
     if not set(drifted) <= set(map(Ref.of, shipped)):
         shipped = list(render(ctx, options, chart_of(ctx, options), is_upgrade=True).crds)
-    return _same_revision(ctx, release, revision, [crd for crd in shipped if Ref.of(crd) in drifted])
+    unchanged = {ref: digest for ref, digest in release.inventory.crds.items() if ref not in drifted}
+    return _same_revision(ctx, release, revision, [crd for crd in shipped if Ref.of(crd) in drifted], unchanged)
 
 
 def _from_chart(ctx: Context, release: Release) -> NewRevision | SameRevision:
@@ -109,7 +111,7 @@ def _from_chart(ctx: Context, release: Release) -> NewRevision | SameRevision:
     latest = history.latest
     may_be_same = latest and history.is_deployed and latest.has_files_and_values(chart, options.values)
     if latest and may_be_same and _renders_the_same(ctx, release, latest, rendered):
-        return _same_revision(ctx, release, latest, rendered.crds)
+        return _same_revision(ctx, release, latest, rendered.crds, {})
     return plan_revision(ctx, release, chart, rendered)
 
 
@@ -129,16 +131,18 @@ def _renders_the_same(ctx: Context, release: Release, revision: Revision, render
     return is_same_but_for_generated(stored, *(manifests.by_identity([*each.objects, *each.hooks]) for each in again))
 
 
-def _same_revision(ctx: Context, release: Release, revision: Revision, shipped: Sequence[Object]) -> SameRevision:
+def _same_revision(
+    ctx: Context, release: Release, revision: Revision, shipped: Sequence[Object], other_crds: Mapping[Ref, str]
+) -> SameRevision:
     options = release.options
     objects = settled(ctx, options, revision.objects, shipped)
     own_crds = crds.own_crds(ctx, release, shipped, objects)
     crd_plan = crds.plan_crds(ctx, release, own_crds)
     steps = ctx.each(Writer(ctx, options, revision.is_server_side).plan, objects)
     steps = [step for step in steps if _is_to_keep_up(ctx, release, step)]
-    staying = [*map(Ref.of, objects), *release.inventory.crds, *map(Ref.of, own_crds)]
-    review_dropped(ctx, release, release.inventory.objects, staying)
-    return SameRevision(revision, objects, steps, list(map(Ref.of, own_crds)), crd_plan)
+    staying = [*map(Ref.of, objects), *other_crds, *map(Ref.of, own_crds)]
+    review_dropped(ctx, release, release.inventory.refs, staying)
+    return SameRevision(revision, objects, steps, list(map(Ref.of, own_crds)), other_crds, crd_plan)
 
 
 def _is_to_keep_up(ctx: Context, release: Release, step: Step) -> bool:
@@ -183,8 +187,8 @@ def _bring_up(plan: Rollout, ctx: Context) -> Sequence[Object]:
     release.note(
         ctx,
         inputs=release.digest(work.revision, plan.source),
-        objects=[*release.inventory.objects, *map(Ref.of, work.objects)],
-        crds={**release.inventory.crds, **crds.digests(ctx, work.crd_refs)},
+        objects=[*release.inventory.refs, *map(Ref.of, work.objects)],
+        crds={**work.other_crds, **crds.digests(ctx, work.crd_refs)},
         started=0,
     )
     return work.objects

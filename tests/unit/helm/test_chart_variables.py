@@ -9,7 +9,7 @@ from plugins.module_utils._base.redaction import Secrets
 from plugins.module_utils._core.outcome import Outcome
 from plugins.module_utils._core.results import Result
 from plugins.module_utils._manifests.payload import Payload
-from plugins.module_utils._stack.rules.graph import flaws
+from plugins.module_utils._stack.rules.graph import errors
 from plugins.modules.operator_stack import TASK
 from plugins.plugin_utils.stack_items import stack_items
 from tests.support.runner import ROOT
@@ -40,4 +40,4 @@ def test_the_kubernetes_example_has_valid_options_and_needs():
     items = stack_items({"charts": variables["bringup_charts"], "items": variables["bringup_items"]})
     parsed = TASK.parse({"items": items}, TaskInputs(Payload(), Secrets(), Outcome(Result()))).parsed
     assert [entry.error for entry in parsed] == [None] * 6
-    assert list(flaws({entry.name: entry.needs for entry in parsed})) == []
+    assert list(errors({entry.name: entry.needs for entry in parsed})) == []

@@ -57,6 +57,13 @@ class Chart:
         return any(name.startswith("charts/") for name in self.files)
 
     @property
+    def may_read_cluster(self) -> bool:
+        """Whether its output can depend on the cluster. We do not look into a packed subchart."""
+        return any(
+            name.endswith(".tgz") or b"lookup" in data or b"APIVersions" in data for name, data in self.files.items()
+        )
+
+    @property
     def digest(self) -> str:
         digest = hashlib.sha256()
         for name, data in sorted(self.files.items()):

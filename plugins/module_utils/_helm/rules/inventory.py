@@ -46,7 +46,7 @@ class Inventory:
         return [*self.objects, *self.crds]
 
     def as_config_map(self, name: str, namespace: str) -> Object:
-        objects = sorted({ref.identity: ref for ref in self.objects}.values())
+        objects = sorted({ref.identity: ref for ref in self.objects if ref not in self.crds}.values())
         data = {
             "format": FORMAT,
             "inputs": self.inputs,
