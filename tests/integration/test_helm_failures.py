@@ -129,3 +129,15 @@ def test_helm_acts_as_the_tasks_identity_whose_permissions_are_checked_first(eit
     either.write({"templates/claim.yaml": CLAIM, "templates/hook.yaml": hook("pre-upgrade")})
     with cluster.no_writes():
         either.run(impersonate_user=user).failed_with("Forbidden", "persistentvolumeclaims")
+
+
+def test_a_release_gets_its_claim_back_after_an_uninstall_that_was_cut_short(release, tmp_path):
+    release.write({"templates/claim.yaml": CLAIM})
+    release.run().ok()
+    uid = release.get("pvc", "data")["metadata"]["uid"]
+    dying = tmp_path / "dying"
+    dying.write_text(f'#!/bin/sh\n[ "$1" != uninstall ] && exec {release.program} "$@"\n')
+    dying.chmod(0o755)
+    release.run(state="absent", binary_path=dying).failed_with("ReleaseFailed")
+    assert release.run(purge=True).ok().revision == 2
+    assert release.get("pvc", "data")["metadata"]["uid"] == uid

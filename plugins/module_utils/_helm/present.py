@@ -119,6 +119,9 @@ def _renders_the_same(ctx: Context, release: Release, revision: Revision, render
     """Helm stores nothing of a subchart but its output."""
     options = release.options
     chart = chart_of(ctx, options)
+    stored_refs = set(map(Ref.of, settled(ctx, options, revision.objects)))
+    if (set(map(Ref.of, rendered.objects)) - stored_refs) & set(release.inventory.objects):
+        return False  # An uninstall was cut short, after it had taken what must stay out of the stored manifest.
     only_in_chart = set(chart.files) - set(revision.files) - {"Chart.yaml", "Chart.lock", "values.yaml"}
     if not only_in_chart - {"values.schema.json"}:
         return True
