@@ -85,6 +85,8 @@ def _action(task: Any) -> str:
     paths = list(_source_paths(task.options_class, ""))
     if isinstance(task, Stack):
         paths = [path for kind in task.kinds for path in _source_paths(kind.options_class, f"items.{kind.name}.")]
+    if len(paths) == 1:  # As the formatter writes it.
+        return ACTION % str(task.name) + f'    sources = ("{paths[0]}",)\n'
     listed = "".join(f'        "{path}",\n' for path in paths)
     return ACTION % str(task.name) + (f"    sources = (\n{listed}    )\n" if paths else "")
 
