@@ -6,13 +6,13 @@ releases:
       release_summary: The first release.
   1.1.0:
     changes:
-      release_summary: Safer removals and upgrades, kustomizations and conditional steps.
+      release_summary: Safer removals and upgrades, Helm charts, kustomizations and conditional steps.
       minor_changes:
+        - Add the module ``helm_release``, and the variables ``bringup_charts`` and ``bringup_operator_defaults``.
         - A ``src`` may be a kustomization.
         - Add ``when_changed`` to stack items, ``if_exists`` to ``patches``, ``min_count`` to ``wait_for``, and the
           option ``delete``.
         - Add ``connect_timeout`` to all modules that talk to a cluster, and ``allow_data_loss`` to ``olm_operator``.
-        - Add the reasons ``ConcurrentRun`` and ``ConflictingItems``.
         - Keeping the comments of a scaffolded CRD needs ``ruamel.yaml``.
       bugfixes:
         - A removal keeps what another item, another inventory or an installed operator needs. To find that out, it needs

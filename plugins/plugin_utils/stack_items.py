@@ -55,7 +55,7 @@ def stack_items(lists: Mapping[str, Any], skip_olm: bool = False) -> list[Object
     olm = [{"name": "olm", "operator_deploy": olm_release(lists["olm"])}] if lists.get("olm") and not skip_olm else []
     items = [*olm, *(item for group in groups.values() for item in group)]
     if lists.get("olm") and all(item["name"] != "olm" for item in items):
-        items = [{**item, "needs": [need for need in item["needs"] if need != "olm"]} for item in items]
+        items = list(map(_without_olm, items))
     on_olm = [
         item for item in items if "olm_catalog" in item or "olm_operator" in item or "operator_condition_env" in item
     ]
@@ -69,6 +69,15 @@ def stack_items(lists: Mapping[str, Any], skip_olm: bool = False) -> list[Object
     return [{**item, "needs": needs[item["name"]]} for item in items]
 
 
+def _without_olm(item: Object) -> Object:
+    lists = [key for key in ("needs", "when_changed") if key in item]
+    return {**item, **{key: [name for name in item[key] if name != "olm"] for key in lists}}
+
+
+def _names(given: Any) -> list[str]:
+    return [given] if isinstance(given, str) else list(given or [])
+
+
 def _items(name: str, entries: Any) -> Iterator[Object]:
     if entries is not None and (isinstance(entries, str) or not isinstance(entries, Sequence)):
         raise AnsibleFilterError(f"The {name} must be a list: start each entry with a dash.")
@@ -76,16 +85,17 @@ def _items(name: str, entries: Any) -> Iterator[Object]:
         if not isinstance(entry, Mapping) and not (isinstance(entry, str) and name in LISTS):
             raise AnsibleFilterError(f"Entry {number} of the {name} must be a mapping of options.")
         options = {LISTS[name][1]: entry} if isinstance(entry, str) else dict(entry)
-        needs = options.pop("needs", None) or []
-        needs = [needs] if isinstance(needs, str) else list(needs)
+        when_changed = _names(options.pop("when_changed", None))
+        order = {"needs": list(dict.fromkeys([*_names(options.pop("needs", None)), *when_changed]))}
+        if when_changed:
+            order["when_changed"] = when_changed
         if name == "items":
-            yield {**options, "name": str(options.get("name") or f"item-{number}"), "needs": needs}
+            yield {**options, "name": str(options.get("name") or f"item-{number}"), **order}
         else:
             label = options.get("name") or options.get("release_name") or name
             if name == "crds":
                 options.pop("name", None)
-            condition = {"when_changed": options.pop("when_changed")} if "when_changed" in options else {}
-            yield {"name": str(label), "needs": needs, **condition, LISTS[name][0]: options}
+            yield {"name": str(label), **order, LISTS[name][0]: options}
 
 
 def _with_defaults(items: Sequence[Object], defaults: Any) -> list[Object]:

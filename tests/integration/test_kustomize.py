@@ -139,7 +139,7 @@ def test_a_vault_file_is_not_taken_for_a_secrets_value_with_remote_src(deploy, o
 def test_a_missing_program_is_named_before_any_write(cluster, deploy, name, overlay, programs):
     programs()
     deploy(config_map("c"), src=overlay, remote_src=True).failed_with(
-        "MissingLibrary", "prod/kustomization.yaml", "`kustomize` or `kubectl`"
+        "MissingProgram", "prod/kustomization.yaml", "`kustomize` or `kubectl`"
     )
     assert cluster.get("namespace", name) is None
 
@@ -168,7 +168,7 @@ def test_a_kustomization_that_lists_more_than_src_holds_is_rendered(deploy, tmp_
     src = kustomization(tmp_path / "app", resources=["../base"])
     assert created(deploy(src=src, remote_src=True, check=True)) & {"listed", "unlisted"} == {"listed"}
     programs()
-    deploy(src=src, remote_src=True).failed_with("MissingLibrary", "it lists ../base")
+    deploy(src=src, remote_src=True).failed_with("MissingProgram", "it lists ../base")
 
 
 def test_a_file_of_configurations_is_not_read_as_a_manifest(deploy, tmp_path, programs):

@@ -88,7 +88,7 @@ class SrcReader:
             if program := shutil.which(name):
                 return [program, subcommand]
         raise BringupError(
-            Reason.MISSING_LIBRARY, f"{why}. Install `kustomize` or `kubectl` {self.host}, in a folder on PATH."
+            Reason.MISSING_PROGRAM, f"{why}. Install `kustomize` or `kubectl` {self.host}, in a folder on PATH."
         )
 
     def _run_on_decrypted_copy(self, command: Sequence[str], folder: str, files: Sequence[InputFile]) -> process.Output:

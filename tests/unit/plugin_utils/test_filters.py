@@ -63,3 +63,16 @@ def test_a_need_of_olm_is_dropped_with_the_item_and_only_then():
     assert needs(lists, skip_olm=True) == {"a": [], "b": ["a"]}
     assert needs({**lists, "olm": {}}, skip_olm=True) == {"a": [], "b": ["olm", "a"]}
     assert needs({**lists, "operators": ["a", "olm"]}, skip_olm=True)["b"] == ["olm", "a"]
+
+
+def test_when_changed_orders_items_as_needs_does():
+    lists = {
+        "olm": {"version": "0.46.0"},
+        "crds": [{"src": "crds", "needs": "second"}],
+        "operators": [{"name": "first"}, {"name": "second", "when_changed": ["first", "olm"]}],
+    }
+
+    items = {item["name"]: item for item in stack_items(lists, skip_olm=True)}
+
+    assert [items[name]["needs"] for name in ("first", "second", "crds")] == [[], ["first"], ["second"]]
+    assert (items["second"]["when_changed"], items["second"]["olm_operator"]) == (["first"], {"name": "second"})
