@@ -159,7 +159,7 @@ def _run(doing: str, command: Sequence[str], **env: str) -> None:
                 output = process.communicate(timeout=HEARTBEAT_SECONDS)[0]
                 break
             except subprocess.TimeoutExpired:
-                print(f"  still at it after {time.monotonic() - started:.0f} s", flush=True)
+                print(f"  still working after {time.monotonic() - started:.0f} s", flush=True)
     if process.returncode:
         raise SandboxError(f"`{' '.join(command)}` failed:\n{output[-4000:]}")
 

@@ -117,6 +117,8 @@ def _report(ctx: Context, name: str, findings: Sequence[Finding], impact: Impact
         ctx.outcome.warn(
             f"CRD {name} has changes that touch no live object, but may break its clients: {_join_first_few(harmless)}."
         )
+    if impact.is_complete and not impact.has_objects:
+        return
     for rules in sorted({finding.unchecked for finding in findings} - {""}):
         fields = listing(dict.fromkeys(f.field or "the root" for f in findings if f.unchecked == rules), MAX_NAMED)
         ctx.warn_unverified(f"Live objects were not checked against the new {rules} of CRD {name}, on {fields}.")

@@ -135,6 +135,7 @@ def _item_errors(options: StackOptions, order: Graph, items: Mapping[str, Item])
 def _check_early(item: Item) -> None:
     with item.catching_errors():
         item.kind.check_early(item.options, item.context())
+    item.stack.progress.finish_item(item.name)  # Or the heartbeat would repeat its last line until its turn comes.
 
 
 def _confirm(item: Item) -> None:

@@ -31,9 +31,11 @@ class Impact:
     def __init__(self, *, is_complete: bool = True) -> None:
         self.effects: dict[Effect, AffectedObjects] = {}
         self.is_complete = is_complete  # Whether all objects could be read.
+        self.has_objects = False
 
     def add(self, obj: Object, schema_change: SchemaChange) -> None:
         ref = Ref.of(obj)
+        self.has_objects = True
         for effect in set(effects_on(obj, schema_change)):
             affected = self.effects.setdefault(effect, AffectedObjects())
             affected.count += 1
@@ -43,6 +45,7 @@ class Impact:
     def include(self, other: Impact) -> None:
         """Add the impact on the same objects in another version. For each effect, the higher count is kept."""
         self.is_complete &= other.is_complete
+        self.has_objects |= other.has_objects
         for effect, affected in other.effects.items():
             if affected.count > self.effects.get(effect, AffectedObjects()).count:
                 self.effects[effect] = affected
