@@ -41,6 +41,19 @@ def test_mistakes_are_named_before_any_write(either, cluster, name, tmp_path):
         either.run().failed_with("TemplateError", "templates/bad.yaml")
 
 
+def test_an_object_that_the_cluster_refuses_is_traced_to_the_values(either, cluster, name, group):
+    either.write({"templates/web.yaml": DEPLOYMENT})
+    cluster.namespace(name)
+    with cluster.no_writes():
+        for replicas in ("two", -1):
+            refused = either.run(values={"replicas": replicas})
+            refused.failed_with("Rejected", f"Deployment {name}/web", "replicas", "Correct the values or the chart.")
+            assert "Correct the object" not in refused.msg
+        cart = json.dumps(obj(f"{group}/v1", "Cart", "first"))
+        either.write({"templates/cart.yaml": cart})
+        either.run().failed_with("UnknownKind", f"Cart {name}/first", "turn that object off in the values")
+
+
 def test_a_stack_writes_nothing_if_a_later_chart_has_no_helm(release, cluster, name, tmp_path):
     release.write()
     first = {"name": "first", "namespace": name, "definition": obj("v1", "ConfigMap", "first")}

@@ -21,7 +21,7 @@ from .dropping import Dropped, review_dropped
 from .objects import Writer
 from .release import Release
 from .rendering import settled
-from .rules import manifests
+from .rules import manifests, messages
 from .rules.charts import Chart
 from .rules.manifests import Rendered
 
@@ -149,7 +149,8 @@ def _plan(writer: Writer, obj: Object, old: dict[tuple[str, ...], Object], rende
         is_admission = error.reason is Reason.REJECTED and (error.is_denial or error.code == 403)
         changing = [each for each in rendered.objects if each != old.get(Ref.of(each).identity)]
         if not (is_admission and any(decides_admission(each, ref) for each in changing)):
-            raise
+            is_about_content = error.code != 403  # A quota, say, is not the chart's fault.
+            raise (messages.traced_to_values(error) if is_about_content else error) from None
         return replace(replace(writer, changing_kinds=[ref.type]).plan(obj, old.get(ref.identity)), obstacle=error)
     if step.obstacle and (error_for_good := _final_error(step.obstacle, ref, writer, rendered)):
         ctx.mode.refuse_obstacle(error_for_good)
@@ -159,7 +160,11 @@ def _plan(writer: Writer, obj: Object, old: dict[tuple[str, ...], Object], rende
 def _final_error(obstacle: BringupError, ref: Ref, writer: Writer, rendered: Rendered) -> BringupError | None:
     """The error to fail with if nothing in the chart removes the obstacle."""
     if obstacle.reason is Reason.UNKNOWN_KIND and ref.type not in writer.changing_kinds:
-        return BringupError(obstacle.reason, f"The chart has {ref}. {obstacle.message}")
+        message = (
+            f"The chart has {ref}, but the cluster does not serve {ref.kind} in {ref.api_version}. "
+            "Install its CRD first, or turn that object off in the values."
+        )
+        return BringupError(Reason.UNKNOWN_KIND, message)
     namespaces = [name_of(obj) for obj in (*rendered.objects, *rendered.hooks) if NAMESPACE.matches(obj)]
     lacks = isinstance(obstacle, ApiError) and obstacle.missing == ("namespaces", ref.namespace)
     if lacks and ref.namespace not in (writer.options.namespace, *namespaces):

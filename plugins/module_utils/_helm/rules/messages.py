@@ -68,5 +68,13 @@ def failure(doing: str, said: str, meanings: Meanings) -> BringupError:
     return BringupError(reason, f"Helm cannot {doing}: {sentence(said)} {advice}")
 
 
+def traced_to_values(error: BringupError) -> BringupError:
+    """The server refuses a rendered object. The user did not write it, and can change it only through the chart."""
+    if error.reason is not Reason.REJECTED:
+        return error
+    said = error.message.removesuffix(" Correct the object.")
+    return BringupError(error.reason, f"{said} Correct the values or the chart.")
+
+
 def unknown_kinds(output: str) -> set[Kind]:
     return {Kind(version, kind) for kind, version in UNKNOWN_KIND.findall(output.replace('\\"', '"'))}
