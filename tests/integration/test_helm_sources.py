@@ -2,8 +2,10 @@
 
 import pytest
 
+from plugins.module_utils._core import progress
 from tests.support import charts, runner
 from tests.support.charts import HELM_3, HELM_4, PASSWORD, USERNAME, Releases
+from tests.support.objects import obj
 
 
 @pytest.fixture(params=[HELM_3, HELM_4], ids=["helm3", "helm4"])
@@ -36,6 +38,27 @@ def test_a_repository_an_archive_and_a_url(either, cluster, login, tmp_path):
         url = server.url.replace("://", f"://{USERNAME}:{PASSWORD}@")
         assert either.run(chart=f"{url}/shop-1.1.0.tgz", repo_ca_cert=cluster.ca).ok().version == "1.1.0"
     assert PASSWORD not in calls.read_text()
+
+
+def test_a_chart_that_waits_for_its_turn_is_not_said_to_be_downloading(cluster, name, login, tmp_path, monkeypatch):
+    monkeypatch.setattr(progress, "HEARTBEAT_SECONDS", 0)
+    release = Releases(cluster, name, tmp_path)
+    release.package(tmp_path / "site", "1.0.0")
+    release.helm("repo", "index", tmp_path / "site")
+    with charts.repository(tmp_path / "site", cluster.home.pki) as server:
+        first = {"name": "first", "namespace": name, "wait_for": [{"kind": "ConfigMap", "name": "late"}]}
+        items = [
+            {"name": "first", "operator_deploy": first},
+            {"name": "chart", "needs": ["first"], "helm_release": release.args(chart="shop", repo=server.url, **login)},
+        ]
+        cluster.namespace(name)
+        stack = cluster.start("operator_stack", items=items)
+        stack.await_progress("first: Still waiting")
+        cluster.apply(obj("v1", "ConfigMap", "late", name))
+        lines = [line["msg"] for line in stack.result().ok().timeline]
+    waiting = next(position for position, line in enumerate(lines) if "ConfigMap late" in line)
+    assert any("Downloading" in line for line in lines[:waiting])
+    assert not any("Downloading" in line for line in lines[waiting:])
 
 
 def test_an_oci_registry(either, cluster, login, tmp_path):

@@ -42,6 +42,7 @@ def chart_of(ctx: Context, options: HelmOptions) -> Chart:
             message = f"{chart.origin} is version {chart.version}, not {options.version}. Correct `version` or `chart`."
             raise BringupError(Reason.VERSION_NOT_FOUND, message)
         options.lookups.chart = chart
+        ctx.progress.finish_item(ctx.label)  # Or the heartbeat would go on saying that we wait for the download.
     return options.lookups.chart
 
 
