@@ -113,6 +113,15 @@ def test_an_error_is_never_read_as_absent(cluster, proxy, group, asked, fault, r
     assert removal.done == {("deleted", "CustomResourceDefinition", f"widgets.{group}")}
 
 
+def test_a_new_api_may_be_listed_for_a_while_before_it_answers(cluster, proxy, group):
+    """A busy API server does that, such as one that is taking in the large CRDs of a chart."""
+    cluster.apply(crd(group))
+    eventually(lambda: f"{group}/v1" in cluster.kubectl("api-versions"))
+    proxy.plant(f"GET /apis/{group}/v1$", servers.error_page(404), 12)
+    cluster.run("crd_install", definition=crd(group), state="absent", host=proxy.url).ok()
+    assert proxy.hits == 12
+
+
 def test_the_api_server_may_be_away_for_15_s_during_an_apply_a_wait_and_a_removal(new_cluster):
     cluster = new_cluster(olm=False)
     held = obj("v1", "ConfigMap", "held", metadata={"finalizers": ["example.com/hold"]})

@@ -14,6 +14,9 @@ from .deadline import Deadline
 from .responses import ApiError
 from .transport import Request, Transport
 
+ATTEMPTS = 5
+ATTEMPTS_FOR_NEW_API = 150  # A busy server lists a CRD's API many seconds before it answers for it.
+
 
 class Resource(NamedTuple):
     kind: Kind
@@ -58,7 +61,10 @@ class Discovery:
     def resources(self, api_version: str, deadline: Deadline, *, no_retry: bool = False) -> dict[str, Resource]:
         no_retry = no_retry or api_version == PACKAGE.api_version
         request = Request("GET", _root(api_version), f"look up the API {api_version}", no_retry=no_retry)
-        for _attempt in range(5):
+        may_be_new = api_version != "v1" and not no_retry
+        for attempt in range(ATTEMPTS_FOR_NEW_API if may_be_new else ATTEMPTS):
+            if attempt >= ATTEMPTS and deadline.left <= 0:
+                break
             try:
                 listed = self._transport.json(request, deadline)
             except ApiError as error:
