@@ -12,10 +12,10 @@ from .._core.tasks import Declared, Item, ItemKind, RowDetails
 from . import absent, present
 from .absent import Removal
 from .options import HelmOptions
-from .present import Rollout
+from .present import PlannedRelease
 from .results import HelmResult
 
-HelmPlan = Union[Rollout, Removal]
+HelmPlan = Union[PlannedRelease, Removal]
 
 
 class HelmRelease(ItemKind[HelmOptions, HelmPlan]):

@@ -44,7 +44,7 @@ class SameRevision:
 
 
 @dataclass(frozen=True)
-class Rollout:
+class PlannedRelease:
     release: Release
     source: str
     work: NewRevision | SameRevision
@@ -71,7 +71,7 @@ def learn_values(options: HelmOptions, ctx: Context) -> None:
         ctx.secrets.add(text)
 
 
-def check(options: HelmOptions, ctx: Context) -> Rollout:
+def check(options: HelmOptions, ctx: Context) -> PlannedRelease:
     result = ctx.result(HelmResult)
     result.namespace, result.findings, result.migrated, result.leftovers = options.namespace, [], [], []
     learn_values(options, ctx)
@@ -88,7 +88,7 @@ def check(options: HelmOptions, ctx: Context) -> Rollout:
     with problems.catch():
         check_follow_ups(ctx, options, options.namespace, objects, [release.inventory_ref])
     problems.raise_any()
-    return Rollout(release, source, work)
+    return PlannedRelease(release, source, work)
 
 
 def _current(ctx: Context, release: Release, revision: Revision) -> SameRevision:
@@ -158,7 +158,7 @@ def _is_to_keep_up(ctx: Context, release: Release, step: Step) -> bool:
     return True
 
 
-def run(plan: Rollout, ctx: Context) -> None:
+def run(plan: PlannedRelease, ctx: Context) -> None:
     release, options = plan.release, plan.release.options
     try:
         objects = _bring_up(plan, ctx)
@@ -178,7 +178,7 @@ def run(plan: Rollout, ctx: Context) -> None:
     release.note(ctx, objects=[*refs, *kept], fallback=0)
 
 
-def _bring_up(plan: Rollout, ctx: Context) -> Sequence[Object]:
+def _bring_up(plan: PlannedRelease, ctx: Context) -> Sequence[Object]:
     release, work = plan.release, plan.work
     if isinstance(work, NewRevision):
         objects = make_revision(ctx, release, work, plan.source)
@@ -197,7 +197,7 @@ def _bring_up(plan: Rollout, ctx: Context) -> Sequence[Object]:
     return work.objects
 
 
-def _await_own(plan: Rollout, objects: Sequence[Object], ctx: Context) -> None:
+def _await_own(plan: PlannedRelease, objects: Sequence[Object], ctx: Context) -> None:
     options = plan.release.options
     if not options.wait:
         return
