@@ -1,5 +1,6 @@
 """What a removal keeps, the garbage collector must not take."""
 
+from tests.support.cluster import eventually
 from tests.support.objects import claim, config_map, crd, obj, secret
 
 CONFIG_MAPS = {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["*"]}
@@ -71,16 +72,15 @@ def test_our_own_claim_is_released_by_a_user_who_cannot_list_claims(deploy, clus
     assert owners_left(cluster, "pvc", "data", name) == []
 
 
-def test_someone_elses_object_is_released_after_its_entry_has_left_owners(deploy, cluster, name):
-    cluster.apply(secret("theirs", cluster.namespace(name), a="b"))
-    deploy(config_map("top"), config_map("c"), owners=[owns("Secret", "theirs")]).ok()
-    with cluster.no_writes():
-        deploy(config_map("top"), config_map("c"), owners=[owns("Secret", "theirs")]).ok()
+def test_what_owners_names_goes_with_its_owner_unless_it_is_data(deploy, cluster, name):
+    cluster.apply(config_map("theirs", cluster.namespace(name)), claim("data", name))
+    owners = [owns("ConfigMap", "theirs"), owns("PersistentVolumeClaim", "data")]
+    deploy(config_map("top"), owners=owners).ok()
 
-    deploy(config_map("c"), prune=True).ok()
+    deploy(config_map("top"), owners=owners, state="absent").ok()
 
-    assert not cluster.get("configmap", "top", name)
-    assert owners_left(cluster, "secret", "theirs", name) == []
+    eventually(lambda: not cluster.get("configmap", "theirs", name))
+    assert owners_left(cluster, "pvc", "data", name) == []
 
 
 def test_an_unreadable_owner_of_an_unrelated_claim_does_not_stop_a_removal(deploy, cluster, name):

@@ -69,9 +69,7 @@ def prune(ctx: Context, options: DeployOptions, inventory: Inventory, current: S
 
 
 def _request(options: DeployOptions, inventory: Inventory) -> Request:
-    return Request(
-        options.purge, named=(), leaving=[inventory.ref], owned_targets=[entry.owned for entry in options.owners]
-    )
+    return Request(options.purge, named=(), leaving=[inventory.ref])
 
 
 def _still_ours(kept: Sequence[Kept]) -> list[Ref]:

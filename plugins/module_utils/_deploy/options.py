@@ -76,7 +76,9 @@ class DeployOptions(VersionOptions, SourceOptions, CrdSafety, ReadinessOptions, 
         parse=manifest_target,
     )
     owners: Sequence[Ownership] = entries(
-        "Controller references to set, each once its owner exists.", suboptions=Ownership
+        "Controller references to set, each once its owner exists. An owned object is then deleted with its owner, "
+        "even if the task did not create it. A CRD, a volume, a claim or a namespace takes O(purge) for that.",
+        suboptions=Ownership,
     )
     prune: bool = flag(
         "Once the set is ready, delete what an earlier run created and this one does not list. An empty file in"

@@ -8,12 +8,11 @@ from dataclasses import replace
 
 from .._base.errors import invalid
 from .._base.objects import Kind, Object, Ref
-from .._base.ownership import created_by_us
 from .._base.text import listing
 from .._core.context import Context
 from .._core.edit import edit
 from .._core.rules.criteria import Target
-from .._core.rules.owner_references import controlled_by, refuse_impossible, with_adopted_kind
+from .._core.rules.owner_references import controlled_by, refuse_impossible
 from .._core.waiting.targets import await_matches
 from .options import DeployOptions
 
@@ -40,8 +39,6 @@ def set_owners(ctx: Context, options: DeployOptions, objects: Sequence[Object]) 
             ctx.outcome.add_unverified(f"{entry.owner} would come to own {entry.owned} once both exist.")
             continue
         for obj in owned:
-            if not created_by_us(obj) and controlled_by(obj, owners[0]) != obj:
-                edit(ctx, Ref.of(owners[0]), functools.partial(with_adopted_kind, kind=Ref.of(obj).type))
             edit(ctx, Ref.of(obj), functools.partial(controlled_by, owner=owners[0]))
 
 

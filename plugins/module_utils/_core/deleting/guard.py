@@ -8,11 +8,9 @@ from dataclasses import dataclass, field
 from ..._base.errors import BringupError, Reason
 from ..._base.kinds import CRD, NAMESPACE, STATEFUL_SET, VOLUME_CLAIM
 from ..._base.objects import Kind, Object, Ref, dig, name_of, namespace_of
-from ..._base.ownership import created_by_us
 from ..context import Context
 from ..rules.crds import group_of
 from ..rules.ordering import is_custom
-from ..rules.owner_references import adopted_kinds
 from ..rules.protection import DATA_KINDS, WITHOUT_PURGE, Claims, Request, holds_data
 from .dependents import Dependent, dependents_of
 
@@ -113,8 +111,7 @@ def _protect_dependents(ctx: Context, result: Review, request: Request, claims: 
             why = _why_needed(obj, request, claims)
         # Whether a namespace or a CRD goes also depends on what is in it, which is found out later.
         has_contents = NAMESPACE.matches(obj) or CRD.matches(obj)
-        is_adopted = uid not in going and _was_given_its_owner(dependent, request)
-        if dependent.can_be_released and (why or has_contents or is_adopted):
+        if dependent.can_be_released and (why or has_contents):
             result.to_release.append(dependent)
         elif why:
             _keep(result, Kept(dependent.owner, f"the garbage collector would take {Ref.of(obj)} with it, and {why}"))
@@ -128,8 +125,7 @@ def _protect_dependents(ctx: Context, result: Review, request: Request, claims: 
 
 
 def _kinds_to_protect(owners: Sequence[Object], request: Request, claims: Claims) -> set[Kind]:
-    kinds = {Kind(target.kind.api_version or "v1", target.kind.kind) for target in request.owned_targets}
-    kinds |= {kind for owner in owners for kind in adopted_kinds(owner)}
+    kinds: set[Kind] = set()
     if not request.is_subject:
         # A namespaced object can own only what is in its own namespace.
         namespaces = set(map(namespace_of, owners))
@@ -144,13 +140,6 @@ def _why_needed(obj: Object, request: Request, claims: Claims) -> str:
     for claim in claims.in_any_group(Ref.of(obj)):
         return claim.why
     return WITHOUT_PURGE if holds_data(obj) and not request.purge else ""
-
-
-def _was_given_its_owner(dependent: Dependent, request: Request) -> bool:
-    """Whether it is someone else's object, which `owners` has tied to the one that goes."""
-    obj = dependent.obj
-    is_named = any(target.matches(obj) for target in request.owned_targets)
-    return not created_by_us(obj) and (is_named or Ref.of(obj).type in adopted_kinds(dependent.owner))
 
 
 def _may_own_claims(obj: Object) -> bool:

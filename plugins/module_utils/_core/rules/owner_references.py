@@ -3,21 +3,7 @@
 from __future__ import annotations
 
 from ..._base.errors import BringupError, Reason
-from ..._base.objects import Kind, Object, Ref, annotations_of, merged, owners_of
-
-# On an owner: the kinds of the objects that `owners` tied to it and that we did not create.
-ADOPTED_KINDS = "bringup.operators/adopted-kinds"
-
-
-def adopted_kinds(owner: Object) -> set[Kind]:
-    entries = (entry.rpartition("/") for entry in annotations_of(owner).get(ADOPTED_KINDS, "").split(","))
-    return {Kind(api_version, kind) for api_version, _slash, kind in entries if api_version}
-
-
-def with_adopted_kind(owner: Object, kind: Kind) -> Object:
-    """Record `kind` on the owner, so that a later removal can keep adopted objects from the garbage collector."""
-    entries = sorted(f"{each.api_version}/{each.kind}" for each in {*adopted_kinds(owner), kind})
-    return dict(merged(owner, {"metadata": {"annotations": {ADOPTED_KINDS: ",".join(entries)}}}))
+from ..._base.objects import Object, Ref, merged, owners_of
 
 
 def reference_to(owner: Object, *, block_deletion: bool) -> Object:

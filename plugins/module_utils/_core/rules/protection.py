@@ -36,7 +36,6 @@ class Request:
     exclude: Sequence[Target] = ()
     empty_crds: bool = False  # A CRD that has no objects may be deleted without `purge`.
     leaving: Collection[Ref] = ()  # Inventories and the like whose own claims are ignored.
-    owned_targets: Sequence[Target] = ()  # What the task's `owners` has given an owner.
     # The objects are the task's own records, such as its inventory, or the one object that it names.
     # They are deleted even if this user cannot find out who else needs them.
     is_subject: bool = False
