@@ -10,11 +10,15 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # Without cached bytecode, each of the tests' many processes would compile the code anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo demo-down test check lint unit integration soak bench docs build
+.PHONY: setup olm-v1 demo demo-down test check lint unit integration soak bench docs build
 
 ## Install the Python tools into .venv, and the sandbox's programs into the user's cache. Helm and kustomize are linked into .venv.
 setup: .venv/.complete
 	@$(BIN)/python -m sandbox.tools
+
+## Build OLM v1 for the sandbox. `sandbox up --olm-v1` would do so too, but not while tests wait for it.
+olm-v1: setup
+	@$(BIN)/python -m sandbox.tools olm-v1
 
 .venv/.complete: requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
@@ -65,11 +69,11 @@ lint: setup
 unit: .venv/.complete
 	$(BIN)/pytest tests/unit --quiet $(MEASURE)
 
-integration: setup
+integration: olm-v1
 	$(BIN)/pytest tests/integration -n $(WORKERS) --dist loadgroup --durations=10 $(MEASURE)
 
 ## The long version of the kill-and-rerun test.
-soak: setup
+soak: olm-v1
 	$(BIN)/pytest tests/integration -m soak -n $(WORKERS)
 
 ## Measure whole playbook runs beside the peers. Needs CORPUS.

@@ -26,12 +26,15 @@ def parser() -> argparse.ArgumentParser:
         return sub
 
     up = command("up", "Start an empty cluster, and return when it is ready.")
-    up.add_argument("--no-olm", action="store_true", help="leave OLM out")
+    up.add_argument("--no-olm", action="store_true", help="leave OLM v0 out")
+    up.add_argument("--olm-v1", action="store_true", help="add OLM v1, which is built the first time")
     up.add_argument("--pod-delay", type=float, default=0, metavar="SECONDS", help="how long each pod takes to start")
-    catalog = command("catalog", "Serve BUNDLES/<package>/<version>/ as CatalogSource olm/NAME.")
+    catalog = command(
+        "catalog", "Serve BUNDLES/<package>/<version>/ as CatalogSource olm/NAME and ClusterCatalog NAME."
+    )
     catalog.add_argument("name", metavar="NAME")
     catalog.add_argument("bundles", metavar="BUNDLES", type=Path)
-    command("samples", "Serve the sample operators as CatalogSource olm/samples.")
+    command("samples", "Serve the sample operators as the catalog `samples`.")
     record = command("record", "Record what OLM does in each scenario, for the unit tests to replay.")
     record.add_argument("scenarios", metavar="SCENARIO", nargs="*", help="the scenarios to record; all by default")
     record.add_argument("--to", type=Path, default=recorder.DESTINATION, help="the folder for the recordings")
@@ -41,16 +44,22 @@ def parser() -> argparse.ArgumentParser:
     return root
 
 
+def publish(home: Home, name: str, root: Path) -> str:
+    packages = ", ".join(catalogs.publish(home, name, root))
+    titles = {"v0": f"Catalog olm/{name}", "v1": f"ClusterCatalog {name}"}
+    return "\n".join(f"{titles[api]} offers {packages}." for api in catalogs.running_apis(home))
+
+
 def run(args: argparse.Namespace) -> str:
     home = Home(args.dir.resolve())
     if args.command == "up":
-        cluster.up(home, olm=not args.no_olm, pod_delay=args.pod_delay)
+        cluster.up(home, olm=not args.no_olm, olm_v1=args.olm_v1, pod_delay=args.pod_delay)
         return f"The sandbox is ready: export KUBECONFIG={home.kubeconfig}"
     if args.command == "catalog":
-        return f"Catalog olm/{args.name} offers {', '.join(catalogs.publish(home, args.name, args.bundles))}."
+        return publish(home, args.name, args.bundles)
     if args.command == "samples":
         samples.generate(yaml.safe_load(samples.DESCRIPTIONS.read_bytes()), home.path / "samples")
-        return f"Catalog olm/samples offers {', '.join(catalogs.publish(home, 'samples', home.path / 'samples'))}."
+        return publish(home, "samples", home.path / "samples")
     if args.command == "record":
         return f"Recorded {', '.join(recorder.record(home, args.scenarios, args.to))} in {args.to}."
     if args.command == "restart-api":

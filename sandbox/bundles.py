@@ -1,4 +1,4 @@
-"""Render folders of OLM bundles as a file-based catalog whose bundles need no image."""
+"""Render folders of OLM bundles as a file-based catalog, as `opm render` does."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ import base64
 import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from plugins.module_utils._manifests.loader import load_documents
 
@@ -18,12 +19,19 @@ from .errors import SandboxError
 PREFIX = "operators.operatorframework.io.bundle."
 IMAGE = "sandbox.bringup.operators/bundle-image"
 DEPRECATED = "sandbox.bringup.operators/deprecated"
+DEPRECATED_PACKAGE = "sandbox.bringup.operators/deprecated-package"
+DEPRECATED_CHANNEL = "sandbox.bringup.operators/deprecated-channel."  # The channel's name follows.
+
+# Older catalogs hold every manifest of a bundle. Newer ones hold a part of its CSV, without RBAC or webhooks.
+Metadata = Literal["olm.bundle.object", "olm.csv.metadata"]
 
 
 @dataclass(frozen=True)
 class Bundle:
+    folder: Path
     annotations: dict[str, str]
     dependencies: list[Object]
+    properties: list[Object]
     objects: list[Object]
     csv: Object
 
@@ -40,13 +48,21 @@ class Bundle:
         return [channel.strip() for channel in self.annotations[PREFIX + "channels.v1"].split(",")]
 
 
-def render(root: Path) -> list[Object]:
+def named_image(bundle: Bundle) -> str:
+    """The image that the bundle's annotation names. Without one, OLM v0 takes the manifests from the catalog."""
+    return bundle.annotations.get(IMAGE, "")
+
+
+def render(
+    root: Path, metadata: Metadata = "olm.bundle.object", image: Callable[[Bundle], str] = named_image
+) -> list[Object]:
     """The catalog's entries for ROOT/<package>/<version>/."""
     bundles = [_read(manifests.parent) for manifests in root.glob("*/*/manifests")]
     if not bundles:
         raise SandboxError(f"{root} holds no bundles. They belong in {root}/<package>/<version>/manifests.")
     bundles.sort(key=lambda b: (b.package, [int(n) for n in re.findall(r"\d+", b.csv["spec"]["version"])], b.name))
-    return [entry for _, same in itertools.groupby(bundles, lambda b: b.package) for entry in _package(list(same))]
+    packages = [list(same) for _, same in itertools.groupby(bundles, lambda b: b.package)]
+    return [entry for package in packages for entry in _package(package, metadata, image)]
 
 
 def _read(folder: Path) -> Bundle:
@@ -58,14 +74,16 @@ def _read(folder: Path) -> Bundle:
     if len(csvs) != 1 or "annotations" not in metadata:
         raise SandboxError(f"{folder} is no bundle: it needs one ClusterServiceVersion and metadata/annotations.yaml.")
     annotations = {key: str(value) for key, value in metadata["annotations"].items() if value is not None}
-    return Bundle(annotations, metadata.get("dependencies") or [], objects, csvs[0])
+    declared = json.loads((csvs[0]["metadata"].get("annotations") or {}).get("olm.properties", "[]"))
+    properties = [*declared, *(metadata.get("properties") or [])]
+    return Bundle(folder, annotations, metadata.get("dependencies") or [], properties, objects, csvs[0])
 
 
 def _documents(path: Path) -> list[Object]:
     return [document.value for document in load_documents(path.read_bytes(), str(path))]
 
 
-def _package(bundles: list[Bundle]) -> Iterator[Object]:
+def _package(bundles: list[Bundle], metadata: Metadata, image: Callable[[Bundle], str]) -> Iterator[Object]:
     package = bundles[0].package
     defaults = [default for b in bundles if (default := b.annotations.get(PREFIX + "channel.default.v1"))]
     yield {"schema": "olm.package", "name": package, "defaultChannel": (defaults or bundles[-1].channels)[-1]}
@@ -73,21 +91,28 @@ def _package(bundles: list[Bundle]) -> Iterator[Object]:
         entries = _entries([bundle for bundle in bundles if channel in bundle.channels])
         yield {"schema": "olm.channel", "package": package, "name": channel, "entries": entries}
     for bundle in bundles:
-        image = bundle.annotations.get(IMAGE, "")
         yield {
             "schema": "olm.bundle",
             "package": package,
             "name": bundle.name,
-            "image": image,
-            "properties": list(_properties(bundle)),
+            "image": image(bundle),
+            "properties": [*_properties(bundle), *_metadata(bundle, metadata)],
         }
-    notices = [
-        {"reference": {"schema": "olm.bundle", "name": bundle.name}, "message": bundle.annotations[DEPRECATED]}
-        for bundle in bundles
-        if DEPRECATED in bundle.annotations
-    ]
-    if notices:
+    if notices := list(_deprecations(bundles)):
         yield {"schema": "olm.deprecations", "package": package, "entries": notices}
+
+
+def _deprecations(bundles: list[Bundle]) -> Iterator[Object]:
+    of_any_bundle = {key: value for bundle in bundles for key, value in bundle.annotations.items()}
+    for key, message in of_any_bundle.items():
+        if key == DEPRECATED_PACKAGE:
+            yield {"reference": {"schema": "olm.package"}, "message": message}
+        elif key.startswith(DEPRECATED_CHANNEL):
+            channel = key.removeprefix(DEPRECATED_CHANNEL)
+            yield {"reference": {"schema": "olm.channel", "name": channel}, "message": message}
+    for bundle in bundles:
+        if message := bundle.annotations.get(DEPRECATED, ""):
+            yield {"reference": {"schema": "olm.bundle", "name": bundle.name}, "message": message}
 
 
 def _entries(bundles: list[Bundle]) -> list[Object]:
@@ -105,7 +130,7 @@ def _entries(bundles: list[Bundle]) -> list[Object]:
     for older, newer in itertools.pairwise(entries):
         if older["name"] not in superseded and newer["name"] != older["replaces"]:
             newer["replaces"] = older["name"]
-    return entries
+    return [_present(entry) for entry in entries]
 
 
 def _properties(bundle: Bundle) -> Iterator[Object]:
@@ -113,12 +138,34 @@ def _properties(bundle: Bundle) -> Iterator[Object]:
     yield {"type": "olm.package", "value": {"packageName": bundle.package, "version": spec["version"]}}
     for role, kind in (("owned", "olm.gvk"), ("required", "olm.gvk.required")):
         crds = (spec.get("customresourcedefinitions") or {}).get(role) or []
-        for group, name, version in sorted({(c["name"].partition(".")[2], c["kind"], c["version"]) for c in crds}):
+        services = (spec.get("apiservicedefinitions") or {}).get(role) or []
+        apis = {(crd["name"].partition(".")[2], crd["kind"], crd["version"]) for crd in crds}
+        apis |= {(service["group"], service["kind"], service["version"]) for service in services}
+        for group, name, version in sorted(apis):
             yield {"type": kind, "value": {"group": group, "kind": name, "version": version}}
     for dependency in bundle.dependencies:
         value = dependency["value"]
         if dependency["type"] == "olm.package":
             value = {"packageName": value["packageName"], "versionRange": value["version"]}
         yield {"type": f"{dependency['type']}.required", "value": value}
-    for obj in bundle.objects:
-        yield {"type": "olm.bundle.object", "value": {"data": base64.b64encode(json.dumps(obj).encode()).decode()}}
+    yield from bundle.properties
+
+
+def _metadata(bundle: Bundle, form: Metadata) -> list[Object]:
+    if form == "olm.bundle.object":
+        encoded = [base64.b64encode(json.dumps(obj).encode()).decode() for obj in bundle.objects]
+        return [{"type": form, "value": {"data": data}} for data in encoded]
+    spec = bundle.csv["spec"]
+    copied = ("description", "displayName", "installModes", "keywords", "links", "maintainers", "maturity")
+    value = {
+        **_present({key: bundle.csv["metadata"].get(key) for key in ("annotations", "labels")}),
+        **_present({key: spec.get(key) for key in (*copied, "minKubeVersion", "nativeAPIs")}),
+        "apiServiceDefinitions": spec.get("apiservicedefinitions") or {},
+        "crdDescriptions": spec.get("customresourcedefinitions") or {},
+        "provider": spec.get("provider") or {},
+    }
+    return [{"type": form, "value": value}]
+
+
+def _present(values: Object) -> Object:
+    return {key: value for key, value in values.items() if value}

@@ -1,33 +1,75 @@
-"""Serve bundles to OLM as a CatalogSource."""
+"""Serve bundles to OLM v0 as a CatalogSource, and to OLM v1 as a ClusterCatalog."""
 
 from __future__ import annotations
 
 import json
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
-from . import bundles
-from .api import Api
+from . import bundles, registry
+from .api import Api, Object
 from .errors import SandboxError
 from .home import Home, free_ports, listening
 from .tools import program
 
 CATALOGS = "/apis/operators.coreos.com/v1alpha1/namespaces/olm/catalogsources"
 PACKAGES = "/apis/packages.operators.coreos.com/v1/namespaces/olm/packagemanifests"
+CLUSTER_CATALOGS = "/apis/olm.operatorframework.io/v1/clustercatalogs"
+CONFIGS_LABEL = "operators.operatorframework.io.index.configs.v1"
+
+
+def running_apis(home: Home) -> list[str]:
+    running = home.running()
+    return [api for api, process in (("v0", "catalog-operator"), ("v1", "catalogd")) if process in running]
+
+
+def publish(
+    home: Home, name: str, root: Path, *, apis: Sequence[str] = (), metadata: bundles.Metadata = "olm.bundle.object"
+) -> list[str]:
+    """Serve the bundles to `apis`, or else to each OLM that runs, and return the packages once they are served.
+
+    `metadata` is the form of v1's catalog. v0's always holds the manifests, since v0 cannot pull an image here.
+    """
+    running = running_apis(home)
+    if not running or set(apis) - set(running):
+        raise SandboxError(f"No such OLM runs in {home.path}. `sandbox up` starts v0, and with --olm-v1 also v1.")
+    packages = []
+    if "v0" in (apis or running):
+        packages = _publish_catalog_source(home, name, root)
+    if "v1" in (apis or running):
+        packages = _publish_cluster_catalog(home, name, root, metadata)
+    return packages
+
+
+def push(home: Home, name: str, root: Path, metadata: bundles.Metadata = "olm.bundle.object") -> tuple[str, list[str]]:
+    """Put the bundles and their catalog into the registry alone. Returns the catalog's image and its packages."""
+    _check_name(name)
+
+    def push_bundle(bundle: bundles.Bundle) -> str:
+        if unpullable := bundles.named_image(bundle):
+            return f"{registry.address(home)}/{unpullable}"
+        paths = sorted(path for part in ("manifests", "metadata") for path in (bundle.folder / part).iterdir())
+        files = {str(path.relative_to(bundle.folder)): path.read_bytes() for path in paths}
+        return registry.push(home, f"bundles/{bundle.package}", files, bundle.annotations)
+
+    entries = bundles.render(root, metadata, push_bundle)
+    files = {"configs/catalog.json": _json_lines(entries).encode()}
+    image = registry.push(home, f"catalogs/{name}", files, {CONFIGS_LABEL: "/configs"})
+    return image, [entry["name"] for entry in entries if entry["schema"] == "olm.package"]
 
 
 def serve(home: Home, name: str, root: Path) -> tuple[str, dict[str, set[str]]]:
     """Start, or start anew, the gRPC server alone. Returns its address and each package's bundles."""
-    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
-        raise SandboxError(f"{name!r} cannot name a catalog: use lower-case letters, digits and hyphens.")
+    _check_name(name)
     entries = bundles.render(root)
     process, folder = f"catalog-server-{name}", home.path / "catalogs" / name
     home.stop(process)
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "config").mkdir(parents=True)
     (folder / "cache").mkdir()
-    (folder / "config" / "catalog.json").write_text("\n".join(json.dumps(entry) for entry in entries))
+    (folder / "config" / "catalog.json").write_text(_json_lines(entries))
     (port,) = free_ports(1)
     home.start(process, [program("olmkit"), "catalog", folder / "config", folder / "cache", port])
     home.await_ready(process, lambda: listening(port))
@@ -38,10 +80,7 @@ def serve(home: Home, name: str, root: Path) -> tuple[str, dict[str, set[str]]]:
     return f"127.0.0.1:{port}", offered
 
 
-def publish(home: Home, name: str, root: Path) -> list[str]:
-    """Serve the bundles as CatalogSource olm/NAME, and return the packages once OLM lists them."""
-    if "catalog-operator" not in home.running():
-        raise SandboxError(f"No OLM runs in {home.path}. Start a sandbox there, without --no-olm.")
+def _publish_catalog_source(home: Home, name: str, root: Path) -> list[str]:
     address, offered = serve(home, name, root)
     api = Api(home)
     source = {
@@ -64,3 +103,33 @@ def publish(home: Home, name: str, root: Path) -> list[str]:
 
     home.await_ready("catalog-operator", listed)
     return sorted(offered)
+
+
+def _publish_cluster_catalog(home: Home, name: str, root: Path, metadata: bundles.Metadata) -> list[str]:
+    image, packages = push(home, name, root, metadata)
+    api = Api(home)
+    catalog = {
+        "apiVersion": "olm.operatorframework.io/v1",
+        "kind": "ClusterCatalog",
+        "metadata": {"name": name},
+        "spec": {"source": {"type": "Image", "image": {"ref": image}}},
+    }
+    generation = api.apply(CLUSTER_CATALOGS, catalog)["metadata"]["generation"]
+
+    def served() -> bool:
+        conditions = api.get(f"{CLUSTER_CATALOGS}/{name}").get("status", {}).get("conditions", [])
+        return ("Serving", "True", generation) in [
+            (c["type"], c["status"], c["observedGeneration"]) for c in conditions
+        ]
+
+    home.await_ready("catalogd", served)
+    return packages
+
+
+def _check_name(name: str) -> None:
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
+        raise SandboxError(f"{name!r} cannot name a catalog: use lower-case letters, digits and hyphens.")
+
+
+def _json_lines(entries: list[Object]) -> str:
+    return "\n".join(json.dumps(entry) for entry in entries)

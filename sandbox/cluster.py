@@ -5,25 +5,29 @@ from __future__ import annotations
 import shutil
 import sys
 
-from . import control_plane, lifecycle_manager, node
+from . import control_plane, lifecycle_manager, node, operator_controller, tools
 from .api import Api
 from .errors import SandboxError
 from .home import Home
 
 # What `up` writes, and so all that it may clear away from an earlier sandbox.
-FOLDERS = ("bin", "catalogs", "etcd", "logs", "pki", "run")
+FOLDERS = ("bin", "catalogs", "etcd", "logs", "olm-v1", "pki", "registry", "run")
 FILES = ("audit.log",)
 
 
-def up(home: Home, *, olm: bool = True, pod_delay: float = 0) -> None:
+def up(home: Home, *, olm: bool = True, olm_v1: bool = False, pod_delay: float = 0) -> None:
     if home.running():
         raise SandboxError(f"A sandbox already runs in {home.path}. Stop it with `sandbox down --dir {home.path}`.")
     _clear(home)
+    if olm_v1:
+        tools.olm_v1()
     try:
         control_plane.start(home)
         home.start("node", [sys.executable, "-m", "sandbox.node", home.path, pod_delay])
         if olm:
             lifecycle_manager.start(home)
+        if olm_v1:
+            operator_controller.start(home)
         control_plane.await_controllers(home)
         api = Api(home)
         home.await_ready("node", lambda: api.get(f"/api/v1/nodes/{node.NAME}")["status"].get("addresses"))

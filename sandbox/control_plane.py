@@ -106,7 +106,11 @@ def _await_api(home: Home) -> None:
 
 
 def _start(home: Home, name: str, **flags: object) -> None:
-    home.start(name, [program(name), *(f"--{flag.replace('_', '-')}={value}" for flag, value in flags.items())])
+    home.start(name, [program(name), *as_flags(flags)])
+
+
+def as_flags(values: dict[str, object]) -> list[str]:
+    return [f"--{flag.replace('_', '-')}={value}" for flag, value in values.items()]
 
 
 def _write_credentials(home: Home, server: str, etcd: str) -> None:
@@ -116,12 +120,12 @@ def _write_credentials(home: Home, server: str, etcd: str) -> None:
     pki.create_authority(home.pki)
     users = [f"{token},{ADMIN},{uid},system:masters\n" for uid, token in enumerate(admins)]
     (home.pki / "tokens.csv").write_text("".join([*users, f"{system},sandbox,sandbox,system:masters\n"]))
+    write_kubeconfig(home, home.kubeconfig, server, admins[0])
+    write_kubeconfig(home, home.system_kubeconfig, server, system)
+
+
+def write_kubeconfig(home: Home, path: Path, server: str, token: str) -> None:
     authority = base64.b64encode((home.pki / "ca.crt").read_bytes()).decode()
-    _write_kubeconfig(home.kubeconfig, server, authority, admins[0])
-    _write_kubeconfig(home.system_kubeconfig, server, authority, system)
-
-
-def _write_kubeconfig(path: Path, server: str, authority: str, token: str) -> None:
     config = {
         "apiVersion": "v1",
         "kind": "Config",

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import fcntl
 import hashlib
+import json
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -22,6 +24,19 @@ GO = ("go-nocgo=1.26.3",)
 GO_MINIMUM = (1, 26, 3)
 OLM_SOURCE = Path(__file__).parent / "olm"
 OLM_MODULE = "github.com/operator-framework/operator-lifecycle-manager"
+OLM_V1_MODULE = "github.com/operator-framework/operator-controller@v1.5.1"
+OLM_V1_CHECKSUM = "h1:J3xdRHzh9ajuKt/i1fWxoOLUf3kMpaOnGf1XNZ6+Klg="
+# Outside a pod, it needs its token from another place, and its webhook must not listen on every interface.
+OLM_V1_EDITS = (
+    (
+        "internal/shared/util/sa/serviceaccount.go",
+        '"/var/run/secrets/kubernetes.io/serviceaccount/token"',
+        'os.Getenv("TOKEN_FILE")',
+    ),
+    ("cmd/catalogd/main.go", "Port: cfg.webhookPort,", 'Host: "127.0.0.1", Port: cfg.webhookPort,'),
+)
+# Unoptimised code compiles sooner. The standard library keeps its flags, so that OLM v0's build of it is reused.
+OLM_V1_FLAGS = ("-tags=containers_image_openpgp", "-gcflags=all=-N -l -dwarf=false", "-gcflags=std=", "-ldflags=-s -w")
 HEARTBEAT_SECONDS = 30
 
 
@@ -85,12 +100,19 @@ def controller_gen() -> Path:
     return once(cache() / f"controller-gen-{_digest((OLM_SOURCE / 'go.mod').read_bytes())}", build)
 
 
-def go(*arguments: str, doing: str, **env: str) -> None:
-    """Run Go on the sandbox's module, with the same flags every time so that its cache is reused."""
-    _run(
+def olm_v1() -> Path:
+    """The folder with OLM v1's bin/ and its manifest, standard.yaml. The first call builds it."""
+    inputs = repr((OLM_V1_MODULE, OLM_V1_EDITS, OLM_V1_FLAGS)).encode()
+    return once(cache() / f"olm-v1-{_digest(inputs)}", _build_olm_v1).parent
+
+
+def go(*arguments: str, doing: str, folder: Path = OLM_SOURCE, **env: str) -> str:
+    """Run Go, with the same flags every time so that its cache is reused. Returns its output."""
+    return _run(
         doing,
-        [go_program(), "-C", str(OLM_SOURCE), *arguments],
+        [go_program(), "-C", str(folder), *arguments],
         CGO_ENABLED="0",
+        GOGC="400",  # The compiler then spends less time on collecting garbage.
         GOFLAGS="-trimpath -buildvcs=false",
         **env,
     )
@@ -148,7 +170,22 @@ def _build_olm(prefix: Path) -> None:
     go("install", "-ldflags=-s -w", *programs, doing=doing, GOBIN=str(prefix / "bin"))
 
 
-def _run(doing: str, command: Sequence[str], **env: str) -> None:
+def _build_olm_v1(prefix: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        output = go("mod", "download", "-json", OLM_V1_MODULE, doing="Downloading OLM v1", folder=Path(scratch))
+        module = json.loads(output[output.index("{") :])
+        if module["Sum"] != OLM_V1_CHECKSUM:
+            raise SandboxError(f"{OLM_V1_MODULE} has the checksum {module['Sum']}, and not {OLM_V1_CHECKSUM}.")
+        source = Path(shutil.copytree(module["Dir"], Path(scratch) / "source", copy_function=shutil.copyfile))
+        for name, old, new in OLM_V1_EDITS:
+            (source / name).write_text((source / name).read_text().replace(old, new))
+        doing = "Building OLM v1 (about 3 minutes on two cores, once per machine)"
+        programs = ["./cmd/operator-controller", "./cmd/catalogd"]
+        go("install", *OLM_V1_FLAGS, *programs, doing=doing, folder=source, GOBIN=str(prefix / "bin"))
+        shutil.copyfile(source / "manifests" / "standard.yaml", prefix / "standard.yaml")
+
+
+def _run(doing: str, command: Sequence[str], **env: str) -> str:
     print(f"{doing} ...", flush=True)
     started = time.monotonic()
     with subprocess.Popen(
@@ -162,12 +199,15 @@ def _run(doing: str, command: Sequence[str], **env: str) -> None:
                 print(f"  still working after {time.monotonic() - started:.0f} s", flush=True)
     if process.returncode:
         raise SandboxError(f"`{' '.join(command)}` failed:\n{output[-4000:]}")
+    return output
 
 
 if __name__ == "__main__":
     try:
         if sys.argv[1:] == ["vet"]:
             go("vet", ".", doing="Running go vet")
+        elif sys.argv[1:] == ["olm-v1"]:
+            olm_v1()
         else:
             install()
     except SandboxError as error:

@@ -5,11 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from sandbox import catalogs
 from tests.support import schedule
+from tests.support.catalog_proxy import CatalogProxy
 from tests.support.cluster import Cluster
 from tests.support.sandboxes import Sandboxes
 from tests.support.servers import FaultProxy
 from tests.support.shop import Shop
+from tests.support.v1_shop import V1Shop
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -53,6 +56,13 @@ def cluster(request, given_cluster, sandboxes, name):
         chosen.clean_up(name, wait=is_exclusive)
 
 
+@pytest.fixture
+def v1_cluster(cluster):
+    """A sandbox with both OLMs, which no other test uses meanwhile. It is the test's `cluster` too."""
+    assert catalogs.running_apis(cluster.home) == ["v0", "v1"], "start the sandbox in SANDBOX with --olm-v1"
+    return cluster
+
+
 @pytest.fixture(scope="module")
 def empty_cluster(tmp_path_factory):
     """A sandbox without OLM, for tests that write nothing."""
@@ -88,6 +98,19 @@ def group(name):
 @pytest.fixture
 def shop(cluster, name, tmp_path):
     own = Shop(cluster, name, tmp_path)
+    yield own
+    own.close()
+
+
+@pytest.fixture
+def catalog_proxy(v1_cluster, tmp_path):
+    with CatalogProxy(v1_cluster, tmp_path / "proxy.kubeconfig").running() as running:
+        yield running
+
+
+@pytest.fixture
+def v1_shop(v1_cluster, name, tmp_path, catalog_proxy):
+    own = V1Shop(v1_cluster, name, tmp_path, catalog_proxy)
     yield own
     own.close()
 

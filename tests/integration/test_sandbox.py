@@ -2,15 +2,18 @@
 
 import ipaddress
 import json
+import ssl
 import subprocess
 import sys
+import urllib.error
+import urllib.request
 from pathlib import Path
 
 import psutil
 import pytest
 import yaml
 
-from sandbox import samples
+from sandbox import operator_controller, samples
 from sandbox.home import Home, free_ports, listening
 from tests.support.cluster import eventually
 from tests.support.objects import obj
@@ -31,6 +34,20 @@ def processes_of(folder):
     ]
 
 
+def listening_addresses(folder):
+    return {c.laddr.ip for each in processes_of(folder) for c in each.net_connections() if c.status == "LISTEN"}
+
+
+def read_catalog(shop, token):
+    service = f"/api/v1/namespaces/{operator_controller.NAMESPACE}/services/https:catalogd-service:443"
+    url = f"{shop.proxy.url}{service}/proxy/catalogs/{shop.name}/api/v1/all"
+    context = ssl.create_default_context(cafile=shop.cluster.ca)
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context))
+    with opener.open(urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"})) as response:
+        return [json.loads(line) for line in response]
+
+
 @pytest.mark.long
 def test_the_demo_runs_on_a_sandbox_that_stays_on_loopback_and_stops_whole(tmp_path):
     folder = tmp_path / "cluster"
@@ -43,10 +60,7 @@ def test_the_demo_runs_on_a_sandbox_that_stays_on_loopback_and_stops_whole(tmp_p
         assert (
             "greeter, ledger, storefront" in sandbox("catalog", "samples", tmp_path / "bundles", "--dir", folder).stdout
         )
-        addresses = {
-            c.laddr.ip for each in processes_of(folder) for c in each.net_connections() if c.status == "LISTEN"
-        }
-        assert addresses == {"127.0.0.1"}
+        assert listening_addresses(folder) == {"127.0.0.1"}
 
         def demo():
             return run_playbook(
@@ -63,6 +77,33 @@ def test_the_demo_runs_on_a_sandbox_that_stays_on_loopback_and_stops_whole(tmp_p
     finally:
         sandbox("down", "--dir", folder)
     assert processes_of(folder) == []
+
+
+def test_olm_v1_installs_from_a_catalog_that_only_those_with_the_right_can_read(v1_shop, v1_cluster):
+    shop = v1_shop.offer("1.0.0", apis=["v1"])
+    assert listening_addresses(v1_cluster.home.path) == {"127.0.0.1"}
+    with pytest.raises(urllib.error.HTTPError) as refusal:
+        read_catalog(shop, shop.account([])["api_key"])
+    assert (json.load(refusal.value)["reason"], shop.proxy.reads) == ("Forbidden", [])
+
+    token = shop.account([], [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}])["api_key"]
+    spec = {
+        "namespace": shop.namespace,
+        "serviceAccount": {"name": shop.name},
+        "source": {"sourceType": "Catalog", "catalog": {"packageName": shop.package}},
+    }
+    v1_cluster.apply(obj("olm.operatorframework.io/v1", "ClusterExtension", shop.package, spec=spec))
+    shop.await_installed("1.0.0")
+
+    newer = {"version": "1.1.0", "max_openshift_version": "4.18", "deprecated_channels": {"stable": "Use another."}}
+    shop.offer("1.0.0", newer, apis=["v1"], metadata="olm.csv.metadata")
+    entries = {entry.get("name", entry["schema"]): entry for entry in read_catalog(shop, token)}
+    assert entries["stable"]["entries"][1] == {"name": shop.csv("1.1.0"), "replaces": shop.csv("1.0.0")}
+    assert entries["olm.deprecations"]["entries"][0]["reference"] == {"schema": "olm.channel", "name": "stable"}
+    types = {each["type"] for each in entries[shop.csv("1.1.0")]["properties"]}
+    assert types == {"olm.package", "olm.gvk", "olm.maxOpenShiftVersion", "olm.csv.metadata"}
+    assert shop.proxy.reads == [f"/catalogs/{shop.name}/api/v1/all"]
+    shop.await_installed("1.1.0")
 
 
 def test_services_get_loopback_addresses(cluster, name):

@@ -2,7 +2,7 @@
 
 Most tests share one. A test of OLM cannot: OLM resolves every Subscription against every global catalog, so one test's
 dead catalog would block the others, and its catalog operator sends only 5 requests a second for all of them. Such a
-test has its turn on one of a few more sandboxes.
+test has its turn on one of a few more sandboxes, which run OLM v1 beside v0, as OpenShift does.
 """
 
 import contextlib
@@ -32,7 +32,7 @@ class Sandboxes:
     def exclusive(self):
         name, lock = eventually(self._free, LONGEST_WAIT_FOR_A_TURN)
         with lock:
-            yield self._started(name)
+            yield self._started(name, olm_v1=True)
 
     def close(self):
         """The last worker to finish stops them."""
@@ -47,10 +47,10 @@ class Sandboxes:
                 return name, self._lock(name, fcntl.LOCK_EX | fcntl.LOCK_NB)
         return None
 
-    def _started(self, name):
+    def _started(self, name, **options):
         if name not in self._clusters:
             home = Home(self._folder / name)
-            self._clusters[name] = Cluster(home.path) if home.running() else Cluster.up(home.path)
+            self._clusters[name] = Cluster(home.path) if home.running() else Cluster.up(home.path, **options)
         return self._clusters[name]
 
     def _lock(self, name, how):

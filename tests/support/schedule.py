@@ -10,16 +10,20 @@ EXCLUSIVE_WORDS = ("purge", "APIService")
 def is_exclusive(item):
     if "cluster" not in item.fixturenames:
         return False
-    if item.get_closest_marker("exclusive") or "shop" in item.fixturenames:
+    if item.get_closest_marker("exclusive") or _uses_olm(item):
         return True
     return any(word in inspect.getsource(item.function) for word in EXCLUSIVE_WORDS)
+
+
+def _uses_olm(item):
+    return "shop" in item.fixturenames or "v1_cluster" in item.fixturenames
 
 
 def in_order(items):
     """Long tests first. Then those that wait for OLM are spread evenly among those that compute."""
     long = [item for item in items if item.get_closest_marker("long") or "new_cluster" in item.fixturenames]
     rest = [item for item in items if item not in long]
-    exclusive = sorted(filter(is_exclusive, rest), key=lambda item: "shop" not in item.fixturenames)
+    exclusive = sorted(filter(is_exclusive, rest), key=lambda item: not _uses_olm(item))
     shared = [item for item in rest if item not in exclusive]
     place = {item: number / len(kind) for kind in (exclusive, shared) for number, item in enumerate(kind)}
     # Not all at once, since each starts by using a core to the full.

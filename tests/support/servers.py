@@ -94,11 +94,13 @@ class FaultProxy:
         proxy = self
 
         class Proxy(Handler):
+            disable_nagle_algorithm = True
+
             def handle_any(self):
                 self.data = self.body()
-                (proxy._fault_for(self) or FaultProxy.forward)(proxy, self)
+                (proxy._fault_for(self) or type(proxy).forward)(proxy, self)
 
-            do_GET = do_POST = do_PATCH = do_DELETE = handle_any
+            do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = handle_any
 
         with serving(Proxy, self._cluster.home.pki) as server:
             self.url = server.url

@@ -20,11 +20,14 @@ class Shop:
     def options(self, **args):
         return {"name": self.package, "namespace": self.namespace, "wait_timeout": 200, **args}
 
+    def run(self, module, **args):
+        return self.cluster.run(module, **args)
+
     def start(self, **args):
         return self.cluster.start("olm_operator", **self.options(**args))
 
     def operator(self, **args):
-        return self.cluster.run("olm_operator", **self.options(**args))
+        return self.run("olm_operator", **self.options(**args))
 
     def stack(self, *operators, ordered=False):
         """A stack with an item for each operator's options. With `ordered`, each needs the ones before it."""
@@ -32,10 +35,10 @@ class Shop:
         for options in (self.options(**each) for each in operators):
             needs = [item["name"] for item in items] if ordered else []
             items.append({"name": options["name"], "needs": needs, "olm_operator": options})
-        return self.cluster.run("operator_stack", items=items)
+        return self.run("operator_stack", items=items)
 
     def info(self):
-        (found,) = self.cluster.run("olm_operator_info", name=self.package, namespace=self.namespace).ok().operators
+        (found,) = self.run("olm_operator_info", name=self.package, namespace=self.namespace).ok().operators
         return found
 
     def csv(self, version, package=None):

@@ -1,0 +1,73 @@
+"""One test's own catalog, packages and namespace on a sandbox with both OLMs."""
+
+from sandbox import catalogs, operator_controller, samples
+
+from .cluster import eventually
+from .shop import Shop
+
+
+class V1Shop(Shop):
+    """Modules run through `proxy`, so that they can read the catalog. With `direct=True` they cannot."""
+
+    def __init__(self, cluster, name, folder, proxy):
+        super().__init__(cluster, name, folder)
+        self.proxy = proxy
+
+    def offer(self, *versions, also=(), apis=("v0", "v1"), metadata="olm.bundle.object", **shared):
+        self.cluster.publish(self.name, [self.describe(*versions, **shared), *also], self.folder, apis, metadata)
+        return self
+
+    def image(self, *versions, also=(), metadata="olm.bundle.object", **shared):
+        """The image of a catalog that is in the registry, for a test that makes the ClusterCatalog itself."""
+        samples.generate([self.describe(*versions, **shared), *also], self.folder / self.name)
+        return catalogs.push(self.cluster.home, self.name, self.folder / self.name, metadata)[0]
+
+    def run(self, module, direct=False, env=None, **args):
+        return self.cluster.run(module, env=self._env(direct, env), **args)
+
+    def start(self, direct=False, env=None, **args):
+        return self.cluster.start("olm_operator", env=self._env(direct, env), **self.options(**args))
+
+    def play(self, tasks, *flags, direct=False, env=None, **play):
+        return self.cluster.play(self.folder, tasks, *flags, env=self._env(direct, env), **play)
+
+    def account(self, rules, cluster_rules=()):
+        """Connection options for a service account with just these permissions."""
+        self.cluster.namespace(self.namespace)
+        return {**self.cluster.account(self.name, self.namespace, rules, cluster_rules), "host": self.proxy.url}
+
+    def extension(self, name=None):
+        return self.cluster.get("clusterextension", name or self.package)
+
+    def installed(self, name=None):
+        """The version that the ClusterExtension reports, if any."""
+        status = (self.extension(name) or {}).get("status", {})
+        return status.get("install", {}).get("bundle", {}).get("version")
+
+    def await_installed(self, version, name=None):
+        eventually(lambda: self.installed(name) == version)
+
+    def close(self):
+        """A catalog that is not served would stall every later ClusterExtension."""
+        extensions = [
+            found["metadata"]["name"]
+            for found in self.cluster.all("clusterextensions")
+            if self.name in found["metadata"]["name"] or self.name in found["spec"]["namespace"]
+        ]
+        for name in extensions:
+            self.cluster.discard("clusterextensions", name)
+        self._discard_named("clustercatalogs")
+        super().close()
+        eventually(lambda: not set(extensions).intersection(self.cluster.names("clusterextensions")))
+        eventually(lambda: not any(self.name in name for name in self.cluster.names("clustercatalogs")))
+        self._discard_named("secrets", operator_controller.NAMESPACE)
+        self._discard_named("clusterrolebindings")
+        self._discard_named("clusterroles")
+
+    def _discard_named(self, kind, namespace=None):
+        for name in self.cluster.names(kind, namespace):
+            if self.name in name:
+                self.cluster.discard(kind, name, namespace)
+
+    def _env(self, direct, more):
+        return {**({} if direct else self.proxy.env), **(more or {})}
