@@ -40,6 +40,9 @@ OPERATOR_GROUP = Kind("operators.coreos.com/v1", "OperatorGroup")
 PACKAGE = Kind("packages.operators.coreos.com/v1", "PackageManifest")
 SUBSCRIPTION = Kind("operators.coreos.com/v1alpha1", "Subscription")
 
+CLUSTER_CATALOG = Kind("olm.operatorframework.io/v1", "ClusterCatalog")
+CLUSTER_EXTENSION = Kind("olm.operatorframework.io/v1", "ClusterExtension")
+
 CLUSTER_VERSION = Kind("config.openshift.io/v1", "ClusterVersion")
 PROJECT = Kind("project.openshift.io/v1", "Project")
 PROJECT_REQUEST = Kind("project.openshift.io/v1", "ProjectRequest")

@@ -7,10 +7,10 @@ from plugins.module_utils._base.errors import Reason
 from plugins.module_utils._base.objects import Ref
 from plugins.module_utils._core.rules.status import StatusHistory, worst
 from plugins.module_utils._olm.options import OperatorOptions
+from plugins.module_utils._olm.rules.packages import Bundle, Channel
 from plugins.module_utils._olm.v0.rules import install_status, pins, plans
 from plugins.module_utils._olm.v0.rules.desired import DesiredOperator, VersionPolicy
 from plugins.module_utils._olm.v0.rules.namespace_state import NamespaceState
-from plugins.module_utils._olm.v0.rules.packages import Bundle, Channel
 from tests.support.objects import obj, operator_group, subscription
 from tests.support.views import Snapshot
 

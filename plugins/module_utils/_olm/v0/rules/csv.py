@@ -9,8 +9,8 @@ from typing import Any
 from ...._base.kinds import DEPLOYMENT
 from ...._base.objects import Object, annotations_of, dig, labels_of, name_of, namespace_of
 from ...._base.snapshot import ClusterSnapshot
-from .packages import Bundle
-from .versions import sort_key
+from ...rules.packages import Bundle
+from ...rules.versions import sort_key
 
 COPIED_FROM = "olm.copiedFrom"
 NOT_COPIED = f"!{COPIED_FROM}"

@@ -11,8 +11,8 @@ from ...._base.kinds import SUBSCRIPTION
 from ...._base.objects import Object, Ref
 from ...._core.options import ItemOptions
 from ...options import OperatorOptions
-from .packages import Bundle, Channel
-from .versions import sort_key
+from ...rules.packages import Bundle, Channel
+from ...rules.versions import sort_key
 
 
 def stack_operators_in(namespace: str, items: Sequence[ItemOptions]) -> dict[str, OperatorOptions]:

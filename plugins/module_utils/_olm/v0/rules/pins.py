@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from ...._base.errors import BringupError, Reason
 from ...._base.text import counted
+from ...rules.packages import Bundle, Channel
 from . import package_server, subscription_fields
 from .desired import DesiredOperator
 from .namespace_state import NamespaceState
-from .packages import Bundle, Channel
 from .plans import PlannedCsv
 from .refusals import describe_installed
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...._base.objects import Object, dig, name_of
+from ...rules.packages import Bundle
 from .csv import PROPERTIES, parse_json, properties
 from .namespace_state import NamespaceState, csvs_in, current_csv, package_in
-from .packages import Bundle
 
 
 class PlannedCsv(NamedTuple):

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...._base.errors import BringupError, Reason
-from ...._base.kinds import CATALOG
-from ...._base.objects import Object, Ref, dig, name_of
-from ...._base.text import is_or_are, listing
+from ..._base.errors import BringupError, Reason
+from ..._base.kinds import CATALOG
+from ..._base.objects import Object, Ref, dig, name_of
+from ..._base.text import is_or_are, listing
 from .versions import SEMVER, sort_key, without_v
 
 PREFERRED_CATALOG = "redhat-operators"
@@ -114,7 +114,7 @@ class CatalogPackage:
         return cls(name_of(manifest), catalog, default, channels, dig(status, "deprecation", "message", default=""))
 
     def __str__(self) -> str:
-        return f"{self.package} in catalog {self.catalog.namespace}/{self.catalog.name}"
+        return f"{self.package} in catalog {catalog_name(self.catalog)}"
 
     def channel(self, name: str) -> Channel:
         if (name or self.default_channel) not in self.channels:
@@ -168,8 +168,13 @@ class CatalogPackage:
             }
             for _name, channel in sorted(self.channels.items())
         ]
-        source = {"source": self.catalog.name, "source_namespace": self.catalog.namespace}
+        source = {"source": self.catalog.name, "source_namespace": self.catalog.namespace or None}
         return {"name": self.package, **source, "default_channel": self.default_channel, "channels": channels}
+
+
+def catalog_name(catalog: Ref) -> str:
+    """With its namespace, which a ClusterCatalog does not have."""
+    return f"{catalog.namespace}/{catalog.name}".lstrip("/")
 
 
 def guess_bundle(known: Bundle, version: str, csv: str) -> Bundle:

@@ -1,0 +1,165 @@
+"""File-based catalogs, as `opm render` prints them and catalogd serves them. They have the upgrade edges."""
+
+from __future__ import annotations
+
+import base64
+import json
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..._base.kinds import CRD, CSV
+from ..._base.objects import Object, Ref, annotations_of, dig, name_of
+from .packages import Bundle, CatalogPackage, Channel
+from .ranges import in_range
+from .versions import sort_key
+
+OBJECT, CSV_METADATA = "olm.bundle.object", "olm.csv.metadata"
+
+
+class Entry(NamedTuple):
+    """A bundle in a channel, with the edges that lead to it."""
+
+    name: str
+    replaces: str = ""
+    skips: Sequence[str] = ()
+    skip_range: str = ""
+
+    def follows(self, installed: Bundle) -> bool:
+        if installed.csv == self.name:
+            return False
+        return installed.csv in (self.replaces, *self.skips) or in_range(installed.version, self.skip_range)
+
+
+class CatalogBundle:
+    """One `olm.bundle`. Its manifests are nearly all of a catalog's size, so they are kept compressed."""
+
+    def __init__(self, blob: Object) -> None:
+        self.name: str = blob["name"]
+        self.image: str = blob.get("image") or ""
+        listed = blob.get("properties") or []
+        self._properties = [each for each in listed if each["type"] not in (OBJECT, CSV_METADATA)]
+        self._objects = [zlib.compress(base64.b64decode(each["value"]["data"]), 1) for each in _of(listed, OBJECT)]
+        self._metadata = zlib.compress(json.dumps(dig(_of(listed, CSV_METADATA), 0, "value")).encode(), 1)
+        self.version = str(dig(self.properties("olm.package"), 0, "version", default=""))
+
+    @property
+    def bundle(self) -> Bundle:
+        return Bundle(self.name, self.version)
+
+    def properties(self, kind: str) -> list[Any]:
+        return [each.get("value") for each in _of(self._properties, kind)]
+
+    def manifests(self) -> list[Object] | None:
+        """All of the bundle's manifests. None if the catalog leaves them to the bundle's image, as newer ones do."""
+        objects = [json.loads(zlib.decompress(data)) for data in self._objects]
+        csvs = [obj for obj in objects if obj.get("kind") == CSV.kind]
+        # `opm` has also written catalogs that hold only the CSV of a bundle.
+        crds = {name_of(obj) for obj in objects if obj.get("kind") == CRD.kind}
+        return objects if csvs and _owned_crds(csvs[0]["spec"]) <= crds else None
+
+    def description(self) -> Object:
+        """The CSV's spec as far as the catalog has it, with the CSV's `annotations`. Empty if it has nothing."""
+        for obj in (json.loads(zlib.decompress(data)) for data in self._objects):
+            if obj.get("kind") == CSV.kind:
+                return {**obj["spec"], "annotations": annotations_of(obj)}
+        metadata = json.loads(zlib.decompress(self._metadata))
+        if not metadata:
+            return {}
+        renamed = {
+            "customresourcedefinitions": metadata.get("crdDescriptions"),
+            "apiservicedefinitions": metadata.get("apiServiceDefinitions"),
+        }
+        return {**metadata, **renamed}
+
+    def crd_names(self) -> set[str] | None:
+        """The CRDs that the bundle brings. None if the catalog does not say."""
+        if manifests := self.manifests():
+            return {name_of(obj) for obj in manifests if obj.get("kind") == CRD.kind}
+        description = self.description()
+        return _owned_crds(description) if description else None
+
+
+def _of(properties: Iterable[Object], kind: str) -> list[Object]:
+    return [each for each in properties if each["type"] == kind]
+
+
+def _owned_crds(csv_spec: Object) -> set[str]:
+    return {crd["name"] for crd in dig(csv_spec, "customresourcedefinitions", "owned", default=[])}
+
+
+@dataclass
+class PackageGraph:
+    """One package of one catalog."""
+
+    name: str = ""
+    default_channel: str = ""
+    channels: dict[str, list[Entry]] = field(default_factory=dict)
+    bundles: dict[str, CatalogBundle] = field(default_factory=dict)  # By CSV name.
+    deprecations: dict[tuple[str, str], str] = field(default_factory=dict)  # By schema and name; a package has none.
+
+    def bundles_in(self, channel: str) -> list[Bundle]:
+        """The oldest first."""
+        found = [self.bundles[entry.name].bundle for entry in self.channels[channel] if entry.name in self.bundles]
+        return sorted(found, key=lambda bundle: sort_key(bundle.version))
+
+    def head(self, channel: str) -> Bundle:
+        """The bundle that no other one replaces or skips."""
+        superseded = {name for entry in self.channels[channel] for name in (entry.replaces, *entry.skips)}
+        bundles = self.bundles_in(channel)
+        return ([bundle for bundle in bundles if bundle.csv not in superseded] or bundles)[-1]
+
+    def successors(self, installed: Bundle, channels: Iterable[str]) -> list[Bundle]:
+        """The bundles that have an edge from this one, the oldest first."""
+        names = {entry.name for channel in channels for entry in self.channels[channel] if entry.follows(installed)}
+        found = [self.bundles[name].bundle for name in sorted(names) if name in self.bundles]
+        return sorted(found, key=lambda bundle: sort_key(bundle.version))
+
+    def as_catalog_package(self, catalog: Ref) -> CatalogPackage:
+        """The package as a package server would show it."""
+        channels = {name: self._channel(name) for name in self.channels if self.bundles_in(name)}
+        notice = self.deprecations.get(("olm.package", ""), "")
+        return CatalogPackage(self.name, catalog, self.default_channel, channels, notice)
+
+    def _channel(self, name: str) -> Channel:
+        head = self.head(name)
+        bundles = sorted(self.bundles_in(name), key=lambda bundle: bundle == head)
+        notices = {csv: notice for (schema, csv), notice in self.deprecations.items() if schema == "olm.bundle"}
+        if notice := self.deprecations.get(("olm.channel", name)):
+            notices[""] = notice
+        return Channel(name, head, bundles, self.bundles[head.csv].description(), notices)
+
+
+class FileCatalog:
+    """Takes a catalog blob by blob. It keeps the names of all packages, and the rest only of those that are wanted."""
+
+    def __init__(self, wanted: Collection[str] | None) -> None:
+        self.wanted = wanted  # None means all.
+        self.names: set[str] = set()
+        self._packages: defaultdict[str, PackageGraph] = defaultdict(PackageGraph)
+
+    def package(self, name: str) -> PackageGraph | None:
+        return self._packages.get(name) if name in self.names else None
+
+    def add(self, blob: Object) -> None:
+        schema = blob.get("schema")
+        name = blob.get("name" if schema == "olm.package" else "package", "")
+        if schema == "olm.package":
+            self.names.add(name)
+        if self.wanted is not None and name not in self.wanted:
+            return
+        package = self._packages[name]
+        if schema == "olm.package":
+            package.name, package.default_channel = name, blob.get("defaultChannel") or ""
+        elif schema == "olm.channel":
+            package.channels[blob["name"]] = [
+                Entry(each["name"], each.get("replaces") or "", each.get("skips") or (), each.get("skipRange") or "")
+                for each in blob.get("entries") or []
+            ]
+        elif schema == "olm.bundle":
+            package.bundles[blob["name"]] = CatalogBundle(blob)
+        elif schema == "olm.deprecations":
+            for each in blob.get("entries") or []:
+                package.deprecations[each["reference"]["schema"], each["reference"].get("name") or ""] = each["message"]
