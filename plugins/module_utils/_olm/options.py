@@ -122,6 +122,14 @@ class OperatorOptions(ReadinessOptions, ItemOptions):
             "With Automatic approval OLM upgrades without asking, so those upgrades are not checked.",
         ]
     )
+    allow_downgrade: bool = flag(
+        [
+            "If a newer version than the pin is installed, replace it with the pinned one. CRDs and custom resources "
+            "stay. Without this option, a lower pin is refused.",
+            "The older version's CRDs first pass the same check as in an upgrade. If they do not, the newer version "
+            "keeps running. Whether the older operator understands what the newer one wrote cannot be checked.",
+        ]
+    )
     repair: bool = flag("Adopt an orphaned CSV, restore a deleted one, and retry a failed plan or bundle unpack.")
     resources: Sequence[Resource] = entries(
         "The operator's own resources, applied in order once it runs, each ready before the next. A kind that "
