@@ -101,7 +101,7 @@ def controller_gen() -> Path:
 
 
 def olm_v1() -> Path:
-    """The folder with OLM v1's bin/ and its manifest, standard.yaml. The first call builds it."""
+    """The folder with OLM v1's bin/ and its manifests. The first call builds it."""
     inputs = repr((OLM_V1_MODULE, OLM_V1_EDITS, OLM_V1_FLAGS)).encode()
     return once(cache() / f"olm-v1-{_digest(inputs)}", _build_olm_v1).parent
 
@@ -182,7 +182,8 @@ def _build_olm_v1(prefix: Path) -> None:
         doing = "Building OLM v1 (about 3 minutes on two cores, once per machine)"
         programs = ["./cmd/operator-controller", "./cmd/catalogd"]
         go("install", *OLM_V1_FLAGS, *programs, doing=doing, folder=source, GOBIN=str(prefix / "bin"))
-        shutil.copyfile(source / "manifests" / "standard.yaml", prefix / "standard.yaml")
+        for name in ("standard.yaml", "default-catalogs.yaml"):
+            shutil.copyfile(source / "manifests" / name, prefix / name)
 
 
 def _run(doing: str, command: Sequence[str], **env: str) -> str:
