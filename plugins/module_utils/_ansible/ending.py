@@ -8,6 +8,7 @@ from typing import Any
 from .._base.errors import BringupError, interrupted, unexpected
 from .._base.objects import Object
 from .._base.redaction import Secrets
+from .._base.shortening import shortened
 from .arguments import common_names
 
 
@@ -31,6 +32,8 @@ def result_of(work: Callable[[], None], result: Callable[[], Object], secrets: S
         returned = {"changes": [], **returned, "failed": True, "msg": failure.message, "problems": problems}
         returned["reason"] = failure.reason.value
     returned = {**secrets.redacted(returned), "warnings": warnings}
+    if failure:  # After the redaction, which would not recognise half of a secret.
+        returned["msg"] = shortened(returned["msg"], "the return value `problems`")
     tracebacks = [problem.traceback for problem in failure.problems if problem.traceback] if failure else []
     if tracebacks:
         returned["exception"] = "\n".join(dict.fromkeys(tracebacks))

@@ -9,13 +9,14 @@ from typing import Any
 
 from .._base.objects import Object
 from .._base.redaction import Secrets
+from .._base.shortening import clipped
 from .._core.check_mode import in_check_mode
 from .._core.outcome import Outcome
 from .._core.progress import Progress
 from .._core.results import CommonResult
 from .._core.tasks import Task
 from .._manifests import payload
-from .._manifests.dumper import dump
+from .._manifests.dumper import dump_for_reading
 from . import validation
 from .arguments import module_spec
 from .connecting import connected, connection_from, require_cluster
@@ -24,6 +25,7 @@ from .inputs import TaskInputs
 
 DOWNLOAD_SECONDS = 600
 MIN_DOWNLOAD_SECONDS = 5
+MAX_PROGRESS_LINE = 900  # `timeline` has the whole line.
 
 
 def execute(
@@ -53,7 +55,8 @@ class _Run:
         self._is_read_only = False
         self.secrets = Secrets()
         self._outcome = Outcome(task.result_class())
-        self._progress = Progress(show or (lambda line: _relay(self._payload.progress_file, line)), self.secrets)
+        show_line = show or (lambda line: _relay(self._payload.progress_file, line))
+        self._progress = Progress(lambda line: show_line(clipped(line, MAX_PROGRESS_LINE)), self.secrets)
 
     def work(self, given: Mapping[str, Any], check_mode: bool) -> None:
         learn_params(self.secrets, given)
@@ -98,6 +101,6 @@ def _relay(path: str, line: str) -> None:
 
 def _diffs(outcome: Outcome, secrets: Secrets) -> Iterator[Object]:
     for change in outcome.changes:
-        before, after = (dump(obj) if obj else "" for obj in secrets.shown(change))
+        before, after = (dump_for_reading(obj) if obj else "" for obj in secrets.shown(change))
         if before != after:
             yield {"before_header": str(change.ref), "after_header": str(change.ref), "before": before, "after": after}
