@@ -6,10 +6,10 @@ import functools
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from .._base.changes import Change
 from .._base.errors import BringupError, Problems, Reason
@@ -59,6 +59,7 @@ class Context:
     stack_items: Sequence[ItemOptions] = ()  # The options of all items, in a stack.
     claims: Sequence[Claim] = ()  # What the task's other items declare.
     patched: dict[tuple[str, ...], list[tuple[str, Patch]]] = field(default_factory=dict)  # By object, in this task.
+    cache: dict[Hashable, Any] = field(default_factory=dict)  # What a feature reads once for all of the task's items.
     background_check: BackgroundCheck | None = None
 
     @property

@@ -10,10 +10,10 @@ from ..._base.objects import Object, annotations_of, has_condition, name_of
 from ..._base.snapshot import ClusterSnapshot
 from ..._core.applying.apply import apply
 from ..._core.context import BackgroundCheck, Context
-from ..._core.follow_ups import run_follow_ups
 from ..._core.rules.status import Action, Status, StatusHistory
 from ..._core.waiting.wait import wait
 from ..options import OperatorOptions
+from ..resources import run_afterwards
 from ..results import OperatorResult
 from .actions import perform
 from .checked import CheckedInstall, UnverifiedInstall
@@ -21,12 +21,11 @@ from .operator_group import create_suggested_namespace, ensure_operator_group
 from .prediction import predict, predict_from_options
 from .preflight import check_alone, check_together
 from .reporting import report_installed
-from .resources import apply_resources, examples_in
 from .rules import diagnosis, install_status, verbs
 from .rules.child_operators import child_statuses
 from .rules.desired import DesiredOperator
 from .rules.namespace_state import NamespaceState
-from .rules.upgrades import needs_upgrade
+from .rules.upgrades import examples_in, needs_upgrade
 
 
 def check(options: OperatorOptions, ctx: Context) -> CheckedInstall | UnverifiedInstall:
@@ -38,7 +37,7 @@ def check(options: OperatorOptions, ctx: Context) -> CheckedInstall | Unverified
 def run(checked: CheckedInstall | UnverifiedInstall, ctx: Context) -> None:
     if isinstance(checked, UnverifiedInstall):
         predict_from_options(checked, ctx)
-        _afterwards(checked.options, checked.options.namespace or checked.options.name, None, ctx)
+        run_afterwards(checked.options, checked.options.namespace or checked.options.name, None, ctx)
         return
     with ctx.locks[checked.desired.namespace]:
         subscribe(checked, ctx)
@@ -88,7 +87,7 @@ def _install(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) ->
         )
         ctx = replace(ctx, background_check=background_check)
     examples = annotations_of(installed) if installed else examples_in(desired, None)
-    _afterwards(checked.options, desired.namespace, examples, ctx)
+    run_afterwards(checked.options, desired.namespace, examples, ctx)
 
 
 def _predict_install(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) -> None:
@@ -100,7 +99,7 @@ def _predict_install(checked: CheckedInstall, desired: DesiredOperator, ctx: Con
             _warn_of_blocker(ctx, desired, observed)
     else:
         installed = _await_operator(checked, desired, ctx)
-    _afterwards(checked.options, desired.namespace, examples_in(desired, installed), ctx)
+    run_afterwards(checked.options, desired.namespace, examples_in(desired, installed), ctx)
 
 
 def _await_operator(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) -> Object | None:
@@ -122,11 +121,6 @@ def _await_operator(checked: CheckedInstall, desired: DesiredOperator, ctx: Cont
         with ctx.snapshot() as snapshot:
             _warn_of_blocker(ctx, desired, NamespaceState(snapshot, desired.namespace))
     return installed
-
-
-def _afterwards(options: OperatorOptions, namespace: str, examples: dict[str, str] | None, ctx: Context) -> None:
-    apply_resources(options, namespace, examples, ctx)
-    run_follow_ups(ctx, options, namespace, wait=options.wait)
 
 
 def _until_approved(

@@ -12,17 +12,16 @@ from ..._base.snapshot import ClusterSnapshot
 from ..._base.text import listing
 from ..._core.applying.apply import plan
 from ..._core.context import Context
-from ..._core.follow_ups import check_follow_ups
 from ..._core.mode import NotYetError
 from ..._core.rules.status import State, Status, StatusHistory
 from ..._core.waiting.wait import wait
 from ..options import OperatorOptions
+from ..resources import check_afterwards
 from ..results import OperatorResult
 from . import operator_group
 from .checked import CheckedInstall, UnverifiedInstall
 from .lookup import Lookup, look_up
 from .plan_crds import check_plan_crds
-from .resources import check_resource_crds, check_resources, manifest_objects
 from .rules import diagnosis, operator_groups, pins, plans, subscription_fields
 from .rules.approval import needs_new_plan, next_step, no_upgrade_path_message
 from .rules.config import ENV_FROM_IGNORED, ignores_env_from
@@ -30,7 +29,7 @@ from .rules.csv import bundle_of
 from .rules.desired import DesiredOperator, VersionPolicy
 from .rules.namespace_state import NamespaceState, catalog_of, is_generated, is_manual, package_in
 from .rules.refusals import shared_plan_error, unrequested_changes
-from .rules.upgrades import downgrade_error, needs_upgrade
+from .rules.upgrades import downgrade_error, examples_in, needs_upgrade
 from .subscription import desired_operator, group_constraint, subscription_for
 
 
@@ -59,11 +58,7 @@ def check_alone(
         with problems.catch():
             check(checked, observed, ctx)
     with problems.catch():
-        check_resources(options, desired, observed)
-    with problems.catch():
-        check_resource_crds(ctx, options)
-    with problems.catch():
-        check_follow_ups(ctx, options, lookup.namespace, manifest_objects(options))
+        check_afterwards(options, lookup.namespace, examples_in(desired, observed.installed(options.name)), ctx)
     problems.raise_any()
     return checked
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,6 +20,7 @@ from ..._core.deleting.removal import remove_namespaces
 from ..._core.rules.protection import WITHOUT_PURGE, Request
 from ..._core.rules.status import Status, StatusHistory, ready, waiting
 from ..._core.waiting.wait import WithoutWaiting, wait
+from ..kept_crds import keep_crds
 from ..options import OperatorOptions
 from ..results import OperatorResult
 from .lookup import find_subscription
@@ -31,7 +31,6 @@ from .rules.namespace_state import NamespaceState, csvs_in, csvs_named, is_appro
 
 PLAN_SECONDS = 20
 RECREATION_SECONDS = 3
-LISTED_RESOURCES = 20
 
 
 @dataclass(frozen=True)
@@ -86,17 +85,23 @@ def run(checked: CheckedRemoval, ctx: Context) -> None:
         observed = NamespaceState(snapshot, namespace)
         subscription, csvs = observed.subscription_to(options.name), observed.csvs_of(options.name)
         crds = _crds(options.name, namespace, csvs, ctx)
-        crds_to_delete = _purge_resources(crds, csvs, observed, ctx) if options.purge else _keep_all(crds, ctx)
-    # The Subscription first, or OLM may act on it again. The CSV can be found without it.
-    delete(ctx, [subscription] if subscription else [])
-    delete(ctx, csvs, await_gone=options.wait or options.purge, purge=options.purge)
-    if subscription:
-        _remove_recreated_csvs(options.name, namespace, ctx)
+        crds_to_delete = _purge_resources(crds, csvs, observed, ctx) if options.purge else []
+    if not options.purge:
+        keep_crds(crds, ctx)
+    uninstall(options, subscription, csvs, ctx)
     reviewed = review(ctx, crds_to_delete, Request(purge=True, leaving=list(map(Ref.of, csvs))))
     report_kept(ctx, reviewed.kept)
     delete_allowed(ctx, reviewed, await_gone=options.wait)
     with ctx.locks[namespace]:
-        _clean_up_namespace(options, namespace, ctx)
+        clean_up_namespace(options, namespace, ctx)
+
+
+def uninstall(options: OperatorOptions, subscription: Object | None, csvs: Sequence[Object], ctx: Context) -> None:
+    """Delete the Subscription first, or OLM may act on it again. The CSVs can be found without it."""
+    delete(ctx, [subscription] if subscription else [])
+    delete(ctx, csvs, await_gone=options.wait or options.purge, purge=options.purge)
+    if subscription:
+        _remove_recreated_csvs(options.name, namespace_of(subscription), ctx)
 
 
 def _namespace_with_leftovers(options: OperatorOptions, ctx: Context, snapshot: ClusterSnapshot) -> str:
@@ -193,18 +198,6 @@ def _crds(package: str, namespace: str, csvs: Sequence[Object], ctx: Context) ->
     return list(filter(None, ctx.each(lambda crd: ctx.cluster.get(Ref.of(crd)), found)))
 
 
-def _keep_all(crds: Sequence[Object], ctx: Context) -> list[Object]:
-    for crd in crds:
-        keep(ctx, Ref.of(crd), WITHOUT_PURGE)
-        try:
-            for obj in itertools.islice(objects_of(ctx, crd), LISTED_RESOURCES):
-                keep(ctx, Ref.of(obj), WITHOUT_PURGE)
-        except BringupError as error:
-            ctx.deadline.check()
-            ctx.outcome.add_unverified(f"Which objects of {name_of(crd)} are left is unknown. {error.message}")
-    return []
-
-
 def _purge_resources(
     crds: Sequence[Object], own: Sequence[Object], observed: NamespaceState, ctx: Context
 ) -> list[Object]:
@@ -232,7 +225,7 @@ def _purge_resources(
     return crds_to_delete
 
 
-def _clean_up_namespace(options: OperatorOptions, name: str, ctx: Context) -> None:
+def clean_up_namespace(options: OperatorOptions, name: str, ctx: Context) -> None:
     with ctx.snapshot() as snapshot:
         observed = NamespaceState(snapshot, name)
         # Without `wait`, the operators that this task removes are still to be seen.

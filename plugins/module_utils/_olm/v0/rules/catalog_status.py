@@ -10,7 +10,7 @@ from ...._base.objects import Object, Ref, dig, has_condition, labels_of, name_o
 from ...._base.snapshot import ClusterSnapshot
 from ...._core.rules import pods
 from ...._core.rules.status import Status, failed, ready, waiting
-from .controllers import controller_down
+from ...rules.controllers import controller_down
 
 GLOBAL_NAMESPACES = ("openshift-marketplace", "olm")
 # With no pod to look at, a catalog that is starting and one that is down differ only in how long they last.

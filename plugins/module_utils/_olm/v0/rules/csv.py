@@ -2,27 +2,18 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable
-from typing import Any
 
 from ...._base.kinds import DEPLOYMENT
 from ...._base.objects import Object, annotations_of, dig, labels_of, name_of, namespace_of
 from ...._base.snapshot import ClusterSnapshot
+from ...rules.embedded_json import parse_json
 from ...rules.packages import Bundle
 from ...rules.versions import sort_key
 
 COPIED_FROM = "olm.copiedFrom"
 NOT_COPIED = f"!{COPIED_FROM}"
 PROPERTIES = "operatorframework.io/properties"
-
-
-def parse_json(text: object) -> Any:
-    """Parse JSON that OLM keeps in a string. None if it is not JSON."""
-    try:
-        return json.loads(text) if isinstance(text, str) else None
-    except ValueError:
-        return None
 
 
 def properties(text: object, kind: str) -> list[Object]:

@@ -8,8 +8,8 @@ from ...._base.snapshot import ClusterSnapshot
 from ...._base.text import listing, sentence
 from ...._core.rules import workloads
 from ...._core.rules.status import CONFIRM_SECONDS, State, Status, failed, ready, waiting, worst
+from ...rules.grace_periods import BLOCKED_SECONDS, MAY_HEAL_SECONDS
 from .csv import deployments_of
-from .grace_periods import BLOCKED_SECONDS, MAY_HEAL_SECONDS
 
 GROUP_ADVICE = "Give the namespace exactly one OperatorGroup, with targets that the operator supports."
 BUNDLE_ADVICE = "The bundle is faulty: choose another version, or tell its maintainers."

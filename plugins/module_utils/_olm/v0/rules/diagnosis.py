@@ -14,10 +14,10 @@ from ...._base.kinds import CATALOG, CSV, OPERATOR_GROUP
 from ...._base.objects import Object, Ref, annotations_of, condition, dig, has_condition, name_of
 from ...._base.text import sentence
 from ...._core.rules.status import CONFIRM_SECONDS, Action, State, Status, StatusHistory, failed, worst
+from ...rules.grace_periods import BLOCKED_SECONDS
 from . import unpacking, verbs
 from .catalog_status import catalog_status, visible_catalogs
 from .desired import DesiredOperator
-from .grace_periods import BLOCKED_SECONDS
 from .namespace_state import NamespaceState, catalog_of
 from .operator_groups import too_many_groups
 from .repairs import repairable

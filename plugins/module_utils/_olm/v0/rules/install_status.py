@@ -13,14 +13,14 @@ from ...._core.rules.status import (
     waiting,
     worst,
 )
+from ...rules.controllers import controller_down
+from ...rules.grace_periods import MAY_HEAL_SECONDS
 from . import verbs
 from .approval import next_step
 from .child_operators import child_statuses
-from .controllers import controller_down
 from .desired import DesiredOperator
 from .diagnosis import orphan_status
 from .final_waits import final_waits
-from .grace_periods import MAY_HEAL_SECONDS
 from .health import operator_health
 from .missing_objects import missing_csv, missing_requirements
 from .namespace_state import NamespaceState, current_csv, phase_of

@@ -12,9 +12,9 @@ from ...._base.objects import Object, Ref, dig, name_of, namespace_of
 from ...._base.snapshot import ClusterSnapshot, Query
 from ...._base.text import is_or_are, listing, nearest
 from ...._core.rules.status import State, Status, failed, worst
+from ...rules.controllers import OLM_NAMESPACES
 from ...rules.packages import CatalogPackage
 from .catalog_status import DOWN_SECONDS, catalog_status, visible_catalogs
-from .controllers import OLM_NAMESPACES
 
 NO_PACKAGE_SERVER = "This cluster's OLM has no package server"
 # The package server adds a catalog's packages one by one, and does not say when it is done. Its list counts as

@@ -6,9 +6,9 @@ from ...._base.errors import Reason
 from ...._base.objects import Object, Ref, condition, dig
 from ...._base.text import sentence
 from ...._core.rules.status import Action, Status, StatusHistory, failed, waiting
+from ...rules.grace_periods import BLOCKED_SECONDS, MAY_HEAL_SECONDS
 from . import unpacking, verbs
 from .desired import DesiredOperator
-from .grace_periods import BLOCKED_SECONDS, MAY_HEAL_SECONDS
 from .namespace_state import NamespaceState, phase_of
 from .repairs import repairable
 

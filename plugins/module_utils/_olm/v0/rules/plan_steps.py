@@ -7,7 +7,7 @@ import zlib
 
 from ...._base.kinds import CONFIG_MAP
 from ...._base.objects import Object, Ref, annotations_of, dig, merged, name_of
-from .csv import parse_json
+from ...rules.embedded_json import parse_json
 
 ENCODING = "olm.contentEncoding"
 GZIP_FORMAT = 16 + zlib.MAX_WBITS

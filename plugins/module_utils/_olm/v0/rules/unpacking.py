@@ -15,9 +15,9 @@ from ...._base.objects import Object, Ref, condition, dig, has_condition, labels
 from ...._base.text import listing, sentence
 from ...._core.rules.pods import first_problem
 from ...._core.rules.status import CONFIRM_SECONDS, Action, Status, StatusHistory, failed, waiting
+from ...rules.grace_periods import MAY_HEAL_SECONDS
 from . import verbs
 from .desired import DesiredOperator
-from .grace_periods import MAY_HEAL_SECONDS
 from .namespace_state import NamespaceState, catalog_of, current_csv, package_in
 from .repairs import repairable
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...._base.errors import BringupError, Reason
-from ...._base.objects import Object, dig, has_condition, name_of
+from ...._base.objects import Object, annotations_of, dig, has_condition, name_of
 from .csv import bundle_of
 from .desired import DesiredOperator, VersionPolicy
 from .namespace_state import NamespaceState, is_manual
@@ -43,3 +43,12 @@ def downgrade_error(
         f"{desired.package} in namespace {desired.namespace} is at {version}, past the wanted {pin.version}, and OLM "
         f"cannot downgrade. Set `version` to {version} or later, or remove the operator and install it anew.",
     )
+
+
+def examples_in(desired: DesiredOperator, installed: Object | None) -> Object | None:
+    """The annotations of the CSV that will be running, where they can be known."""
+    if installed and (desired.policy is VersionPolicy.ANY or desired.target == bundle_of(installed)):
+        return annotations_of(installed)
+    if desired.channel and desired.target == desired.channel.head:
+        return dict(desired.channel.description.get("annotations") or {})
+    return None

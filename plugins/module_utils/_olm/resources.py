@@ -4,35 +4,42 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..._base.errors import BringupError, Reason
-from ..._base.kinds import CRD
-from ..._base.objects import Object, Ref, annotations_of, merged, name_of
-from ..._core.applying.apply import commit, plan_with, with_namespace
-from ..._core.applying.steps import ApplyOptions
-from ..._core.context import Context
-from ..._core.rules.criteria import Readiness
-from ..._core.rules.ordering import token_account
-from ..._core.waiting.ready import await_ready
-from ..._crd.definitions import plan_crd_changes
-from ..._manifests.cleanup import cleaned
-from ..options import OperatorOptions, Resource
+from .._base.errors import BringupError, Problems, Reason
+from .._base.kinds import CRD
+from .._base.objects import Object, Ref, merged, name_of
+from .._core.applying.apply import commit, plan_with, with_namespace
+from .._core.applying.steps import ApplyOptions
+from .._core.context import Context
+from .._core.follow_ups import check_follow_ups, run_follow_ups
+from .._core.rules.criteria import Readiness
+from .._core.rules.ordering import token_account
+from .._core.waiting.ready import await_ready
+from .._crd.definitions import plan_crd_changes
+from .._manifests.cleanup import cleaned
 from .examples import find_example, without_undeclared_fields
-from .rules.csv import bundle_of
-from .rules.desired import DesiredOperator, VersionPolicy
-from .rules.namespace_state import NamespaceState
+from .options import OperatorOptions, Resource
 
 
-def examples_in(desired: DesiredOperator, installed: Object | None) -> Object | None:
-    """The annotations of the CSV that will be running, where they can be known."""
-    if installed and (desired.policy is VersionPolicy.ANY or desired.target == bundle_of(installed)):
-        return annotations_of(installed)
-    if desired.channel and desired.target == desired.channel.head:
-        return dict(desired.channel.description.get("annotations") or {})
-    return None
+def check_afterwards(options: OperatorOptions, namespace: str, annotations: Object | None, ctx: Context) -> None:
+    """Check all that `run_afterwards` will do."""
+    problems = Problems()
+    with problems.catch():
+        _check_rules(options, annotations)
+    with problems.catch():
+        _check_crds(ctx, options)
+    with problems.catch():
+        check_follow_ups(ctx, options, namespace, manifest_objects(options))
+    problems.raise_any()
 
 
-def check_resources(options: OperatorOptions, desired: DesiredOperator, observed: NamespaceState) -> None:
-    annotations = examples_in(desired, observed.installed(desired.package))
+def run_afterwards(options: OperatorOptions, namespace: str, annotations: Object | None, ctx: Context) -> None:
+    """What follows once the operator runs: `resources`, `patches`, `delete` and `wait_for`."""
+    _apply_resources(options, namespace, annotations, ctx)
+    run_follow_ups(ctx, options, namespace, wait=options.wait)
+
+
+def _check_rules(options: OperatorOptions, annotations: Object | None) -> None:
+    """`annotations` are those of the CSV that will be running. None if they are unknown."""
     if annotations is not None or not any(resource.example for resource in options.resources):
         refs = [
             (resource, [Ref.of(obj) for obj in _objects(resource, annotations or {}, options.name)])
@@ -43,7 +50,7 @@ def check_resources(options: OperatorOptions, desired: DesiredOperator, observed
             resource.readiness.refuse_idle_rules(some)
 
 
-def apply_resources(options: OperatorOptions, namespace: str, annotations: Object | None, ctx: Context) -> None:
+def _apply_resources(options: OperatorOptions, namespace: str, annotations: Object | None, ctx: Context) -> None:
     for resource in options.resources:
         if resource.example and annotations is None:
             ctx.warn_unverified(f"The example {resource.example} is known only once {options.name} is installed.")
@@ -76,7 +83,7 @@ def manifest_objects(options: OperatorOptions) -> list[Object]:
     return [merged(manifest.obj, resource.patch) for resource in options.resources for manifest in resource.manifests]
 
 
-def check_resource_crds(ctx: Context, options: OperatorOptions) -> None:
+def _check_crds(ctx: Context, options: OperatorOptions) -> None:
     crds = [with_namespace(ctx, obj, "") for obj in manifest_objects(options) if CRD.matches(obj)]
     plan_crd_changes(ctx, crds, ApplyOptions(options.force_conflicts, options.safety))
 

@@ -1,0 +1,38 @@
+"""Whether OLM's own controllers run. While one does not, its objects only stay as they are, with no error."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..._base.errors import Reason
+from ..._base.kinds import DEPLOYMENT
+from ..._base.objects import Ref, dig
+from ..._base.snapshot import ClusterSnapshot
+from ..._core.rules import workloads
+from ..._core.rules.status import Status, failed
+from .grace_periods import MAY_HEAL_SECONDS
+
+OLM_NAMESPACES = ("openshift-operator-lifecycle-manager", "olm")
+# The namespaces and the label selector of each API's Deployments.
+V0_CONTROLLERS = OLM_NAMESPACES, "app in (catalog-operator,olm-operator)"
+V1_CONTROLLERS = (
+    ("olmv1-system", "openshift-operator-controller", "openshift-catalogd"),
+    "app.kubernetes.io/name in (operator-controller,catalogd)",
+)
+
+
+def controller_down(
+    snapshot: ClusterSnapshot, grace: float, controllers: tuple[Sequence[str], str] = V0_CONTROLLERS
+) -> Status | None:
+    namespaces, selector = controllers
+    for namespace in namespaces:
+        for deployment in snapshot.find_if_allowed(DEPLOYMENT, namespace, selector) or []:
+            ref = Ref.of(deployment)
+            if dig(deployment, "spec", "replicas") == 0:
+                message = f"OLM is not running: {ref} is scaled to 0. Scale it up."
+                return failed(ref, Reason.RESOURCE_FAILED, message, MAY_HEAL_SECONDS)
+            if not dig(deployment, "status", "availableReplicas"):
+                rollout = workloads.deployment(deployment, snapshot, grace)
+                return replace(rollout, message=f"OLM is not running: {rollout.message}")
+    return None
