@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .._base.changes import Change
 from .._base.objects import Object, Ref
+from .preview import Preview
 from .results import Result
 
 
@@ -31,6 +32,7 @@ class Outcome:
         self.warnings: list[str] = []
         self.unverified: list[str] = []
         self.unhealthy: list[str] = []  # Check mode: what a real run would have had to wait for.
+        self.preview = Preview()
 
     @property
     def changes(self) -> list[Change]:

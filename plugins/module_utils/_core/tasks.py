@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from .._base.changes import Change
 from .._base.errors import BringupError, unexpected
 from .._base.objects import Object, Ref, without
 from .._base.options import from_params
@@ -16,12 +17,14 @@ from .applying.confirm import confirm
 from .context import Context
 from .options import Inputs, ItemOptions, OptionsT
 from .outcome import Outcome
+from .preview import Preview
 from .results import Result
 
 ItemOptionsT = TypeVar("ItemOptionsT", bound=ItemOptions)
 PlanT = TypeVar("PlanT")
 
 FRESH_SECONDS = 5  # After this long, what an item checked may no longer hold if other items have written.
+OBSERVE_SECONDS = 10
 
 
 class Task(ABC, Generic[OptionsT]):
@@ -47,12 +50,31 @@ class Declared(NamedTuple):
         return cls(ref._replace(namespace=ref.namespace or namespace), without(obj, "metadata", "namespace"))
 
 
-class RowDetails(NamedTuple):
-    """What a kind adds to its item's row of the report."""
+class Installed(NamedTuple):
+    """What the cluster has of an item at one moment. None stands for what is unknown, or does not apply."""
 
     version: str | None = None
+    exists: bool | None = None
+    healthy: bool | None = None
     pending_upgrade: Object | None = None
-    note: str = ""
+
+
+class Unmanaged(NamedTuple):
+    """Something that runs on the cluster, and that no item declares."""
+
+    name: str
+    namespace: str
+    installed: Installed
+    note: str
+    preview: Preview
+
+
+class PlanOptions(NamedTuple):
+    """What a stack's options say about the future."""
+
+    is_planned: bool = False
+    catalog_src: Sequence[str] = ()
+    next_openshift: str = ""
 
 
 class ItemKind(Task[ItemOptionsT], Generic[ItemOptionsT, PlanT]):
@@ -106,8 +128,27 @@ class ItemKind(Task[ItemOptionsT], Generic[ItemOptionsT, PlanT]):
             item.check(ctx)
         self.run(item.plan, ctx)
 
-    def row_details(self, ctx: Context) -> RowDetails:
-        return RowDetails()
+    def observe(self, options: ItemOptionsT, ctx: Context) -> Installed:
+        """What runs now. A stack asks before its first write, and again after the item has run."""
+        return Installed()
+
+    def wanted(self, item: Item) -> str | None:
+        """The version that the item declares."""
+        return None
+
+    def is_drift(self, options: ItemOptionsT, change: Change) -> bool:
+        """Whether the change is to something that the item declares, and not a record or a step on the way."""
+        return True
+
+    def prepare(self, items: Sequence[Item], options: PlanOptions, ctx: Context) -> Any:
+        """Before any check, read what all of this kind's items need. Each gets the result as its `prepared`."""
+
+    def preview(self, item: Item, ctx: Context) -> None:
+        """Add to the outcome's `preview` what the item's dry run does not show. Its check may have failed."""
+
+    def unmanaged(self, items: Sequence[Item], prepared: Any, ctx: Context) -> Iterable[Unmanaged]:
+        """What the cluster has of this kind besides `items`."""
+        return ()
 
 
 @dataclass(eq=False)
@@ -126,6 +167,24 @@ class Item:
     error: BringupError | None = None
     started: float | None = None
     ended: float | None = None
+    prepared: Any = None  # What the kind's `prepare` returned.
+    before: Installed = Installed()
+    after: Installed | None = None  # None if the run cannot have changed it.
+    if_allowed: Item | None = None  # A second dry run of an item that was refused, with the refusal overridden.
+
+    @property
+    def is_passed_over(self) -> bool:
+        """Whether it did not run, since nothing in its `when_changed` had changed."""
+        return self.started is None and self.ended is not None
+
+    @property
+    def dry_run(self) -> Item:
+        """The item as far as a dry run got with it."""
+        return self.if_allowed or self
+
+    @property
+    def wanted(self) -> str | None:
+        return None if self.options.state == "absent" else self.kind.wanted(self.dry_run)
 
     def context(self) -> Context:
         """With a deadline that starts now."""
@@ -142,6 +201,13 @@ class Item:
     def check(self, ctx: Context) -> None:
         self.plan = self.kind.check(self.options, ctx)
         self.checked_at = time.monotonic()
+
+    def observe(self) -> Installed:
+        """A report must not fail a run. What is wrong with the cluster is for the item's check to say."""
+        try:
+            return self.kind.observe(self.options, self.stack.child(self.name, OBSERVE_SECONDS, self.outcome))
+        except BringupError:
+            return Installed()
 
     def check_now(self) -> None:
         with self.catching_errors():

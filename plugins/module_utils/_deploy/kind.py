@@ -5,17 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Union
 
+from .._base.changes import Change
 from .._base.errors import BringupError, Reason
-from .._base.kinds import NAMESPACE
+from .._base.kinds import DEPLOYMENT, NAMESPACE
 from .._base.objects import Object
 from .._core.context import Context
-from .._core.tasks import Declared, Item, ItemKind, RowDetails
+from .._core.tasks import Declared, Installed, Item, ItemKind
 from . import absent, present, restart
 from .absent import Removal
 from .options import DeployOptions
 from .present import Rollout
 from .restart import Restart
 from .results import DeployResult
+from .rules.deployments import current_pods
+from .rules.inventory import ref_for
+from .rules.running import running_version
 
 DeployPlan = Union[Rollout, Restart, Removal]
 
@@ -68,8 +72,23 @@ class OperatorDeploy(ItemKind[DeployOptions, DeployPlan]):
             f"{first.namespace}, so each would take the other's objects for its own. Give each its own `name`.",
         )
 
-    def row_details(self, ctx: Context) -> RowDetails:
-        return RowDetails(version=ctx.result(DeployResult).version)
+    def observe(self, options: DeployOptions, ctx: Context) -> Installed:
+        """Only an item with a `version` says that its Deployments have one."""
+        refs = [each.ref for each in self.declared(options) if each.ref.type == DEPLOYMENT] if options.version else []
+        with ctx.snapshot() as snapshot:
+            versions = {
+                running_version(live, current_pods(live, snapshot), options.version, options.container)
+                for live in filter(None, map(snapshot.get, refs))
+            }
+        # While any Deployment is at another version, the item does not run the declared one.
+        others = sorted(version for version in versions if version and version != options.version)
+        return Installed(others[0] if others else next(filter(None, versions), None))
+
+    def wanted(self, item: Item) -> str | None:
+        return item.options.version or None
+
+    def is_drift(self, options: DeployOptions, change: Change) -> bool:
+        return options.state != "restarted" and change.ref != ref_for(options.name, options.namespace)
 
 
 def _uses_inventory(options: DeployOptions) -> bool:

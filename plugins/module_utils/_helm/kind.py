@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from typing import Union
 
+from .._base.changes import Change
 from .._base.errors import BringupError, Reason
-from .._base.kinds import NAMESPACE
+from .._base.kinds import NAMESPACE, SECRET
 from .._base.objects import Object
 from .._core.context import Context
-from .._core.tasks import Declared, Item, ItemKind, RowDetails
+from .._core.tasks import Declared, Installed, Item, ItemKind
 from . import absent, present
 from .absent import Removal
 from .options import HelmOptions
+from .preflight import NewRevision
 from .present import PlannedRelease
+from .release import Release
 from .results import HelmResult
+from .rules import inventory
 
 HelmPlan = Union[PlannedRelease, Removal]
 
@@ -54,5 +58,17 @@ class HelmRelease(ItemKind[HelmOptions, HelmPlan]):
             f"{first.namespace}, so each would undo the other. Give each its own `name`.",
         )
 
-    def row_details(self, ctx: Context) -> RowDetails:
-        return RowDetails(version=ctx.result(HelmResult).version)
+    def observe(self, options: HelmOptions, ctx: Context) -> Installed:
+        deployed = Release(ctx, options).history.deployed
+        return Installed(deployed.version, exists=True) if deployed else Installed(exists=False)
+
+    def wanted(self, item: Item) -> str | None:
+        """The chart's own version once it is known, since `version` may be a range or left out."""
+        plan = item.plan
+        if not isinstance(plan, PlannedRelease):
+            return item.options.version or None
+        return plan.work.chart.version if isinstance(plan.work, NewRevision) else plan.work.revision.version
+
+    def is_drift(self, options: HelmOptions, change: Change) -> bool:
+        is_revision = change.ref.type == SECRET and change.ref.name.startswith("sh.helm.release.")
+        return not is_revision and change.ref != inventory.ref_for(options.name, options.namespace)

@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Union
 
+from .._base.changes import Change
 from .._base.errors import BringupError, Reason
-from .._base.kinds import CATALOG, SUBSCRIPTION
+from .._base.kinds import CATALOG, INSTALL_PLAN, SUBSCRIPTION
 from .._base.objects import merged
 from .._core.context import Context
 from .._core.options import ItemOptions
-from .._core.tasks import Declared, Item, ItemKind, RowDetails, Task
+from .._core.tasks import Declared, Installed, Item, ItemKind, Task
 from .options import CatalogOptions, OperatorInfoOptions, OperatorOptions
 from .results import CatalogResult, OperatorInfoResult, OperatorResult
-from .v0 import catalog, info, install, remove, shared_namespace
+from .rules.packages import Bundle, guess_bundle
+from .v0 import catalog, info, install, remove, running, shared_namespace
 from .v0.checked import CheckedInstall, UnverifiedInstall
 from .v0.remove import CheckedRemoval
 from .v0.rules.catalog_status import GLOBAL_NAMESPACES
@@ -88,11 +90,19 @@ class OlmOperator(ItemKind[OperatorOptions, CheckedOperator]):
         else:
             super().run_item(item, checked, ctx)
 
-    def row_details(self, ctx: Context) -> RowDetails:
-        result = ctx.result(OperatorResult)
-        upgrade = result.pending_upgrade
-        note = f"An upgrade to {upgrade['version'] or upgrade['csv']} is pending." if upgrade else ""
-        return RowDetails(result.version, upgrade, note)
+    def observe(self, options: OperatorOptions, ctx: Context) -> Installed:
+        return running.observe(options, ctx)
+
+    def wanted(self, item: Item) -> str | None:
+        options: OperatorOptions = item.options
+        if isinstance(item.plan, CheckedInstall) and item.plan.desired.pin:
+            return item.plan.desired.pin.version
+        if not options.is_pinned:
+            return None
+        return guess_bundle(Bundle(f"{options.name}.v", ""), options.version, options.starting_csv).version
+
+    def is_drift(self, options: OperatorOptions, change: Change) -> bool:
+        return change.ref.type != INSTALL_PLAN
 
 
 class OlmOperatorInfo(Task[OperatorInfoOptions]):

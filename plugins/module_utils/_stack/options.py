@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .._base.errors import BringupError, invalid, unexpected
 from .._base.objects import Object
-from .._base.options import argument_spec, entries, number, text
+from .._base.options import argument_spec, entries, flag, number, options_of, raw, text, texts
 from .._base.text import listing
-from .._core.option_values import at_least_one
+from .._core.option_values import at_least_one, quoted
 from .._core.options import DEFAULT_TIMEOUT, Inputs, ItemOptions, TaskOptions
 from .._core.results import Result, returned, returned_list
-from .._core.tasks import ItemKind
+from .._core.tasks import ItemKind, PlanOptions
 
 
 class StackEntry(NamedTuple):
@@ -25,6 +26,13 @@ class StackEntry(NamedTuple):
     kind: ItemKind[Any, Any] | None = None
     options: ItemOptions | None = None  # None if it has nothing to do, or if there is an error.
     error: BringupError | None = None  # Bad options are reported along with all other problems.
+
+
+def _openshift_version(given: Any, option: str) -> str:
+    version = quoted(given, option)
+    if version and not re.fullmatch(r"v?\d+\.\d+(\.\d+\S*)?", version):
+        raise invalid(f'`{option}` must be a version of OpenShift, such as "4.20", and not "{version}".')
+    return version.removeprefix("v")
 
 
 @dataclass(frozen=True)
@@ -43,14 +51,27 @@ class StackOptions(TaskOptions):
         [
             "V(absent) removes all items in reverse order. Each item's own C(purge) decides about its data.",
             "V(inspected) changes nothing and fails for no item. It reports each item's drift, health and pending "
-            "upgrade.",
+            "upgrade, and the operators and Helm releases that no item declares.",
+            "V(planned) does the same, and adds to each row what V(present) would do.",
         ],
         default="present",
-        choices=["present", "inspected", "absent"],
+        choices=["present", "inspected", "planned", "absent"],
     )
     parallelism: int = number("How many items run at once.", default=10, parse=at_least_one)
     wait_timeout: int | None = number(
         "The deadline, in seconds from its own start, for each item that has no C(wait_timeout)."
+    )
+    purge: bool = flag("The C(purge) of each item that has this option and does not set it.")
+    catalog_src: Sequence[str] = texts(
+        "File-based catalogs, each a file or a folder, as C(opm render) prints them. They show the upgrade graphs "
+        "that OLM v0 keeps to itself. With them a plan knows each hop, and a pin that cannot be reached is refused "
+        "before the first one."
+    )
+    next_openshift: str = raw(
+        "With O(state=planned), a version of OpenShift. The plan then has a blocker for each operator that would "
+        "keep the cluster from upgrading to it. Put it in quotes.",
+        "",
+        parse=_openshift_version,
     )
     parsed: Sequence[StackEntry] = ()
 
@@ -61,13 +82,30 @@ class StackOptions(TaskOptions):
 
     @property
     def is_read_only(self) -> bool:
-        return self.state == "inspected"
+        return self.state in ("inspected", "planned")
+
+    @property
+    def plan_options(self) -> PlanOptions:
+        return PlanOptions(self.state == "planned", self.catalog_src, self.next_openshift)
 
 
 class StackResult(Result):
     report: list[Object] = returned_list(
-        "A row for each item, with C(name), C(status) (ok, changed, failed or skipped), C(version), C(elapsed),"
-        " C(reason), C(msg), C(module), C(needs), C(started), C(healthy) and C(pending_upgrade).",
+        [
+            "A row for each item, with C(name), C(module), C(needs), C(status) (ok, changed, failed or skipped), "
+            "C(reason), C(msg), C(started), C(elapsed), C(warnings), C(leftovers), and C(healthy), which is null if "
+            "it was not checked.",
+            "C(version) is the version that runs, C(wanted) the one that is declared, and C(previous_version) the one "
+            "that ran before this run changed it. C(pending_upgrade) has the channel's C(newest) version too.",
+            "C(drift) lists what differs from the declaration, each with C(kind), C(namespace), C(name), the "
+            "C(action) that corrects it, the C(field), and the field C(manager) that set it. The last two are null "
+            "for a whole object. After a real run, it lists the fields that were taken back from other managers.",
+            "With O(state=inspected) or O(state=planned), an operator or a Helm release that no item declares has a "
+            "row with the status unmanaged, and with its C(namespace).",
+            "With O(state=planned), each row has a C(plan) with C(action) (install, upgrade, downgrade, change, "
+            "remove or none), C(hops), C(hops_certain), and the sentences C(crd_changes), C(new_permissions), "
+            "C(blockers), C(not_checked) and C(notices).",
+        ],
         "dict",
         when="always",
     )
@@ -107,5 +145,7 @@ def _item_options(kind: ItemKind[Any, Any], given: Object, stack: StackOptions, 
         return None
     if stack.wait_timeout is not None:
         params = {"wait_timeout": stack.wait_timeout, **params}
+    if stack.purge and "purge" in options_of(kind.options_class) and params.get("purge") is None:
+        params = {**params, "purge": True}
     options: ItemOptions = kind.parse(inputs.validated(params, argument_spec(kind.options_class), kind.name), inputs)
     return options

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from .._base.errors import Reason
 from .._base.objects import Object
 from .._base.text import counted, listing
-from .._core.tasks import Item
+from .._core.tasks import Installed, Item, Unmanaged
 from .options import StackEntry
+from .rules.drift import OUR_MANAGERS, drift_in
 
 
 def item_status(item: Item) -> str:
@@ -24,29 +25,86 @@ def item_summary(item: Item) -> str:
         return item.error.message
     if item.ended is None:
         return "Not started."
-    if item.started is None:
+    if item.is_passed_over:
         return f"Not run, since nothing changed in {listing(item.when_changed)}."
     ctx, sentences = item.context(), []
     if item.outcome.changes:
         changes = counted(len(item.outcome.changes), "change")
         sentences.append(f"{changes} due." if ctx.predicted_changes else f"{changes}.")
-    sentences.append(item.kind.row_details(ctx).note)
+    sentences.append(_upgrade_note(item.after or item.before))
     return " ".join(filter(None, [*sentences, *item.outcome.unhealthy]))
 
 
-def report_row(entry: StackEntry, needs: Sequence[str], item: Item) -> Object:
-    details = item.kind.row_details(item.context())
+def report_row(entry: StackEntry, needs: Sequence[str], item: Item, *, is_planned: bool) -> Object:
+    now = item.after or item.before
     has_run = item.started is not None and item.ended is not None
-    return {
+    row = {
         "name": entry.name,
         "module": entry.kind.name if entry.kind else "",
         "needs": needs,
         "status": item_status(item),
-        "version": details.version,
-        "pending_upgrade": details.pending_upgrade,
-        "healthy": item_status(item) in ("ok", "changed") and not item.outcome.unhealthy,
+        "version": now.version,
+        "wanted": item.wanted,
+        "previous_version": item.before.version if item.before.version != now.version else None,
+        "pending_upgrade": now.pending_upgrade,
+        "healthy": _health(item),
+        "drift": _drift(item),
+        "warnings": list(item.outcome.warnings),
+        "leftovers": item.outcome.result.as_dict().get("leftovers", []),
         "started": item.started,
         "elapsed": round((item.ended or 0) - (item.started or 0), 2) if has_run else 0,
         "reason": item.error.reason.value if item.error else None,
         "msg": item_summary(item),
     }
+    return {**row, "plan": item.outcome.preview.as_result()} if is_planned else row
+
+
+def unmanaged_row(name: str, module: str, found: Unmanaged, *, is_planned: bool) -> Object:
+    row: Object = {
+        "name": name,
+        "namespace": found.namespace,
+        "module": module,
+        "needs": [],
+        "status": "unmanaged",
+        "version": found.installed.version,
+        "wanted": None,
+        "previous_version": None,
+        "pending_upgrade": found.installed.pending_upgrade,
+        "healthy": found.installed.healthy,
+        "drift": [],
+        "warnings": [],
+        "leftovers": [],
+        "started": None,
+        "elapsed": 0,
+        "reason": None,
+        "msg": f"{found.note} {_upgrade_note(found.installed)}".strip(),
+    }
+    return {**row, "plan": found.preview.as_result()} if is_planned else row
+
+
+def _upgrade_note(installed: Installed) -> str:
+    upgrade = installed.pending_upgrade
+    if not upgrade:
+        return ""
+    version, newest = upgrade["version"] or upgrade["csv"], upgrade.get("newest")
+    further = f" The channel's newest version is {newest}." if newest not in (None, version) else ""
+    return f"An upgrade to {version} is pending.{further}"
+
+
+def _health(item: Item) -> bool | None:
+    if item_status(item) not in ("ok", "changed") or item.outcome.unhealthy:
+        return False
+    if item.is_passed_over or not item.options.wait:
+        return None
+    if item.context().predicted_changes and item.options.state != "absent":
+        # A dry run does not judge what it would change.
+        return False if item.before.exists is False else item.before.healthy
+    return True
+
+
+def _drift(item: Item) -> list[Object]:
+    changes = [change for change in item.dry_run.outcome.changes if item.kind.is_drift(item.options, change)]
+    entries = [entry for change in changes for entry in drift_in(change)]
+    if item.stack.mode.only_predicted(changes):
+        return entries
+    return [entry for entry in entries if entry["manager"] not in (None, *OUR_MANAGERS)]

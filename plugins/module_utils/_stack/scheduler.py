@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from .._base.errors import BringupError, Reason
 from .._core.context import WAKE_SECONDS, Context
-from .._core.tasks import Item
+from .._core.tasks import FRESH_SECONDS, Item
 from .report import item_status, item_summary
 from .rules.graph import Graph, upstream
 
@@ -21,10 +21,21 @@ def check_items(items: Sequence[Item], ctx: Context, workers: int) -> None:
         ctx.progress.finish_item(item.name)
 
 
+def _may_have_changed(item: Item, ctx: Context) -> bool:
+    """Whether what runs may differ from what ran at the start: by a write, or while the run waited for a controller."""
+    if not ctx.mode.waits or (item.error and item.error.reason in (Reason.UNREACHABLE, Reason.INTERRUPTED)):
+        return False
+    return bool(ctx.outcome.task_changes) or ctx.progress.elapsed > FRESH_SECONDS or item.before.healthy is False
+
+
 class Scheduler:
     """All bookkeeping happens on the calling thread. Workers only send it what to do next."""
 
-    def __init__(self, items: Mapping[str, Item], graph: Graph, parallelism: int, ctx: Context) -> None:
+    def __init__(
+        self, items: Mapping[str, Item], graph: Graph, parallelism: int, ctx: Context, *, keeps_going: bool = False
+    ) -> None:
+        """With `keeps_going`, an item runs even if one that it needs has failed."""
+        self._keeps_going = keeps_going
         self._items, self._parallelism, self._ctx = items, parallelism, ctx
         self._graph = {name: list(needs) for name, needs in graph.items()}
         self._waiting = dict(items)
@@ -115,6 +126,8 @@ class Scheduler:
         if not item.error:
             with item.catching_errors():
                 item.kind.run_item(item, self._checked, ctx)
+        if _may_have_changed(item, ctx):
+            item.after = item.observe()
 
     def _finish(self, item: Item) -> None:
         self._running -= 1
@@ -123,7 +136,7 @@ class Scheduler:
     def _end(self, item: Item) -> None:
         item.ended = self._ctx.progress.elapsed
         self._announce(item)
-        if item.error:
+        if item.error and not self._keeps_going:
             self._failed.append(item.name)
         else:
             self._done.add(item.name)

@@ -21,10 +21,12 @@ from .._core.tasks import Item, ItemKind, Task
 from .declarations import compare_items
 from .options import StackEntry, StackOptions, StackResult, parse_entry
 from .partial import changes_named
+from .planning import block_dependants, fill_in_plan, look_past_refusal
 from .report import item_status, report_row
 from .rules import graph as graphs
 from .rules.graph import Graph
 from .scheduler import Scheduler, check_items
+from .unmanaged import unmanaged_rows
 
 
 class Stack(Task[StackOptions]):
@@ -48,15 +50,25 @@ class Stack(Task[StackOptions]):
         items = {item.name: item for item in all_items if not item.error}
         needs = graphs.with_implied({entry.name: entry.needs for entry in options.parsed}, _implied_needs(items))
         order = _order(needs, options)
+        is_planned, unmanaged = options.state == "planned", []
         try:
-            _preflight(options, needs, order, items, ctx)
-            Scheduler(items, order, options.parallelism, ctx).run()
+            prepared = _preflight(self.kinds, options, needs, order, items, ctx)
+            if options.is_read_only:  # Before the dry runs, which hide what they would delete.
+                unmanaged = unmanaged_rows(prepared, all_items, ctx, is_planned=is_planned)
+            Scheduler(items, order, options.parallelism, ctx, keeps_going=is_planned).run()
             ctx.each(_confirm, [item for item in items.values() if not item.error])
+            if options.is_read_only:
+                ctx.each(look_past_refusal, items.values(), options.parallelism)
+            if is_planned:
+                ctx.each(fill_in_plan, items.values(), options.parallelism)
+                block_dependants(items, needs)
         finally:
             result = ctx.result(StackResult)
             result.report = [
-                report_row(entry, needs[entry.name], item) for entry, item in zip(options.parsed, all_items)
+                report_row(entry, needs[entry.name], item, is_planned=is_planned)
+                for entry, item in zip(options.parsed, all_items)
             ]
+            result.report += unmanaged
             ended = {name: item.ended for name, item in items.items() if item.ended is not None}
             result.critical_path = graphs.critical_path(order, ended)
             result.item_results = {name: _item_result(item) for name, item in items.items()}
@@ -93,13 +105,23 @@ def _implied_needs(items: Mapping[str, Item]) -> list[tuple[str, str]]:
 
 
 def _order(needs: Graph, options: StackOptions) -> Graph:
-    if options.is_read_only:  # It changes nothing, so an item waits for others only to learn whether it would run.
+    if (
+        options.state == "inspected"
+    ):  # It changes nothing, so an item waits for others only to learn whether it would run.
         return {entry.name: entry.when_changed for entry in options.parsed}
     return graphs.inverted(needs) if options.state == "absent" else needs
 
 
-def _preflight(options: StackOptions, needs: Graph, order: Graph, items: Mapping[str, Item], ctx: Context) -> None:
-    problems = Problems()
+def _preflight(
+    kinds: Sequence[ItemKind[Any, Any]],
+    options: StackOptions,
+    needs: Graph,
+    order: Graph,
+    items: Mapping[str, Item],
+    ctx: Context,
+) -> dict[ItemKind[Any, Any], Any]:
+    """Returns what each kind has prepared."""
+    problems, prepared = Problems(), {}
     for entry in options.parsed:
         if entry.error:
             problems.add(entry.error, f"{entry.name}: ")
@@ -108,11 +130,27 @@ def _preflight(options: StackOptions, needs: Graph, order: Graph, items: Mapping
     with problems.catch():
         ctx.cluster.resource(NAMESPACE)  # One message for a cluster that is not there, and not one for each item.
         compare_items(list(items.values()), problems, ctx)
+        ctx.each(_observe, items.values(), options.parallelism)
+        prepared = {kind: _prepare(kind, list(items.values()), options, ctx) for kind in kinds}
         check_items([item for name, item in items.items() if not order[name]], ctx, options.parallelism)
         ctx.each(_check_early, [item for name, item in items.items() if order[name]], options.parallelism)
     if not options.is_read_only:
         _failures(items, problems)
     problems.raise_any()
+    return prepared
+
+
+def _observe(item: Item) -> None:
+    with item.catching_errors():
+        item.before = item.observe()
+
+
+def _prepare(kind: ItemKind[Any, Any], items: Sequence[Item], options: StackOptions, ctx: Context) -> Any:
+    own = [item for item in items if item.kind is kind]
+    prepared = kind.prepare(own, options.plan_options, ctx)
+    for item in own:
+        item.prepared = prepared
+    return prepared
 
 
 def _item_errors(options: StackOptions, order: Graph, items: Mapping[str, Item]) -> Iterator[BringupError]:
@@ -120,7 +158,7 @@ def _item_errors(options: StackOptions, order: Graph, items: Mapping[str, Item])
         if count > 1:
             yield BringupError(Reason.INVALID_GRAPH, f'{count} items are named "{name}". Give each its own name.')
     for name, dependants in graphs.inverted(order).items():
-        if dependants and name in items and not items[name].options.wait and options.state == "present":
+        if dependants and name in items and not items[name].options.wait and options.state in ("present", "planned"):
             message = (
                 f"{name} has `wait: false`, but {listing(dependants)} must wait until it is ready. "
                 "Remove one or the other."

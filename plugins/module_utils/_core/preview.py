@@ -1,0 +1,26 @@
+"""What a stack with `state: planned` says about one item, beyond the changes of its dry run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .._base.objects import Object
+
+
+@dataclass
+class Preview:
+    """A row's `plan`. All its lists but `hops` hold sentences."""
+
+    action: str = ""  # Unless the item's kind sets it, the stack works out this and the hops.
+    hops: list[str] = field(default_factory=list)
+    hops_certain: bool = True
+    crd_changes: list[str] = field(default_factory=list)
+    new_permissions: list[str] = field(default_factory=list)
+    blockers: list[str] = field(default_factory=list)
+    not_checked: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+    def as_result(self) -> Object:
+        """Without repeats, since an item may be checked more than once."""
+        unique = {key: list(dict.fromkeys(value)) for key, value in vars(self).items() if isinstance(value, list)}
+        return {**vars(self), **unique, "action": self.action or "none"}

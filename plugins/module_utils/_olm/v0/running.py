@@ -1,0 +1,59 @@
+"""What runs of an operator now, for a stack's report."""
+
+from __future__ import annotations
+
+from ..._base.kinds import SUBSCRIPTION
+from ..._base.objects import Object, namespace_of
+from ..._base.snapshot import ClusterSnapshot
+from ..._core.context import Context
+from ..._core.tasks import Installed
+from ..options import OperatorOptions
+from ..rules.packages import Channel
+from .lookup import find_subscription
+from .rules import package_server, subscription_fields
+from .rules.csv import bundle_of
+from .rules.namespace_state import NamespaceState, package_in, phase_of
+from .rules.plans import pending_upgrade
+
+
+def observe(options: OperatorOptions, ctx: Context) -> Installed:
+    if not ctx.cluster.resource(SUBSCRIPTION):
+        return Installed(exists=False)
+    with ctx.snapshot() as snapshot:
+        subscription = find_subscription(options, snapshot)
+        namespace = namespace_of(subscription) if subscription else options.namespace
+        if not namespace:
+            return Installed(exists=False)
+        return installed_in(NamespaceState(snapshot, namespace), options.name)
+
+
+def installed_in(observed: NamespaceState, package: str) -> Installed:
+    csv, subscription = running_csv(observed, package), observed.subscription_to(package)
+    if csv is None:
+        return Installed(exists=False)
+    pending = pending_upgrade(observed, subscription) if subscription else None
+    if subscription and pending:
+        channel = subscribed_channel(subscription, observed.snapshot)
+        pending["newest"] = channel.head.version if channel else None
+    return Installed(bundle_of(csv).version or None, True, phase_of(csv) == "Succeeded", pending)
+
+
+def running_csv(observed: NamespaceState, package: str) -> Object | None:
+    """Until a new CSV has succeeded, the pods of the one that it replaces still run."""
+    newest = observed.installed(package)
+    if newest is None or phase_of(newest) == "Succeeded":
+        return newest
+    return next((csv for csv in observed.csvs_of(package) if phase_of(csv) == "Replacing"), newest)
+
+
+def subscribed_channel(subscription: Object, snapshot: ClusterSnapshot) -> Channel | None:
+    """None if the package server does not show it."""
+    package, namespace = package_in(subscription), namespace_of(subscription)
+    query, fields = package_server.package_query(package, namespace), subscription_fields.read(subscription)
+    if package_server.lacks_package_server(snapshot, query) or package_server.package_server_down(snapshot, query):
+        return None
+    for found in package_server.find_package(
+        snapshot, package, namespace, fields["source"], fields["source_namespace"]
+    ):
+        return found.channels.get(fields["channel"] or found.default_channel)
+    return None

@@ -1,0 +1,110 @@
+"""Completes each item's row once its dry run has ended: what a failed check hid, and the plan."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields, replace
+
+from .._base.changes import Change
+from .._base.errors import BringupError, Reason
+from .._base.kinds import CRD, NAMESPACE
+from .._base.text import listing
+from .._core.context import Context
+from .._core.outcome import Outcome
+from .._core.progress import Progress
+from .._core.rules.permissions import granted_by
+from .._core.tasks import Item
+from .rules.actions import action_of
+from .rules.graph import Graph, upstream
+
+# The refusals that an option overrides.
+OVERRIDES = {
+    Reason.FIELD_CONFLICT: "force_conflicts",
+    Reason.DATA_LOSS: "allow_data_loss",
+    Reason.STORED_VERSION_IN_USE: "migrate_stored_versions",
+}
+
+
+def look_past_refusal(item: Item) -> None:
+    """Repeat the dry run of a refused item as if it were allowed, to learn what it would change."""
+    if not item.error or not any(problem.reason in OVERRIDES for problem in item.error.problems):
+        return
+    overrides = {field.name: True for field in fields(item.options) if field.name in OVERRIDES.values()}
+    silent = replace(item.stack, progress=Progress(lambda _line: None, item.stack.secrets))
+    options, outcome = replace(item.options, **overrides), Outcome(item.kind.result_class())
+    again = replace(item, options=options, stack=silent, outcome=outcome, plan=None, error=None)
+    with again.catching_errors():
+        ctx = again.context()
+        again.check(ctx)
+        again.kind.run(again.plan, ctx)
+    item.if_allowed = again
+
+
+def fill_in_plan(item: Item) -> None:
+    preview, ctx = item.outcome.preview, item.context()
+    if item.is_passed_over:
+        return
+    if item.error:
+        preview.blockers += [problem.message for problem in item.error.problems]
+    dry_run = item.dry_run
+    if dry_run is not item:
+        preview.crd_changes += dry_run.outcome.preview.crd_changes
+    preview.not_checked += dry_run.outcome.unverified
+    if dry_run.error:
+        preview.not_checked.append("The check ended at what blocks the item, so it may change more than is listed.")
+    changes = dry_run.outcome.changes
+    preview.crd_changes += _crd_changes(changes, preview.crd_changes)
+    preview.new_permissions += [line for each in changes if each.after for line in granted_by(each.before, each.after)]
+    try:
+        item.kind.preview(item, ctx)
+        if not preview.action:
+            _set_action(item, ctx)
+    except BringupError as error:
+        preview.hops_certain = False
+        preview.not_checked.append(f"The plan is incomplete. {error.message}")
+
+
+def block_dependants(items: Mapping[str, Item], needs: Graph) -> None:
+    """A real run does not start an item whose need has failed."""
+    for name, item in items.items():
+        failed = sorted(need for need in upstream(needs, name) if items[need].error)
+        if failed and item.outcome.preview.action not in ("", "none"):
+            item.outcome.preview.blockers.append(f"It needs {listing(failed)}, which would fail.")
+
+
+def _crd_changes(changes: Sequence[Change], checked: Sequence[str]) -> Iterator[str]:
+    """Of the CRDs about which the upgrade check had nothing to say."""
+    for change in (change for change in changes if change.ref.type == CRD):
+        name = f"CRD {change.ref.name}"
+        if change.after is None:
+            yield f"{name} is deleted, with all its objects."
+        elif change.before is None:
+            yield f"{name} is new."
+        elif not any(sentence.startswith(f"{name}:") for sentence in checked):
+            yield f"{name} changes, but keeps all its versions and fields, and restricts none."
+
+
+def _set_action(item: Item, ctx: Context) -> None:
+    preview, is_removal = item.outcome.preview, item.options.state == "absent"
+    target, exists = item.wanted, _exists(item, ctx)
+    preview.action = action_of(
+        exists=exists,
+        is_removal=is_removal,
+        has_changes=bool(item.dry_run.outcome.changes or (is_removal and item.error)),
+        running=item.before.version,
+        target=target,
+    )
+    if target and preview.action in ("install", "upgrade", "downgrade"):
+        preview.hops = [target]
+
+
+def _exists(item: Item, ctx: Context) -> bool:
+    """Whether any of what the item installs is on the cluster. One that only changes others' objects exists."""
+    if item.before.exists is not None:
+        return item.before.exists
+    refs = [each.ref for each in item.kind.declared(item.options) if each.ref.type != NAMESPACE]
+    if item.dry_run.error and not item.dry_run.outcome.changes:
+        found = (ctx.cluster.get(ref, metadata_only=True) for ref in refs if ctx.cluster.resource(ref.type))
+        return not refs or any(found)
+    created = {(each.ref.kind, each.ref.name) for each in item.dry_run.outcome.changes if each.before is None}
+    return not refs or any((ref.kind, ref.name) not in created for ref in refs)

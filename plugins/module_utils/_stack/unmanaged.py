@@ -1,0 +1,37 @@
+"""The rows for what runs on the cluster although no item declares it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .._base.errors import BringupError
+from .._base.objects import Object
+from .._core.context import Context
+from .._core.tasks import Item, ItemKind, Unmanaged
+from .report import unmanaged_row
+
+
+def unmanaged_rows(
+    prepared: Mapping[ItemKind[Any, Any], Any], items: Sequence[Item], ctx: Context, *, is_planned: bool
+) -> list[Object]:
+    """A row's name is unique: where the plain one is taken, it has the namespace too, and then the module."""
+    found = [(kind.name, each) for kind in prepared for each in _find(kind, prepared[kind], items, ctx)]
+    uses = Counter([*(item.name for item in items), *(each.name for _module, each in found)])
+    uses.update(f"{each.namespace}/{each.name}" for _module, each in found)
+    rows = []
+    for module, each in found:
+        names = (each.name, f"{each.namespace}/{each.name}")
+        name = next((name for name in names if uses[name] == 1), f"{names[1]} ({module})")
+        rows.append(unmanaged_row(name, module, each, is_planned=is_planned))
+    return sorted(rows, key=lambda row: row["name"])
+
+
+def _find(kind: ItemKind[Any, Any], prepared: Any, items: Sequence[Item], ctx: Context) -> list[Unmanaged]:
+    own = [item for item in items if item.kind is kind]
+    try:
+        return list(kind.unmanaged(own, prepared, ctx.child("", ctx.deadline.seconds, ctx.outcome)))
+    except BringupError as error:
+        ctx.warn_unverified(f"What no {kind.name} item declares could not be listed. {error.message}")
+        return []
