@@ -44,6 +44,8 @@ class ClusterAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types
         args = _with_references(self._task.args, [path.split(".") for path in self.sources], files, packed)
         if is_local:  # On any other connection, these paths are the remote host's.
             args.update(ConnectionFiles(files, packed, become=bool(self._connection.become)).options(args))
+            if args.get("catalog_src"):
+                args["catalog_src"] = list(map(files.locate, sources.listed(plain_data(args["catalog_src"]))))
         with contextlib.ExitStack() as stack:
             # Display knows nothing of no_log.
             if is_local and not is_async and not self._task.no_log:

@@ -38,6 +38,16 @@ class Files:
     def read_chart(self, name: str) -> list[Source]:
         return charts.read_chart(name, self._search_paths(os.path.expanduser(name)), self._read_file)
 
+    def locate(self, src: Any) -> Any:
+        """Where a file, folder or glob is, found as `src` is, for what is too large to pass to a module.
+
+        What matches nothing is left for its reader to report.
+        """
+        if not isinstance(src, str) or not src.strip() or sources.URL.match(src):
+            return src
+        paths = self._search_paths(os.path.expanduser(src))
+        return next(filter(sources.files_at, paths), os.path.abspath(os.path.expanduser(src)))
+
     def find_file(self, path: str) -> str | None:
         """Find a connection file. The playbook's folder and the working directory take precedence over files/."""
         nearby = [os.path.join(folder, path) for folder in (self._action._loader.get_basedir(), os.getcwd())]

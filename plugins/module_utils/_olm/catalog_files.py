@@ -75,6 +75,7 @@ def _files_at(path: str) -> list[str]:
     if not files:
         raise BringupError(
             Reason.SOURCE_UNREADABLE,
-            f"`catalog_src` matches no YAML or JSON file at {os.path.abspath(place)}. {HOW_TO_MAKE_ONE}",
+            f"`catalog_src` matches no YAML or JSON file at {os.path.abspath(place)} on the host that runs this task. "
+            f"{HOW_TO_MAKE_ONE}",
         )
     return files
