@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-MAX_LINES = 10
-MAX_CHARACTERS = 1800
-MAX_LINE = 600  # Of one line, in a message that has to be cut.
+MAX_LINES, MAX_CHARACTERS = 12, 2400  # A message beyond these is cut.
+KEPT_LINES, KEPT_CHARACTERS, KEPT_OF_A_LINE = 7, 1500, 600
 GAP = " [...] "
 
 
@@ -13,10 +12,10 @@ def shortened(message: str, rest_is_in: str) -> str:
     lines = message.splitlines()
     if len(lines) <= MAX_LINES and len(message) <= MAX_CHARACTERS:
         return message
-    *others, last = (clipped(line, MAX_LINE) for line in lines)
+    *others, last = (clipped(line, KEPT_OF_A_LINE) for line in lines)
     kept: list[str] = []
-    for line in others[: MAX_LINES - 3]:
-        if sum(map(len, [*kept, line, last])) > MAX_CHARACTERS:
+    for line in others[:KEPT_LINES]:
+        if sum(map(len, [*kept, line, last])) > KEPT_CHARACTERS:
             break
         kept.append(line)
     if left_out := len(others) - len(kept):
@@ -24,7 +23,7 @@ def shortened(message: str, rest_is_in: str) -> str:
     return "\n".join([*kept, last, f"The whole text is in {rest_is_in}."])
 
 
-def clipped(line: str, limit: int = MAX_CHARACTERS) -> str:
+def clipped(line: str, limit: int) -> str:
     """At most `limit` characters, cut between words where there are any."""
     if len(line) <= limit:
         return line
