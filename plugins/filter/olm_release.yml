@@ -7,7 +7,7 @@ DOCUMENTATION:
   description: Makes the options of M(bringup.operators.operator_deploy) for a release of OLM.
   options:
     _input:
-      description: C(version) or C(src), and optionally C(catalog), C(wait) and C(wait_timeout).
+      description: C(version) or C(src), and optionally C(api), C(catalog), C(wait) and C(wait_timeout).
       type: dict
       required: true
 

@@ -4,15 +4,35 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ansible.errors import AnsibleFilterError
 
 from ..module_utils._base.objects import Object
 from ..module_utils._stack.rules.graph import with_implied
 
-RELEASES = "https://github.com/operator-framework/operator-lifecycle-manager/releases/download"
-OLM_SETTINGS = ("version", "src", "catalog", "wait", "wait_timeout")
+
+class OlmLayout(NamedTuple):
+    """How one generation of OLM is released. Each has a name of its own, so that neither prunes the other."""
+
+    name: str
+    namespace: str
+    repository: str
+    files: tuple[str, ...]
+    catalog_kind: str
+
+
+OLM_LAYOUTS = {
+    "v0": OlmLayout("olm", "olm", "operator-lifecycle-manager", ("crds.yaml", "olm.yaml"), "CatalogSource"),
+    "v1": OlmLayout(
+        "olm-v1",
+        "olmv1-system",
+        "operator-controller",
+        ("operator-controller.yaml", "default-catalogs.yaml"),
+        "ClusterCatalog",
+    ),
+}
+OLM_SETTINGS = ("api", "version", "src", "catalog", "needs", "wait", "wait_timeout")
 # Each list's module, and the option that a bare string in it stands for.
 LISTS = {
     "catalogs": ("olm_catalog", "name"),
@@ -33,12 +53,21 @@ def olm_release(settings: Mapping[str, Any]) -> Object:
         raise AnsibleFilterError(
             f'OLM\'s version is the number {version}. Give all three parts in quotes, like "0.46.0".'
         )
+    api, version = settings.get("api") or "v0", str(version or "").removeprefix("v")
+    if api not in list(OLM_LAYOUTS):
+        raise AnsibleFilterError(f"OLM's `api` is {api}. Give v0 or v1.")
+    if version and not version.startswith(f"{api.removeprefix('v')}."):
+        raise AnsibleFilterError(
+            f"{version} is no release of OLM {api}. Versions 0.x go with `api: v0`, and versions 1.x with `api: v1`."
+        )
+    layout = OLM_LAYOUTS[api]
+    release = f"https://github.com/operator-framework/{layout.repository}/releases/download/v{version}"
     has_catalog = str(settings.get("catalog", True)).lower() in ("true", "yes", "1")
     return {
-        "name": "olm",
-        "namespace": "olm",
-        "src": src or [f"{RELEASES}/v{str(version).removeprefix('v')}/{file}" for file in ("crds.yaml", "olm.yaml")],
-        "exclude": [] if has_catalog else [{"kind": "CatalogSource"}],
+        "name": layout.name,
+        "namespace": layout.namespace,
+        "src": src or [f"{release}/{file}" for file in layout.files],
+        "exclude": [] if has_catalog else [{"kind": layout.catalog_kind}],
         "prune": True,
         **{option: settings[option] for option in ("wait", "wait_timeout") if option in settings},
     }
@@ -52,7 +81,7 @@ def stack_items(lists: Mapping[str, Any], skip_olm: bool = False) -> list[Object
     groups = {name: list(_items(name, lists.get(name))) for name in (*LISTS, "items")}
     groups["operators"] = _with_defaults(groups["operators"], lists.get("operator_defaults"))
     _make_names_unique(groups)
-    olm = [{"name": "olm", "operator_deploy": olm_release(lists["olm"])}] if lists.get("olm") and not skip_olm else []
+    olm = [_olm_item(lists["olm"])] if lists.get("olm") and not skip_olm else []
     items = [*olm, *(item for group in groups.values() for item in group)]
     if lists.get("olm") and all(item["name"] != "olm" for item in items):
         items = list(map(_without_olm, items))
@@ -67,6 +96,11 @@ def stack_items(lists: Mapping[str, Any], skip_olm: bool = False) -> list[Object
     ]
     needs = with_implied({item["name"]: item.get("needs") or [] for item in items}, implied)
     return [{**item, "needs": needs[item["name"]]} for item in items]
+
+
+def _olm_item(settings: Mapping[str, Any]) -> Object:
+    options = olm_release(settings)
+    return {"name": "olm", "needs": _names(settings.get("needs")), "operator_deploy": options}
 
 
 def _without_olm(item: Object) -> Object:

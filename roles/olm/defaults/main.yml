@@ -1,4 +1,5 @@
 ---
+olm_api: "{{ bringup_olm.api | default('v0') }}"
 olm_version: "{{ bringup_olm.version | default('') }}"
 olm_src: "{{ bringup_olm.src | default('') }}"
 olm_catalog: "{{ bringup_olm.catalog | default(true) }}"

@@ -14,5 +14,6 @@
     wait: "{{ olm_wait }}"
     wait_timeout: "{{ olm_wait_timeout }}"
   vars:
-    __olm_release: "{{ {'version': olm_version, 'src': olm_src, 'catalog': olm_catalog} | bringup.operators.olm_release }}"
+    __olm_release: >-
+      {{ {'api': olm_api, 'version': olm_version, 'src': olm_src, 'catalog': olm_catalog} | bringup.operators.olm_release }}
   register: olm_result
