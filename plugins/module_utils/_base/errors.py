@@ -62,6 +62,7 @@ class Reason(str, Enum):
     BLOCKED_BY_NEIGHBOUR = "BlockedByNeighbour"
     SUBSCRIPTION_CONFLICT = "SubscriptionConflict"
     UNSUPPORTED_INSTALL_MODE = "UnsupportedInstallMode"
+    UNSUPPORTED_ON_V1 = "UnsupportedOnV1"
     TOO_MANY_OPERATOR_GROUPS = "TooManyOperatorGroups"
     OPERATOR_GROUP_CONFLICT = "OperatorGroupConflict"
     CSV_NAMESPACE_EXCLUDED = "CSVNamespaceExcluded"

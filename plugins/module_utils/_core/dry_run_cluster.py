@@ -20,6 +20,7 @@ LONGEST_OWNER_CHAIN = 8  # Owner references can form a cycle.
 @dataclass(frozen=True)
 class DryRunCluster(Cluster):
     written: dict[tuple[str, ...], Object | None] = field(default_factory=dict)  # By identity. None if deleted.
+    orphaning: set[tuple[str, ...]] = field(default_factory=set)  # Those deleted without their dependents.
 
     def store(self, obj: Object, before: Object | None) -> Object:
         """Record a write whose result is known already. The object gets what the server would add to it."""
@@ -81,10 +82,12 @@ class DryRunCluster(Cluster):
             result = super().patch(ref, patch, subresource=subresource, dry_run=True, strict=strict, manager=manager)
         return result if dry_run else self.store(result, earlier)
 
-    def delete(self, obj: Object, *, dry_run: bool = False) -> None:
-        super().delete(obj, dry_run=True)
+    def delete(self, obj: Object, *, dry_run: bool = False, orphan: bool = False) -> None:
+        super().delete(obj, dry_run=True, orphan=orphan)
         if not dry_run:
             self.written[Ref.of(obj).identity] = None
+            if orphan:
+                self.orphaning.add(Ref.of(obj).identity)
 
     def require_permission(
         self, verb: str, kind: Kind, namespace: str, *, subresource: str = "", name: str = ""
@@ -106,7 +109,7 @@ class DryRunCluster(Cluster):
             return False
         ref = kind.ref(owner["name"], namespace if resource.namespaced else "")
         if ref.identity in self.written:
-            return self.written[ref.identity] is None
+            return self.written[ref.identity] is None and ref.identity not in self.orphaning
         try:
             live = super().get(ref, metadata_only=True)
         except BringupError as error:

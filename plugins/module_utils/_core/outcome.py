@@ -64,6 +64,10 @@ class Outcome:
         """It replaces what any item of the task expected of this object before."""
         self._expected[ref.identity] = self, ref, expectation
 
+    def drop_expectation(self, ref: Ref) -> None:
+        """For an object that the task goes on to change."""
+        self._expected.pop(ref.identity, None)
+
     def expectations(self) -> list[tuple[Ref, Expectation]]:
         return [(ref, expected) for owner, ref, expected in list(self._expected.values()) if owner is self]
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,9 +13,9 @@ from .._base.objects import Kind, Object, Ref, dig
 from .._base.ownership import EDITOR, MANAGER
 from .._base.redaction import Secrets
 from .._base.snapshot import Query
-from .deadline import Deadline
+from .deadline import Deadline, OutOfTimeError
 from .discovery import Discovery, Resource
-from .http_connection import Stream
+from .http_connection import NoResponseError, Stream
 from .responses import ApiError
 from .transport import Request, Transport
 
@@ -128,6 +129,28 @@ class Cluster:
         request = Request("GET", path, f"watch {query.kind.kind}", options, stream_seconds=seconds + 3)
         return self.transport.send(request, self.deadline).stream
 
+    def download(self, path: str, action: str, take_line: Callable[[bytes], None]) -> None:
+        """Pass on a document of any size line by line, as it arrives."""
+        cutoff = self.deadline.cutoff()
+        seconds = cutoff - time.monotonic()
+        request = Request("GET", path, action, accept="*/*", stream_seconds=seconds, is_download=True, no_retry=True)
+        stream = self.transport.send(request, self.deadline).stream
+        if stream is None:
+            raise self.transport.not_kubernetes()
+
+        def read() -> None:
+            for line in stream.lines(promptly=False):
+                take_line(line)
+
+        try:
+            self.deadline.call(read, cutoff)
+        except NoResponseError as failure:
+            raise BringupError(Reason.SERVER_ERROR, f"Cannot {action}: {failure}.") from None
+        except OutOfTimeError:
+            raise BringupError(Reason.TIMEOUT, f"{self.deadline.gave_up} That was too short to {action}.") from None
+        finally:
+            stream.interrupt()
+
     def apply(self, obj: Object, *, force: bool, dry_run: bool = False, manager: str = MANAGER) -> Object:
         ref = Ref.of(obj)
         options = {**_write_options(manager, dry_run), "force": "true" if force else None}
@@ -157,10 +180,10 @@ class Cluster:
         options = _write_options(manager, dry_run, strict)
         return self._json(Request("PATCH", path, f"patch {ref}", options, patch, kind))
 
-    def delete(self, obj: Object, *, dry_run: bool = False) -> None:
+    def delete(self, obj: Object, *, dry_run: bool = False, orphan: bool = False) -> None:
         """Delete the object with this UID, and never a later one of the same name."""
-        ref = Ref.of(obj)
-        options: Object = {"propagationPolicy": "Background", "preconditions": {"uid": obj["metadata"]["uid"]}}
+        ref, policy = Ref.of(obj), "Orphan" if orphan else "Background"
+        options: Object = {"propagationPolicy": policy, "preconditions": {"uid": obj["metadata"]["uid"]}}
         if not self.resource(ref.type):
             return
         try:

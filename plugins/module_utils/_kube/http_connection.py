@@ -44,6 +44,7 @@ class Message(NamedTuple):
     headers: Mapping[str, str]
     body: bytes | None
     stream: bool
+    is_download: bool = False
 
 
 class Reply(NamedTuple):
@@ -60,15 +61,23 @@ class Stream:
     def __init__(self, response: Any, abort: Abort, until: float) -> None:
         self._response, self._abort, self._until = response, abort, until
 
-    def lines(self) -> Iterator[bytes]:
-        pending = b""
+    def lines(self, *, promptly: bool = True) -> Iterator[bytes]:
+        """Without `promptly`, a line may be held back until more has arrived."""
+        pieces: list[bytes] = []
         timer = threading.Timer(self._until - time.monotonic(), self.interrupt)
         timer.daemon = True
         timer.start()
         try:
-            for chunk in self._response.stream(2**20 if self._response.chunked else 1):
-                *complete, pending = (pending + chunk).split(b"\n")
-                yield from filter(None, complete)
+            size = 1 if promptly and not self._response.chunked else 2**16
+            for chunk in self._response.stream(size, decode_content=True):
+                *line_ends, rest = chunk.split(b"\n")
+                for line_end in line_ends:
+                    if line := b"".join([*pieces, line_end]):
+                        yield line
+                    pieces = []
+                pieces.append(rest)
+            if not promptly and any(pieces):
+                yield b"".join(pieces)
         except (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError) as error:
             raise NoResponseError(_cause(error)) from None
         finally:
@@ -107,7 +116,7 @@ class HttpConnection:
         for name, value in (*self._headers, *message.headers.items(), ("Authorization", credential.header)):
             if value:
                 fields.add(name, value)
-        if self._compress and not message.stream:
+        if self._compress and (message.is_download or not message.stream):
             fields.add("Accept-Encoding", "gzip")
 
         def exchange() -> Reply:

@@ -44,6 +44,7 @@ class Request:
     content_type: str = "application/json"
     accept: str = "application/json"
     stream_seconds: float = 0  # For a watch: how long it may stay open.
+    is_download: bool = False  # Its stream is one long document, and not a series of events.
     no_retry: bool = False  # The caller has its own way to deal with a failing server.
 
 
@@ -190,6 +191,7 @@ def _message(request: Request) -> Message:
         {"Accept": request.accept, "Content-Type": request.content_type},
         None if request.body is None else _encoded(request.body),
         stream=bool(request.stream_seconds),
+        is_download=request.is_download,
     )
 
 

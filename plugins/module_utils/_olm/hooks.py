@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from .._base.kinds import CATALOG, CRD, CSV, PACKAGE, SUBSCRIPTION
-from .._base.objects import Object, Ref, dig, is_deleting, labels_of, merged, name_of, namespace_of
+from .._base.kinds import CATALOG, CLUSTER_CATALOG, CLUSTER_EXTENSION, CRD, CSV, PACKAGE, SUBSCRIPTION
+from .._base.objects import Object, Ref, dig, is_deleting, labels_of, merged, name_of, namespace_of, owners_of
 from .._base.snapshot import Query
 from .._core.context import Context
 from .._core.hooks import ClaimSource, Hooks, KindRules
@@ -15,6 +15,8 @@ from .options import OperatorOptions
 from .v0.rules.catalog_status import catalog_status
 from .v0.rules.csv import COPIED_FROM, NOT_COPIED, crds_of
 from .v0.rules.csv_status import csv_status
+from .v1.rules import catalog_status as cluster_catalogs
+from .v1.rules.extension import OWNER_KIND
 
 
 def _with_plain_version(csv: Object) -> Object:
@@ -39,6 +41,16 @@ def _crd_claims(ctx: Context, leaving: Collection[Ref]) -> Iterator[Claim]:
                 yield Claim(CRD.ref(name), f"it is needed by the stack's operator {item.name}")
 
 
+def _extension_claims(ctx: Context, leaving: Collection[Ref]) -> Iterator[Claim]:
+    if not ctx.cluster.resource(CLUSTER_EXTENSION):
+        return
+    for crd in ctx.cluster.each(Query(CRD, selector=OWNER_KIND), metadata_only=True):
+        for owner in (owner for owner in owners_of(crd) if owner["kind"] == CLUSTER_EXTENSION.kind):
+            ref = CLUSTER_EXTENSION.ref(owner["name"])
+            if ref not in leaving and ctx.cluster.get(ref, metadata_only=True):
+                yield Claim(Ref.of(crd), f"it is needed by {ref}")
+
+
 def _crds_in_catalog(ctx: Context, operator: OperatorOptions) -> Iterator[str]:
     for package in ctx.cluster.each(Query(PACKAGE, operator.namespace, name=operator.name)):
         for channel in dig(package, "status", "channels", default=[]):
@@ -48,10 +60,11 @@ def _crds_in_catalog(ctx: Context, operator: OperatorOptions) -> Iterator[str]:
 OLM_HOOKS = Hooks(
     kinds={
         CATALOG: KindRules(readiness=catalog_status),
+        CLUSTER_CATALOG: KindRules(readiness=cluster_catalogs.catalog_status),
         # These two need their OperatorGroup and their catalog first.
         CSV: KindRules(readiness=csv_status, stage=Stage.DEPENDENT_RESOURCES, normalize=_with_plain_version),
         SUBSCRIPTION: KindRules(stage=Stage.DEPENDENT_RESOURCES, has_exact_spec=True),
     },
-    claim_sources=[ClaimSource(_crd_claims, CRD)],
+    claim_sources=[ClaimSource(_crd_claims, CRD), ClaimSource(_extension_claims, CRD)],
     default_objects=[_is_put_there_by_olm],
 )

@@ -1,4 +1,4 @@
-"""The modules for OLM. They decide nothing themselves, and call down into the package for OLM's API version."""
+"""The modules for OLM. They ask `api` which OLM a task is for, and call down into the package for that one."""
 
 from __future__ import annotations
 
@@ -7,12 +7,16 @@ from typing import Union
 
 from .._base.changes import Change
 from .._base.errors import BringupError, Reason
-from .._base.kinds import CATALOG, INSTALL_PLAN, SUBSCRIPTION
+from .._base.kinds import CATALOG, CLUSTER_EXTENSION, INSTALL_PLAN, SUBSCRIPTION
 from .._base.objects import merged
 from .._core.context import Context
 from .._core.options import ItemOptions
 from .._core.tasks import Declared, Installed, Item, ItemKind, Task
-from .options import CatalogOptions, OperatorInfoOptions, OperatorOptions
+from .api import Choice, catalog_api, extension_of, operator_api, operator_info_apis
+from .migration import migrate
+from .migration import preflight as migration_preflight
+from .migration.preflight import CheckedMigration
+from .options import V0, V1, CatalogOptions, OperatorInfoOptions, OperatorOptions
 from .results import CatalogResult, OperatorInfoResult, OperatorResult
 from .rules.packages import Bundle, guess_bundle
 from .v0 import catalog, info, install, remove, running, shared_namespace
@@ -20,8 +24,26 @@ from .v0.checked import CheckedInstall, UnverifiedInstall
 from .v0.remove import CheckedRemoval
 from .v0.rules.catalog_status import GLOBAL_NAMESPACES
 from .v0.rules.operator_groups import describe
+from .v1 import catalog as v1_catalog
+from .v1 import info as v1_info
+from .v1 import install as v1_install
+from .v1 import preflight as v1_preflight
+from .v1 import remove as v1_remove
+from .v1 import running as v1_running
+from .v1.preflight import CheckedExtension, UnverifiedExtension
+from .v1.remove import CheckedExtensionRemoval
+from .v1.rules.extension import default_name
 
-CheckedOperator = Union[CheckedInstall, UnverifiedInstall, CheckedRemoval]
+CheckedOperator = Union[
+    CheckedInstall,
+    UnverifiedInstall,
+    CheckedRemoval,
+    CheckedExtension,
+    UnverifiedExtension,
+    CheckedExtensionRemoval,
+    CheckedMigration,
+]
+CheckedCatalog = Union[catalog.CheckedCatalog, v1_catalog.CheckedClusterCatalog]
 
 
 class OlmOperator(ItemKind[OperatorOptions, CheckedOperator]):
@@ -31,10 +53,23 @@ class OlmOperator(ItemKind[OperatorOptions, CheckedOperator]):
     checks_together = True
 
     def check(self, options: OperatorOptions, ctx: Context) -> CheckedOperator:
-        return remove.check(options, ctx) if options.state == "absent" else install.check(options, ctx)
+        choice, is_removal = _choose(options, ctx), options.state == "absent"
+        if choice.record:
+            return CheckedMigration(options, choice.record)
+        if choice.migrates_from:
+            return migration_preflight.check(options, choice.migrates_from, ctx)
+        if choice.api == V1:
+            return v1_remove.check(options, ctx) if is_removal else v1_preflight.check(options, ctx)
+        return remove.check(options, ctx) if is_removal else install.check(options, ctx)
 
     def run(self, checked: CheckedOperator, ctx: Context) -> None:
-        if isinstance(checked, CheckedRemoval):
+        if isinstance(checked, CheckedMigration):
+            migrate.run(checked, ctx)
+        elif isinstance(checked, CheckedExtensionRemoval):
+            v1_remove.run(checked, ctx)
+        elif isinstance(checked, (CheckedExtension, UnverifiedExtension)):
+            v1_install.run(checked, ctx)
+        elif isinstance(checked, CheckedRemoval):
             remove.run(checked, ctx)
         else:
             install.run(checked, ctx)
@@ -43,7 +78,9 @@ class OlmOperator(ItemKind[OperatorOptions, CheckedOperator]):
         for resource in options.resources:
             for manifest in resource.manifests:
                 yield Declared.of(merged(manifest.obj, resource.patch), options.namespace)
-        if options.namespace:
+        if options.olm_api == V1:
+            yield Declared(CLUSTER_EXTENSION.ref(options.subscription_name or default_name(options.name)))
+        elif options.namespace:
             yield Declared(SUBSCRIPTION.ref(options.subscription_name or options.name, options.namespace))
 
     def needs(self, options: OperatorOptions, other: ItemOptions) -> bool:
@@ -54,10 +91,15 @@ class OlmOperator(ItemKind[OperatorOptions, CheckedOperator]):
         return is_visible and (other.state == "absent" or options.source in ("", other.name))
 
     def conflict(self, item: Item, other: Item, *, has_needs: bool) -> BringupError | None:
-        """Refuse two items of one namespace whose `target_namespaces` differ, where `check_all` cannot see both."""
+        """On OLM v0, `check_all` compares `target_namespaces` too, but only of the items that it sees together."""
         first: OperatorOptions = item.options
         second: OperatorOptions = other.options
-        if not has_needs or "absent" in (first.state, second.state):
+        if "absent" in (first.state, second.state):
+            return None
+        if V1 in (first.olm_api, second.olm_api):
+            message = f"{item.name} and {other.name} both install {first.name}, and OLM v1 can have it only once."
+            return BringupError(Reason.SUBSCRIPTION_CONFLICT, message) if first.name == second.name else None
+        if not has_needs:
             return None
         if not first.namespace or first.namespace != second.namespace:
             return None
@@ -71,8 +113,9 @@ class OlmOperator(ItemKind[OperatorOptions, CheckedOperator]):
         )
 
     def check_all(self, items: Sequence[Item], ctx: Context, workers: int) -> None:
-        super().check_all([item for item in items if item.options.state == "absent"], ctx, workers)
-        shared_namespace.check_all([item for item in items if item.options.state != "absent"], ctx, workers)
+        together = [item for item, is_v0 in zip(items, ctx.each(_is_install_on_v0, items, workers)) if is_v0]
+        super().check_all([item for item in items if item not in together and not item.error], ctx, workers)
+        shared_namespace.check_all(together, ctx, workers)
 
     def must_follow(self, item: Item, other: Item) -> bool:
         """An operator is removed after those that require it."""
@@ -91,7 +134,8 @@ class OlmOperator(ItemKind[OperatorOptions, CheckedOperator]):
             super().run_item(item, checked, ctx)
 
     def observe(self, options: OperatorOptions, ctx: Context) -> Installed:
-        return running.observe(options, ctx)
+        on_v1 = v1_running.observe(extension_of(options, ctx), options.failure_grace, ctx)
+        return on_v1 if on_v1.exists else running.observe(options, ctx)
 
     def wanted(self, item: Item) -> str | None:
         options: OperatorOptions = item.options
@@ -105,25 +149,49 @@ class OlmOperator(ItemKind[OperatorOptions, CheckedOperator]):
         return change.ref.type != INSTALL_PLAN
 
 
+def _choose(options: OperatorOptions, ctx: Context) -> Choice:
+    choice = operator_api(options, ctx)
+    ctx.result(OperatorResult).olm_api = choice.api
+    return choice
+
+
+def _is_install_on_v0(item: Item) -> bool:
+    with item.catching_errors():
+        return item.options.state != "absent" and _choose(item.options, item.context()).api == V0
+    return False
+
+
 class OlmOperatorInfo(Task[OperatorInfoOptions]):
     name = "olm_operator_info"
     options_class = OperatorInfoOptions
     result_class = OperatorInfoResult
 
     def execute(self, options: OperatorInfoOptions, ctx: Context) -> None:
-        info.run(options, ctx)
+        served, for_packages = operator_info_apis(options, ctx)
+        result = ctx.result(OperatorInfoResult)
+        result.olm_installed, result.operators, result.packages = bool(served), [], []
+        if V0 in served:
+            info.run(options, ctx, lists_packages=for_packages == V0)
+        if V1 in served:
+            v1_info.run(options, ctx, lists_packages=for_packages == V1)
 
 
-class OlmCatalog(ItemKind[CatalogOptions, catalog.CheckedCatalog]):
+class OlmCatalog(ItemKind[CatalogOptions, CheckedCatalog]):
     name = "olm_catalog"
     options_class = CatalogOptions
     result_class = CatalogResult
 
-    def check(self, options: CatalogOptions, ctx: Context) -> catalog.CheckedCatalog:
-        return catalog.check(options, ctx)
+    def check(self, options: CatalogOptions, ctx: Context) -> CheckedCatalog:
+        api = ctx.result(CatalogResult).olm_api = catalog_api(options, ctx)
+        return v1_catalog.check(options, ctx) if api == V1 else catalog.check(options, ctx)
 
-    def run(self, checked: catalog.CheckedCatalog, ctx: Context) -> None:
-        catalog.run(checked, ctx)
+    def run(self, checked: CheckedCatalog, ctx: Context) -> None:
+        if isinstance(checked, v1_catalog.CheckedClusterCatalog):
+            v1_catalog.run(checked, ctx)
+        else:
+            catalog.run(checked, ctx)
 
     def declared(self, options: CatalogOptions) -> list[Declared]:
+        if options.olm_api == V1:
+            return [Declared.of(v1_catalog.cluster_catalog(options), "")]
         return [Declared.of(CATALOG.ref(options.name).new(spec=catalog.catalog_spec(options)), options.namespace)]

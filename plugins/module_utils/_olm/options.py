@@ -23,6 +23,7 @@ from .._core.options import (
 from .._core.rules.criteria import Readiness, Rule
 
 DURATION = re.compile(r"(\d+(\.\d+)?(ms|s|m|h))+")
+V0, V1 = "v0", "v1"
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,26 @@ class OperatorOptions(ReadinessOptions, ItemOptions):
     )
     state: str = text(
         "V(latest) upgrades to the channel's head. V(absent) removes the Subscription, the CSV, and the "
-        "OperatorGroup if this collection made it and nothing else uses it.",
+        "OperatorGroup if this collection made it and nothing else uses it. On OLM v1 it removes the "
+        "ClusterExtension and all that it installed, except CRDs.",
         default="present",
         choices=["present", "latest", "absent"],
+    )
+    olm_api: str = text(
+        [
+            "V(v0) installs with a Subscription, and V(v1) with a ClusterExtension. Left out, it is the one that "
+            "manages the operator already, else V(v0) if the cluster has it, else V(v1).",
+            "V(v1) has no O(config), O(operator_group), O(operator_group_annotations) or O(csv_namespace).",
+        ],
+        choices=[V0, V1],
+    )
+    migrate: bool = flag(
+        "With O(olm_api=v1), move an operator that a Subscription manages to a ClusterExtension, at the version that "
+        "runs. Its CRDs and custom resources stay. If OLM v1 fails to install it, it goes back to OLM v0."
+    )
+    service_account: str = text(
+        "An existing account in O(namespace) with which OLM v1 installs the operator. Left out, one is made with the "
+        "rights that the bundle needs, and removed with the operator."
     )
     channel: str = raw(
         "The channel; the package's default if left out. Quote one that looks like a number.", "", parse=quoted
@@ -73,7 +91,8 @@ class OperatorOptions(ReadinessOptions, ItemOptions):
     )
     source_namespace: str = text("The catalog's namespace.", parse=namespace_name)
     subscription_name: str = text(
-        "The name for a new Subscription; the package's if left out. An existing one keeps its name."
+        "The name for a new Subscription or ClusterExtension; the package's if left out. An existing one keeps "
+        "its name."
     )
     version: str = raw(
         "Install exactly this version, or upgrade to it one InstallPlan at a time, and stay there. Implies Manual "
@@ -152,6 +171,8 @@ class OperatorOptions(ReadinessOptions, ItemOptions):
         if self.is_pinned and self.state == "latest":
             pin = "version" if self.version else "starting_csv"
             raise invalid(f"`{pin}` is a pin, and `state: latest` would move past it. Remove one of the two.")
+        if self.migrate and self.olm_api != V1:
+            raise invalid("`migrate` moves an operator from OLM v0 to v1, and so needs `olm_api: v1`.")
         inputs.learn_patches(self.patches)
         return replace(self, resources=resources)
 
@@ -176,16 +197,30 @@ class OperatorOptions(ReadinessOptions, ItemOptions):
 class OperatorInfoOptions(TaskOptions):
     name: str = text("A package. Left out, all operators are reported, and RV(packages) is empty.")
     namespace: str = text("Look only in this namespace.", parse=namespace_name)
+    olm_api: str = text(
+        "Look only at this OLM. Left out, RV(operators) covers both, and RV(packages) comes from the one that "
+        "M(bringup.operators.olm_operator) would use.",
+        choices=[V0, V1],
+    )
 
 
 @dataclass(frozen=True)
 class CatalogOptions(GraceOptions, ItemOptions):
-    name: str = text("The CatalogSource's name.", required=True, parse=not_empty)
+    name: str = text("The name of the CatalogSource or ClusterCatalog.", required=True, parse=not_empty)
+    olm_api: str = text(
+        [
+            "V(v0) makes a CatalogSource, and V(v1) a ClusterCatalog. Left out, it is the one that exists already, "
+            "else V(v0) if the cluster has it, else V(v1).",
+            "A ClusterCatalog has no O(address), O(secrets) or O(pod_config), and takes no notice of O(namespace), "
+            "O(display_name) and O(publisher).",
+        ],
+        choices=[V0, V1],
+    )
     namespace: str = text(
         "Its namespace. Left out, it is the global one, C(openshift-marketplace) or else C(olm).", parse=namespace_name
     )
     state: str = text(
-        "V(absent) deletes the CatalogSource. Operators that came from it keep running.",
+        "V(absent) deletes the catalog. Operators that came from it keep running.",
         default="present",
         choices=["present", "absent"],
     )

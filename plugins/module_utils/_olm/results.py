@@ -13,11 +13,18 @@ class OperatorResult(CrdCheckResult):
     )
     version: str | None = returned("That CSV's version.", "str")
     namespace: str | None = returned("The operator's namespace.", "str")
-    subscription: str | None = returned("The Subscription's name.", "str", when="unless the state is absent")
+    olm_api: str | None = returned("The OLM that manages it, V(v0) or V(v1).", "str")
+    subscription: str | None = returned(
+        "The name of the Subscription or ClusterExtension.", "str", when="unless the state is absent"
+    )
     channel: str | None = returned("The channel.", "str", when="unless the state is absent")
     source: str | None = returned("The catalog.", "str", when="unless the state is absent")
     source_namespace: str | None = returned("The catalog's namespace.", "str", when="unless the state is absent")
-    approval: str | None = returned("The Subscription's approval.", "str", when="unless the state is absent")
+    approval: str | None = returned(
+        "The Subscription's approval. On OLM v1, V(Manual) if the version is pinned.",
+        "str",
+        when="unless the state is absent",
+    )
     approved: list[str] = returned_list(
         "The CSVs in the plans that the task approved. In check mode, those of the pending plan that it would approve.",
         "str",
@@ -32,22 +39,23 @@ class OperatorResult(CrdCheckResult):
 class OperatorInfoResult(Result):
     olm_installed: bool | None = returned("Whether the cluster has OLM.", "bool")
     operators: list[Object] = returned_list(
-        "Each with C(name), C(namespace), C(subscription), C(channel), C(source), C(source_namespace), "
+        "Each with C(name), C(olm_api), C(namespace), C(subscription), C(channel), C(source), C(source_namespace), "
         "C(approval), C(csv), C(version), C(phase), C(pending_upgrade), C(healthy), C(health), C(reason) and "
         "C(msg). C(health) is healthy, blocked (it runs, but OLM could not upgrade it), progressing or failed, "
         "as of this moment.",
         "dict",
     )
     packages: list[Object] = returned_list(
-        "An entry for each catalog that offers O(name), with C(source), C(source_namespace), C(default_channel)"
-        " and C(channels). A channel has C(name), C(head), C(csv), C(install_modes) and C(versions), the oldest"
-        " first.",
+        "An entry for each catalog that offers O(name), with C(olm_api), C(source), C(source_namespace), "
+        "C(default_channel) and C(channels). A channel has C(name), C(head), C(csv), C(install_modes) and "
+        "C(versions), the oldest first.",
         "dict",
     )
 
 
 class CatalogResult(ItemResult):
-    namespace: str | None = returned("The catalog's namespace.", "str")
+    olm_api: str | None = returned("The OLM that it is for, V(v0) or V(v1).", "str")
+    namespace: str | None = returned("The catalog's namespace; null on OLM v1.", "str")
     packages: list[str] = returned_list(
         "The packages that it offers; empty without waiting, and on a cluster with no package server.", "str"
     )

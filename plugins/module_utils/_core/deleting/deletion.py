@@ -44,6 +44,13 @@ def delete_allowed(
         wait_until_gone(ctx, objects)
 
 
+def delete_without_dependents(ctx: Context, obj: Object) -> None:
+    """The garbage collector takes nothing with it. Does not wait."""
+    for kept in review(ctx, [obj], Request(purge=True, is_subject=True)).kept:
+        raise BringupError(Reason.STILL_NEEDED, f"{Ref.of(obj)} has to stay, since {kept.why}.")
+    _delete(ctx, obj, orphan=True)
+
+
 def _release(ctx: Context, dependent: Dependent) -> None:
     def without_owner(live: Object) -> Object:
         others = [owner for owner in owners_of(live) if owner["uid"] != dependent.reference["uid"]]
@@ -52,8 +59,8 @@ def _release(ctx: Context, dependent: Dependent) -> None:
     edit(ctx, Ref.of(dependent.obj), without_owner)
 
 
-def _delete(ctx: Context, obj: Object) -> None:
+def _delete(ctx: Context, obj: Object, *, orphan: bool = False) -> None:
     if not is_deleting(obj):
-        retry_while_webhook_down(ctx, lambda: ctx.cluster.delete(obj))
+        retry_while_webhook_down(ctx, lambda: ctx.cluster.delete(obj, orphan=orphan))
         ctx.record(Change(Ref.of(obj), obj, None))
     ctx.outcome.expect(Ref.of(obj), Expectation(obj, None))

@@ -14,12 +14,10 @@ from ..._core.rules.status import Status, failed
 from .grace_periods import MAY_HEAL_SECONDS
 
 OLM_NAMESPACES = ("openshift-operator-lifecycle-manager", "olm")
+V1_NAMESPACES = ("olmv1-system", "openshift-operator-controller", "openshift-catalogd")
 # The namespaces and the label selector of each API's Deployments.
 V0_CONTROLLERS = OLM_NAMESPACES, "app in (catalog-operator,olm-operator)"
-V1_CONTROLLERS = (
-    ("olmv1-system", "openshift-operator-controller", "openshift-catalogd"),
-    "app.kubernetes.io/name in (operator-controller,catalogd)",
-)
+V1_CONTROLLERS = V1_NAMESPACES, "app.kubernetes.io/name in (operator-controller,catalogd)"
 
 
 def controller_down(

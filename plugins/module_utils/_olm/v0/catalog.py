@@ -50,8 +50,12 @@ def catalog_spec(options: CatalogOptions) -> Object:
     return {key: value for key, value in spec.items() if value}
 
 
+def catalog_ref(options: CatalogOptions, ctx: Context) -> Ref:
+    return CATALOG.ref(options.name, options.namespace or _global_namespace(ctx))
+
+
 def check(options: CatalogOptions, ctx: Context) -> CheckedCatalog:
-    ref = CATALOG.ref(options.name, options.namespace or _global_namespace(ctx))
+    ref = catalog_ref(options, ctx)
     if options.state == "absent":
         return CheckedCatalog(options, ref)
     try:

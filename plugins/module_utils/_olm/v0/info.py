@@ -9,7 +9,7 @@ from ..._base.objects import Object, dig, name_of, namespace_of
 from ..._base.snapshot import ClusterSnapshot
 from ..._core.context import Context
 from ..._core.rules.status import State, Status, StatusHistory, worst
-from ..options import OperatorInfoOptions
+from ..options import V0, OperatorInfoOptions
 from ..results import OperatorInfoResult
 from .rules import diagnosis, install_status, package_server, subscription_fields
 from .rules.csv import NOT_COPIED, bundle_of, package_of
@@ -18,15 +18,13 @@ from .rules.namespace_state import NamespaceState, package_in
 from .rules.plans import pending_upgrade
 
 
-def run(options: OperatorInfoOptions, ctx: Context) -> None:
-    package, namespace = options.name, options.namespace
-    installed = bool(ctx.cluster.resource(SUBSCRIPTION))
-    result = ctx.result(OperatorInfoResult)
-    result.olm_installed, result.operators, result.packages = installed, [], []
-    if not installed:
-        return
+def run(options: OperatorInfoOptions, ctx: Context, *, lists_packages: bool) -> None:
+    """Adds to what the result has already."""
+    package, namespace, result = options.name, options.namespace, ctx.result(OperatorInfoResult)
     with ctx.snapshot() as snapshot:
-        result.operators = list(_operators(package, namespace, snapshot))
+        result.operators += _operators(package, namespace, snapshot)
+        if not lists_packages:
+            return
         query = package_server.package_query(package, namespace)
         if package and package_server.lacks_package_server(snapshot, query):
             ctx.outcome.add_unverified(f"{package_server.NO_PACKAGE_SERVER}, so what the catalogs offer is unknown.")
@@ -34,7 +32,7 @@ def run(options: OperatorInfoOptions, ctx: Context) -> None:
             ctx.warn_unverified(down.message)
         elif package:
             result.packages = [
-                catalog_package.as_result()
+                {**catalog_package.as_result(), "olm_api": V0}
                 for catalog_package in package_server.find_package(snapshot, package, namespace)
             ]
 
@@ -75,6 +73,7 @@ def _row(
     fields = subscription_fields.read(subscription)
     return {
         "name": desired.package,
+        "olm_api": V0,
         "namespace": desired.namespace,
         "subscription": subscription and name_of(subscription),
         "channel": fields["channel"],

@@ -1,0 +1,144 @@
+"""Chooses between OLM v0 and OLM v1 for a task."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from .._base.errors import BringupError, Reason, invalid
+from .._base.kinds import CATALOG, CLUSTER_CATALOG, CLUSTER_EXTENSION, SUBSCRIPTION
+from .._base.objects import Object, Ref, is_deleting
+from .._core.context import Context
+from .migration.record import Record, find_record
+from .options import V0, V1, CatalogOptions, OperatorInfoOptions, OperatorOptions
+from .v0 import catalog as v0_catalog
+from .v0.lookup import find_subscription
+from .v1 import catalog as v1_catalog
+from .v1.lookup import extensions, find_extension
+from .v1.remove import has_leftovers
+from .v1.rules.extension import is_unfinished, namespace_in, package_of
+
+
+class Choice(NamedTuple):
+    api: str
+    migrates_from: Object | None = None  # The Subscription that has to make way.
+    record: Record | None = None  # Of a migration that has not ended.
+
+
+def operator_api(options: OperatorOptions, ctx: Context) -> Choice:
+    extension = extension_of(options, ctx)
+    if options.migrate or is_unfinished(extension):
+        namespace = namespace_in(extension) if extension else options.namespace
+        if record := find_record(options.name, namespace, ctx):
+            return _during_migration(options, record)
+    if options.olm_api == V1:
+        return _asked_for_v1(options, extension, ctx)
+    if extension and not _subscription(options, ctx):
+        if options.olm_api == V0:
+            raise BringupError(
+                Reason.ALREADY_INSTALLED,
+                f"{options.name} is managed by OLM v1, through {Ref.of(extension)}. Leave `olm_api` out. To go back "
+                "to OLM v0, first remove it with `olm_api: v1` and `state: absent`, which keeps its data.",
+            )
+        return Choice(V1)
+    api = options.olm_api or (V1 if _was_removed_from_v1(options, ctx) else default_api(ctx))
+    if api == V0 and options.service_account and options.state != "absent":
+        raise invalid(f"`service_account` is for OLM v1, and {options.name} would go to OLM v0. Set `olm_api: v1`.")
+    return Choice(api)
+
+
+def catalog_api(options: CatalogOptions, ctx: Context) -> str:
+    if options.olm_api:
+        return options.olm_api
+    if any(getattr(options, option) for option in v1_catalog.V0_OPTIONS):
+        return default_api(ctx)
+    with ctx.snapshot() as snapshot:
+        has_v1 = snapshot.find_if_allowed(CLUSTER_CATALOG, name=options.name)
+        if has_v1 and not snapshot.find(CATALOG, v0_catalog.catalog_ref(options, ctx).namespace, name=options.name):
+            return V1
+    return default_api(ctx)
+
+
+def operator_info_apis(options: OperatorInfoOptions, ctx: Context) -> tuple[list[str], str]:
+    """The OLMs whose operators to report, and the one in whose catalogs to look for the package."""
+    kinds = {V0: SUBSCRIPTION, V1: CLUSTER_EXTENSION}
+    served = [api for api, kind in kinds.items() if options.olm_api in ("", api) and ctx.cluster.resource(kind)]
+    if len(served) < len(kinds):
+        return served, next(iter(served), V0)
+    listed = _extensions_if_allowed(ctx)
+    if listed is None:
+        ctx.outcome.add_unverified("This user may not list ClusterExtensions, so operators on OLM v1 are left out.")
+        return [V0], V0
+    return served, V1 if options.name in map(package_of, listed) else V0
+
+
+def default_api(ctx: Context) -> str:
+    """With neither, it is v0 that says what is missing."""
+    return V0 if ctx.cluster.resource(SUBSCRIPTION) or not ctx.cluster.resource(CLUSTER_EXTENSION) else V1
+
+
+def _extensions_if_allowed(ctx: Context) -> list[Object] | None:
+    """Until the task has changed something, all its items share one list."""
+    with ctx.locks[CLUSTER_EXTENSION.kind]:
+        if _extensions_if_allowed not in ctx.cache or ctx.outcome.task_changes:
+            try:
+                ctx.cache[_extensions_if_allowed] = extensions(ctx)
+            except BringupError as error:
+                if error.reason is not Reason.FORBIDDEN:
+                    raise
+                ctx.cache[_extensions_if_allowed] = None
+        listed: list[Object] | None = ctx.cache[_extensions_if_allowed]
+        return listed
+
+
+def extension_of(options: OperatorOptions, ctx: Context) -> Object | None:
+    extension = find_extension(options, _extensions_if_allowed(ctx) or [])
+    if extension and options.state == "absent":
+        return extension if options.namespace in ("", namespace_in(extension)) else None
+    return None if extension and is_deleting(extension) and options.olm_api == V0 else extension
+
+
+def _subscription(options: OperatorOptions, ctx: Context) -> Object | None:
+    with ctx.snapshot() as snapshot:
+        if snapshot.find_if_allowed(SUBSCRIPTION, options.namespace) is None:
+            return None
+        # Whether the name is free matters only to a new Subscription.
+        return find_subscription(replace(options, state="absent"), snapshot)
+
+
+def _during_migration(options: OperatorOptions, record: Record) -> Choice:
+    if options.olm_api == V0 and options.state != "absent":
+        raise BringupError(
+            Reason.ALREADY_INSTALLED,
+            f"The migration of {options.name} to OLM v1 was interrupted. Run the task without `olm_api: v0` to end it.",
+        )
+    return Choice(V1, record=record)
+
+
+def _asked_for_v1(options: OperatorOptions, extension: Object | None, ctx: Context) -> Choice:
+    if extension:
+        return Choice(V1)
+    subscription = _subscription(options, ctx)
+    if subscription is None and options.state != "absent":  # A ClusterExtension would fight one in any namespace.
+        subscription = _subscription(replace(options, namespace=""), ctx)
+    if subscription is None:
+        return Choice(V1)
+    if not options.migrate:
+        raise BringupError(
+            Reason.ALREADY_INSTALLED,
+            f"{options.name} is managed by OLM v0, through {Ref.of(subscription)}. Set `migrate: true` to move it to "
+            "OLM v1 with its data, or leave `olm_api` out.",
+        )
+    return Choice(V0) if options.state == "absent" else Choice(V1, migrates_from=subscription)
+
+
+def _was_removed_from_v1(options: OperatorOptions, ctx: Context) -> bool:
+    """Whether a removal has only what an earlier one left on OLM v1 to deal with."""
+    if options.state != "absent" or not ctx.cluster.resource(CLUSTER_EXTENSION):
+        return False
+    try:
+        return has_leftovers(options, ctx) and not _subscription(options, ctx)
+    except BringupError as error:
+        if error.reason is not Reason.FORBIDDEN:
+            raise
+        return False

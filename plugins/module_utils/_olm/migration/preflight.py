@@ -1,0 +1,126 @@
+"""Lists every reason why an operator cannot move from OLM v0 to OLM v1. Writes nothing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..._base.errors import BringupError, Problems, Reason, SeveralErrors
+from ..._base.kinds import CSV, OPERATOR_GROUP
+from ..._base.objects import Object, name_of, namespace_of
+from ..._base.text import listing
+from ..._core.context import Context
+from ..._core.mode import NotYetError
+from ..options import OperatorOptions
+from ..resources import check_afterwards
+from ..v0.rules import operator_groups, subscription_fields
+from ..v0.rules.csv import NOT_COPIED, bundle_of, package_of
+from ..v0.rules.namespace_state import NamespaceState, package_in
+from ..v0.running import subscribed_channel
+from ..v1.catalogd import UnreadableCatalogError
+from ..v1.lookup import capabilities, look_up
+from ..v1.packages import list_catalogs, named
+from ..v1.preflight import CheckedExtension, UnverifiedExtension, check_lookup
+from ..v1.rules.route import choose_route
+from .record import Record, check_record
+from .rules import steps
+from .rules.obstacles import obstacles, obstacles_in_csv
+
+
+@dataclass(frozen=True)
+class CheckedMigration:
+    options: OperatorOptions
+    record: Record
+
+
+def check(options: OperatorOptions, subscription: Object, ctx: Context) -> CheckedMigration | UnverifiedExtension:
+    problems, namespace = Problems(), namespace_of(subscription)
+    with ctx.snapshot() as snapshot:
+        observed = NamespaceState(snapshot, namespace)
+        everywhere = snapshot.find_if_allowed(CSV, selector=NOT_COPIED) or []
+        others = [csv for csv in everywhere if package_of(csv) == options.name and namespace_of(csv) != namespace]
+        found, csv = list(obstacles(options, subscription, observed, others)), observed.installed(options.name)
+        if csv is None:
+            raise SeveralErrors(found) if len(found) > 1 else found[0]
+        for problem in found:
+            problems.add(problem)
+        record = Record(steps.as_declared(subscription), bundle_of(csv))
+        watched, unverified = _watched_now(observed), None
+        with problems.catch():
+            _check_way_back(record, observed, ctx)
+        for obj in (subscription, csv):
+            with problems.catch():
+                ctx.cluster.delete(obj, dry_run=True)
+    with problems.catch():
+        check_record(record, ctx)
+    with problems.catch():
+        try:
+            _check_on_v1(options, record, csv, watched, ctx)
+        except NotYetError as error:
+            unverified = UnverifiedExtension(options, str(error))
+    problems.raise_any()
+    return unverified or CheckedMigration(options, record)
+
+
+def options_on_v1(options: OperatorOptions, record: Record, ctx: Context) -> OperatorOptions:
+    """Without `source`, a ClusterCatalog with the name of the Subscription's catalog comes first."""
+    source = options.source
+    if not source:
+        try:
+            found = named(list_catalogs(ctx), subscription_fields.read(record.subscription)["source"])
+        except UnreadableCatalogError:
+            found = []
+        source = name_of(found[0]) if found else ""
+    return steps.on_v1(options, record.subscription, source)
+
+
+def check_pinned_install(options: OperatorOptions, record: Record, ctx: Context) -> CheckedExtension:
+    pinned = steps.at_running_version(options_on_v1(options, record, ctx), record.bundle)
+    return check_lookup(look_up(pinned, ctx), ctx, leaving=[CSV.ref(record.bundle.csv, record.namespace)])
+
+
+def _check_on_v1(options: OperatorOptions, record: Record, csv: Object, watched: frozenset[str], ctx: Context) -> None:
+    problems, final = Problems(), options_on_v1(options, record, ctx)
+    can_do = capabilities(ctx)
+    will_watch = min(options.target_namespaces or (), default="") if can_do.can_watch_one_namespace else ""
+    with problems.catch():
+        checked = check_pinned_install(options, record, ctx)
+        will_watch = checked.watched
+        choose_route(final, {"spec": checked.spec}, record.bundle, checked.lookup.offered)
+    for problem in obstacles_in_csv(csv, will_watch, can_do):
+        problems.add(problem)
+    with problems.catch():
+        check_afterwards(final, record.namespace, None, ctx)
+    problems.raise_any()
+    if watched and not will_watch:
+        ctx.outcome.warn(
+            f"{options.name} watches {operator_groups.describe(watched)} on OLM v0. On OLM v1 it watches all "
+            "namespaces, and has its rights in all of them."
+        )
+
+
+def _watched_now(observed: NamespaceState) -> frozenset[str]:
+    groups = observed.snapshot.find(OPERATOR_GROUP, observed.namespace)
+    return frozenset(name for group in groups for name in operator_groups.targets_of(group))
+
+
+def _check_way_back(record: Record, observed: NamespaceState, ctx: Context) -> None:
+    package = package_in(record.subscription)
+    channel = subscribed_channel(record.subscription, observed.snapshot)
+    if channel is None:
+        ctx.warn_unverified(f"Whether OLM v0 could install {record.bundle.csv} again, should OLM v1 fail, is unknown.")
+    elif channel.lacks(record.bundle.csv):
+        raise BringupError(
+            Reason.VERSION_NOT_FOUND,
+            f"OLM v0's catalog no longer has {record.bundle.csv}, so {package} could not go back if OLM v1 failed to "
+            "install it. Upgrade it on OLM v0 first.",
+        )
+    waiting = [
+        package_in(each)
+        for each in observed.subscriptions.values()
+        if package_in(each) != package and observed.plans_for(observed.next_csv(each), approved=False)
+    ]
+    if waiting:
+        ctx.outcome.warn(
+            f"Should {package} have to go back to OLM v0, its InstallPlan would also upgrade {listing(waiting)}. "
+            "That is approved only for packages in `allow_upgrades`."
+        )

@@ -1,0 +1,60 @@
+"""Hands what an earlier install left, above all its CRDs, over to a ClusterExtension."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+
+from ..._base.errors import BringupError, Problems, Reason
+from ..._base.kinds import CRD, CSV
+from ..._base.objects import Object, Ref, dig, is_deleting, name_of, owners_of
+from ..._core.context import Context
+from ..._core.edit import edit
+from .rules import adoption
+
+
+def check_adoption(
+    ctx: Context, refs: Iterable[Ref], extension: Ref, namespace: str, leaving: Collection[Ref] = ()
+) -> None:
+    """`leaving` are the CSVs and the ClusterExtension that go before the objects are handed over."""
+    problems = Problems()
+    for obj in _to_hand_over(ctx, refs, extension, namespace):
+        if owner := _owner(ctx, obj, leaving):
+            message = f"{extension} needs {Ref.of(obj)}, which belongs to {owner}. Remove that first."
+            problems.add(BringupError(Reason.ALREADY_INSTALLED, message))
+    problems.raise_any()
+
+
+def adopt(ctx: Context, refs: Iterable[Ref], extension: Ref, namespace: str) -> None:
+    """What has another owner is left alone, and OLM then names it."""
+    for obj in _to_hand_over(ctx, refs, extension, namespace):
+        if not _owner(ctx, obj, ()):
+            edit(ctx, Ref.of(obj), lambda live: adoption.handed_over(live, extension.name, namespace))
+
+
+def _to_hand_over(ctx: Context, refs: Iterable[Ref], extension: Ref, namespace: str) -> list[Object]:
+    found = filter(None, ctx.each(lambda ref: _get_if_allowed(ctx, ref), [ref for ref in refs if ref.name]))
+    return [
+        obj for obj in found if not is_deleting(obj) and not adoption.is_handed_over(obj, extension.name, namespace)
+    ]
+
+
+def _get_if_allowed(ctx: Context, ref: Ref) -> Object | None:
+    try:
+        return ctx.cluster.get(ref, metadata_only=True)
+    except BringupError as error:
+        if error.reason is not Reason.FORBIDDEN:
+            raise
+        return None  # A user who brings an account for the installer needs no rights on the bundle's objects.
+
+
+def _owner(ctx: Context, obj: Object, leaving: Collection[Ref]) -> str:
+    gone = {(ref.kind, ref.name) for ref in leaving}
+    if owners_of(obj) and all((owner["kind"], owner["name"]) in gone for owner in owners_of(obj)):
+        return ""
+    if CRD.matches(obj):  # OLM v0 sets no owner on a CRD.
+        with ctx.snapshot() as snapshot:
+            for csv in snapshot.find_if_allowed(CSV, selector="!olm.copiedFrom") or []:
+                owned = [crd["name"] for crd in dig(csv, "spec", "customresourcedefinitions", "owned", default=[])]
+                if name_of(obj) in owned and Ref.of(csv) not in leaving:
+                    return str(Ref.of(csv))
+    return adoption.other_owner(obj)

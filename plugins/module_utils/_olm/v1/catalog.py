@@ -1,0 +1,100 @@
+"""olm_catalog on OLM v1: applies or removes a ClusterCatalog, and waits until it serves."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+
+from ..._base.errors import BringupError, Problems, Reason
+from ..._base.kinds import CLUSTER_CATALOG
+from ..._base.objects import Object, Ref
+from ..._base.snapshot import ClusterSnapshot
+from ..._base.text import listing
+from ..._core.applying.apply import commit, plan
+from ..._core.applying.steps import Step
+from ..._core.context import Context
+from ..._core.deleting.deletion import delete
+from ..._core.mode import NotYetError
+from ..._core.rules.status import Status, StatusHistory, failed
+from ..._core.waiting.wait import wait
+from ..options import CatalogOptions
+from ..results import CatalogResult
+from .catalogd import UnreadableCatalogError, read_catalog
+from .lookup import extensions, require_v1
+from .rules.capabilities import unsupported
+from .rules.catalog_status import catalog_status
+from .rules.extension import catalog_of
+
+V0_OPTIONS = ("address", "secrets", "pod_config")
+MINUTES = {"ms": 1 / 60000, "s": 1 / 60, "m": 1, "h": 60}
+
+
+@dataclass(frozen=True)
+class CheckedClusterCatalog:
+    options: CatalogOptions
+    step: Step | None = None
+
+
+def cluster_catalog(options: CatalogOptions) -> Object:
+    image: Object = {"ref": options.image}
+    if options.poll_interval:
+        parts = re.findall(r"([\d.]+)(ms|s|m|h)", options.poll_interval)
+        image["pollIntervalMinutes"] = max(1, math.ceil(sum(float(amount) * MINUTES[unit] for amount, unit in parts)))
+    spec: Object = {"source": {"type": "Image", "image": image}}
+    if options.priority is not None:
+        spec["priority"] = options.priority
+    return CLUSTER_CATALOG.ref(options.name).new(spec=spec)
+
+
+def check(options: CatalogOptions, ctx: Context) -> CheckedClusterCatalog:
+    if options.state == "absent":
+        return CheckedClusterCatalog(options)
+    problems = Problems()
+    for option in (option for option in V0_OPTIONS if getattr(options, option)):
+        problems.add(unsupported(f"OLM v1 cannot give the catalog {options.name} the option `{option}`."))
+    problems.raise_any()
+    try:
+        require_v1(ctx)
+    except NotYetError as error:
+        ctx.warn_unverified(str(error))
+    return CheckedClusterCatalog(options, plan(ctx, cluster_catalog(options), force_conflicts=options.force_conflicts))
+
+
+def run(checked: CheckedClusterCatalog, ctx: Context) -> None:
+    options, ref, result = checked.options, CLUSTER_CATALOG.ref(checked.options.name), ctx.result(CatalogResult)
+    result.namespace, result.packages = None, []
+    if checked.step is None:
+        _remove(options, ref, ctx)
+        return
+    commit(ctx, checked.step)
+    if not options.wait or ctx.is_predicted(ref):
+        return
+
+    def evaluate(snapshot: ClusterSnapshot, _history: StatusHistory) -> list[Status]:
+        catalog = snapshot.get(ref)
+        if catalog is None:
+            return [failed(ref, Reason.NOT_FOUND, f"{ref} was deleted while we waited for it. Run the task again.", 3)]
+        return [catalog_status(catalog, snapshot, options.failure_grace)]
+
+    wait(ctx, evaluate)
+    try:
+        result.packages = sorted(read_catalog(ctx, ctx.cluster.get(ref) or checked.step.outcome, []).names)
+    except UnreadableCatalogError as error:
+        ctx.outcome.add_unverified(f"The packages of {ref} could not be listed. {error.message}")
+        return
+    if not result.packages:
+        raise BringupError(
+            Reason.CATALOG_UNAVAILABLE, f"{ref} serves, but lists no package. Check that its image is not empty."
+        )
+
+
+def _remove(options: CatalogOptions, ref: Ref, ctx: Context) -> None:
+    live = ctx.cluster.get(ref)
+    if live is None:
+        return
+    if users := [Ref.of(each) for each in extensions(ctx) if catalog_of(each) == ref.name]:
+        ctx.outcome.warn(
+            f"Without {ref}, OLM can neither upgrade nor repair {listing(users)}. The operators keep running."
+        )
+    delete(ctx, [live], await_gone=options.wait)

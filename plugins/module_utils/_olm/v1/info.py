@@ -1,0 +1,92 @@
+"""olm_operator_info on OLM v1: reports on the ClusterExtensions, and on a package in the ClusterCatalogs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ..._base.objects import Object, Ref, condition, name_of
+from ..._base.snapshot import ClusterSnapshot
+from ..._core.context import Context
+from ..._core.rules.status import State, StatusHistory, worst
+from ..options import V1, OperatorInfoOptions
+from ..results import OperatorInfoResult
+from .catalogd import UnreadableCatalogError, read_catalog
+from .lookup import extensions
+from .packages import list_catalogs
+from .rules import extension as fields
+from .rules import install_status
+from .rules.catalog_status import is_serving
+from .rules.diagnosis import diagnose
+from .rules.route import Offered, pending_upgrade
+
+
+def run(options: OperatorInfoOptions, ctx: Context, *, lists_packages: bool) -> None:
+    """Adds to what the result has already."""
+    result = ctx.result(OperatorInfoResult)
+    found = [
+        each
+        for each in extensions(ctx)
+        if options.name in ("", fields.package_of(each)) and options.namespace in ("", fields.namespace_in(each))
+    ]
+    # Only a pinned operator can have a pending upgrade.
+    asked_for = options.name if lists_packages else ""
+    packages = {asked_for, *(fields.package_of(each) for each in found if fields.pin_of(each))} - {""}
+    try:
+        offers = list(offered_packages(ctx, sorted(packages)))
+    except UnreadableCatalogError as error:
+        ctx.outcome.add_unverified(f"What the ClusterCatalogs offer is unknown. {error.message}")
+        offers = []
+    with ctx.snapshot() as snapshot:
+        result.operators += [_row(extension, offers, snapshot) for extension in found]
+    result.packages += [{**each.package.as_result(), "olm_api": V1} for each in offers if each.graph.name == asked_for]
+
+
+def offered_packages(ctx: Context, packages: Sequence[str]) -> Iterator[Offered]:
+    """These packages in each catalog that has them, with all of their channels."""
+    for catalog in filter(is_serving, list_catalogs(ctx) if packages else []):
+        for graph in filter(None, map(read_catalog(ctx, catalog, packages).package, packages)):
+            package = graph.as_catalog_package(Ref.of(catalog))
+            yield Offered(graph, package, list(package.channels))
+
+
+def followed_by(extension: Object, offers: Sequence[Offered]) -> Offered | None:
+    """The offer that the ClusterExtension takes its versions from, with the channels that it follows."""
+    for each in offers:
+        if each.graph.name == fields.package_of(extension) and fields.catalog_of(extension) in (
+            "",
+            each.package.catalog.name,
+        ):
+            channels = [name for name in each.channels if name in (fields.channels_of(extension) or each.channels)]
+            return Offered(each.graph, each.package, channels)
+    return None
+
+
+def _row(extension: Object, offers: Sequence[Offered], snapshot: ClusterSnapshot) -> Object:
+    installed, progress = fields.installed_bundle(extension), condition(extension, "Progressing")
+    is_retrying = progress.get("reason") not in (None, "Succeeded")
+    if is_retrying:
+        deployments = install_status.deployment_statuses(extension, snapshot, 120) if installed else []
+        runs = installed is not None and all(each.state is State.READY for each in deployments)
+        status, health = diagnose(extension), "blocked" if runs else "failed"
+    else:
+        desired = install_status.DesiredExtension(Ref.of(extension))
+        status = worst(install_status.evaluate(desired, snapshot, StatusHistory()))
+        health = "healthy" if status.state is State.READY else status.state.value
+    return {
+        "name": fields.package_of(extension),
+        "olm_api": V1,
+        "namespace": fields.namespace_in(extension),
+        "subscription": name_of(extension),
+        "channel": ", ".join(fields.channels_of(extension)) or None,
+        "source": fields.catalog_of(extension) or None,
+        "source_namespace": None,
+        "approval": fields.approval_of(extension),
+        "csv": installed and installed.csv,
+        "version": installed and installed.version,
+        "phase": condition(extension, "Installed").get("reason"),
+        "health": health,
+        "healthy": health in ("healthy", "blocked"),
+        "reason": status.reason and status.reason.value,
+        "msg": status.message,
+        "pending_upgrade": pending_upgrade(extension, installed, followed_by(extension, offers)),
+    }

@@ -1,0 +1,150 @@
+"""Finds an operator's package in the ClusterCatalogs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..._base.errors import BringupError, Reason
+from ..._base.kinds import CLUSTER_CATALOG
+from ..._base.objects import Object, Ref, dig, labels_of, name_of
+from ..._base.snapshot import ClusterSnapshot, Query, selector_of
+from ..._base.text import is_or_are, listing, nearest
+from ..._core.context import Context
+from ..._core.mode import NotYetError
+from ..._core.rules.criteria import selects
+from ..._core.rules.status import Status, StatusHistory
+from ..._core.waiting.wait import WithoutWaiting, wait
+from ..options import OperatorOptions
+from ..rules.file_catalog import PackageGraph
+from .catalogd import UnreadableCatalogError, read_catalog
+from .rules import extension as fields
+from .rules.catalog_status import catalog_status, is_serving, is_switched_off
+from .rules.route import Offered
+
+OPENSHIFT_PREFIX = "openshift-"  # OpenShift has the CatalogSource redhat-operators as openshift-redhat-operators.
+
+
+def look_in_catalogs(options: OperatorOptions, existing: Object | None, ctx: Context) -> tuple[str, Offered | None]:
+    catalog = options.source or fields.catalog_of(existing)
+    try:
+        catalogs = _candidates(options, existing, ctx)
+        catalog = name_of(catalogs[0]) if catalog else ""
+        catalog, graph = _find_package(options, catalogs, ctx, waits=not _asks_nothing_new(options, existing))
+    except (UnreadableCatalogError, NotYetError) as error:
+        ctx.warn_unverified(
+            f"The package, channel, versions, install modes and CRDs of {options.name} were not checked. {error}"
+        )
+        return catalog, None
+    except BringupError as error:
+        # A catalog that is down or has dropped the package need not fail a task that asks for nothing new.
+        is_about_catalog = error.reason in (
+            Reason.CATALOG_NOT_FOUND,
+            Reason.CATALOG_UNAVAILABLE,
+            Reason.PACKAGE_NOT_FOUND,
+            Reason.AMBIGUOUS_PACKAGE,
+        )
+        if not (is_about_catalog and _asks_nothing_new(options, existing)):
+            raise
+        ctx.warn_unverified(f"Upgrades of {options.name} could not be checked. {error.message}")
+        return fields.catalog_of(existing), None
+    package = graph.as_catalog_package(CLUSTER_CATALOG.ref(catalog))
+    if existing and not options.channel:
+        followed = [name for name in fields.channels_of(existing) or package.channels if name in package.channels]
+        channels = followed or [package.channel(fields.channels_of(existing)[0]).name]
+    else:
+        channels = [package.channel(options.channel).name]
+    return catalog, Offered(graph, package, channels)
+
+
+def _asks_nothing_new(options: OperatorOptions, existing: Object | None) -> bool:
+    installed = fields.installed_bundle(existing)
+    if installed is None or options.state != "present" or options.approval not in ("", fields.approval_of(existing)):
+        return False
+    is_same_channel = not options.channel or fields.channels_of(existing) == [options.channel]
+    is_same_catalog = not options.source or fields.catalog_of(existing) in (
+        options.source,
+        OPENSHIFT_PREFIX + options.source,
+    )
+    is_same_version = options.version.removeprefix("v") in ("", installed.version) and options.pinned_csv in (
+        "",
+        installed.csv,
+    )
+    return is_same_channel and is_same_catalog and is_same_version
+
+
+def named(catalogs: Sequence[Object], source: str) -> list[Object]:
+    by_name = {name_of(catalog): catalog for catalog in catalogs}
+    return [by_name[name] for name in (source, OPENSHIFT_PREFIX + source) if name in by_name][:1]
+
+
+def list_catalogs(ctx: Context) -> list[Object]:
+    try:
+        return list(ctx.cluster.each(Query(CLUSTER_CATALOG)))
+    except BringupError as error:
+        raise (
+            UnreadableCatalogError(error.reason, error.message) if error.reason is Reason.FORBIDDEN else error
+        ) from None
+
+
+def _candidates(options: OperatorOptions, existing: Object | None, ctx: Context) -> list[Object]:
+    """The catalogs that the package may come from."""
+    catalogs, source = list_catalogs(ctx), options.source or fields.catalog_of(existing)
+    if source:
+        chosen = named(catalogs, source)
+    else:
+        selector = selector_of({"spec": {"selector": fields.selector_in(existing)}})
+        chosen = [each for each in catalogs if selects(selector, labels_of(each)) and not is_switched_off(each)]
+    if chosen:
+        return chosen
+    problem = f"The cluster has no ClusterCatalog to get {options.name} from."
+    if catalogs and source:
+        known = is_or_are("catalog", map(name_of, catalogs))
+        problem = f'There is no ClusterCatalog "{source}" to get {options.name} from. The {known}.'
+    message = f"{problem} Correct `source`, or add the catalog with olm_catalog and `olm_api: v1`."
+    if not existing:
+        ctx.mode.stop_predicting(message)
+    raise BringupError(Reason.CATALOG_NOT_FOUND, message)
+
+
+def _find_package(
+    options: OperatorOptions, catalogs: Sequence[Object], ctx: Context, *, waits: bool
+) -> tuple[str, PackageGraph]:
+    """Among the catalogs that have it, OLM takes the one of the highest priority."""
+    for catalog in catalogs:
+        if ctx.is_predicted(Ref.of(catalog)):
+            ctx.mode.stop_predicting(f"What {Ref.of(catalog)} will offer is not known yet.")
+    contents = {name_of(each): read_catalog(ctx, each, [options.name]) for each in catalogs if is_serving(each)}
+    graphs = {name: graph for name, content in contents.items() if (graph := content.package(options.name))}
+    priorities = {
+        name_of(each): dig(each, "spec", "priority", default=0) for each in catalogs if name_of(each) in graphs
+    }
+    best = sorted(name for name, priority in priorities.items() if priority == max(priorities.values()))
+    if len(best) > 1:
+        message = f"Package {options.name} is offered by the catalogs {listing(best)}. Choose one with `source`."
+        raise BringupError(Reason.AMBIGUOUS_PACKAGE, message)
+    if best:
+        return best[0], graphs[best[0]]
+    similar = nearest(options.name, {name for content in contents.values() for name in content.names})
+    hint = f" The {is_or_are('nearest name', similar)}." if similar else ""
+    if silent := [Ref.of(each) for each in catalogs if name_of(each) not in contents]:
+        problem = f'Package "{options.name}" is in no catalog that serves now.{hint}'
+        if not waits:
+            raise BringupError(Reason.CATALOG_UNAVAILABLE, f"{problem} Check {listing(silent)}.")
+        _await_catalogs(silent, problem, options, ctx)
+        names = set(map(name_of, catalogs))
+        return _find_package(options, [each for each in list_catalogs(ctx) if name_of(each) in names], ctx, waits=False)
+    problem = f'There is no package "{options.name}" in {listing(contents)}.{hint}'
+    message = f"{problem} Correct `name`, or add the catalog that has it."
+    if ctx.after_changes or not (similar or options.source):  # It may be in a catalog that an earlier task adds.
+        ctx.mode.stop_predicting(message)
+    raise BringupError(Reason.PACKAGE_NOT_FOUND, message)
+
+
+def _await_catalogs(refs: Sequence[Ref], problem: str, options: OperatorOptions, ctx: Context) -> None:
+    def evaluate(snapshot: ClusterSnapshot, _history: StatusHistory) -> list[Status]:
+        return [catalog_status(each, snapshot, options.failure_grace) for each in filter(None, map(snapshot.get, refs))]
+
+    try:
+        wait(ctx, evaluate, without_waiting=WithoutWaiting.WAIT)
+    except BringupError as error:
+        raise BringupError(error.reason, f"{problem} {error.message}") from None

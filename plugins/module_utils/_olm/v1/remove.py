@@ -1,0 +1,218 @@
+"""olm_operator on OLM v1, with `state: absent`.
+
+A ClusterExtension owns its CRDs, so an ordinary delete would take all custom resources. We delete it without its
+dependents, and then those that may go. Our finalizer keeps it in sight until that is done, so that the next run can
+finish a removal that was killed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..._base.changes import Change
+from ..._base.errors import BringupError, Reason
+from ..._base.kinds import CLUSTER_EXTENSION, CRD, NAMESPACE
+from ..._base.objects import Object, Ref, annotations_of, dig, is_deleting, merged, name_of, owners_of
+from ..._base.ownership import CREATED, created_by_us, created_for
+from ..._base.snapshot import ClusterSnapshot, Query
+from ..._base.text import listing
+from ..._core.context import Context
+from ..._core.deleting.custom_resources import objects_of
+from ..._core.deleting.deletion import delete, delete_allowed, delete_without_dependents
+from ..._core.deleting.guard import review
+from ..._core.deleting.leftovers import keep, report_kept
+from ..._core.deleting.removal import check_removal, remove_namespaces
+from ..._core.edit import edit
+from ..._core.rules.protection import WITHOUT_PURGE, Request
+from ..._core.rules.status import Status, StatusHistory, waiting
+from ..._core.waiting.gone import wait_until_gone
+from ..._core.waiting.wait import WithoutWaiting, wait
+from ..kept_crds import keep_crds
+from ..options import OperatorOptions
+from ..results import OperatorResult
+from ..rules.controllers import V1_CONTROLLERS, controller_down
+from .installer import Installer
+from .lookup import extensions, find_extension
+from .owned import owned_crds, owned_objects, release_secrets
+from .rules import extension as fields
+from .rules.adoption import PACKAGE, RELEASE_NAMESPACE
+
+FINALIZER = "bringup.operators/removal"
+CONTROLLER_GRACE = 30
+
+
+@dataclass(frozen=True)
+class CheckedExtensionRemoval:
+    options: OperatorOptions
+    extension: Object | None = None
+    namespace: str = ""  # Empty if there is no trace of the operator.
+
+
+def check(options: OperatorOptions, ctx: Context) -> CheckedExtensionRemoval:
+    extension = find_extension(options, extensions(ctx))
+    if extension is None or options.namespace not in ("", fields.namespace_in(extension)):
+        return CheckedExtensionRemoval(options, None, "" if extension else _namespace_with_leftovers(options, ctx))
+    for kept in review(ctx, [extension], Request(purge=True, is_subject=True)).kept:
+        message = f"{options.name} cannot be removed: {Ref.of(extension)} has to stay, since {kept.why}."
+        raise BringupError(Reason.STILL_NEEDED, message)
+    ctx.cluster.require_permission("delete", CLUSTER_EXTENSION, "", name=name_of(extension))
+    check_removal(ctx, _parts(extension, ctx), Request(leaving=[Ref.of(extension)], is_subject=True))
+    return CheckedExtensionRemoval(options, extension, fields.namespace_in(extension))
+
+
+def run(checked: CheckedExtensionRemoval, ctx: Context) -> None:
+    options, extension, namespace = checked.options, checked.extension, checked.namespace
+    result = ctx.result(OperatorResult)
+    result.namespace, result.leftovers = namespace or None, []
+    result.csv = result.version = result.pending_upgrade = None
+    if not namespace:
+        return
+    crds = owned_crds(ctx, name_of(extension)) if extension else kept_crds(options.name, ctx)
+    request = Request(purge=True, leaving=[Ref.of(extension)] if extension else [])
+    if options.purge:
+        _purge_resources(crds, request, ctx)
+    else:
+        keep_crds(crds, ctx)
+    if extension:
+        uninstall(extension, ctx)
+    else:  # A run was killed before it had made the ClusterExtension.
+        delete_installer(options, namespace, ctx)
+    if options.purge:
+        reviewed = review(ctx, crds, request)
+        report_kept(ctx, reviewed.kept)
+        delete_allowed(ctx, reviewed, await_gone=options.wait)
+    _clean_up_namespace(options, namespace, ctx)
+
+
+def uninstall(extension: Object, ctx: Context) -> None:
+    """Remove the ClusterExtension and all that was installed for it, except the CRDs."""
+    ref = Ref.of(extension)
+    parts, crds = _parts(extension, ctx), owned_crds(ctx, ref.name)
+    if not is_deleting(extension):
+        edit(ctx, ref, lambda live: _with_finalizers(live, [*_other_finalizers(live), FINALIZER]))
+        delete_without_dependents(ctx, extension)
+    ctx.mode.act_or_predict(lambda: _await_other_finalizers(ref, ctx), lambda: None)
+    # OLM may have been writing while the garbage collector released the objects, so look again now that it has stopped.
+    if not ctx.is_predicted(ref):
+        parts, crds = _parts(extension, ctx), owned_crds(ctx, ref.name)
+    for crd in crds:
+        edit(ctx, Ref.of(crd), lambda live: _released(live, extension))
+    reviewed = review(ctx, parts, Request(leaving=[ref], is_subject=True))
+    report_kept(ctx, reviewed.kept)
+    for kept in reviewed.kept:
+        edit(ctx, Ref.of(kept.obj), lambda live: _without_owner(live, extension))
+    delete_allowed(ctx, reviewed)
+    edit(ctx, ref, lambda live: _with_finalizers(live, _other_finalizers(live)))
+    ctx.outcome.record(Change(ref, extension, None))
+    wait_until_gone(ctx, [extension])
+
+
+def delete_installer(options: OperatorOptions, namespace: str, ctx: Context) -> None:
+    delete(ctx, _installer_objects(Installer(_name_for(options), namespace), ctx))
+
+
+def clear_earlier_install(ref: Ref, ctx: Context) -> None:
+    """Finish a removal that was killed, and delete the record of a ClusterExtension that someone orphaned."""
+    earlier = ctx.cluster.get(ref)
+    if earlier and is_deleting(earlier) and FINALIZER in earlier["metadata"].get("finalizers", []):
+        uninstall(earlier, ctx)
+    elif earlier and is_deleting(earlier):
+        wait_until_gone(ctx, [earlier])
+    elif earlier is None:
+        try:
+            delete(ctx, release_secrets(ctx, ref.name))
+        except BringupError as error:
+            if error.reason is not Reason.FORBIDDEN:
+                raise
+
+
+def kept_crds(package: str, ctx: Context) -> list[Object]:
+    """Those that an earlier removal left."""
+    listed = ctx.cluster.each(Query(CRD, selector=fields.OWNER_KIND), metadata_only=True)
+    refs = [Ref.of(crd) for crd in listed if annotations_of(crd).get(PACKAGE) == package and not owners_of(crd)]
+    return list(filter(None, ctx.each(ctx.cluster.get, refs)))
+
+
+def has_leftovers(options: OperatorOptions, ctx: Context) -> bool:
+    installer = Installer(_name_for(options), options.namespace)
+    return bool(kept_crds(options.name, ctx) or ctx.cluster.get(installer.cluster_role, metadata_only=True))
+
+
+def _name_for(options: OperatorOptions) -> str:
+    return options.subscription_name or fields.default_name(options.name)
+
+
+def _namespace_with_leftovers(options: OperatorOptions, ctx: Context) -> str:
+    if options.namespace:
+        return options.namespace
+    for crd in kept_crds(options.name, ctx):
+        return annotations_of(crd).get(RELEASE_NAMESPACE, "")
+    namespaces = ctx.cluster.each(Query(NAMESPACE, selector=f"{CREATED}=true"))
+    return next((name_of(each) for each in namespaces if created_for(each) == options.name), "")
+
+
+def _parts(extension: Object, ctx: Context) -> list[Object]:
+    name, namespace = name_of(extension), fields.namespace_in(extension)
+    objects = owned_objects(ctx, name, [namespace, fields.watched_namespace(extension)])
+    parts = [obj for obj in objects if not CRD.matches(obj)]
+    return [*parts, *release_secrets(ctx, name), *_installer_objects(Installer(name, namespace), ctx)]
+
+
+def _installer_objects(installer: Installer, ctx: Context) -> list[Object]:
+    """Those that we made for this namespace."""
+    found = [obj for obj in filter(None, ctx.each(ctx.cluster.get, installer.refs)) if created_by_us(obj)]
+    subjects = [subject for obj in found for subject in obj.get("subjects") or []]
+    return found if all(subject.get("namespace") == installer.namespace for subject in subjects) else []
+
+
+def _other_finalizers(extension: Object) -> list[str]:
+    return [name for name in dig(extension, "metadata", "finalizers", default=[]) if name != FINALIZER]
+
+
+def _with_finalizers(obj: Object, finalizers: Sequence[str]) -> Object:
+    return dict(merged(obj, {"metadata": {"finalizers": list(finalizers) or None}}))
+
+
+def _await_other_finalizers(ref: Ref, ctx: Context) -> None:
+    def evaluate(snapshot: ClusterSnapshot, _history: StatusHistory) -> list[Status]:
+        # The garbage collector can take half a minute to learn of a new kind, and we release the objects ourselves.
+        others = [name for name in _other_finalizers(snapshot.get(ref) or {}) if name != "orphan"]
+        if not others:
+            return []
+        down = controller_down(snapshot, CONTROLLER_GRACE, V1_CONTROLLERS)
+        return [down or waiting(ref, f"Waiting for OLM to let go of {ref}.")]
+
+    wait(ctx, evaluate, without_waiting=WithoutWaiting.IGNORE)
+
+
+def _without_owner(obj: Object, extension: Object) -> Object:
+    others = [owner for owner in owners_of(obj) if owner["uid"] != extension["metadata"]["uid"]]
+    return dict(merged(obj, {"metadata": {"ownerReferences": others or None}}))
+
+
+def _released(crd: Object, extension: Object) -> Object:
+    return dict(
+        merged(_without_owner(crd, extension), {"metadata": {"annotations": {PACKAGE: fields.package_of(extension)}}})
+    )
+
+
+def _purge_resources(crds: Sequence[Object], request: Request, ctx: Context) -> None:
+    """Delete custom resources while their operator still runs."""
+    resources = [obj for crd in review(ctx, crds, request).allowed for obj in objects_of(ctx, crd)]
+    reviewed = review(ctx, resources, request)
+    for kept in reviewed.kept:
+        keep(ctx, Ref.of(kept.obj), kept.why)
+    delete_allowed(ctx, reviewed)
+
+
+def _clean_up_namespace(options: OperatorOptions, name: str, ctx: Context) -> None:
+    with ctx.locks[name]:
+        namespace = ctx.cluster.get(NAMESPACE.ref(name))
+        users = sorted(fields.package_of(each) for each in extensions(ctx) if fields.namespace_in(each) == name)
+        if namespace and users:
+            keep(ctx, Ref.of(namespace), f"it is used by {listing(users)}")
+        elif namespace and options.purge:
+            remove_namespaces(ctx, [namespace], Request(purge=True))
+        elif namespace:
+            keep(ctx, Ref.of(namespace), WITHOUT_PURGE)
