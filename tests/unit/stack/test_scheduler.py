@@ -16,6 +16,8 @@ from plugins.module_utils._core.progress import Progress
 from plugins.module_utils._core.tasks import Item
 from plugins.module_utils._kube.cluster import Cluster
 from plugins.module_utils._kube.deadline import Deadline
+from plugins.module_utils._olm import kinds
+from plugins.module_utils._olm.api import Choice
 from plugins.module_utils._olm.kinds import OlmOperator
 from plugins.module_utils._olm.options import OperatorOptions
 from plugins.module_utils._olm.results import OperatorResult
@@ -49,6 +51,7 @@ def test_an_operator_is_not_subscribed_by_its_neighbour_while_its_joint_check_ru
             assert checking.wait(30)
         return installs
 
+    monkeypatch.setattr(kinds, "operator_api", lambda _options, _ctx: Choice("v0"))
     monkeypatch.setattr(shared_namespace, "check_alone", check_alone)
     monkeypatch.setattr(shared_namespace, "check_together", check_together)
     monkeypatch.setattr(
