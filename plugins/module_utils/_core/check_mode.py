@@ -10,6 +10,7 @@ from .._base.errors import BringupError
 from .._base.kinds import CRD, NAMESPACE, PROJECT, PROJECT_REQUEST
 from .._base.objects import Object, Ref
 from .._kube.responses import ApiError
+from .._kube.watches import Watches
 from .applying.steps import Step
 from .context import Context
 from .dry_run_cluster import DryRunCluster
@@ -52,6 +53,9 @@ class CheckMode(Mode):
 
     def only_predicted(self, changes: Sequence[Change]) -> Sequence[Change]:
         return changes
+
+    def without_predictions(self, ctx: Context) -> Context:
+        return replace(in_check_mode(ctx), watches=Watches())
 
 
 def _note_obstacle(ctx: Context, ref: Ref, obstacle: BringupError) -> None:

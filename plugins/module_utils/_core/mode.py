@@ -48,3 +48,7 @@ class Mode:
     def only_predicted(self, changes: Sequence[Change]) -> Sequence[Change]:
         """Those of the changes that the cluster's controllers know nothing of."""
         return ()
+
+    def without_predictions(self, ctx: Context) -> Context:
+        """A context that reads the cluster as it really is."""
+        return ctx

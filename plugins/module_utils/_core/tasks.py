@@ -129,8 +129,12 @@ class ItemKind(Task[ItemOptionsT], Generic[ItemOptionsT, PlanT]):
         self.run(item.plan, ctx)
 
     def observe(self, options: ItemOptionsT, ctx: Context) -> Installed:
-        """What runs now. A stack asks before its first write, and again after the item has run."""
+        """What runs now. A stack asks before the item's first write, and again if the item may have changed it."""
         return Installed()
+
+    def seen_by_check(self, plan: PlanT) -> Installed | None:
+        """What `observe` would return, if the check has read that already. It spares an unchanged run the requests."""
+        return None
 
     def wanted(self, item: Item) -> str | None:
         """The version that the item declares."""
@@ -169,6 +173,7 @@ class Item:
     ended: float | None = None
     prepared: Any = None  # What the kind's `prepare` returned.
     before: Installed = Installed()
+    is_observed: bool = False  # Whether `before` is set.
     after: Installed | None = None  # None if the run cannot have changed it.
     if_allowed: Item | None = None  # A second dry run of an item that was refused, with the refusal overridden.
 
@@ -199,14 +204,23 @@ class Item:
             self.error = error if isinstance(error, BringupError) else unexpected(error)
 
     def check(self, ctx: Context) -> None:
-        self.plan = self.kind.check(self.options, ctx)
-        self.checked_at = time.monotonic()
+        self.set_plan(self.kind.check(self.options, ctx))
+
+    def set_plan(self, plan: Any) -> None:
+        self.plan, self.checked_at = plan, time.monotonic()
+        self.observe_once()
+
+    def observe_once(self) -> None:
+        if not self.is_observed:
+            seen = None if self.plan is None else self.kind.seen_by_check(self.plan)
+            self.before, self.is_observed = seen or self.observe(), True
 
     def observe(self) -> Installed:
         """A report must not fail a run. What is wrong with the cluster is for the item's check to say."""
+        ctx = self.stack.child(self.name, OBSERVE_SECONDS, self.outcome)
         try:
-            return self.kind.observe(self.options, self.stack.child(self.name, OBSERVE_SECONDS, self.outcome))
-        except BringupError:
+            return self.kind.observe(self.options, ctx.mode.without_predictions(ctx))
+        except Exception:
             return Installed()
 
     def check_now(self) -> None:

@@ -14,6 +14,7 @@ from .._core.options import CrdSafety
 from .._core.rules.crds import kind_at, served_kinds, storage_version
 from .results import CrdCheckResult
 from .rules import storage
+from .rules.additions import additions
 from .rules.findings import Finding, SchemaChange, definition_findings, schema_changes, schema_findings
 from .rules.impact import Impact
 
@@ -37,6 +38,10 @@ def check_upgrade(ctx: Context, live: Object, desired: Object, safety: CrdSafety
             findings += [finding for finding in found if finding not in findings]
             impact.include(_scan(ctx, live, schema_change, safety))
     _report(ctx, name, findings, impact)
+    effects = [*impact.describe(harmful=True), *impact.describe(harmful=False)]
+    ctx.outcome.preview.crd_changes += [
+        f"CRD {name}: {change}." for change in (*effects, *findings, *additions(live, desired))
+    ]
     changes_storage = migrating or storage_version(live) != storage_version(desired)
     if changes_storage and storage.is_converted(live, desired, migrating=migrating):
         ctx.warn_unverified(f"What the conversion webhook of CRD {name} keeps of each object was not checked.")

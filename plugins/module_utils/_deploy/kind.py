@@ -19,7 +19,7 @@ from .restart import Restart
 from .results import DeployResult
 from .rules.deployments import current_pods
 from .rules.inventory import ref_for
-from .rules.running import running_version
+from .rules.running import has_only_current_pods, version_of_all
 
 DeployPlan = Union[Rollout, Restart, Removal]
 
@@ -76,13 +76,17 @@ class OperatorDeploy(ItemKind[DeployOptions, DeployPlan]):
         """Only an item with a `version` says that its Deployments have one."""
         refs = [each.ref for each in self.declared(options) if each.ref.type == DEPLOYMENT] if options.version else []
         with ctx.snapshot() as snapshot:
-            versions = {
-                running_version(live, current_pods(live, snapshot), options.version, options.container)
-                for live in filter(None, map(snapshot.get, refs))
-            }
-        # While any Deployment is at another version, the item does not run the declared one.
-        others = sorted(version for version in versions if version and version != options.version)
-        return Installed(others[0] if others else next(filter(None, versions), None))
+            found = [(live, current_pods(live, snapshot)) for live in filter(None, map(snapshot.get, refs))]
+        return Installed(version_of_all(found, options.version, options.container))
+
+    def seen_by_check(self, plan: DeployPlan) -> Installed | None:
+        if not isinstance(plan, Rollout) or not plan.options.version:
+            return None
+        deployments = [step.live for step in plan.set_plan.steps if step.live and step.ref.type == DEPLOYMENT]
+        if not all(map(has_only_current_pods, deployments)):
+            return None
+        found = [(live, ()) for live in deployments]
+        return Installed(version_of_all(found, plan.options.version, plan.options.container))
 
     def wanted(self, item: Item) -> str | None:
         return item.options.version or None

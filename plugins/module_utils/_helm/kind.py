@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Union
 
 from .._base.changes import Change
@@ -9,7 +10,7 @@ from .._base.errors import BringupError, Reason
 from .._base.kinds import NAMESPACE, SECRET
 from .._base.objects import Object
 from .._core.context import Context
-from .._core.tasks import Declared, Installed, Item, ItemKind
+from .._core.tasks import Declared, Installed, Item, ItemKind, Unmanaged
 from . import absent, present
 from .absent import Removal
 from .options import HelmOptions
@@ -18,6 +19,7 @@ from .present import PlannedRelease
 from .release import Release
 from .results import HelmResult
 from .rules import inventory
+from .unmanaged import unmanaged_releases
 
 HelmPlan = Union[PlannedRelease, Removal]
 
@@ -59,8 +61,13 @@ class HelmRelease(ItemKind[HelmOptions, HelmPlan]):
         )
 
     def observe(self, options: HelmOptions, ctx: Context) -> Installed:
-        deployed = Release(ctx, options).history.deployed
-        return Installed(deployed.version, exists=True) if deployed else Installed(exists=False)
+        return _installed(Release(ctx, options))
+
+    def seen_by_check(self, plan: HelmPlan) -> Installed | None:
+        return _installed(plan.release) if isinstance(plan, PlannedRelease) else None
+
+    def unmanaged(self, items: Sequence[Item], prepared: None, ctx: Context) -> list[Unmanaged]:
+        return unmanaged_releases(items, ctx)
 
     def wanted(self, item: Item) -> str | None:
         """The chart's own version once it is known, since `version` may be a range or left out."""
@@ -72,3 +79,8 @@ class HelmRelease(ItemKind[HelmOptions, HelmPlan]):
     def is_drift(self, options: HelmOptions, change: Change) -> bool:
         is_revision = change.ref.type == SECRET and change.ref.name.startswith("sh.helm.release.")
         return not is_revision and change.ref != inventory.ref_for(options.name, options.namespace)
+
+
+def _installed(release: Release) -> Installed:
+    deployed = release.history.deployed
+    return Installed(deployed.version, exists=True) if deployed else Installed(exists=False)

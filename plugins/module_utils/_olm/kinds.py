@@ -11,12 +11,14 @@ from .._base.kinds import CATALOG, CLUSTER_EXTENSION, INSTALL_PLAN, SUBSCRIPTION
 from .._base.objects import merged
 from .._core.context import Context
 from .._core.options import ItemOptions
-from .._core.tasks import Declared, Installed, Item, ItemKind, Task
+from .._core.tasks import Declared, Installed, Item, ItemKind, PlanOptions, Task, Unmanaged
 from .api import Choice, catalog_api, extension_of, operator_api, operator_info_apis
 from .migration import migrate
 from .migration import preflight as migration_preflight
 from .migration.preflight import CheckedMigration
 from .options import V0, V1, CatalogOptions, OperatorInfoOptions, OperatorOptions
+from .planning import v0 as planning_v0
+from .planning.inputs import PlanInputs, read_inputs
 from .results import CatalogResult, OperatorInfoResult, OperatorResult
 from .rules.packages import Bundle, guess_bundle
 from .v0 import catalog, info, install, remove, running, shared_namespace
@@ -116,6 +118,7 @@ class OlmOperator(ItemKind[OperatorOptions, CheckedOperator]):
         together = [item for item, is_v0 in zip(items, ctx.each(_is_install_on_v0, items, workers)) if is_v0]
         super().check_all([item for item in items if item not in together and not item.error], ctx, workers)
         shared_namespace.check_all(together, ctx, workers)
+        ctx.each(planning_v0.refuse_unreachable_pin, items, workers)
 
     def must_follow(self, item: Item, other: Item) -> bool:
         """An operator is removed after those that require it."""
@@ -136,6 +139,19 @@ class OlmOperator(ItemKind[OperatorOptions, CheckedOperator]):
     def observe(self, options: OperatorOptions, ctx: Context) -> Installed:
         on_v1 = v1_running.observe(extension_of(options, ctx), options.failure_grace, ctx)
         return on_v1 if on_v1.exists else running.observe(options, ctx)
+
+    def seen_by_check(self, plan: CheckedOperator) -> Installed | None:
+        return plan.running if isinstance(plan, CheckedInstall) else None
+
+    def prepare(self, items: Sequence[Item], options: PlanOptions, ctx: Context) -> PlanInputs:
+        return read_inputs(items, options, ctx)
+
+    def preview(self, item: Item, ctx: Context) -> None:
+        if item.options.state != "absent" and ctx.result(OperatorResult).olm_api == V0:
+            planning_v0.preview(item, ctx)
+
+    def unmanaged(self, items: Sequence[Item], prepared: PlanInputs, ctx: Context) -> Iterator[Unmanaged]:
+        return planning_v0.unmanaged(items, prepared, ctx)
 
     def wanted(self, item: Item) -> str | None:
         options: OperatorOptions = item.options

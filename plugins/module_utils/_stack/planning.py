@@ -41,7 +41,7 @@ def look_past_refusal(item: Item) -> None:
 
 
 def fill_in_plan(item: Item) -> None:
-    preview, ctx = item.outcome.preview, item.context()
+    preview, ctx = item.outcome.preview, item.stack.mode.without_predictions(item.context())
     if item.is_passed_over:
         return
     if item.error:

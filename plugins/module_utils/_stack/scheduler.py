@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from .._base.errors import BringupError, Reason
 from .._core.context import WAKE_SECONDS, Context
-from .._core.tasks import FRESH_SECONDS, Item
+from .._core.tasks import Item
 from .report import item_status, item_summary
 from .rules.graph import Graph, upstream
 
@@ -21,11 +21,16 @@ def check_items(items: Sequence[Item], ctx: Context, workers: int) -> None:
         ctx.progress.finish_item(item.name)
 
 
+def is_cut_off(item: Item) -> bool:
+    return item.error is not None and item.error.reason in (Reason.UNREACHABLE, Reason.INTERRUPTED)
+
+
 def _may_have_changed(item: Item, ctx: Context) -> bool:
     """Whether what runs may differ from what ran at the start: by a write, or while the run waited for a controller."""
-    if not ctx.mode.waits or (item.error and item.error.reason in (Reason.UNREACHABLE, Reason.INTERRUPTED)):
+    if not ctx.mode.waits or not item.is_observed or is_cut_off(item):
         return False
-    return bool(ctx.outcome.task_changes) or ctx.progress.elapsed > FRESH_SECONDS or item.before.healthy is False
+    has_moved = item.outcome.result.as_dict().get("version") not in (None, item.before.version)
+    return bool(item.outcome.changes or item.error) or has_moved or item.before.healthy is False
 
 
 class Scheduler:

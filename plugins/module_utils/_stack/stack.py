@@ -25,7 +25,7 @@ from .planning import block_dependants, fill_in_plan, look_past_refusal
 from .report import item_status, report_row
 from .rules import graph as graphs
 from .rules.graph import Graph
-from .scheduler import Scheduler, check_items
+from .scheduler import Scheduler, check_items, is_cut_off
 from .unmanaged import unmanaged_rows
 
 
@@ -57,6 +57,7 @@ class Stack(Task[StackOptions]):
                 unmanaged = unmanaged_rows(prepared, all_items, ctx, is_planned=is_planned)
             Scheduler(items, order, options.parallelism, ctx, keeps_going=is_planned).run()
             ctx.each(_confirm, [item for item in items.values() if not item.error])
+            ctx.each(_observe, items.values(), options.parallelism)
             if options.is_read_only:
                 ctx.each(look_past_refusal, items.values(), options.parallelism)
             if is_planned:
@@ -105,9 +106,8 @@ def _implied_needs(items: Mapping[str, Item]) -> list[tuple[str, str]]:
 
 
 def _order(needs: Graph, options: StackOptions) -> Graph:
-    if (
-        options.state == "inspected"
-    ):  # It changes nothing, so an item waits for others only to learn whether it would run.
+    if options.state == "inspected":
+        # It changes nothing, so an item waits for others only to learn whether it would run.
         return {entry.name: entry.when_changed for entry in options.parsed}
     return graphs.inverted(needs) if options.state == "absent" else needs
 
@@ -130,10 +130,11 @@ def _preflight(
     with problems.catch():
         ctx.cluster.resource(NAMESPACE)  # One message for a cluster that is not there, and not one for each item.
         compare_items(list(items.values()), problems, ctx)
-        ctx.each(_observe, items.values(), options.parallelism)
         prepared = {kind: _prepare(kind, list(items.values()), options, ctx) for kind in kinds}
         check_items([item for name, item in items.items() if not order[name]], ctx, options.parallelism)
         ctx.each(_check_early, [item for name, item in items.items() if order[name]], options.parallelism)
+        if any(item.error for item in items.values()):  # The run may end here.
+            ctx.each(_observe, items.values(), options.parallelism)
     if not options.is_read_only:
         _failures(items, problems)
     problems.raise_any()
@@ -141,8 +142,10 @@ def _preflight(
 
 
 def _observe(item: Item) -> None:
-    with item.catching_errors():
-        item.before = item.observe()
+    """For an item whose check has failed, or never began."""
+    if not is_cut_off(item):
+        with item.catching_errors():
+            item.observe_once()
 
 
 def _prepare(kind: ItemKind[Any, Any], items: Sequence[Item], options: StackOptions, ctx: Context) -> Any:

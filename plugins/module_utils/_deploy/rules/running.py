@@ -8,6 +8,19 @@ from ..._base.objects import Object, dig, has_condition, labels_of, merged
 from .images import Image, mismatches
 
 
+def has_only_current_pods(deployment: Object) -> bool:
+    """Whether its template says what its pods run."""
+    status = deployment.get("status") or {}
+    is_seen = status.get("observedGeneration") == dig(deployment, "metadata", "generation")
+    return is_seen and status.get("updatedReplicas") == status.get("replicas")
+
+
+def version_of_all(deployments: Sequence[tuple[Object, Sequence[Object]]], declared: str, container: str) -> str | None:
+    """Of Deployments, each with its pods. While any is at another version, the declared one does not run."""
+    versions = filter(None, (running_version(live, pods, declared, container) for live, pods in deployments))
+    return min(versions, key=lambda version: (version == declared, version), default=None)
+
+
 def running_version(deployment: Object, pods: Sequence[Object], declared: str, container: str) -> str | None:
     """Ready pods count before the template, since a rollout may be stuck. Among several, the oldest pod counts."""
     ready = [pod for pod in pods if has_condition(pod, "Ready")]

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ..._base.objects import Object
+from ..._core.tasks import Installed
 from ..options import OperatorOptions
 from .rules import subscription_fields
 from .rules.desired import DesiredOperator
@@ -24,6 +25,7 @@ class CheckedInstall:
     targets: Targets = ALL_NAMESPACES
     group_members: Sequence[str] = ()  # The packages for which the OperatorGroup's `targets` were chosen.
     is_subscribed: bool = False  # In a stack, another item of the namespace may have subscribed it.
+    running: Installed = Installed()  # As the check saw it.
 
     @property
     def suggested_metadata(self) -> Mapping[str, Mapping[str, str]]:

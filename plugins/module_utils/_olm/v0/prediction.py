@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..._base.changes import Change
-from ..._base.kinds import SUBSCRIPTION
-from ..._base.objects import Object, Ref
+from ..._base.kinds import CATALOG, SUBSCRIPTION
+from ..._base.objects import Object, Ref, dig
 from ..._core.context import Context
 from ..._core.rules.status import StatusHistory
 from ..results import OperatorResult
@@ -17,6 +17,23 @@ from .rules.desired import DesiredOperator, VersionPolicy
 from .rules.namespace_state import NamespaceState, csvs_in, is_manual
 from .rules.operator_groups import GroupConstraint
 from .rules.upgrades import needs_upgrade
+
+UNKNOWN_PLANS = "What the plans up to"
+
+
+def is_catalog_predicted(source: str, ctx: Context) -> bool:
+    """Whether an earlier item would add or change this catalog, or any if none is named, but has not really."""
+    changes = ctx.mode.only_predicted(ctx.outcome.task_changes)
+    return any(
+        each.ref.type == CATALOG
+        and source in ("", each.ref.name)
+        and _content_of(each.before) != _content_of(each.after)
+        for each in changes
+    )
+
+
+def _content_of(catalog: Object | None) -> tuple[str, str]:
+    return dig(catalog, "spec", "image", default=""), dig(catalog, "spec", "address", default="")
 
 
 def predict(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) -> None:
@@ -40,7 +57,7 @@ def predict(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) -> 
         result.pending_upgrade = None
         if desired.target.csv not in result.approved:
             ctx.outcome.add_unverified(
-                f"What the plans up to {desired.target.csv} hold, changes to CRDs included, is known only once OLM has "
+                f"{UNKNOWN_PLANS} {desired.target.csv} hold, changes to CRDs included, is known only once OLM has "
                 "made them."
             )
 

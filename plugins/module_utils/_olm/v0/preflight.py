@@ -22,6 +22,7 @@ from . import operator_group
 from .checked import CheckedInstall, UnverifiedInstall
 from .lookup import Lookup, look_up
 from .plan_crds import check_plan_crds
+from .prediction import is_catalog_predicted
 from .rules import diagnosis, operator_groups, pins, plans, subscription_fields
 from .rules.approval import needs_new_plan, next_step, no_upgrade_path_message
 from .rules.config import ENV_FROM_IGNORED, ignores_env_from
@@ -30,7 +31,10 @@ from .rules.desired import DesiredOperator, VersionPolicy
 from .rules.namespace_state import NamespaceState, catalog_of, is_generated, is_manual, package_in
 from .rules.refusals import shared_plan_error, unrequested_changes
 from .rules.upgrades import downgrade_error, examples_in, needs_upgrade
+from .running import installed_in
 from .subscription import desired_operator, group_constraint, subscription_for
+
+NOT_IN_CATALOG = (Reason.CHANNEL_NOT_FOUND, Reason.VERSION_NOT_FOUND, Reason.NO_UPGRADE_PATH)
 
 
 def check_alone(
@@ -38,9 +42,17 @@ def check_alone(
 ) -> CheckedInstall | UnverifiedInstall:
     """Run the checks that concern one operator, whatever else goes into its namespace."""
     try:
-        lookup = look_up(options, ctx, snapshot)
+        return _check_lookup(look_up(options, ctx, snapshot), ctx, snapshot)
     except NotYetError as error:
         return UnverifiedInstall(options, str(error))
+    except BringupError as error:
+        if error.reason in NOT_IN_CATALOG and is_catalog_predicted(options.source, ctx):
+            return UnverifiedInstall(options, "An earlier item changes its catalog.")
+        raise
+
+
+def _check_lookup(lookup: Lookup, ctx: Context, snapshot: ClusterSnapshot) -> CheckedInstall:
+    options = lookup.options
     observed = NamespaceState(snapshot, lookup.namespace)
     desired = desired_operator(lookup, observed, ctx)
     checked = CheckedInstall(
@@ -49,6 +61,7 @@ def check_alone(
         subscription_for(lookup, desired, observed),
         lookup.existing,
         group_constraint(lookup, desired, observed),
+        running=installed_in(observed, options.name),
     )
     _report(checked, ctx.result(OperatorResult))
     for warning in _warnings(lookup, checked, observed):

@@ -31,7 +31,7 @@ def installed_in(observed: NamespaceState, package: str) -> Installed:
     csv, subscription = running_csv(observed, package), observed.subscription_to(package)
     if csv is None:
         return Installed(exists=False)
-    pending = pending_upgrade(observed, subscription) if subscription else None
+    pending = pending_upgrade(observed, subscription) if subscription and observed.next_csv(subscription) else None
     if subscription and pending:
         channel = subscribed_channel(subscription, observed.snapshot)
         pending["newest"] = channel.head.version if channel else None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -32,8 +31,7 @@ def check_all(items: Sequence[Item], ctx: Context, workers: int) -> None:
 
 def _check_one(item: Item, snapshot: ClusterSnapshot) -> None:
     with item.catching_errors():
-        item.plan = check_alone(item.options, item.context(), snapshot)
-        item.checked_at = time.monotonic()
+        item.set_plan(check_alone(item.options, item.context(), snapshot))
 
 
 def _check_namespace(items: list[Item], snapshot: ClusterSnapshot) -> None:

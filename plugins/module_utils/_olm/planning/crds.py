@@ -1,0 +1,95 @@
+"""Puts the CRDs of each hop through the upgrade check, against the objects that exist now."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..._base.errors import BringupError, Reason
+from ..._base.kinds import CRD
+from ..._base.objects import Object, name_of
+from ..._base.text import listing
+from ..._core.context import Context
+from ..._core.options import CrdSafety
+from ..._core.outcome import Outcome
+from ..._core.preview import Preview
+from ..._crd.results import CrdCheckResult
+from ..._crd.rules.shape import as_v1
+from ..._crd.upgrade import UnsafeUpgradeError, check_upgrade
+from ..v0.rules.plan_steps import with_conversion_webhook
+from .rules.contents import Contents
+from .rules.route import Route
+
+REFUSALS = (Reason.DATA_LOSS, Reason.STORED_VERSION_IN_USE, Reason.REJECTED)
+
+
+class CrdPreview:
+    """Says each thing once, for the first hop that brings it."""
+
+    def __init__(self, preview: Preview, route: Route, safety: CrdSafety, ctx: Context) -> None:
+        self._preview, self._route, self._safety, self._ctx = preview, route, safety, ctx
+        self._said: set[str] = set()
+
+    def add_all(self) -> None:
+        previous = self._route.running
+        for hop in self._route.hops:
+            for name in sorted(hop.crd_names):
+                try:
+                    self._add_crd(hop, name)
+                except BringupError as error:
+                    self._preview.not_checked.append(f"CRD {name} of {hop.version} was not checked. {error.message}")
+            if previous and hop.description:
+                for name in sorted(previous.crd_names - hop.crd_names):
+                    self._say(hop, f"CRD {name} is no longer part of the operator.")
+            previous = hop if hop.description else previous
+        if unknown := [hop.version for hop in self._route.hops if hop.manifests is None]:
+            self._preview.not_checked.append(
+                f"The CRDs of {listing(unknown)} are known only once OLM has unpacked them."
+            )
+
+    def _add_crd(self, hop: Contents, name: str) -> None:
+        live = self._ctx.cluster.get(CRD.ref(name))
+        if live is None:
+            self._say(hop, f"CRD {name} is new.")
+            return
+        for crd in (crd for crd in hop.crds if name_of(crd) == name):
+            self._check(hop, live, with_conversion_webhook(as_v1(crd), hop.csv or {}))
+
+    def _check(self, hop: Contents, live: Object, crd: Object) -> None:
+        outcome = Outcome(CrdCheckResult())
+        try:
+            check_upgrade(replace(self._ctx, outcome=outcome), live, crd, self._safety)
+        except BringupError as error:
+            if error.reason not in REFUSALS:
+                raise
+            self._add_refusal(hop, live, error)
+        finally:
+            self._preview.not_checked += outcome.unverified
+            for sentence in outcome.preview.crd_changes:
+                self._say(hop, sentence)
+
+    def _add_refusal(self, hop: Contents, live: Object, error: BringupError) -> None:
+        """The check's own advice is for modules that write the CRD themselves."""
+        preview, route = self._preview, self._route
+        cause = error.cause if isinstance(error, UnsafeUpgradeError) else error.message.partition(". ")[0] + "."
+        is_reported = hop is route.hops[0] and any(name_of(live) in blocker for blocker in preview.blockers)
+        if cause in self._said:
+            return
+        self._said.add(cause)
+        if is_reported:
+            return
+        if not isinstance(error, UnsafeUpgradeError):
+            is_later = error.reason is Reason.STORED_VERSION_IN_USE and hop is not route.hops[0]
+            unless = " That holds unless an earlier hop migrates them." if is_later else ""
+            preview.blockers.append(f"{hop.version}: {cause}{unless}")
+        elif route.is_guarded:
+            advice = "Migrate those objects first, or set `allow_data_loss: true`."
+            preview.blockers.append(f"{hop.version}: {cause} {advice}")
+        else:
+            preview.notices.append(f"{hop.version}: {cause} Nothing stops that, since OLM upgrades without asking.")
+
+    def _say(self, hop: Contents, sentence: str) -> None:
+        if sentence not in self._said:
+            self._said.add(sentence)
+            # The item's own check may have said it already, without the version.
+            others = [each for each in self._preview.crd_changes if each != sentence]
+            self._preview.crd_changes = [*others, f"{hop.version}: {sentence}"]

@@ -1,0 +1,33 @@
+"""What a stack reads once for all its operators."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..._base.kinds import SUBSCRIPTION
+from ..._core.context import Context
+from ..._core.tasks import Item, PlanOptions
+from ..catalog_files import read_catalogs
+from ..rules.file_catalog import FileCatalog, PackageGraph
+from ..v0.rules.namespace_state import package_in
+
+
+class PlanInputs(NamedTuple):
+    options: PlanOptions = PlanOptions()
+    catalogs: Sequence[tuple[str, FileCatalog]] = ()
+
+    def graphs(self, package: str) -> dict[str, PackageGraph]:
+        """By the path of their catalog."""
+        return {path: graph for path, catalog in self.catalogs if (graph := catalog.package(package))}
+
+
+def read_inputs(items: Sequence[Item], options: PlanOptions, ctx: Context) -> PlanInputs:
+    wanted = {item.options.name for item in items if item.options.state != "absent"}
+    if not options.catalog_src or not (wanted or options.is_planned):
+        return PlanInputs(options)
+    if options.is_planned:
+        with ctx.snapshot() as snapshot:
+            wanted.update(map(package_in, snapshot.find_if_allowed(SUBSCRIPTION) or []))
+    ctx.say("Reading the catalogs in `catalog_src`.")
+    return PlanInputs(options, read_catalogs(options.catalog_src, wanted))

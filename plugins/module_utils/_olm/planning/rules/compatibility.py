@@ -1,0 +1,102 @@
+"""Whether an operator suits the cluster's version and the next one, and what of it is deprecated."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ...._base.objects import dig
+from ...._core.preview import Preview
+from ...rules.versions import sort_key
+from .contents import MAX_OPENSHIFT, Contents
+from .route import Route
+
+NUMBERS = re.compile(r"v?(\d+)(?:\.(\d+))?(?:\.(\d+))?([-+].*)?")
+SAME_RELEASES: dict[tuple[int, ...], tuple[int, ...]] = {(4, 23): (5, 0)}  # As OLM has it.
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    """Empty if it is no version."""
+    match = NUMBERS.fullmatch(version.strip())
+    return tuple(int(part or 0) for part in match.groups()[:3]) if match else ()
+
+
+def _release(version: str) -> tuple[int, ...]:
+    minor = _numbers(version)[:2]
+    return SAME_RELEASES.get(minor, minor)
+
+
+def openshift_limit(contents: Contents, openshift: str) -> str:
+    """The bundle's `olm.maxOpenShiftVersion` if it rules that version out. For OLM, one that it cannot read does."""
+    limits = [str(limit) for limit in contents.properties(MAX_OPENSHIFT)]
+    return next((limit for limit in limits if _release(limit) < _release(openshift)), "")
+
+
+def min_kube_version(contents: Contents) -> str:
+    return str(dig(contents.description, "minKubeVersion", default=""))
+
+
+def needs_newer_kubernetes(contents: Contents, kubernetes: str) -> bool:
+    return _numbers(min_kube_version(contents)) > _numbers(kubernetes) > ()
+
+
+def add_kubernetes_notes(preview: Preview, route: Route, kubernetes: str, *, is_enforced: bool) -> None:
+    """`minKubeVersion` of the last version, and of each hop that it rules out."""
+    for contents in route.hops or filter(None, [route.running]):
+        sentence = (
+            f"{route.package} {contents.version} needs Kubernetes {min_kube_version(contents)} or later "
+            f"(minKubeVersion), and the cluster has {kubernetes.removeprefix('v')}."
+        )
+        if needs_newer_kubernetes(contents, kubernetes):
+            (preview.blockers if is_enforced and route.hops else preview.notices).append(sentence)
+        elif contents is route.final and min_kube_version(contents):
+            preview.notices.append(sentence)
+
+
+def add_openshift_notes(preview: Preview, route: Route, openshift: str) -> None:
+    """What counts is the version that runs once the plan is carried out."""
+    final, running = route.final, route.running
+    if final is None:
+        return
+    if final.listed_properties is None:
+        preview.not_checked.append(f"Whether {route.package} {final.version} allows OpenShift {openshift} is unknown.")
+    elif limit := openshift_limit(final, openshift):
+        preview.blockers.append(f"{_blocks(route, final, openshift, limit)} {_way_out(route, final, openshift)}")
+        return
+    if running and (limit := openshift_limit(running, openshift)):
+        blocks = _blocks(route, running, openshift, limit)
+        if final.listed_properties is None:
+            preview.blockers.append(f"{blocks} Give its catalog in `catalog_src` to see which version does not.")
+        else:
+            preview.notices.append(f"{blocks} {final.version} does not, so carry out this plan first.")
+
+
+def _blocks(route: Route, contents: Contents, openshift: str, limit: str) -> str:
+    return (
+        f"{route.package} {contents.version} blocks the upgrade to OpenShift {openshift}: its {MAX_OPENSHIFT} is "
+        f"{limit}."
+    )
+
+
+def _way_out(route: Route, start: Contents, openshift: str) -> str:
+    graph = route.graph
+    if graph is None:
+        return "Give its catalog in `catalog_src` to see which version does not."
+    allowing = [
+        (channel not in route.channels, sort_key(bundle.version), channel != graph.default_channel, channel, bundle)
+        for channel in graph.channels
+        for bundle in route.reachable(graph, channel, start.bundle)
+        if not openshift_limit(Contents.in_catalog(graph.bundles[bundle.csv]), openshift)
+    ]
+    if not allowing:
+        return "So does every version in the catalog that it can be upgraded to."
+    is_elsewhere, _order, _is_other, channel, bundle = min(allowing)
+    return f"The lowest version that does not is {bundle.version}{f', in channel {channel}' if is_elsewhere else ''}."
+
+
+def deprecations(route: Route) -> Iterator[str]:
+    """Of the package, its channels, the version that runs, and each hop."""
+    if route.offered:
+        for channel in filter(None, map(route.offered.channels.get, route.channels)):
+            for contents in filter(None, [route.running, *route.hops]):
+                yield from route.offered.deprecations(channel, contents.bundle.csv)

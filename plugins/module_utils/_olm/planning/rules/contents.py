@@ -1,0 +1,76 @@
+"""What is known of a bundle. A catalog, a CSV and the package server each tell a different part."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...._base.kinds import CRD, CSV
+from ...._base.objects import Object, annotations_of, dig, name_of
+from ...rules.file_catalog import CatalogBundle
+from ...rules.packages import Bundle
+
+MAX_OPENSHIFT, REQUIRED_PACKAGE, REQUIRED_API = "olm.maxOpenShiftVersion", "olm.package.required", "olm.gvk.required"
+CONSTRAINT = "olm.constraint"
+
+
+@dataclass(frozen=True)
+class Contents:
+    """None stands for what is unknown."""
+
+    bundle: Bundle
+    description: Object | None = None  # The CSV's spec, or a part of it.
+    listed_properties: Sequence[Object] | None = None
+    manifests: Sequence[Object] | None = None
+
+    @classmethod
+    def in_catalog(cls, entry: CatalogBundle) -> Contents:
+        kinds = (MAX_OPENSHIFT, REQUIRED_PACKAGE, REQUIRED_API, CONSTRAINT)
+        properties = [{"type": kind, "value": value} for kind in kinds for value in entry.properties(kind)]
+        return cls(entry.bundle, entry.description() or None, properties, entry.manifests())
+
+    @classmethod
+    def of_csv(cls, csv: Object, manifests: Sequence[Object] | None = None) -> Contents:
+        """OLM puts all of a bundle's properties on its CSV. Before that, a CSV has only those of its author."""
+        annotations = annotations_of(csv)
+        projected = dig(_parsed(annotations.get("operatorframework.io/properties")), "properties")
+        listed = projected or _parsed(annotations.get("olm.properties"))
+        properties = [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+        return cls(Bundle(name_of(csv), dig(csv, "spec", "version", default="")), csv["spec"], properties, manifests)
+
+    def properties(self, kind: str) -> list[Any]:
+        return [each.get("value") for each in self.listed_properties or () if each.get("type") == kind]
+
+    @property
+    def version(self) -> str:
+        return self.bundle.version or self.bundle.csv
+
+    @property
+    def crds(self) -> list[Object]:
+        return [obj for obj in self.manifests or () if obj.get("kind") == CRD.kind]
+
+    @property
+    def crd_names(self) -> set[str]:
+        owned = dig(self.description, "customresourcedefinitions", "owned", default=[])
+        return {*(crd["name"] for crd in owned), *map(name_of, self.crds)}
+
+    @property
+    def csv(self) -> Object | None:
+        return next((obj for obj in self.manifests or () if obj.get("kind") == CSV.kind), None)
+
+    def rules(self, section: str) -> list[Object] | None:
+        """The RBAC rules in the CSV's `permissions` or `clusterPermissions`."""
+        install = dig(self.description, "install", "spec")
+        if install is None:
+            return None
+        return [rule for account in install.get(section) or [] for rule in account.get("rules") or []]
+
+
+def _parsed(text: str | None) -> Any:
+    """A number stays text, since OpenShift 4.20 is not 4.2."""
+    with contextlib.suppress(ValueError):
+        return json.loads(text or "", parse_float=str)
+    return None

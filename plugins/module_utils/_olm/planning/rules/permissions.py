@@ -1,0 +1,48 @@
+"""The permissions that an operator gains on each hop."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ...._base.objects import Object
+from ...._base.text import listing
+from ...._core.preview import Preview
+from ...._core.rules.permissions import gained, granted_by
+from .contents import Contents
+from .route import Route
+
+
+def add_permissions(preview: Preview, route: Route) -> None:
+    """Each is listed once, for the first hop that has it, even if a later hop gives it up again."""
+    if route.hops and route.running and route.running.rules("permissions") is None:
+        preview.not_checked.append(
+            f"The permissions of {route.running.version}, which runs, are not in the catalog, so neither are those "
+            "that it gains."
+        )
+        return
+    earlier = [route.running] if route.running else []
+    for hop in route.hops:
+        preview.new_permissions += [f"{hop.version}: {sentence}" for sentence in _gained_by(hop, earlier)]
+        earlier.append(hop)
+    if unknown := [hop.version for hop in route.hops if hop.rules("permissions") is None]:
+        preview.not_checked.append(f"The permissions of {listing(unknown)} are known only once OLM has unpacked them.")
+
+
+def _gained_by(hop: Contents, earlier: Sequence[Contents]) -> Iterator[str]:
+    everywhere, watched = (
+        [rule for contents in earlier for rule in contents.rules(section) or []]
+        for section in ("clusterPermissions", "permissions")
+    )
+    new_everywhere = hop.rules("clusterPermissions") or []
+    for permissions in gained(everywhere, new_everywhere):
+        yield f"{permissions}, in the whole cluster."
+    for permissions in gained([*everywhere, *watched, *new_everywhere], hop.rules("permissions") or []):
+        yield f"{permissions}, in the namespaces that it watches."
+    shipped = {_key(obj): obj for contents in earlier for obj in contents.manifests or ()}
+    for obj in hop.manifests or ():
+        if obj.get("apiVersion", "").startswith("rbac.authorization.k8s.io/"):
+            yield from granted_by(shipped.get(_key(obj)), obj)
+
+
+def _key(obj: Object) -> tuple[str, str]:
+    return obj.get("kind", ""), obj.get("metadata", {}).get("name", "")

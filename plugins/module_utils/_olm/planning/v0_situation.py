@@ -1,0 +1,99 @@
+"""Reads what an operator's route on OLM v0 depends on. It does without the item's check, which may have failed."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from ..._base.errors import BringupError
+from ..._base.kinds import CRD, CSV
+from ..._base.objects import Object, dig
+from ..._base.snapshot import ClusterSnapshot
+from ..._core.context import Context
+from ..options import OperatorOptions
+from ..rules.packages import Bundle, CatalogPackage, preferred_package
+from ..v0.plan_manifests import PlanManifests
+from ..v0.prediction import is_catalog_predicted
+from ..v0.rules import package_server, plan_steps, plans, subscription_fields
+from ..v0.rules.namespace_state import NamespaceState, is_manual
+from .rules.contents import Contents
+from .rules.v0_route import Situation
+
+
+def situation_of(
+    options: OperatorOptions, existing: Object | None, observed: NamespaceState, ctx: Context
+) -> Situation:
+    """`existing` is the operator's Subscription."""
+    fields = subscription_fields.read(existing)
+    is_switching = subscription_fields.would_change(options, existing, subscription_fields.CHANNEL_OPTIONS)
+    approval = options.approval or (subscription_fields.approval_of(existing) if existing else "Automatic")
+    # Without a namespace, a query would be about all of them.
+    subscriptions = observed.subscriptions.values() if observed.namespace else ()
+    packages = observed.other_operators(options.name) if observed.namespace else ()
+    others = {package: csv for package in packages if (csv := observed.installed(package))}
+    has_manual_neighbour = any(
+        is_manual(each) for each in subscriptions if subscription_fields.read(each)["name"] != options.name
+    )
+    installed = observed.installed(options.name) if observed.namespace else None
+    wants_upgrades = approval == "Automatic" and not options.is_pinned
+    is_automatic = wants_upgrades and not has_manual_neighbour
+    restarts = subscription_fields.would_change(options, existing, ("channel", "source", "approval"))
+    is_approved_by_us = wants_upgrades and bool(options.starting_csv or (installed and restarts))
+    return Situation(
+        options,
+        running=Contents.of_csv(installed) if installed else None,
+        pending=_pending(existing, observed, ctx) if existing and not is_switching else None,
+        channel_name=options.channel or fields["channel"] or "",
+        live=_live_package(options, existing, observed, ctx),
+        follows_head=options.state == "latest" or is_automatic or is_approved_by_us,
+        is_automatic=is_automatic,
+        neighbours={package: Contents.of_csv(csv) for package, csv in others.items()},
+        served_apis=frozenset(api for csv in others.values() for api in _owned_apis(csv)),
+    )
+
+
+def _owned_apis(csv: Object) -> Iterator[tuple[str, str]]:
+    for crd in dig(csv, "spec", "customresourcedefinitions", "owned", default=[]):
+        yield crd["name"].partition(".")[2], crd.get("kind", "")
+    for service in dig(csv, "spec", "apiservicedefinitions", "owned", default=[]):
+        yield service.get("group", ""), service.get("kind", "")
+
+
+def _live_package(
+    options: OperatorOptions, existing: Object | None, observed: NamespaceState, ctx: Context
+) -> CatalogPackage | None:
+    fields, snapshot = subscription_fields.read(existing), observed.snapshot
+    source = options.source or fields["source"] or ""
+    source_namespace = options.source_namespace or (fields["source_namespace"] if source == fields["source"] else "")
+    namespace = observed.namespace or source_namespace or "default"
+    if not _can_look_up(snapshot, options.name, namespace) or is_catalog_predicted(source, ctx):
+        return None
+    found = package_server.find_package(snapshot, options.name, namespace, source, source_namespace or "")
+    with contextlib.suppress(BringupError):  # The check reports a package that several catalogs offer.
+        return preferred_package(found) if found else None
+    return None
+
+
+def _can_look_up(snapshot: ClusterSnapshot, package: str, namespace: str) -> bool:
+    return not package_server.package_server_down(snapshot, package_server.package_query(package, namespace))
+
+
+def _pending(subscription: Object, observed: NamespaceState, ctx: Context) -> Contents | None:
+    next_csv = observed.next_csv(subscription)
+    for plan in (*observed.plans_for(next_csv, approved=False), *observed.plans_for(next_csv, approved=True)):
+        bundle = next(each.bundle for each in plans.contents_of(plan, observed) if each.bundle.csv == next_csv)
+        if bundle.version:
+            return _PlanContents(ctx, plan).of(bundle)
+    return None
+
+
+class _PlanContents(PlanManifests):
+    def of(self, bundle: Bundle) -> Contents:
+        """What an InstallPlan holds of one bundle. Only its name, if OLM has not unpacked it or we may not read it."""
+        steps = [step for step in plan_steps.steps_of(self._plan, CSV.kind) if step["resource"]["name"] == bundle.csv]
+        crds = [step for step in plan_steps.steps_of(self._plan, CRD.kind) if step.get("resolving") == bundle.csv]
+        with contextlib.suppress(BringupError):
+            for step in steps:
+                csv, unpacked = self._manifest(step), plan_steps.bundle_config_map(step)
+                return Contents.of_csv(csv, self._bundle(unpacked) if unpacked else [csv, *map(self._manifest, crds)])
+        return Contents(bundle)
