@@ -58,3 +58,22 @@ def random_pattern(rng, depth=3):
     first, second = random_pattern(rng, depth - 1), random_pattern(rng, rng.randrange(depth))
     repeat = rng.choice(["*", "+", "?", "*?", "{2}", "{1,2}", "{2,}"])
     return rng.choice([first + second, first + second, f"(?:{first}|{second})", f"({first}){repeat}", f"^{first}$"])
+
+
+def upgrade_graph(rng, size):
+    """The versions of a channel that opm accepts, as `Shop.offer` takes them. Their numbers need not rise."""
+    numbers = [f"1.{minor}.0" for minor in range(size)]
+    if rng.random() < 0.3:
+        position = rng.randrange(1, size - 1)
+        numbers[position - 1], numbers[position] = numbers[position], numbers[position - 1]
+    versions = [{"version": numbers[0]}]
+    for index, number in enumerate(numbers[1:], start=1):
+        entry, form = {"version": number}, rng.random()
+        if form < 0.25 and index > 1 and "skips" not in versions[-1]:
+            entry.update(replaces=numbers[index - 2], skips=[numbers[index - 1]])
+        elif form < 0.35 and index > 1:
+            entry["skips"] = numbers[: rng.randrange(1, index)]  # With a gap, opm would call the rest stranded.
+        elif form < 0.6:
+            entry["skip_range"] = f">={rng.choice(numbers[:index])} <{number}"
+        versions.append(entry)
+    return versions

@@ -17,6 +17,15 @@ class Shop:
         self.cluster.publish(self.name, [self.describe(*versions, **shared), *also], self.folder)
         return self
 
+    @property
+    def catalog_file(self):
+        """What OLM v0 is served, as `opm render` would print it."""
+        return self.cluster.home.path / "catalogs" / self.name / "config" / "catalog.json"
+
+    def item(self, **args):
+        options = self.options(**args)
+        return {"name": options["name"], "olm_operator": options}
+
     def options(self, **args):
         return {"name": self.package, "namespace": self.namespace, "wait_timeout": 200, **args}
 

@@ -1,0 +1,81 @@
+"""The rules behind a row's action, drift and new permissions."""
+
+import pytest
+
+from plugins.module_utils._base.changes import Change
+from plugins.module_utils._base.objects import Ref
+from plugins.module_utils._core.rules.permissions import gained, granted_by
+from plugins.module_utils._stack.rules.actions import action_of
+from plugins.module_utils._stack.rules.drift import drift_in
+from tests.support.objects import obj
+
+
+@pytest.mark.parametrize(
+    ("exists", "has_changes", "running", "target", "action"),
+    [
+        (False, True, None, "1.0.0", "install"),
+        (True, False, "v1.0.0", "1.0.0", "none"),
+        (True, True, "1.0.0", "1.0.0", "change"),
+        (True, True, None, None, "change"),
+        (True, True, "1.9.0", "1.10.0", "upgrade"),
+        (True, True, "1.10.0", "1.9.0", "downgrade"),
+        (True, True, "2.0.0", "2.0.0-rc.1", "downgrade"),
+        (True, True, "2.0.0-rc.2", "2.0.0-rc.10", "upgrade"),
+        (True, True, "sha256:b", "sha256:a", "upgrade"),
+    ],
+)
+def test_the_action_follows_from_the_versions(exists, has_changes, running, target, action):
+    assert action_of(exists=exists, is_removal=False, has_changes=has_changes, running=running, target=target) == action
+
+
+def rule(verbs, resources, group="", **more):
+    return {"apiGroups": [group], "resources": resources.split(), "verbs": verbs.split(), **more}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "sentences"),
+    [
+        (rule("get", "pods"), rule("get list", "pods secrets"), ["list on pods", "get and list on secrets"]),
+        (rule("*", "pods"), rule("delete", "pods"), []),
+        (rule("get", "*", "*"), rule("get", "deployments/scale", "apps"), []),
+        (rule("get", "pods"), rule("get", "pods/log"), ["get on pods/log"]),
+        (rule("get", "secrets", resourceNames=["a"]), rule("get", "secrets"), ["get on secrets"]),
+        (rule("get", "secrets"), rule("get", "secrets", resourceNames=["a"]), []),
+        (rule("get", "pods"), rule("*", "*", "*"), ["all verbs on all resources of all API groups"]),
+        (rule("*", "*", "*"), {"nonResourceURLs": ["/metrics"], "verbs": ["get"]}, ["get on the URL /metrics"]),
+    ],
+)
+def test_a_permission_is_new_unless_an_old_rule_covers_it(old, new, sentences):
+    assert gained([old], [new]) == sentences
+
+
+def test_a_binding_grants_only_to_its_new_subjects():
+    def binding(*users):
+        subjects = [{"kind": "User", "name": user} for user in users]
+        role = {"kind": "ClusterRole", "name": "admin"}
+        return obj("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "team", roleRef=role, subjects=subjects)
+
+    assert list(granted_by(binding("a"), binding("a", "b"))) == [
+        "ClusterRoleBinding team grants ClusterRole admin to User b."
+    ]
+
+
+def test_drift_names_each_field_and_its_manager_but_no_value():
+    def pod(image, label, managed=()):
+        metadata = {"labels": {"tier": label}, "managedFields": list(managed)}
+        return obj("v1", "Pod", "web", "shop", metadata, spec={"containers": [{"name": "main", "image": image}]})
+
+    def held(manager, fields):
+        return {"manager": manager, "operation": "Update", "fieldsV1": fields}
+
+    managed = [
+        held("kubectl-set", {"f:spec": {"f:containers": {'k:{"name":"main"}': {"f:image": {}}}}}),
+        held("kubectl-label", {"f:metadata": {"f:labels": {"f:tier": {}}}}),
+    ]
+    live = pod("web:edited", "edited", managed)
+    found = drift_in(Change(Ref.of(live), live, pod("web:1", "front")))
+    assert [(each["field"], each["manager"]) for each in found] == [
+        ("metadata.labels.tier", "kubectl-label"),
+        ("spec.containers[main].image", "kubectl-set"),
+    ]
+    assert "edited" not in str(found)
