@@ -1,30 +1,60 @@
 ---
-- name: Refuse to run without variables
-  when: >-
-    bringup_olm is undefined and bringup_catalogs is undefined and bringup_crds is undefined
-    and bringup_operators is undefined and bringup_charts is undefined and bringup_items is undefined
-  ansible.builtin.fail:
-    msg: >-
-      None of bringup_olm, bringup_catalogs, bringup_crds, bringup_operators, bringup_charts and bringup_items is set.
-      Pass a variables file with `-e @FILE`.
+# No host fails in this file, so that each gets into the reports. fail.yml then fails those that should.
+- name: Run the variables as one graph
+  ignore_unreachable: true
+  module_defaults:
+    group/bringup.operators.all: "{{ bringup_connection | default({}) }}"
+  block:
+    - name: Check the variables
+      bringup.operators._check_variables:
+        state: "{{ __bringup_state }}"
+      register: __bringup_check
 
-# OLM outlives cluster_down, since others may have come to rely on it.
-- name: Find out whether this is OpenShift, which manages its own OLM
-  when: bringup_olm | default({}, true) | length > 0 and __bringup_state != 'absent'
-  bringup.operators.operator_deploy_info:
-  register: __bringup_cluster
+    # OLM outlives cluster_down, since others may have come to rely on it.
+    - name: Find out whether this is OpenShift, which manages its own OLM
+      when: bringup_olm | default({}, true) | length > 0 and __bringup_state != 'absent'
+      bringup.operators.operator_deploy_info:
+      register: __bringup_cluster
 
-- name: Run the graph
-  ansible.builtin.import_role:
-    name: bringup.operators.stack
-  vars:
-    stack_state: "{{ __bringup_state }}"
-    stack_items: "{{ __bringup_lists | bringup.operators.stack_items(skip_olm=__bringup_cluster.openshift | default(true)) }}"
-    __bringup_lists:
-      olm: "{{ bringup_olm | default({}, true) }}"
-      catalogs: "{{ bringup_catalogs | default([], true) }}"
-      crds: "{{ bringup_crds | default([], true) }}"
-      operators: "{{ bringup_operators | default([], true) }}"
-      operator_defaults: "{{ bringup_operator_defaults | default({}, true) }}"
-      charts: "{{ bringup_charts | default([], true) }}"
-      items: "{{ bringup_items | default([], true) }}"
+    - name: Run the graph
+      when: __bringup_cluster is reachable
+      ansible.builtin.import_role:
+        name: bringup.operators.stack
+        tasks_from: for_playbooks
+      vars:
+        stack_state: "{{ __bringup_state }}"
+        stack_items: "{{ __bringup_lists | bringup.operators.stack_items(skip_olm=__bringup_cluster.openshift | default(true)) }}"
+        __stack_catalog_src: "{{ bringup_catalog_src | default('') if __bringup_state != 'absent' else '' }}"
+        __stack_next_openshift: "{{ bringup_next_openshift | default('') if __bringup_state == 'planned' else '' }}"
+        __stack_purge: "{{ bringup_purge | default(false) if __bringup_state == 'absent' else false }}"
+        __bringup_lists:
+          olm: "{{ bringup_olm | default({}, true) }}"
+          catalogs: "{{ bringup_catalogs | default([], true) }}"
+          crds: "{{ bringup_crds | default([], true) }}"
+          operators: "{{ bringup_operators | default([], true) }}"
+          operator_defaults: "{{ bringup_operator_defaults | default({}, true) }}"
+          charts: "{{ bringup_charts | default([], true) }}"
+          items: "{{ bringup_items | default([], true) }}"
+
+  rescue:
+    - name: Keep the failure for the report
+      delegate_to: localhost
+      ansible.builtin.set_fact:
+        __bringup_cluster: {}
+        stack_result:
+          failed: true
+          reason: "{{ ansible_failed_result.reason | default('') }}"
+          msg: "{{ ansible_failed_result.msg | default('') }}"
+
+- name: Report
+  delegate_to: localhost
+  bringup.operators._report:
+    result: "{{ stack_result if __bringup_cluster is reachable else __bringup_cluster }}"
+    state: "{{ __bringup_state }}"
+    warnings: "{{ __bringup_check.notes | default([]) }}"
+    next_openshift: "{{ bringup_next_openshift | default('') if __bringup_state == 'planned' else '' }}"
+    declares_olm: "{{ true if bringup_olm | default({}) else false }}"
+    fail_on: "{{ bringup_fail_on | default([]) if __bringup_state in ['inspected', 'planned'] else [] }}"
+    report_path: "{{ stack_report_path | default(bringup_report_path) | default('') }}"
+    fleet_report_path: "{{ bringup_fleet_report_path | default('') }}"
+  register: __bringup_outcome

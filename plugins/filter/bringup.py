@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..plugin_utils import manifest_operator, report, stack_items
+from ..plugin_utils import manifest_operator, stack_items
+from ..plugin_utils.reports import filters, wording
 
 
 class FilterModule:
@@ -13,9 +14,9 @@ class FilterModule:
         return {
             "image_release": manifest_operator.image_release,
             "olm_release": stack_items.olm_release,
-            "report_changes": report.changes,
-            "report_page": report.page,
-            "report_table": report.table,
+            "report_changes": wording.changes,
+            "report_page": filters.page,
+            "report_table": filters.table,
             "secret_manifests": manifest_operator.secret_manifests,
             "stack_items": stack_items.stack_items,
         }

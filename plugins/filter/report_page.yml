@@ -13,6 +13,10 @@ DOCUMENTATION:
     title:
       description: The cluster's name.
       type: str
+    check_mode:
+      description: Whether the stack ran in check mode, for the page to say so.
+      type: bool
+      version_added: 1.1.0
 
 EXAMPLES: |
   result: "{{ stack | bringup.operators.report_page('production') }}"

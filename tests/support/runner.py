@@ -173,7 +173,13 @@ class Play:
         return any(result.get("changed") for result in self.results)
 
     def stack(self, host="localhost"):
-        return next(Result(t["result"]) for t in self.tasks if t["host"] == host and "report" in t["result"])
+        """The playbooks fail a host in a later task than the stack's, so `reason` says whether the stack failed."""
+        result = next(t["result"] for t in self.tasks if t["host"] == host and "report" in t["result"])
+        return Result(result, failed=bool(result.get("reason")))
+
+    def failure(self, host="localhost"):
+        """The result with which the host failed in the end."""
+        return [Result(t["result"]) for t in self.tasks if t["host"] == host and t["status"] == "failed"][-1]
 
 
 def run_playbook(playbook, folder, *flags, env=None, programs=BIN):

@@ -96,6 +96,7 @@ class Reason(str, Enum):
     INVALID_GRAPH = "InvalidGraph"
     CONFLICTING_ITEMS = "ConflictingItems"
     NEED_FAILED = "NeedFailed"
+    FAIL_ON = "FailOn"
 
 
 class BringupError(Exception):

@@ -21,6 +21,7 @@ argument_specs:
         type: int
       stack_report_path:
         description:
-          - Where on the controller to write the report as an HTML page. Defaults to C(bringup_report_path).
+          - Where on the controller to write the report. Defaults to C(bringup_report_path).
+          - It is JSON if the path ends in C(.json), Markdown if it ends in C(.md), and otherwise an HTML page.
           - With several hosts, each host gets a file of its own, with the host's name in the file name.
         type: str

@@ -11,4 +11,7 @@
   always:
     - name: Report
       when: stack_result.report is defined
-      ansible.builtin.import_tasks: report.yml
+      bringup.operators._report:
+        result: "{{ stack_result }}"
+        state: "{{ stack_state }}"
+        report_path: "{{ stack_report_path }}"

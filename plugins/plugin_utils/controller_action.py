@@ -1,0 +1,25 @@
+"""The base of the private actions, which run on the controller and call no module."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._base.errors import BringupError
+from ..module_utils._base.objects import Object
+from .files import plain_data
+
+
+class ControllerAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types.
+    _requires_connection = False
+
+    def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> Object:
+        try:
+            return {"changed": False, **self.act(plain_data(self._task.args), task_vars or {})}
+        except BringupError as error:
+            return {"failed": True, "reason": error.reason.value, "msg": error.message}
+
+    def act(self, args: Object, task_vars: Mapping[str, Any]) -> Object:
+        raise NotImplementedError

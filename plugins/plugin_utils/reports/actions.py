@@ -1,0 +1,116 @@
+"""The private actions with which the playbooks and the role `stack` report. They run on the controller."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ansible import constants
+from ansible.utils.display import Display
+
+from ...module_utils._base.errors import BringupError, Problems, Reason
+from ...module_utils._base.objects import Object
+from ...module_utils._base.shortening import shortened
+from ..controller_action import ControllerAction
+from . import files, fleet, gate, terminal, wording
+from .collecting import Collector
+from .run import Run, message_of, run_of
+
+
+class Report(ControllerAction):
+    """Shows a host's run, writes its reports and publishes its artifacts.
+
+    In the playbooks, it returns as `failure` what `Fail` is to fail the host with. In the role, the host has failed by
+    then, and only a report that cannot be written is raised.
+    """
+
+    def act(self, args: Object, task_vars: Mapping[str, Any]) -> Object:
+        result, host = args["result"], str(task_vars["inventory_hostname"])
+        run = run_of(result, host, args["state"], check_mode=bool(self._task.check_mode))
+        run = replace(
+            run,
+            warnings=[*args.get("warnings", []), *run.warnings],
+            keeps_olm=run.state == "absent" and bool(args.get("declares_olm")),
+            next_openshift=str(args.get("next_openshift") or "") if run.is_plan else "",
+        )
+        changes = wording.changes(result) if run.reason and result.get("changed") and not run.check_mode else []
+        self._show(terminal.text(run, changes))
+        problems = Problems()
+        with problems.catch():
+            self._write_cluster(run, args["report_path"], task_vars)
+        with problems.catch():
+            self._write_fleet(run, args.get("fleet_report_path"), task_vars)
+        # Ansible's recap counts no change for a task that failed.
+        returned: Object = {"changed": bool(result.get("failed") and result.get("changed"))}
+        if "report" in result:
+            data = {"bringup_report": {host: result["report"]}, "bringup_critical_path": {host: run.critical_path}}
+            returned["ansible_stats"] = {"data": data, "per_host": False, "aggregate": True}
+        if "fail_on" not in args:
+            problems.raise_any()
+            return returned
+        return {**returned, "failure": _failure(run, result, args["fail_on"], problems)}
+
+    def _write_cluster(self, run: Run, given: Any, task_vars: Mapping[str, Any]) -> None:
+        if path := files.checked_path(given, "bringup_report_path"):
+            path = files.with_host(path, run.host) if _is_shared(given, run.host, task_vars) else path
+            files.write_cluster(path, run)
+            self._show(f"The report is {path}.")
+
+    def _write_fleet(self, run: Run, given: Any, task_vars: Mapping[str, Any]) -> None:
+        if not given:
+            return
+        hosts, batch = task_vars["ansible_play_hosts_all"], task_vars["ansible_play_batch"]
+        collector = Collector(Path(constants.DEFAULT_LOCAL_TMP, f"runs-{self._task._uuid}"), hosts, batch)
+        collector.add(run)
+        finished = collector.finished_batch()
+        if not finished:
+            return
+        failed = [bool(each.reason) for each in finished]
+        stops_rollout = not run.is_read_only and (any(failed) if self._task.any_errors_fatal else all(failed))
+        is_last = batch[-1] == task_vars["ansible_play_hosts"][-1]
+        if (stops_rollout or is_last) and (path := files.checked_path(given, "bringup_fleet_report_path")):
+            runs = collector.all_runs(run.state)
+            files.write_fleet(path, runs)
+            self._show(f"{fleet.summary(fleet.matrix(runs))} The fleet report is {path}.")
+
+    def _show(self, text: str) -> None:
+        if not self._task.no_log:  # Display knows nothing of no_log.
+            Display().display(text)
+
+
+class Fail(ControllerAction):
+    """Fails a host with `Report`'s `failure`. Unlike `ansible.builtin.fail`, it can give a reason, or `unreachable`."""
+
+    def act(self, args: Object, task_vars: Mapping[str, Any]) -> Object:
+        return dict(args["failure"])
+
+
+def _is_shared(path: str, host: str, task_vars: Mapping[str, Any]) -> bool:
+    """Whether other hosts would write to the same file. The host's name may be in the path by chance."""
+    other = next((name for name in task_vars["ansible_play_hosts_all"] if name != host), None)
+    if other is None:
+        return False
+    theirs = task_vars["hostvars"][other]
+    return host not in path or path == theirs.get("stack_report_path", theirs.get("bringup_report_path"))
+
+
+def _failure(run: Run, result: Object, fail_on: Any, problems: Problems) -> Object:
+    """Empty if the host passes."""
+    found = []
+    if run.reason:
+        message = message_of(result).replace("the return value `problems`", terminal.REST_IS_IN)
+        found.append((run.reason, shortened(message, terminal.REST_IS_IN)))
+    elif complaint := gate.complaint(run.rows, gate.conditions(fail_on)):
+        found.append((Reason.FAIL_ON.value, complaint))
+    try:
+        problems.raise_any()
+    except BringupError as error:
+        found += [
+            (each.reason.value, each.message) for each in error.problems if each.message not in message_of(result)
+        ]
+    if not found:
+        return {}
+    how = "unreachable" if result.get("unreachable") else "failed"
+    return {how: True, "reason": found[0][0], "msg": "\n".join(message for _reason, message in found)}

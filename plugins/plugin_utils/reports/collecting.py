@@ -1,0 +1,45 @@
+"""Gathers the runs of a play's hosts, each of which Ansible handles in a process of its own.
+
+Ansible skips whatever would follow a batch in which every host has failed, so no later task or play can write the fleet
+report. Each host leaves its run in a folder instead, and the last one to finish reads them all.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from .files import write
+from .run import Run, not_run
+
+
+class Collector:
+    def __init__(self, folder: Path, hosts: Sequence[str], batch: Sequence[str]) -> None:
+        """`hosts` are all those of the play, and `batch` is those that run now."""
+        self._folder, self._hosts, self._batch = folder, hosts, batch
+
+    def add(self, run: Run) -> None:
+        write(self._file(run.host), json.dumps(asdict(run)))
+
+    def finished_batch(self) -> list[Run]:
+        """The batch's runs, for exactly one of its hosts, once all have added theirs. Otherwise empty."""
+        if not all(self._file(host).exists() for host in reversed(self._batch)):
+            return []
+        try:
+            self._file(self._batch[0]).with_suffix(".finished").touch(exist_ok=False)
+        except FileExistsError:
+            return []
+        return [self._read(host) for host in self._batch]
+
+    def all_runs(self, state: str) -> list[Run]:
+        why = "The playbook did not get to this cluster, because of an earlier failure."
+        return [self._read(host) if self._file(host).exists() else not_run(host, state, why) for host in self._hosts]
+
+    def _read(self, host: str) -> Run:
+        return Run(**json.loads(self._file(host).read_text()))
+
+    def _file(self, host: str) -> Path:
+        return self._folder / f"{hashlib.sha256(host.encode()).hexdigest()}.json"

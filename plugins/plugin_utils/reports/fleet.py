@@ -1,0 +1,190 @@
+"""Compares the runs of many clusters: the matrix of clusters by items, and what stands out in it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ...module_utils._base.text import counted, listing
+from . import wording
+from .run import Row, Run
+from .wording import Section
+
+# Shown beside a colour, for those who cannot see it.
+SIGNS = {
+    "failed": "\N{MULTIPLICATION X}",
+    "changed": "\N{GREEK CAPITAL LETTER DELTA}",
+    "unknown": "?",
+    "unmanaged": "+",
+}
+PENDING = "\N{UPWARDS ARROW}"
+ABSENT = "\N{EN DASH}"
+AS_USUAL = "\N{MIDDLE DOT}"
+MAX_ROOMY_COLUMNS = 12
+MAX_NAMED_HOSTS = 4
+
+
+class Cell(NamedTuple):
+    version: str  # What runs; ABSENT if the cluster has no such item.
+    verdict: str = ""
+    has_pending_upgrade: bool = False
+    description: str = ""
+    is_odd: bool = False
+
+    @property
+    def tone(self) -> str:
+        return wording.TONES.get(self.verdict, "ok")
+
+    @property
+    def signs(self) -> str:
+        return SIGNS.get(self.tone, "") + (PENDING if self.has_pending_upgrade else "")
+
+    @property
+    def stands_out(self) -> bool:
+        return self.is_odd or self.tone not in ("ok", "unmanaged")
+
+
+class Column(NamedTuple):
+    item: str
+    usual: str | None  # The version that more clusters run than any other. None in a tie.
+
+
+class Line(NamedTuple):
+    run: Run
+    cells: Sequence[Cell]  # Empty for a cluster that gave no answer.
+
+    @property
+    def stands_out(self) -> bool:
+        return bool(self.run.reason) or any(cell.stands_out for cell in self.cells)
+
+
+class Finding(NamedTuple):
+    """What is the same on several clusters is said once."""
+
+    subject: str
+    headline: str
+    tone: str
+    sections: Sequence[Section]
+    hosts: Sequence[str]
+
+
+class Matrix(NamedTuple):
+    columns: Sequence[Column]
+    lines: Sequence[Line]  # Those that failed come first, then those that stand out.
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether a column's usual version is left to its heading."""
+        return len(self.columns) > MAX_ROOMY_COLUMNS
+
+    def label(self, cell: Cell) -> str:
+        if self.is_crowded and not cell.is_odd and cell.version != ABSENT:
+            return cell.signs or AS_USUAL
+        return " ".join(filter(None, [cell.version or cell.verdict, cell.signs]))
+
+
+def matrix(runs: Sequence[Run]) -> Matrix:
+    cells = {run.host: {row["name"]: _cell(row, run) for row in run.rows} for run in runs if not run.has_no_answer}
+    rows = [row for run in runs if not run.has_no_answer for row in run.rows]
+    declared = [row["name"] for row in rows if row["status"] != "unmanaged"]
+    items = dict.fromkeys([*declared, *sorted(row["name"] for row in rows)])
+    absent = Cell(ABSENT, description="not on this cluster")
+    columns = [Column(item, _usual([each.get(item, absent) for each in cells.values()])) for item in items]
+    lines = []
+    for run in runs:
+        own = [] if run.has_no_answer else [_compared(cells[run.host].get(c.item, absent), c) for c in columns]
+        lines.append(Line(run, own))
+    return Matrix(columns, sorted(lines, key=_urgency))
+
+
+def summary(grid: Matrix) -> str:
+    counts = Counter(line.run.mark or ("to look at" if line.stands_out else "in line") for line in grid.lines)
+    words = ("unreachable", "failed", "not run", "to look at", "in line")
+    tally = ", ".join(f"{counts[word]} {word}" for word in words if counts[word])
+    return f"{counted(len(grid.lines), 'cluster')} and {counted(len(grid.columns), 'item')}: {tally}."
+
+
+def legend(run: Run, grid: Matrix) -> list[tuple[str, str, str]]:
+    """The tone, sign and meaning of each mark."""
+    is_predicted = run.is_read_only or run.check_mode
+    marks = [
+        ("failed", SIGNS["failed"], "failed, blocked or unhealthy"),
+        ("changed", SIGNS["changed"], "would change" if is_predicted else "changed"),
+        ("unknown", SIGNS["unknown"], "skipped or not checked"),
+        ("unmanaged", SIGNS["unmanaged"], "not declared"),
+        ("ok", PENDING, "upgrade pending"),
+        ("ok", ABSENT, "not there"),
+    ]
+    return [*marks, ("ok", AS_USUAL, "ok, at the usual version")] if grid.is_crowded else marks
+
+
+def findings(grid: Matrix) -> list[Finding]:
+    """The worst first."""
+    merged: dict[str, tuple[Finding, list[str]]] = {}
+    for line in grid.lines:
+        for finding in _findings(line, grid.columns):
+            merged.setdefault(repr(finding), (finding, []))[1].append(line.run.host)
+    order = ["failed", "unknown", "odd", "changed", "unmanaged", "ok"]
+    found = [finding._replace(hosts=hosts) for finding, hosts in merged.values()]
+    return sorted(found, key=lambda finding: order.index(finding.tone))
+
+
+def where(finding: Finding) -> str:
+    return f"on {listing(finding.hosts, MAX_NAMED_HOSTS)}"
+
+
+def _findings(line: Line, columns: Sequence[Column]) -> Iterator[Finding]:
+    run = line.run
+    if sections := wording.cluster_sections(run):
+        tone = "failed" if run.mark in ("failed", "unreachable") else "unknown"
+        yield Finding("Cluster", run.mark or sections[0].title.lower(), tone, sections, ())
+    rows = {row["name"]: row for row in run.rows}
+    for column, cell in zip(columns, line.cells):
+        sections = wording.sections(rows[column.item], run) if column.item in rows else []
+        if cell.stands_out or cell.signs or sections:
+            is_only_odd = cell.is_odd and cell.tone == "ok"
+            yield Finding(column.item, cell.description, "odd" if is_only_odd else cell.tone, sections, ())
+    if left := wording.leftovers(run):
+        yield Finding("Cluster", left.title.lower(), "ok", [left], ())
+
+
+def _cell(row: Row, run: Run) -> Cell:
+    verdict, versions = wording.verdict(row, run), wording.versions(row, run)
+    parts = [verdict] if versions == "-" else [verdict, versions]
+    if run.state == "inspected" and row["wanted"] not in (None, row["version"]):
+        parts.append(f"declared {row['wanted']}")
+    if upgrade := row["pending_upgrade"]:
+        parts.append(f"{upgrade.get('version') or 'an upgrade'} pending")
+    return Cell(row["version"] or "", verdict, bool(upgrade), ", ".join(parts))
+
+
+def _usual(cells: Sequence[Cell]) -> str | None:
+    counts = Counter(cell.version for cell in cells if _is_known(cell)).most_common(2)
+    if not counts:
+        return ""
+    is_tie = len(counts) == 2 and counts[0][1] == counts[1][1]
+    return None if is_tie else counts[0][0]
+
+
+def _is_known(cell: Cell) -> bool:
+    """An item that failed or was skipped may have no version only because none was read."""
+    return bool(cell.version) or cell.tone not in ("failed", "unknown")
+
+
+def _compared(cell: Cell, column: Column) -> Cell:
+    if cell.version == column.usual or not _is_known(cell):
+        return cell
+    if column.usual is None:
+        others = "the clusters differ"
+    elif column.usual == ABSENT:
+        others = "most do not have it"
+    else:
+        others = f"most run {column.usual}" if column.usual else "most have no version"
+    return cell._replace(is_odd=True, description=f"{cell.description} ({others})")
+
+
+def _urgency(line: Line) -> tuple[bool, ...]:
+    has_failed_item = any(cell.tone == "failed" for cell in line.cells)
+    is_odd = any(cell.is_odd for cell in line.cells)
+    return line.run.mark == "not run", not line.run.mark, not has_failed_item, not is_odd, not line.stands_out

@@ -1,0 +1,135 @@
+"""The reports as GitHub-flavoured Markdown, for a pull request: a summary first, and the details folded."""
+
+from __future__ import annotations
+
+import html
+import re
+from collections.abc import Iterator, Sequence
+
+from ...module_utils._base.shortening import clipped
+from ...module_utils._base.text import counted
+from . import fleet, wording
+from .fleet import Line, Matrix
+from .run import Run
+from .terminal import printable
+from .wording import Section
+
+MAX_OPEN_FINDINGS = 15
+MAX_OPEN_LINES = 25
+MAX_OPEN_SENTENCE = 400
+MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
+STARTS_A_BLOCK = re.compile(r"^(\d*)([-+#=]|(?<=\d)[.)](?= |$))")
+# GitHub makes links, mentions and emoji of these even if they are escaped, but not in code.
+LINKED = re.compile(r"((?:(?<![\w.+:-])[\w.+:-]*(?:@|://|www\.|#\d|:[a-z_+]+:(?![\w:]))(?:[\w./:@#%?=+-]*[\w/=])?)+)")
+
+
+def cluster_page(run: Run) -> str:
+    blocks = [f"## {text(wording.title(run.state, run.host))}", f"**{text(wording.summary(run))}**", _facts(run)]
+    blocks += _sections(wording.cluster_sections(run))
+    if not run.has_no_answer:
+        heading, *rows = wording.table(run)
+        blocks.append(_table(heading, [[text(name), _verdict(word), *map(text, rest)] for name, word, *rest in rows]))
+    if blockers := list(_blockers(run)):
+        blocks += ["**Blockers**", _first(blockers)]
+    for row in run.rows:
+        if sections := wording.sections(row, run):
+            topics = ", ".join(f"{section.title} ({len(section.sentences)})" for section in sections)
+            blocks.append(_folded(f"{_code(row['name'])}: {html.escape(topics)}", _sections(sections)))
+    if left := wording.leftovers(run):
+        blocks += _sections([left])
+    return "\n\n".join(blocks) + "\n"
+
+
+def fleet_page(runs: Sequence[Run]) -> str:
+    grid, first = fleet.matrix(runs), runs[0]
+    findings = fleet.findings(grid)
+    blocks = [
+        f"## {wording.title(first.state, counted(len(runs), 'cluster'))}",
+        f"**{fleet.summary(grid)}**",
+        f"{runs[-1].time}. {wording.kind_of_run(first)}.",
+    ]
+    headlines = [f"- **{text(each.subject)}**: {text(f'{each.headline} {fleet.where(each)}')}" for each in findings]
+    blocks.append(_first(headlines))
+    legend = ", ".join(f"{sign} {meaning}" for _tone, sign, meaning in fleet.legend(first, grid))
+    table = [_matrix(grid), f"**Bold** differs from most clusters. {legend}."]
+    is_large = grid.is_crowded or len(grid.lines) > MAX_OPEN_LINES
+    blocks += [_folded("All clusters and items", table)] if is_large else table
+    details = []
+    for position, finding in enumerate(findings):
+        if position < MAX_OPEN_FINDINGS and not finding.sections and len(finding.hosts) <= fleet.MAX_NAMED_HOSTS:
+            continue  # Its headline has said it all.
+        details.append(f"#### {text(finding.subject)}: {text(finding.headline)}")
+        details += [f"On {text(', '.join(finding.hosts))}.", *_sections(finding.sections)]
+    if details:
+        blocks.append(_folded("Details", details))
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def text(value: str) -> str:
+    """Markdown that shows `value` as it is, on one line of the source."""
+    lines = []
+    for line in value.splitlines():
+        parts = LINKED.split(printable(line).strip())
+        escaped = "".join(f"`{part}`" if index % 2 else _escaped(part) for index, part in enumerate(parts))
+        lines.append(STARTS_A_BLOCK.sub(r"\1\\\2", escaped))
+    return "<br>".join(lines)
+
+
+def _blockers(run: Run) -> Iterator[str]:
+    """A reviewer must see these without unfolding anything."""
+    for row in run.rows:
+        for blocker in (row.get("plan") or {}).get("blockers") or []:
+            yield f"- **{text(row['name'])}**: {text(clipped(blocker, MAX_OPEN_SENTENCE))}"
+
+
+def _first(bullets: Sequence[str]) -> str:
+    hidden = len(bullets) - MAX_OPEN_FINDINGS
+    more = [f"- and {hidden} more, in the details below"] if hidden > 0 else []
+    return "\n".join([*bullets[:MAX_OPEN_FINDINGS], *more])
+
+
+def _escaped(part: str) -> str:
+    marked = MARKUP.sub(r"\\\g<0>", html.escape(part, quote=False))
+    return marked.replace(" -&gt; ", " \N{RIGHTWARDS ARROW} ")
+
+
+def _code(value: str) -> str:
+    """For a <summary>, in which HTML is read and Markdown is not."""
+    return f"<code>{html.escape(printable(value))}</code>"
+
+
+def _facts(run: Run) -> str:
+    return " ".join(filter(None, [f"{run.time}.", f"{wording.kind_of_run(run)}.", text(run.server)]))
+
+
+def _verdict(word: str) -> str:
+    return word if wording.TONES[word] == "ok" else f"**{word}**"
+
+
+def _matrix(grid: Matrix) -> str:
+    usual = ["*usual version*", *("*differs*" if c.usual is None else text(c.usual) for c in grid.columns)]
+    lines = [_line(line, grid) for line in grid.lines]
+    return _table(["Cluster", *(column.item for column in grid.columns)], [usual, *lines] if grid.is_crowded else lines)
+
+
+def _line(line: Line, grid: Matrix) -> list[str]:
+    host = text(line.run.host) + (f" **({line.run.mark})**" if line.run.mark else "")
+    if not line.cells:
+        return [host, *("?" for _column in grid.columns)]
+    labels = [text(grid.label(cell)) for cell in line.cells]
+    return [host, *(f"**{label}**" if cell.is_odd else label for label, cell in zip(labels, line.cells))]
+
+
+def _table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [[text(cell) for cell in heading], ["---" for _cell in heading], *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _sections(sections: Sequence[Section]) -> Iterator[str]:
+    for section in sections:
+        yield f"**{text(section.title)}**"
+        yield "\n".join(f"- {text(sentence)}" for sentence in section.sentences)
+
+
+def _folded(summary: str, blocks: Iterator[str] | Sequence[str]) -> str:
+    return "\n\n".join([f"<details><summary>{summary}</summary>", *blocks, "</details>"])

@@ -1,0 +1,141 @@
+"""One cluster's run: all that the reports are made from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from typing import Any
+
+from ...module_utils._base.errors import Reason
+from ...module_utils._base.objects import Object
+
+Row = Mapping[str, Any]
+
+CLUSTER_ROW = "(cluster)"
+NOT_RUN = "NotRun"
+# What a row of an earlier release may lack, and what the row for a whole cluster leaves empty.
+EMPTY_ROW: Row = {
+    **dict.fromkeys(("version", "wanted", "previous_version", "pending_upgrade", "started", "reason")),
+    **dict.fromkeys(("needs", "drift", "warnings", "leftovers"), ()),
+    "module": "",
+    "msg": "",
+    "healthy": None,
+    "elapsed": 0,
+}
+PLAN_LISTS = ("hops", "crd_changes", "new_permissions", "blockers", "not_checked", "notices")
+
+
+@dataclass(frozen=True)
+class Run:
+    """It holds only what JSON can."""
+
+    host: str
+    state: str  # operator_stack's `state`.
+    check_mode: bool | None = False  # None if it is not known.
+    time: str = ""
+    server: str = ""
+    elapsed: float = 0
+    rows: Sequence[Row] = ()
+    critical_path: Sequence[str] = ()
+    timeline: Sequence[Row] = ()
+    warnings: Sequence[str] = ()  # These two leave out what a row has.
+    not_checked: Sequence[str] = ()
+    reason: str = ""  # Empty unless it failed.
+    cluster_problem: str = ""  # What went wrong that no item is to blame for.
+    keeps_olm: bool = False  # Whether it is a removal whose variables declare OLM itself.
+    next_openshift: str = ""
+
+    @property
+    def is_plan(self) -> bool:
+        return self.state == "planned"
+
+    @property
+    def is_read_only(self) -> bool:
+        return self.state in ("planned", "inspected")
+
+    @property
+    def has_no_answer(self) -> bool:
+        """Whether it ended before anything was known about any item."""
+        return bool(self.reason) and all(row["status"] == "skipped" for row in self.rows)
+
+    @property
+    def mark(self) -> str:
+        """The word for a cluster that failed as a whole."""
+        if self.reason == NOT_RUN:
+            return "not run"
+        if self.reason == Reason.UNREACHABLE.value:
+            return "unreachable"
+        return "failed" if self.cluster_problem else ""
+
+
+def run_of(result: Row, host: str, state: str, *, check_mode: bool | None = False) -> Run:
+    """`result` is operator_stack's, or that of whatever failed in its place."""
+    rows = [{**EMPTY_ROW, **row} for row in result.get("report") or []]
+    reason = reason_of(result)
+    of_rows = {f"{row['name']}: {text}" for row in rows for text in (*row["warnings"], *_not_checked(row))}
+    warnings = [str(text) for text in result.get("warnings") or [] if text not in of_rows]
+    unverified = [text for text in result.get("unverified") or [] if text not in of_rows]
+    return Run(
+        host=host,
+        state=state,
+        check_mode=check_mode,
+        time=now(),
+        server=result.get("server") or "",
+        elapsed=result.get("elapsed") or 0,
+        rows=rows,
+        critical_path=result.get("critical_path") or [],
+        timeline=result.get("timeline") or [],
+        warnings=[text for text in warnings if text not in unverified],
+        not_checked=unverified,
+        reason=reason,
+        cluster_problem=_cluster_problem(result, rows) if reason else "",
+    )
+
+
+def not_run(host: str, state: str, why: str) -> Run:
+    return Run(host, state, time=now(), reason=NOT_RUN, cluster_problem=why)
+
+
+def reason_of(result: Row) -> str:
+    """Empty for a success. The playbooks keep the task from failing, so `failed` alone does not tell."""
+    if result.get("unreachable"):
+        return Reason.UNREACHABLE.value
+    if result.get("reason"):
+        return str(result["reason"])
+    return "Failed" if result.get("failed") or "report" not in result else ""
+
+
+def message_of(result: Row) -> str:
+    """A failure's message. Of a module that could not start, Ansible has the cause only in its output."""
+    output = result.get("module_stderr") or result.get("module_stdout") or ""
+    return "\n".join(filter(None, [str(result.get("msg") or "").strip(), output.strip()])) or "The task failed."
+
+
+def json_rows(run: Run) -> list[Row]:
+    """The stack's rows, after one for the cluster if that failed as a whole."""
+    if not run.cluster_problem:
+        return list(run.rows)
+    status = "skipped" if run.reason == NOT_RUN else "failed"
+    row: Object = {"name": CLUSTER_ROW, "status": status, **EMPTY_ROW}
+    row.update(reason=run.reason, msg=run.cluster_problem, healthy=False)
+    if run.is_plan:
+        row["plan"] = {"action": "none", "hops_certain": False, **dict.fromkeys(PLAN_LISTS, ())}
+        row["plan"].update(blockers=[run.cluster_problem], not_checked=["No item was checked."])
+    return [row] if run.has_no_answer else [row, *run.rows]
+
+
+def now() -> str:
+    return datetime.now(timezone.utc).strftime("%Y-%m-%d %H:%M UTC")
+
+
+def _not_checked(row: Row) -> Sequence[str]:
+    return list((row.get("plan") or {}).get("not_checked") or [])
+
+
+def _cluster_problem(result: Row, rows: Sequence[Row]) -> str:
+    if not result.get("problems"):
+        return message_of(result)
+    # A stack starts an item's problem with its name, or with those of all the items that share it.
+    names = tuple(row["name"] + end for row in rows if row["status"] == "failed" for end in (": ", ", ", " and "))
+    return "\n".join(problem["msg"] for problem in result["problems"] if not problem["msg"].startswith(names))

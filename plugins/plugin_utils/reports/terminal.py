@@ -1,0 +1,61 @@
+"""A run as lines for a terminal, or for a job's output in AWX."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ...module_utils._base.shortening import shortened
+from . import wording
+from .run import Run
+from .wording import Section
+
+MAX_SENTENCES = 20
+REST_IS_IN = "the report that `bringup_report_path` asks for"
+
+
+def table(run: Run) -> list[str]:
+    """The table, the details of its rows, and a summary."""
+    lines = [] if run.has_no_answer else _aligned(wording.table(run))
+    details = []
+    for row in run.rows:
+        # Ansible has just shown the warnings.
+        if shown := [section for section in wording.sections(row, run) if section.title != "Warnings"]:
+            details += ["", row["name"], *_sections(shown, "  ")]
+    if shown := [section for section in wording.cluster_sections(run) if section.title != "Warnings"]:
+        details += ["", *_sections(shown, "")]
+    return [*map(printable, [*lines, *details, *([""] if details else []), wording.summary(run)])]
+
+
+def text(run: Run, changes: Sequence[str]) -> str:
+    """What the playbooks and the role show. `changes` are those of a run that failed halfway."""
+    place = f" at {run.server}" if run.server else ""
+    check = " (check run)" if run.check_mode and not run.is_read_only else ""
+    lines = [f"{wording.title(run.state, run.host)}{place}{check}", *table(run)]
+    if changes:
+        lines += ["", *_sections([Section("Changed before the failure", changes)], "")]
+    if left := wording.leftovers(run):
+        lines += ["", *_sections([left], "", limit=len(left.sentences))]
+    return "\n".join(map(printable, lines))
+
+
+def printable(line: str) -> str:
+    """Replace control characters, so that text from a cluster cannot send escape sequences to the terminal."""
+    return "".join(character if character.isprintable() else " " for character in line)
+
+
+def _aligned(cells: Sequence[Sequence[str]]) -> list[str]:
+    heading, *rows = cells
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    lines = [[cell.upper() for cell in heading], *rows]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(line, widths)).rstrip() for line in lines]
+
+
+def _sections(sections: Sequence[Section], indent: str, limit: int = MAX_SENTENCES) -> Iterator[str]:
+    for section in sections:
+        yield f"{indent}{section.title}:"
+        for sentence in section.sentences[:limit]:
+            first, *others = shortened(sentence, REST_IS_IN).splitlines() or [""]
+            yield f"{indent}  - {first}"
+            yield from (f"{indent}    {line}" for line in others)
+        if len(section.sentences) > limit:
+            yield f"{indent}  ... and {len(section.sentences) - limit} more, in {REST_IS_IN}."

@@ -1,0 +1,215 @@
+"""What the reports say about a run and its rows, as plain text. Each form escapes it and lays it out."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ...module_utils._base.text import counted
+from .run import Row, Run
+
+TITLES = {"present": "Bring-up of", "absent": "Removal from", "inspected": "Status of", "planned": "Plan for"}
+# Each word for a row, in the order of a summary, with its colour.
+TONES = {
+    "failed": "failed",
+    "blocked": "failed",
+    "unhealthy": "failed",
+    "install": "changed",
+    "upgrade": "changed",
+    "downgrade": "changed",
+    "change": "changed",
+    "remove": "changed",
+    "changed": "changed",
+    "drifted": "changed",
+    "not checked": "unknown",
+    "skipped": "unknown",
+    "no change": "ok",
+    "ok": "ok",
+    "unmanaged": "unmanaged",
+}
+PLAN_SECTIONS = {
+    "blockers": ("Blockers", "blocker"),
+    "crd_changes": ("CRD changes", "CRD change"),
+    "new_permissions": ("New permissions", "new permission"),
+    "notices": ("Notices", "notice"),
+}
+LONGEST_NOTE = 100
+
+
+class Section(NamedTuple):
+    title: str
+    sentences: Sequence[str]
+
+
+def title(state: str, subject: str) -> str:
+    return f"{TITLES[state]} {subject}"
+
+
+def kind_of_run(run: Run) -> str:
+    if run.next_openshift:
+        return f"Read-only: nothing was changed. Checked for an upgrade to OpenShift {run.next_openshift}"
+    if run.is_read_only:
+        return "Read-only: nothing was changed"
+    if run.check_mode is None:
+        return ""
+    return "Check run: nothing was changed" if run.check_mode else "Real run, not a check"
+
+
+def verdict(row: Row, run: Run) -> str:
+    """One of TONES. In a plan, "no change" is only for an item that was checked in full."""
+    plan, status = row.get("plan"), str(row["status"])
+    if plan and plan["blockers"]:
+        return "blocked"
+    if run.state == "inspected" and status == "changed":
+        return "drifted"
+    if not plan or status in ("failed", "unmanaged"):
+        return "unhealthy" if status == "ok" and row["healthy"] is False else status
+    if plan["action"] != "none":
+        return str(plan["action"])
+    if status == "skipped" or plan.get("not_checked"):
+        return "not checked"
+    return "unhealthy" if row["healthy"] is False else "no change"
+
+
+def tally(run: Run) -> str:
+    counts = Counter(verdict(row, run) for row in run.rows)
+    is_verb = ("install", "upgrade", "downgrade", "change", "remove")
+    words = {**{word: f"to {word}" for word in is_verb}, "no change": "unchanged"}
+    return ", ".join(f"{counts[word]} {words.get(word, word)}" for word in TONES if counts[word]) or "No items"
+
+
+def summary(run: Run) -> str:
+    if run.has_no_answer:
+        return f"{run.mark.capitalize()}: no item was {'checked' if run.is_read_only else 'started'}."
+    if run.is_read_only:
+        partly = sum(verdict(row, run) != "not checked" and bool(_plan(row, "not_checked")) for row in run.rows)
+        return f"{tally(run)}." + (f" {counted(partly, 'item')} could be checked only in part." if partly else "")
+    path = f" Critical path: {' > '.join(run.critical_path)}." if run.critical_path else ""
+    return f"{tally(run)} in {run.elapsed:.1f} s.{path}"
+
+
+def versions(row: Row, run: Run) -> str:
+    """From which version to which, such as "1.0.0 -> 1.1.0". In a plan, with each one on the way."""
+    steps = [row["previous_version"], row["version"]]
+    if run.is_plan:
+        hops = list(_plan(row, "hops"))
+        if hops and not row["plan"]["hops_certain"]:
+            return " -> ".join([row["version"] or "none", *hops]) + " (path not certain)"
+        steps = [row["version"] or "none", *hops] if hops else [row["version"]]
+    elif run.state == "absent" and row["status"] == "changed" and any(steps):
+        steps = [row["previous_version"] or row["version"], "none"]
+    elif run.state == "present" and run.check_mode and row["wanted"] not in (None, row["version"]):
+        steps = [row["version"] or "none", row["wanted"]]
+    return " -> ".join(filter(None, steps)) or "-"
+
+
+def table(run: Run) -> list[list[str]]:
+    """A heading, and the cells of each row. The second column is the verdict, and the last one the note."""
+    if run.is_plan:
+        heading = ["Item", "Action", "Version", "Note"]
+        cells = [[versions(row, run)] for row in run.rows]
+    elif run.is_read_only:
+        heading = ["Item", "Status", "Running", "Declared", "Note"]
+        cells = [[row["version"] or "-", row["wanted"] or "-"] for row in run.rows]
+    else:
+        heading = ["Item", "Status", "Version", "Seconds", "Note"]
+        cells = [[versions(row, run), f"{row['elapsed']:.1f}"] for row in run.rows]
+    return [heading, *([row["name"], verdict(row, run), *middle, note(row)] for row, middle in zip(run.rows, cells))]
+
+
+def note(row: Row) -> str:
+    """What fits into a table. `sections` has the rest."""
+    if row["status"] == "failed":
+        action = (row.get("plan") or {}).get("action", "none")
+        return str(row["reason"]) + ("" if action == "none" else f" stops the {action}.")
+    counts = [counted(len(_plan(row, key)), noun) for key, (_, noun) in PLAN_SECTIONS.items() if _plan(row, key)]
+    if _plan(row, "not_checked"):
+        counts.append(f"{len(_plan(row, 'not_checked'))} not checked")
+    message = row["msg"] if _fits(row["msg"]) else "See the details."
+    return f"{message} {', '.join(counts)}{'.' if counts else ''}".strip()
+
+
+def sections(row: Row, run: Run) -> list[Section]:
+    """All that there is to say about a row beyond its line in the table, but for its leftovers."""
+    found = []
+    if row["status"] == "failed" and not _plan(row, "blockers"):
+        found.append(Section(f"Failed ({row['reason']})", [row["msg"]]))
+    elif row["status"] != "failed" and not _fits(row["msg"]):
+        found.append(Section("Note", [row["msg"]]))
+    found += [Section(heading, _plan(row, key)) for key, (heading, _) in PLAN_SECTIONS.items()]
+    found.append(Section("Not checked", _plan(row, "not_checked")))
+    found.append(_drift_section(row, run))
+    said = {sentence for section in found for sentence in section.sentences}
+    found.append(Section("Warnings", [warning for warning in row["warnings"] if warning not in said]))
+    return [section for section in found if section.sentences]
+
+
+def cluster_sections(run: Run) -> list[Section]:
+    """What concerns no single item."""
+    problem = [run.cluster_problem] if run.cluster_problem else []
+    found = [
+        Section(run.mark.capitalize() + (f" ({run.reason})" if _has_own_code(run) else ""), problem),
+        Section("Not checked", run.not_checked),
+        Section("Warnings", run.warnings),
+    ]
+    return [section for section in found if section.sentences]
+
+
+def leftovers(run: Run) -> Section | None:
+    """What a removal left. None if the run removed nothing, or did not get far enough to know."""
+    sentences = list(_leftovers(run))
+    if run.has_no_answer or not (sentences or run.state == "absent"):
+        return None
+    is_predicted = run.check_mode or run.is_read_only
+    return Section("Would be left on the cluster" if is_predicted else "Left on the cluster", sentences or ["Nothing."])
+
+
+def changes(result: Row) -> list[str]:
+    return [f"{change['action']} {_object(change)}" for change in result.get("changes") or []]
+
+
+def _leftovers(run: Run) -> Iterator[str]:
+    for row in run.rows:
+        for entry in row["leftovers"]:
+            yield f"{_object(entry)} ({row['name']}): {entry['why'].rstrip('.')}."
+        if run.state == "absent" and row["status"] in ("failed", "skipped"):
+            how = "failed" if row["status"] == "failed" else "was skipped"
+            yield f"Whatever remains of {row['name']}: its removal {how}."
+    if run.keeps_olm:
+        yield "OLM itself (bringup_olm): others may have come to rely on it, so it is never removed."
+
+
+def _has_own_code(run: Run) -> bool:
+    return run.mark == "failed" and run.reason != "Failed"
+
+
+def _plan(row: Row, key: str) -> Sequence[str]:
+    return list((row.get("plan") or {}).get(key) or [])
+
+
+def _fits(message: str) -> bool:
+    return len(message) <= LONGEST_NOTE and "\n" not in message
+
+
+def _drift_section(row: Row, run: Run) -> Section:
+    """For an install or a removal, it is no news that each object is missing, or should be."""
+    action = "remove" if run.state == "absent" else (row.get("plan") or {}).get("action")
+    if action in ("install", "remove") and not any(entry["field"] for entry in row["drift"]):
+        heading, due = ("Objects to create", "created") if action == "install" else ("Objects to delete", "deleted")
+        if all(entry["action"] == due for entry in row["drift"]):
+            return Section(heading, list(map(_object, row["drift"])))
+    return Section("Drift", list(map(_drift, row["drift"])))
+
+
+def _drift(entry: Row) -> str:
+    if entry["field"]:
+        author = f", set by {entry['manager']}" if entry["manager"] else ""
+        return f"{_object(entry)}: {entry['field']} differs{author}."
+    states = {"created": "is missing", "deleted": "should not exist"}
+    return f"{_object(entry)} {states.get(entry['action'], 'differs')}."
+
+
+def _object(entry: Row) -> str:
+    name = f"{entry['namespace']}/{entry['name']}" if entry["namespace"] else entry["name"]
+    return f"{entry['kind']} {name}"

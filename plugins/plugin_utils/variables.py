@@ -1,0 +1,110 @@
+"""Finds the mistakes in the playbooks' variables that would otherwise be ignored, or show only after the run."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ansible.errors import AnsibleError, AnsibleUndefinedVariable
+from ansible.module_utils.parsing.convert_bool import boolean
+
+from ..module_utils._base.errors import Problems, invalid
+from ..module_utils._base.objects import Object
+from ..module_utils._base.text import listing
+from .controller_action import ControllerAction
+from .files import plain_data
+from .reports import files, gate
+
+PREFIX = "bringup_"
+ITEM_LISTS = ("olm", "catalogs", "crds", "operators", "charts", "items")
+ALWAYS_READ = (*ITEM_LISTS, "operator_defaults", "connection", "parallelism", "report_path", "fleet_report_path")
+READ_IN_STATE = {
+    "present": ("catalog_src",),
+    "inspected": ("catalog_src", "fail_on"),
+    "planned": ("catalog_src", "fail_on", "next_openshift"),
+    "absent": ("purge",),
+}
+OTHER_SETTINGS = ("hosts", "serial", "export_path", "export_skip", "mirror_path")
+SETTINGS = frozenset((*ALWAYS_READ, *OTHER_SETTINGS)).union(*READ_IN_STATE.values())
+ARTIFACTS = ("report", "critical_path")  # An AWX workflow hands these to its next job as variables.
+NEARLY_THE_SAME = 0.8
+ANSIBLES_OWN = ("hostvars", "vars", "groups", "ansible_facts")
+
+
+class CheckVariables(ControllerAction):
+    def act(self, args: Object, task_vars: Mapping[str, Any]) -> Object:
+        problems, warnings = Problems(), []
+        for name in unread(task_vars):
+            meant = meant_by(name)
+            guess = f" Did you mean `{meant}`?" if meant else ""
+            # With the right one set, or none alike, this may well be the user's own, for a template file.
+            if meant and meant not in task_vars:
+                problems.add(invalid(f"No playbook reads `{name}`.{guess} If the variable is your own, rename it."))
+            else:
+                warnings.append(f"No playbook reads `{name}`, so it has no effect.{guess}")
+        values = {}
+        for name in (*ALWAYS_READ, *READ_IN_STATE[args["state"]]):
+            with problems.catch():
+                values[name] = self._value(PREFIX + name, task_vars)
+        lists = [PREFIX + name for name in ITEM_LISTS]
+        if not any(name in task_vars for name in lists):
+            problems.add(invalid(f"None of {listing(lists)} is set. Pass a variables file with `-e @FILE`."))
+        check_values(values, problems)
+        problems.raise_any()
+        # What Ansible registers of `warnings` differs between its releases, so the report reads `notes`.
+        return {"warnings": warnings, "notes": list(warnings)}
+
+    def _value(self, name: str, task_vars: Mapping[str, Any]) -> Any:
+        """If it uses an undefined variable, `default` would take it as unset, and the run would go on without it."""
+        try:
+            return plain_data(self._templar.template(task_vars.get(name)))
+        except AnsibleUndefinedVariable as error:
+            # The rest of Ansible's message may quote the value, secrets included.
+            causes = re.findall(r"'[\w.-]+' is undefined|has no attribute '[\w.-]+'", str(error))
+            cause = f" ({causes[-1]})" if causes else ""
+            raise invalid(f"`{name}` uses a variable that is not set{cause}. Set it, or correct its name.") from None
+        except AnsibleError:
+            return None  # Ansible reports it at the task that uses the variable.
+
+
+def check_values(values: Object, problems: Problems) -> None:
+    paths = []
+    for name in ("report_path", "fleet_report_path"):
+        with problems.catch():
+            paths.append(files.checked_path(values.get(name), PREFIX + name))
+    if any(paths) and len(set(paths)) < len(paths):
+        problems.add(invalid("`bringup_report_path` and `bringup_fleet_report_path` name one file. Change one."))
+    with problems.catch():
+        gate.conditions(values.get("fail_on"))
+    if isinstance(values.get("next_openshift"), float):
+        message = '`bringup_next_openshift` is a number, and 4.20 would be read as 4.2. Put it in quotes: "4.20".'
+        problems.add(invalid(message))
+    try:
+        boolean(values.get("purge") or False)
+    except TypeError:
+        problems.add(invalid(f'`bringup_purge` must be true or false, but is "{values["purge"]}".'))
+
+
+def unread(variables: Mapping[str, Any]) -> list[str]:
+    """The names with our prefix that neither a playbook nor another variable's template reads."""
+    ours = {PREFIX + name for name in (*SETTINGS, *ARTIFACTS)}
+    unknown = {name for name in variables if str(name).lower().startswith(PREFIX)} - ours
+    if not unknown:
+        return []
+    templates = _templates([variables[name] for name in variables if name not in ANSIBLES_OWN])
+    return sorted(unknown - {word for template in templates for word in re.findall(r"\w+", template)})
+
+
+def meant_by(name: str) -> str | None:
+    close = difflib.get_close_matches(name.lower().removeprefix(PREFIX), SETTINGS, n=1, cutoff=NEARLY_THE_SAME)
+    return PREFIX + close[0] if close else None
+
+
+def _templates(value: Any) -> Iterator[str]:
+    if isinstance(value, str) and ("{{" in value or "{%" in value):
+        yield value
+    elif isinstance(value, (dict, list)):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _templates(inner)

@@ -1,0 +1,248 @@
+import json
+import random
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import pytest
+from markdown_it import MarkdownIt
+
+from plugins.plugin_utils.reports import cluster_page, files, filters, fleet, fleet_page, gate, markdown, terminal
+from plugins.plugin_utils.reports.collecting import Collector
+from plugins.plugin_utils.reports.run import run_of
+
+HOSTILE = '<script>x</script> "><img src=x> </details> [a](b) **c** | `d` &amp; {{ 7 * 191 }}'
+UNREACHABLE = {"unreachable": True, "msg": "ssh: Connection refused"}
+DRIFT = {"kind": "Deployment", "namespace": "ns", "name": "app", "field": "spec.replicas", "manager": "kubectl-edit"}
+
+
+def row(name="a", status="ok", version="1.0.0", **more):
+    return {"name": name, "status": status, "version": version, "wanted": version, "healthy": True, **more}
+
+
+def plan(action="none", **more):
+    return {"action": action, "hops": [], "hops_certain": True, "blockers": [], **more}
+
+
+def run(*rows, host="prod", state="inspected", check_mode=False, **result):
+    return run_of({"report": list(rows), **result}, host, state, check_mode=check_mode)
+
+
+class Page(HTMLParser):
+    """What a browser would make of it."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.text = [], set(), ""
+        self.feed(html)
+        self.close()
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.attributes.update(name for name, _value in attrs)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def rendered(source):
+    return MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(source)
+
+
+FORMS = {
+    "page": lambda runs: cluster_page.page(runs[0]),
+    "markdown": lambda runs: rendered(markdown.cluster_page(runs[0])),
+    "fleet page": fleet_page.page,
+    "fleet markdown": lambda runs: rendered(markdown.fleet_page(runs)),
+}
+
+
+@pytest.mark.parametrize("state", ["present", "absent", "inspected", "planned"])
+@pytest.mark.parametrize("form", FORMS)
+def test_text_from_the_cluster_adds_no_markup(form, state):
+    def page(text):
+        entry = dict.fromkeys(("kind", "namespace", "name", "field", "manager", "why"), text)
+        more = {"msg": text, "warnings": [f"{text}!"], "drift": [entry], "leftovers": [entry], "started": 0}
+        if state == "planned":
+            more["plan"] = plan("upgrade", hops=[text], blockers=[text], crd_changes=[text], not_checked=[text])
+        result = {"server": text, "critical_path": [text], "timeline": [{"elapsed": 0, "item": text, "msg": text}]}
+        answered = run(row(text, "failed", text, reason="Rejected", **more), host=text, state=state, **result)
+        return Page(FORMS[form]([answered, run_of({"unreachable": True, "msg": text}, f"{text}2", state)]))
+
+    hostile, harmless = page(HOSTILE), page("x" * len(HOSTILE))
+    assert (hostile.tags, hostile.attributes) == (harmless.tags, harmless.attributes)
+    assert hostile.text.count(HOSTILE) == harmless.text.count("x" * len(HOSTILE)) > 5
+    assert not {"script", "link", "img"} & set(hostile.tags)
+
+
+@pytest.mark.parametrize("place", ["{}", "- {}", "| a |\n| --- |\n| {} |"])
+def test_markdown_shows_any_text_as_it_is(place):
+    pieces = [*"\\`*_[]()<>|~$#!&-+=.:@1a ", "http://a.b/c", "www.a.b", ":tada:", "&lt;", "---", "1. ", "    "]
+    generator, frame = random.Random(1), Page(rendered(place.format("x")))
+    for _ in range(1500):
+        text = "".join(generator.choices(pieces, k=generator.randint(1, 8))).strip() or "a"
+        page = Page(rendered(place.format(markdown.text(text))))
+        assert [tag for tag in page.tags if tag != "code"] == frame.tags, text
+        assert page.text == frame.text.replace("x", text.replace(" -> ", " \N{RIGHTWARDS ARROW} "))
+
+
+def test_markdown_mentions_and_links_nobody():
+    assert (
+        markdown.text("Ask @team about #12 at https://a.b/c: now.")
+        == "Ask `@team` about `#12` at `https://a.b/c`: now."
+    )
+
+
+def test_a_markdown_plan_has_the_summary_first_and_the_details_folded():
+    upgrade = plan("upgrade", hops=["1.1.0", "2.0.0"], new_permissions=["Gains get on secrets."])
+    rows = [row("a", "changed", plan=upgrade), row("b", plan=plan()), row("c", plan=plan(not_checked=["Its CRDs."]))]
+    shown, _, folded = markdown.cluster_page(run(*rows, state="planned")).partition("<details>")
+    assert shown.startswith("## Plan for prod\n\n**1 to upgrade, 1 not checked, 1 unchanged.**")
+    assert "| a | **upgrade** | 1.0.0 → 1.1.0 → 2.0.0 | 1 new permission. |" in shown
+    assert "| c | **not checked** |" in shown
+    assert "secrets" not in shown
+    assert "Gains get on secrets." in folded
+
+
+def test_a_markdown_plan_does_not_fold_its_blockers():
+    blocked = run(row(plan=plan(blockers=["It runs on OpenShift 4.19 at most."])), state="planned")
+    shown = markdown.cluster_page(replace(blocked, next_openshift="4.20")).partition("<details>")[0]
+    assert "Checked for an upgrade to OpenShift 4.20." in shown
+    assert "- **a**: It runs on OpenShift 4.19 at most." in shown
+
+
+def test_the_table_is_aligned_and_keeps_the_remedy():
+    message = f"{'It is broken. ' * 30}Set `channel`.\x1b[2J"
+    lines = terminal.table(run(row("long-name"), row("b", "failed", None, reason="Rejected", msg=message)))
+    assert lines[:3] == [
+        "ITEM       STATUS  RUNNING  DECLARED  NOTE",
+        "long-name  ok      1.0.0    1.0.0",
+        "b          failed  -        -         Rejected",
+    ]
+    assert f"    - {message}".replace("\x1b", " ") in lines
+
+
+def test_the_status_names_drift_and_who_caused_it():
+    text = terminal.text(run(row(status="changed", wanted="2.0.0", drift=[DRIFT])), [])
+    assert "a     drifted  1.0.0    2.0.0" in text
+    assert "Deployment ns/app: spec.replicas differs, set by kubectl-edit." in text
+
+
+@pytest.mark.parametrize(
+    ("check_mode", "versions", "mode"),
+    [
+        (False, {"version": "2.0.0", "previous_version": "1.0.0"}, "Real run"),
+        (True, {"version": "1.0.0", "wanted": "2.0.0"}, "Check run"),
+    ],
+)
+def test_the_page_says_when_where_and_from_which_version_to_which(check_mode, versions, mode):
+    upgraded = row(status="changed", warnings=["Mind this."], **versions)
+    done = run(upgraded, state="present", check_mode=check_mode, server="https://api", warnings=["And this."])
+    text = Page(cluster_page.page(done)).text
+    for words in (
+        f"Date: {done.time}",
+        "Cluster: prod",
+        "https://api",
+        mode,
+        "1.0.0 → 2.0.0",
+        "Mind this.",
+        "And this.",
+    ):
+        assert words in text
+
+
+def test_a_removal_ends_with_what_it_left():
+    kept = {"kind": "Namespace", "namespace": None, "name": "ns", "why": "it holds data"}
+    result = {"report": [row(status="changed", leftovers=[kept]), row("b", "skipped")]}
+    assert terminal.text(replace(run_of(result, "prod", "absent"), keeps_olm=True), []).splitlines()[-4:] == [
+        "Left on the cluster:",
+        "  - Namespace ns (a): it holds data.",
+        "  - Whatever remains of b: its removal was skipped.",
+        "  - OLM itself (bringup_olm): others may have come to rely on it, so it is never removed.",
+    ]
+    assert terminal.text(run(row(), state="absent"), []).endswith("Left on the cluster:\n  - Nothing.")
+
+
+def test_the_filters_take_a_result_of_the_first_release():
+    old = {"name": "a", "status": "changed", "version": "1.0.0", "elapsed": 2, "started": 0, "needs": [], "msg": ""}
+    result = {"report": [old], "critical_path": ["a"], "elapsed": 2}
+    assert filters.table(result) == [
+        "ITEM  STATUS   VERSION  SECONDS  NOTE",
+        "a     changed  1.0.0    2.0",
+        "1 changed in 2.0 s. Critical path: a.",
+    ]
+    assert "Bring-up of prod" in filters.page(result, "prod")
+
+
+@pytest.mark.parametrize(
+    ("given", "met"),
+    [
+        (row(), []),
+        (row(healthy=None), []),
+        (row(healthy=False), ["failed"]),
+        (row(status="failed"), ["failed", "blocked"]),
+        (row(status="changed", version=None, healthy=False), ["drift"]),
+        (row(status="changed", healthy=False), ["failed", "drift"]),
+        (row(status="failed", drift=[DRIFT]), ["failed", "drift", "blocked"]),
+        (row(pending_upgrade={"version": "2.0.0"}), ["pending_upgrade"]),
+        (row(status="unmanaged", healthy=False, pending_upgrade={"version": "2.0.0"}), ["unmanaged"]),
+        (row(status="unmanaged", plan=plan(blockers=["Too old."])), ["unmanaged", "blocked"]),
+        (row(plan=plan("upgrade")), ["drift"]),
+    ],
+)
+def test_each_condition_of_the_gate_is_met_by_its_own_rows(given, met):
+    assert [name for name in gate.CONDITIONS if gate.complaint(run(given).rows, [name])] == met
+
+
+@pytest.mark.parametrize("given", [["failed", "drift"], "failed,drift", "failed, drift", "[failed, drift]"])
+def test_the_gate_takes_a_list_or_what_the_command_line_makes_of_one(given):
+    assert gate.conditions(given) == ["failed", "drift"]
+
+
+def test_the_odd_one_out_of_a_large_fleet_comes_first_and_alone_shows_its_version():
+    runs = [run(*(row(f"op{item}") for item in range(40)), host=f"c{number}") for number in range(198)]
+    runs.append(run(*(row(f"op{item}", version="0.9.0" if item == 7 else "1.0.0") for item in range(40)), host="odd"))
+    runs.append(run_of(UNREACHABLE, "down", "inspected"))
+    grid = fleet.matrix(runs)
+    assert fleet.summary(grid) == "200 clusters and 40 items: 1 unreachable, 1 to look at, 198 in line."
+    assert [line.run.host for line in grid.lines[:3]] == ["down", "odd", "c0"]
+    assert [grid.label(cell) for line in grid.lines for cell in line.cells if grid.label(cell) != "·"] == ["0.9.0"]
+    assert [(each.subject, each.headline, each.hosts) for each in fleet.findings(grid)] == [
+        ("Cluster", "unreachable", ["down"]),
+        ("op7", "ok, 0.9.0 (most run 1.0.0)", ["odd"]),
+    ]
+    assert len(markdown.fleet_page(runs)) < 65_536, "the most that GitHub takes in a comment"
+
+
+@pytest.mark.parametrize(
+    ("versions", "odd"),
+    [
+        (["1", "1", "2"], ["c2"]),
+        (["1", "2"], ["c0", "c1"]),
+        (["1", "1", None], ["c2"]),
+        ([None, None, "1"], ["c2"]),
+        (["1"], []),
+    ],
+)
+def test_a_cluster_is_odd_if_it_differs_from_most(versions, odd):
+    runs = [run(*([row(version=each)] if each else []), host=f"c{number}") for number, each in enumerate(versions)]
+    assert [line.run.host for line in fleet.matrix(runs).lines if line.cells[0].is_odd] == odd
+
+
+def test_json_has_the_stacks_rows_and_one_for_a_cluster_without_an_answer(tmp_path):
+    path = tmp_path / "new" / "fleet.JSON"
+    files.write_fleet(path, [run(row(plan=plan()), state="planned"), run_of(UNREACHABLE, "down", "planned")])
+    report = json.loads(path.read_text())
+    (answered,), (down,) = report["clusters"].values()
+    assert (list(report), report["format"], list(report["clusters"])) == (["format", "clusters"], 1, ["prod", "down"])
+    assert answered.items() >= row(plan=plan()).items()
+    assert (down["status"], down["reason"], down["plan"]["blockers"]) == ("failed", "Unreachable", [UNREACHABLE["msg"]])
+    assert set(down) == set(answered)
+
+
+def test_exactly_one_host_gets_the_finished_batch(tmp_path):
+    collector = Collector(tmp_path, ["a", "b/../c", "later"], ["a", "b/../c"])
+    collector.add(run(row(), host="a"))
+    assert collector.finished_batch() == []
+    collector.add(run(row(), host="b/../c"))
+    assert [len(collector.finished_batch()) for _ in range(2)] == [2, 0]
+    assert [each.mark for each in collector.all_runs("inspected")] == ["", "", "not run"]

@@ -1,0 +1,58 @@
+import re
+
+import pytest
+
+from plugins.module_utils._base.errors import BringupError, Problems
+from plugins.plugin_utils import variables
+from scripts import interface
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("bringup_operator", "bringup_operators"),
+        ("bringup_operator_default", "bringup_operator_defaults"),
+        ("bringup_failon", "bringup_fail_on"),
+        ("bringup_fleet_report", "bringup_fleet_report_path"),
+        ("bringup_catalog_source", "bringup_catalog_src"),
+        ("bringup_next_openshfit", "bringup_next_openshift"),
+        ("bringup_prge", "bringup_purge"),
+        ("BRINGUP_PURGE", "bringup_purge"),
+        ("bringup_site", None),
+        ("bringup_operators_prod", None),
+    ],
+)
+def test_a_misspelt_name_is_traced_to_the_right_one(typed, meant):
+    assert variables.unread({typed: 1}) == [typed]
+    assert variables.meant_by(typed) == meant
+
+
+def test_a_variable_that_another_one_uses_is_the_users_own():
+    given = {"bringup_catalog": "mirror", "bringup_chart": "a", "mine": [{"source": "{{ bringup_catalog }}"}]}
+    assert variables.unread(given) == ["bringup_chart"]
+
+
+def test_every_variable_that_a_playbook_reads_or_publishes_is_known():
+    read = {name for fact in interface.current() for name in re.findall(r"^playbook \w+ reads (\w+)$", fact)}
+    assert "bringup_fail_on" in read
+    assert variables.unread(dict.fromkeys([*read, "bringup_report", "bringup_critical_path"])) == []
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        ({"fail_on": ["drfit"]}, "Did you mean drift"),
+        ({"fail_on": True}, "must be a list"),
+        ({"next_openshift": 4.20}, "in quotes"),
+        ({"purge": "maybe"}, "`bringup_purge` must be true or false"),
+        ({"report_path": "out/"}, "names the folder"),
+        ({"report_path": True}, "must be the path of a file"),
+        ({"fleet_report_path": f"{__file__}/fleet.html"}, "Correct `bringup_fleet_report_path`"),
+        ({"report_path": "a.md", "fleet_report_path": "./a.md"}, "name one file"),
+    ],
+)
+def test_a_bad_value_is_named(values, words):
+    problems = Problems()
+    variables.check_values(values, problems)
+    with pytest.raises(BringupError, match=words):
+        problems.raise_any()
