@@ -40,8 +40,9 @@ class Report(ControllerAction):
         problems = Problems()
         with problems.catch():
             self._write_cluster(run, args["report_path"], task_vars)
-        with problems.catch():
-            self._write_fleet(run, args.get("fleet_report_path"), task_vars)
+        if "fleet_report_path" in args:
+            with problems.catch():
+                self._write_fleet(run, args["fleet_report_path"], task_vars)
         # Ansible's recap counts no change for a task that failed.
         returned: Object = {"changed": bool(result.get("failed") and result.get("changed"))}
         if "report" in result:
@@ -59,18 +60,18 @@ class Report(ControllerAction):
             self._show(f"The report is {path}.")
 
     def _write_fleet(self, run: Run, given: Any, task_vars: Mapping[str, Any]) -> None:
-        if not given:
-            return
         hosts, batch = task_vars["ansible_play_hosts_all"], task_vars["ansible_play_batch"]
         collector = Collector(Path(constants.DEFAULT_LOCAL_TMP, f"runs-{self._task._uuid}"), hosts, batch)
-        collector.add(run)
+        collector.add(run, given)
         finished = collector.finished_batch()
         if not finished:
             return
         failed = [bool(each.reason) for each in finished]
         stops_rollout = not run.is_read_only and (any(failed) if self._task.any_errors_fatal else all(failed))
         is_last = batch[-1] == task_vars["ansible_play_hosts"][-1]
-        if (stops_rollout or is_last) and (path := files.checked_path(given, "bringup_fleet_report_path")):
+        if not (stops_rollout or is_last):
+            return
+        if path := files.checked_path(collector.report_path(), "bringup_fleet_report_path"):
             runs = collector.all_runs(run.state)
             files.write_fleet(path, runs)
             self._show(f"{fleet.summary(fleet.matrix(runs))} The fleet report is {path}.")

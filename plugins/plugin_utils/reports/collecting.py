@@ -11,6 +11,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from .files import write
 from .run import Run, not_run
@@ -21,8 +22,16 @@ class Collector:
         """`hosts` are all those of the play, and `batch` is those that run now."""
         self._folder, self._hosts, self._batch = folder, hosts, batch
 
-    def add(self, run: Run) -> None:
+    def add(self, run: Run, report_path: Any) -> None:
+        """`report_path` is the host's own `bringup_fleet_report_path`, which may be empty."""
+        if report_path:
+            write(self._file(run.host).with_suffix(".path"), json.dumps(report_path))
         write(self._file(run.host), json.dumps(asdict(run)))
+
+    def report_path(self) -> Any:
+        """That of the first host that has one. A path with the time in it, for one, differs from host to host."""
+        given = (self._file(host).with_suffix(".path") for host in self._hosts)
+        return next((json.loads(file.read_text()) for file in given if file.exists()), None)
 
     def finished_batch(self) -> list[Run]:
         """The batch's runs, for exactly one of its hosts, once all have added theirs. Otherwise empty."""

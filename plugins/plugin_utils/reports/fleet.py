@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ...module_utils._base.text import counted, listing
@@ -23,6 +23,9 @@ ABSENT = "\N{EN DASH}"
 AS_USUAL = "\N{MIDDLE DOT}"
 MAX_ROOMY_COLUMNS = 12
 MAX_NAMED_HOSTS = 4
+# Each cluster may have undeclared items of its own. With a column for each, the matrix would grow with the square.
+MAX_UNDECLARED_COLUMNS = 5
+UNDECLARED = "(not declared)"
 
 
 class Cell(NamedTuple):
@@ -87,8 +90,14 @@ class Matrix(NamedTuple):
 def matrix(runs: Sequence[Run]) -> Matrix:
     cells = {run.host: {row["name"]: _cell(row, run) for row in run.rows} for run in runs if not run.has_no_answer}
     rows = [row for run in runs if not run.has_no_answer for row in run.rows]
-    declared = [row["name"] for row in rows if row["status"] != "unmanaged"]
-    items = dict.fromkeys([*declared, *sorted(row["name"] for row in rows)])
+    declared = dict.fromkeys(row["name"] for row in rows if row["status"] != "unmanaged")
+    undeclared = {row["name"] for row in rows} - set(declared)
+    items = [*declared, *sorted(undeclared)]
+    if len(undeclared) > MAX_UNDECLARED_COLUMNS:
+        items = [*declared, UNDECLARED]
+        for of_host in cells.values():
+            if together := {name: cell for name, cell in of_host.items() if name in undeclared}:
+                of_host[UNDECLARED] = _one_cell_for(together)
     absent = Cell(ABSENT, description="not on this cluster")
     columns = [Column(item, _usual([each.get(item, absent) for each in cells.values()])) for item in items]
     lines = []
@@ -140,23 +149,34 @@ def _findings(line: Line, columns: Sequence[Column]) -> Iterator[Finding]:
         tone = "failed" if run.mark in ("failed", "unreachable") else "unknown"
         yield Finding("Cluster", run.mark or sections[0].title.lower(), tone, sections, ())
     rows = {row["name"]: row for row in run.rows}
-    for column, cell in zip(columns, line.cells):
-        sections = wording.sections(rows[column.item], run) if column.item in rows else []
+    cells = {column.item: cell for column, cell in zip(columns, line.cells)}
+    if cells.pop(UNDECLARED, None):
+        cells.update({name: _cell(row, run) for name, row in rows.items() if name not in cells})
+    for item, cell in cells.items():
+        sections = wording.sections(rows[item], run) if item in rows else []
         if cell.stands_out or cell.signs or sections:
             is_only_odd = cell.is_odd and cell.tone == "ok"
-            yield Finding(column.item, cell.description, "odd" if is_only_odd else cell.tone, sections, ())
+            yield Finding(item, cell.description, "odd" if is_only_odd else cell.tone, sections, ())
     if left := wording.leftovers(run):
         yield Finding("Cluster", left.title.lower(), "ok", [left], ())
 
 
 def _cell(row: Row, run: Run) -> Cell:
     verdict, versions = wording.verdict(row, run), wording.versions(row, run)
-    parts = [verdict] if versions == "-" else [verdict, versions]
+    parts = [f"{verdict} ({row['reason']})" if row["status"] == "failed" else verdict]
+    if versions != "-":
+        parts.append(versions)
     if run.state == "inspected" and row["wanted"] not in (None, row["version"]):
         parts.append(f"declared {row['wanted']}")
     if upgrade := row["pending_upgrade"]:
         parts.append(f"{upgrade.get('version') or 'an upgrade'} pending")
     return Cell(row["version"] or "", verdict, bool(upgrade), ", ".join(parts))
+
+
+def _one_cell_for(undeclared: Mapping[str, Cell]) -> Cell:
+    is_blocked = any(cell.verdict == "blocked" for cell in undeclared.values())
+    description = listing(undeclared, MAX_UNDECLARED_COLUMNS)
+    return Cell(counted(len(undeclared), "item"), "blocked" if is_blocked else "unmanaged", description=description)
 
 
 def _usual(cells: Sequence[Cell]) -> str | None:

@@ -241,8 +241,18 @@ def test_json_has_the_stacks_rows_and_one_for_a_cluster_without_an_answer(tmp_pa
 
 def test_exactly_one_host_gets_the_finished_batch(tmp_path):
     collector = Collector(tmp_path, ["a", "b/../c", "later"], ["a", "b/../c"])
-    collector.add(run(row(), host="a"))
+    collector.add(run(row(), host="a"), "")
     assert collector.finished_batch() == []
-    collector.add(run(row(), host="b/../c"))
+    collector.add(run(row(), host="b/../c"), "fleet.md")
     assert [len(collector.finished_batch()) for _ in range(2)] == [2, 0]
     assert [each.mark for each in collector.all_runs("inspected")] == ["", "", "not run"]
+    assert collector.report_path() == "fleet.md"
+
+
+def test_many_undeclared_items_share_a_column_and_each_is_still_a_finding():
+    runs = [run(row(), row(f"own{number}", "unmanaged"), host=f"c{number}") for number in range(50)]
+    runs.append(run(row(), row("x", "unmanaged"), row("y", "unmanaged"), host="more"))
+    grid = fleet.matrix(runs)
+    assert [column.item for column in grid.columns] == ["a", "(not declared)"]
+    assert (grid.lines[0].run.host, grid.label(grid.lines[0].cells[1])) == ("more", "2 items +")
+    assert {each.subject for each in fleet.findings(grid)} == {"x", "y", *(f"own{number}" for number in range(50))}
