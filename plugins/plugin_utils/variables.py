@@ -26,7 +26,8 @@ READ_IN_STATE = {
     "planned": ("catalog_src", "fail_on", "next_openshift"),
     "absent": ("purge",),
 }
-OTHER_SETTINGS = ("hosts", "serial", "export_path", "export_skip", "mirror_path")
+MIRROR_SETTINGS = ("mirror_path", "mirror_catalogs", "mirror_from", "mirror_upgrades")
+OTHER_SETTINGS = ("hosts", "serial", "export_path", "export_skip", *MIRROR_SETTINGS)
 SETTINGS = frozenset((*ALWAYS_READ, *OTHER_SETTINGS)).union(*READ_IN_STATE.values())
 ARTIFACTS = ("report", "critical_path")  # An AWX workflow hands these to its next job as variables.
 NEARLY_THE_SAME = 0.8

@@ -147,7 +147,8 @@ def _findings(line: Line, columns: Sequence[Column]) -> Iterator[Finding]:
     run = line.run
     if sections := wording.cluster_sections(run):
         tone = "failed" if run.mark in ("failed", "unreachable") else "unknown"
-        yield Finding("Cluster", run.mark or sections[0].title.lower(), tone, sections, ())
+        title = sections[0].title
+        yield Finding("Cluster", title[0].lower() + title[1:], tone, sections, ())
     rows = {row["name"]: row for row in run.rows}
     cells = {column.item: cell for column, cell in zip(columns, line.cells)}
     if cells.pop(UNDECLARED, None):
