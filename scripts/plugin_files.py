@@ -27,11 +27,12 @@ ACTION = f"""{NOTICE}.
 
 from __future__ import annotations
 
+from ..modules.%s import TASK
 from ..plugin_utils.action import ClusterAction
 
 
 class ActionModule(ClusterAction):
-    module = "%s"
+    task = TASK
 """
 
 

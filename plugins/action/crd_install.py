@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from ..modules.crd_install import TASK
 from ..plugin_utils.action import ClusterAction
 
 
 class ActionModule(ClusterAction):
-    module = "crd_install"
+    task = TASK
     sources = (
         "src",
         "definition",

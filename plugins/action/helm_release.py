@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from ..modules.helm_release import TASK
 from ..plugin_utils.action import ClusterAction
 
 
 class ActionModule(ClusterAction):
-    module = "helm_release"
+    task = TASK
     sources = ("chart",)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from ..modules.olm_catalog import TASK
 from ..plugin_utils.action import ClusterAction
 
 
 class ActionModule(ClusterAction):
-    module = "olm_catalog"
+    task = TASK

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from ..modules.olm_operator import TASK
 from ..plugin_utils.action import ClusterAction
 
 
 class ActionModule(ClusterAction):
-    module = "olm_operator"
+    task = TASK
     sources = (
         "resources.src",
         "resources.definition",

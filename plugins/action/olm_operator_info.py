@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from ..modules.olm_operator_info import TASK
 from ..plugin_utils.action import ClusterAction
 
 
 class ActionModule(ClusterAction):
-    module = "olm_operator_info"
+    task = TASK

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from ..modules.operator_condition_env import TASK
 from ..plugin_utils.action import ClusterAction
 
 
 class ActionModule(ClusterAction):
-    module = "operator_condition_env"
+    task = TASK

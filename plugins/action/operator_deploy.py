@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from ..modules.operator_deploy import TASK
 from ..plugin_utils.action import ClusterAction
 
 
 class ActionModule(ClusterAction):
-    module = "operator_deploy"
+    task = TASK
     sources = (
         "src",
         "definition",

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from ..modules.operator_deploy_info import TASK
 from ..plugin_utils.action import ClusterAction
 
 
 class ActionModule(ClusterAction):
-    module = "operator_deploy_info"
+    task = TASK

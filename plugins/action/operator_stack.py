@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from ..modules.operator_stack import TASK
 from ..plugin_utils.action import ClusterAction
 
 
 class ActionModule(ClusterAction):
-    module = "operator_stack"
+    task = TASK
     sources = (
         "items.crd_install.src",
         "items.crd_install.definition",

@@ -1,4 +1,4 @@
-"""The action behind every cluster module. It packs the task's files and relays progress; the logic is in the module."""
+"""The action behind every cluster module. It packs the task's files, starts the module and relays its progress."""
 
 from __future__ import annotations
 
@@ -14,11 +14,14 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils._base.errors import BringupError, Reason
+from ..module_utils._core.tasks import Task
 from ..module_utils._manifests import payload, sources
 from ..module_utils._manifests.payload import Payload
+from . import placement
 from .charts import with_chart_files
 from .connection_files import ConnectionFiles
 from .files import Files, plain_data
+from .in_process import run_in_process
 from .relay import relayed
 
 NO_ASYNC = (
@@ -28,24 +31,24 @@ NO_ASYNC = (
 
 
 class ClusterAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types.
-    module = ""
+    task: Task[Any]
     sources: Sequence[str] = ()  # The options `src`, `definition` and `chart`, as paths such as resources.src.
 
     def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         task_vars = task_vars or {}
         self._supports_async = True  # Not a class attribute, which ansible-core 2.15 overwrites in __init__.
         result: dict[str, Any] = super().run(tmp, task_vars)
-        is_local = self._connection.transport.rpartition(".")[2] in ("local", "mitogen_local")
+        is_local = placement.is_local(self._connection)
         is_async = bool(self._task.async_val) and not self._connection.has_native_async
-        if is_async and _is_mitogen(self._connection):
+        if is_async and placement.is_mitogen(self._connection):
             return {**result, "failed": True, "reason": Reason.INVALID_OPTIONS.value, "msg": NO_ASYNC, "changes": []}
         packed = Payload(launch_folder=os.getcwd() if is_local else "")
         files = Files(self, task_vars)
-        args = _with_references(self._task.args, [path.split(".") for path in self.sources], files, packed)
+        args = _with_references(plain_data(self._task.args), [path.split(".") for path in self.sources], files, packed)
         if is_local:  # On any other connection, these paths are the remote host's.
             args.update(ConnectionFiles(files, packed, become=bool(self._connection.become)).options(args))
             if args.get("catalog_src"):
-                args["catalog_src"] = list(map(files.locate, sources.listed(plain_data(args["catalog_src"]))))
+                args["catalog_src"] = list(map(files.locate, sources.listed(args["catalog_src"])))
         with contextlib.ExitStack() as stack:
             # Display knows nothing of no_log.
             if is_local and not is_async and not self._task.no_log:
@@ -54,13 +57,21 @@ class ClusterAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types
                     relayed(lambda line: Display().display(f"[{host}] {_printable(line)}"), constants.DEFAULT_LOCAL_TMP)
                 )
             args[payload.OPTION] = packed.pack()
-            name = f"bringup.operators.{self.module}"
-            result.update(
-                self._execute_module(module_name=name, module_args=args, task_vars=task_vars, wrap_async=is_async)
-            )
+            result.update(self._run_module(args, task_vars, is_async=is_async))
         if not is_async:
             self._remove_tmp_path(self._connection._shell.tmpdir)
         return result
+
+    def _run_module(self, args: dict[str, Any], task_vars: dict[str, Any], *, is_async: bool) -> Any:
+        name = f"bringup.operators.{self.task.name}"
+        environment: dict[str, Any] = {}
+        self._compute_environment_string(environment)
+        environment = {str(key): str(value) for key, value in environment.items()}
+        if placement.fits_in_process(self, task_vars, environment):
+            Display().vvv(f"Running {name} in process", host=task_vars.get("inventory_hostname"))
+            self._update_module_args(name, args, task_vars)
+            return run_in_process(self.task, plain_data(args), environment, self._loader.get_basedir())
+        return self._execute_module(module_name=name, module_args=args, task_vars=task_vars, wrap_async=is_async)
 
     def _configure_module(self, *args: Any, **kwargs: Any) -> Any:
         """Ansible parses every file that the module imports. Collecting garbage meanwhile only slows that down."""
@@ -69,10 +80,6 @@ class ClusterAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types
             return super()._configure_module(*args, **kwargs)
         finally:
             gc.enable()
-
-
-def _is_mitogen(connection: Any) -> bool:
-    return any(base.__module__.startswith("ansible_mitogen.") for base in type(connection).__mro__)
 
 
 def _with_references(
@@ -87,9 +94,9 @@ def _with_references(
         if value is None or not inner:
             continue
         if name == "definition":
-            result[name] = packed.put(sources.inline(plain_data(value)))
+            result[name] = packed.put(sources.inline(value))
         elif name == "src" and not boolean(args.get("remote_src") or False, strict=False):
-            result[name] = [_reference_to(entry, files, packed) for entry in sources.listed(plain_data(value))]
+            result[name] = [_reference_to(entry, files, packed) for entry in sources.listed(value)]
         elif name != "src":
             entries = [
                 _with_references(e, inner, files, packed) if isinstance(e, Mapping) else e

@@ -10,25 +10,22 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from ..module_utils._base.errors import BringupError
 from ..module_utils._manifests import sources
 from ..module_utils._manifests.payload import Payload
-from .files import Files, plain_data
+from .files import Files
 
 
 def with_chart_files(options: Mapping[str, Any], files: Files, packed: Payload) -> dict[str, Any]:
     result = dict(options)
-    for name in ("values", "release_values"):
-        if isinstance(options.get(name), Mapping):
-            result[name] = plain_data(options[name])
     if boolean(options.get("remote_src") or False, strict=False):
         return result
     if not (options.get("repo") or options.get("chart_repo_url")):
         for name in ("chart", "chart_ref"):
-            if _is_path(plain_data(options.get(name))):
+            if _is_path(options.get(name)):
                 result[name] = _packed_chart(str(options[name]), files, packed)
     if options.get("values_files") is not None:
-        entries = sources.listed(plain_data(options["values_files"]))
+        entries = sources.listed(options["values_files"])
         result["values_files"] = [_packed_file(entry, files, packed) for entry in entries]
     if options.get("repo_ca_cert"):
-        result["repo_ca_cert"] = _packed_file(plain_data(options["repo_ca_cert"]), files, packed)
+        result["repo_ca_cert"] = _packed_file(options["repo_ca_cert"], files, packed)
     return result
 
 

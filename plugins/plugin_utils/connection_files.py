@@ -14,7 +14,7 @@ from ..module_utils._base.options import options_of
 from ..module_utils._kube.connection import PEM_FILES, Connection, is_kubeconfig_text, split_paths
 from ..module_utils._manifests.payload import Payload
 from ..module_utils._manifests.sources import Source
-from .files import Files, plain_data
+from .files import Files
 
 
 class ConnectionFiles:
@@ -27,8 +27,8 @@ class ConnectionFiles:
         for option in PEM_FILES:
             for name in (option, *options_of(Connection)[option].spec["aliases"]):
                 if args.get(name):
-                    result[name] = self._resolved(plain_data(args[name]), Reason.CERTIFICATE_ERROR)
-        paths = plain_data(args.get("kubeconfig"))
+                    result[name] = self._resolved(args[name], Reason.CERTIFICATE_ERROR)
+        paths = args.get("kubeconfig")
         if isinstance(paths, str) and not is_kubeconfig_text(paths):
             paths = split_paths(paths.strip())
         if isinstance(paths, list):

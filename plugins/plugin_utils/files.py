@@ -123,6 +123,8 @@ def plain_data(value: Any) -> Any:
         return [plain_data(item) for item in value]
     if value is None or isinstance(value, (str, bool, int, float)):
         return value
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
     return value.isoformat().replace("+00:00", "Z") if hasattr(value, "isoformat") else str(value)
 
 

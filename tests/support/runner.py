@@ -16,6 +16,8 @@ from plugins.module_utils._ansible.execute import execute
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
+# The Python and the Ansible that run the collection. `make matrix` names others than those that run the tests.
+ANSIBLE_BIN = Path(os.environ.get("TEST_ANSIBLE_BIN") or BIN)
 COLLECTIONS = ROOT / "playbooks" / "collections"
 LONGEST = 420
 
@@ -101,7 +103,7 @@ class Process:
         with tempfile.TemporaryFile() as given:
             given.write(json.dumps(wrapped, default=str).encode())
             given.seek(0)
-            command = [sys.executable, "-m", f"plugins.modules.{module}"]
+            command = [ANSIBLE_BIN / "python", "-m", f"plugins.modules.{module}"]
             self.process = subprocess.Popen(
                 command, stdin=given, stdout=self._output, stderr=self._output, env={**env, "PYTHONPATH": str(ROOT)}
             )
@@ -150,7 +152,7 @@ def run_module(module, check=False, diff=False, env=None, progress=None, **args)
     """In this process, as far as the module allows. An environment variable for OpenSSL needs a new one."""
     task = getattr(importlib.import_module(f"plugins.modules.{module}"), "TASK", None)
     variables = environment(**(env or {}))
-    if task is None or "SSL_CERT_FILE" in (env or {}):
+    if task is None or (ANSIBLE_BIN != BIN and not progress) or "SSL_CERT_FILE" in (env or {}):
         return Process(module, args, variables, check, diff).result()
     params = json.loads(json.dumps(args, default=str))
     return Result(json.loads(json.dumps(execute(task, params, variables, progress, check_mode=check, diff=diff))))
@@ -182,7 +184,7 @@ class Play:
         return [Result(t["result"]) for t in self.tasks if t["host"] == host and t["status"] == "failed"][-1]
 
 
-def run_playbook(playbook, folder, *flags, env=None, programs=BIN):
+def run_playbook(playbook, folder, *flags, env=None, programs=ANSIBLE_BIN):
     log = Path(folder) / "results.jsonl"
     log.unlink(missing_ok=True)
     command = [programs / "ansible-playbook", playbook, *flags]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
+from .._base.objects import Object
 from .._core.tasks import Task
 from .arguments import module_spec
 from .execute import execute
@@ -13,6 +15,10 @@ from .module import Module
 
 def run_module(task: Task[Any]) -> None:
     module = Module(module_spec(task, os.environ))
+    module.finish(lambda: execute_module(task, module, os.environ))
+
+
+def execute_module(task: Task[Any], module: Module, env: Mapping[str, str]) -> Object:
     # Ansible has copied each alias to its option, and would warn about having both.
     params = {name: module.params[name] for name in module.argument_spec}
-    module.finish(lambda: execute(task, params, os.environ, check_mode=module.check_mode, diff=module._diff))
+    return execute(task, params, env, check_mode=module.check_mode, diff=module._diff)

@@ -15,12 +15,15 @@ from .._base.redaction import Secrets
 from .ending import learn_params
 from .validation import ArgumentSpec, misplaced_value
 
+INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 
 class Module(AnsibleModule):  # type: ignore[misc]  # Ansible ships no types.
     """Never repeats its arguments, in the system log or at -vvv: any of them may hold a secret."""
 
     def __init__(self, spec: ArgumentSpec) -> None:
         self._traceback = ""
+        self.received_signal: int | None = None
         try:
             super().__init__(argument_spec=spec, supports_check_mode=True)
         except TypeError:
@@ -39,8 +42,8 @@ class Module(AnsibleModule):  # type: ignore[misc]  # Ansible ships no types.
 
     def finish(self, run: Callable[[], Object]) -> None:
         """End the process with the result of `run`, which a signal interrupts."""
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, _interrupt)
+        for number in INTERRUPTS:
+            signal.signal(number, self._interrupt)
         # Python would print a dying thread's exception with its text, which could quote a secret.
         thread_errors: list[BringupError] = []
         threading.excepthook = lambda died: thread_errors.append(unexpected(died.exc_value or died.exc_type()))
@@ -50,6 +53,10 @@ class Module(AnsibleModule):  # type: ignore[misc]  # Ansible ships no types.
             if result.get("failed"):
                 result["exception"] = "\n".join(filter(None, [result.get("exception"), error.traceback]))
         self._end(result)
+
+    def _interrupt(self, number: int, _frame: object) -> NoReturn:
+        self.received_signal = number
+        raise KeyboardInterrupt
 
     def _end(self, result: Object) -> None:
         self._traceback = result.pop("exception", "")
@@ -62,7 +69,3 @@ class Module(AnsibleModule):  # type: ignore[misc]  # Ansible ships no types.
     def _return_formatted(self, result: Object) -> None:
         """Always return the traceback, since a bug may not recur. From 2.19 on, `fail_json` drops it by default."""
         super()._return_formatted({**result, "exception": self._traceback} if self._traceback else result)
-
-
-def _interrupt(_number: int, _frame: object) -> NoReturn:
-    raise KeyboardInterrupt
