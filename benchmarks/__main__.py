@@ -4,22 +4,30 @@ from __future__ import annotations
 
 import argparse
 import os
+import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import crds, operators
-from .rig import Rig, Target
+from . import catalog, charts, crds, manifests, operators
+from .figures import Target
+from .rig import Rig, Sample
 
 SCENARIOS = {
     scenario.__name__: scenario
     for scenario in (
-        crds.install,
         operators.one,
-        operators.six,
         operators.twenty,
-        operators.graph,
+        charts.charts,
+        crds.install,
+        manifests.secrets,
+        operators.hosts,
+        catalog.catalog,
+        operators.six,
+        manifests.pairs,
         crds.tenfold,
+        operators.graph,
         crds.upgrade_check,
     )
 }
@@ -27,31 +35,56 @@ SCENARIOS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks", description=__doc__)
-    parser.add_argument("scenarios", nargs="*", help=f"any of {', '.join(SCENARIOS)}; all if left out")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "scenarios", nargs="*", metavar="NAME[:ROUNDS]", help=f"any of {', '.join(SCENARIOS)}; all if left out"
+    )
+    parser.add_argument("--rounds", type=_positive, default=3, help="for a scenario that names none (3)")
+    parser.add_argument("--scale", type=float, default=1, help="a share of the sizes, such as 0.1, to try a scenario")
     args = parser.parse_args()
-    if unknown := set(args.scenarios) - set(SCENARIOS):
-        parser.error(f"there is no scenario {unknown.pop()}")
+    chosen = []
+    for word in args.scenarios or SCENARIOS:
+        name, _colon, rounds = word.partition(":")
+        if name not in SCENARIOS:
+            parser.error(f"there is no scenario {name}; there are {', '.join(SCENARIOS)}")
+        try:
+            chosen.append((name, _positive(rounds) if rounds else args.rounds))
+        except argparse.ArgumentTypeError as error:
+            parser.error(f"{word}: {error}")
+    if not 0 < args.scale <= 1:
+        parser.error("--scale must be above 0, and at most 1")
     if not os.environ.get("CORPUS"):
         parser.error("set CORPUS to the folder of published CRDs (see docs/architecture.md)")
     with tempfile.TemporaryDirectory() as folder:
-        rig = Rig(Path(folder), Path(os.environ["CORPUS"]).resolve(), args.rounds)
+        rig = Rig(Path(folder), Path(os.environ["CORPUS"]).resolve(), args.rounds, args.scale)
         targets: list[Target] = []
         try:
-            for name in args.scenarios or SCENARIOS:
+            for name, rig.rounds in chosen:
+                started = time.monotonic()
                 targets += SCENARIOS[name](rig)
+                print(f"The scenario {name} took {time.monotonic() - started:.0f} s.", file=sys.stderr, flush=True)
         finally:
             _print_tables(rig, targets)  # Half an hour's figures are worth having even if the last scenario fails.
 
 
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"the rounds must be a whole number from 1 up, and not {text}")
+    return int(text)
+
+
 def _print_tables(rig: Rig, targets: Sequence[Target]) -> None:
-    print("| Work | Tool | Seconds | Requests | Writes | Peak MiB |\n|---|---|--:|--:|--:|--:|")
-    for work, contender in sorted(rig.samples, key=lambda key: [work for work, _ in rig.samples].index(key[0])):
-        seconds, requests, writes, memory = rig.median(work, contender)
-        print(f"| {work} | {contender} | {seconds:.1f} | {requests:.0f} | {writes:.0f} | {memory:.0f} |")
+    print("| Work | Tool | Runs | Seconds | Processor seconds | Requests | Writes | Peak MiB |")
+    print("|---|---|--:|--:|--:|--:|--:|--:|")
+    works = [work for work, _contender in rig.samples]
+    for work, contender in sorted(rig.samples, key=lambda key: works.index(key[0])):
+        seconds, processor, *counts = (rig.figure(work, contender, of) for of in Sample._fields)
+        cells = [work, contender, len(rig.samples[work, contender]), f"{seconds:.2f}", f"{processor.median:.1f}"]
+        cells += [f"{count.median:.0f}" for count in counts]
+        print(f"| {' | '.join(map(str, cells))} |")
     print("\n| Work | Target | Measured | Met |\n|---|---|--:|---|")
     for target in targets:
-        print(f"| {target.work} | {target.goal} | {target.measured:.2f} | {'yes' if target.met else 'no'} |")
+        measured = format(target.measured, ".2f" if 0 < target.measured.median < 100 else ".0f")
+        print(f"| {target.work} | {target.goal} | {measured} | {'yes' if target.met else 'no'} |")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,7 +12,8 @@ from plugins.module_utils._manifests.sources import files_at
 from sandbox.api import Api, Object
 from sandbox.tools import program
 
-from .rig import Command, Rig, Target, at_least, at_most
+from .figures import Target, at_least, at_most
+from .rig import OURS, Command, Rig
 
 RELEASES = (
     "cert-manager/v1.21.1",
@@ -24,6 +26,7 @@ RELEASES = (
 FIRST, AGAIN = "53 CRDs, first install", "53 CRDs, unchanged"
 COPIES = {1: "growth, 53 CRDs", 10: "growth, 530 CRDs"}
 CHECKS = {2_000: "upgrade check, 2,000 objects", 20_000: "upgrade check, 20,000 objects"}
+SETTLE_SECONDS = 3  # The API server goes on to build the OpenAPI documents of new CRDs.
 
 
 def _text(rig: Rig) -> str:
@@ -41,22 +44,24 @@ def install(rig: Rig) -> Iterator[Target]:
     waiting = {"wait": True, "wait_sleep": 1, "wait_condition": {"type": "Established"}}
     kubectl = program("kubectl")
     contenders: dict[str, list[Command]] = {
-        "ours": [rig.ours("crd_install", src=folders)],
+        OURS: [rig.ours("crd_install", src=folders)],
         "kubernetes.core": [rig.playbook({"kubernetes.core.k8s": {**applying, **waiting}, "no_log": True}, peer=True)],
         "kubectl": [
             [kubectl, "apply", "--server-side", "-f", joined],
             [kubectl, "wait", "--for=condition=Established", "crds", "--all"],
         ],
     }
-    for _round in range(rig.rounds):
+    for number in range(rig.rounds):
         for name, commands in contenders.items():
-            with rig.sandbox(olm=False) as home:
-                rig.measure(FIRST, name, home, *commands)
-                rig.measure(AGAIN, name, home, *commands)
-    yield at_least(FIRST, "kubernetes.core / ours", rig.seconds(FIRST, "kubernetes.core") / rig.seconds(FIRST), 3)
-    yield at_least(FIRST, "kubectl / ours", rig.seconds(FIRST, "kubectl") / rig.seconds(FIRST), 1)
-    yield at_least(AGAIN, "kubernetes.core / ours", rig.seconds(AGAIN, "kubernetes.core") / rig.seconds(AGAIN), 5)
-    yield at_most(AGAIN, "writes", rig.median(AGAIN, "ours").writes, 0)
+            if name != "kubernetes.core" or number < rig.slow_rounds:
+                with rig.sandbox(olm=False) as home:
+                    rig.measure(FIRST, name, home, *commands)
+                    time.sleep(SETTLE_SECONDS)
+                    rig.measure(AGAIN, name, home, *commands)
+    yield at_least(FIRST, "kubernetes.core / ours", rig.figure(FIRST, "kubernetes.core") / rig.figure(FIRST), 3)
+    yield at_least(FIRST, "kubectl / ours", rig.figure(FIRST, "kubectl") / rig.figure(FIRST), 1.3)
+    yield at_least(AGAIN, "kubernetes.core / ours", rig.figure(AGAIN, "kubernetes.core") / rig.figure(AGAIN), 8)
+    yield at_most(AGAIN, "writes", rig.figure(AGAIN, of="writes"), 0)
 
 
 def tenfold(rig: Rig) -> Iterator[Target]:
@@ -65,12 +70,13 @@ def tenfold(rig: Rig) -> Iterator[Target]:
     files = [rig.folder / f"copy-{number}.yaml" for number in range(max(COPIES))]
     for number, file in enumerate(files):
         file.write_text(re.sub(r"(?m)^(  group: |  name: [a-z0-9]+\.)", rf"\1c{number}.", text))
-    for _round in range(rig.rounds):
+    for _round in range(rig.slow_rounds):
         for count, work in COPIES.items():
             with rig.sandbox(olm=False) as home:
-                rig.measure(work, "ours", home, rig.ours("crd_install", src=files[:count], wait_timeout=900))
+                rig.measure(work, OURS, home, rig.ours("crd_install", src=files[:count], wait_timeout=900))
     small, large = COPIES.values()
-    yield at_most(large, "time / that of 53", rig.seconds(large) / rig.seconds(small), 10)
+    yield at_most(large, "time / that of 53", rig.figure(large) / rig.figure(small), 10)
+    yield at_most(large, "MiB", rig.figure(large, of="mebibytes"), 400)
 
 
 def upgrade_check(rig: Rig) -> Iterator[Target]:
@@ -102,7 +108,7 @@ def upgrade_check(rig: Rig) -> Iterator[Target]:
                 list(pool.map(create, range(created, count)))
             created = count
             for _round in range(rig.rounds):
-                rig.measure(work, "ours", home, [*rig.ours("crd_install", crds=widgets("text")), "--check"])
+                rig.measure(work, OURS, home, [*rig.ours("crd_install", crds=widgets("text")), "--check"])
     small, large = CHECKS.values()
-    yield at_most(large, "time / that of 2,000", rig.seconds(large) / rig.seconds(small), 10)
-    yield at_most(large, "MiB", rig.median(large, "ours").mebibytes, 200)
+    yield at_most(large, "time / that of 2,000", rig.figure(large) / rig.figure(small), 10)
+    yield at_most(large, "MiB", rig.figure(large, of="mebibytes"), 200)

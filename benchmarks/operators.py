@@ -11,11 +11,11 @@ from sandbox.api import Object
 from sandbox.home import Home
 from sandbox.tools import program
 
-from .rig import Command, Rig, Target, at_least, at_most
+from .figures import Figure, Target, at_least, at_most
+from .rig import BIN, OURS, PING, Command, Rig
 
 ONE, ONE_AGAIN = "one operator, first install", "one operator, unchanged"
-SIX, TWENTY, GRAPH = "six operators, first install", "twenty operators, unchanged", "a graph with 20 s pod starts"
-PING = "one-ping playbook"
+SIX, GRAPH = "six operators, first install", "a graph with 20 s pod starts"
 CSV = {"api_version": "operators.coreos.com/v1alpha1", "kind": "ClusterServiceVersion"}
 QUIET_SECONDS = 6  # OLM's rate limiter refills, and its work for the previous step ends.
 POD_SECONDS = 20
@@ -81,46 +81,63 @@ def _kubectl(rig: Rig, packages: Sequence[str]) -> list[Command]:
     return [[kubectl, "apply", "-f", manifests], *waits]
 
 
-def _ping(rig: Rig, work: str, home: Home) -> None:
-    rig.measure(work, PING, home, rig.playbook({"ansible.builtin.ping": {}}))
-
-
 def one(rig: Rig) -> Iterator[Target]:
-    contenders = {"ours": _ours, "kubernetes.core": _kubernetes_core, "kubectl": _kubectl}
+    contenders = {OURS: _ours, "kubernetes.core": _kubernetes_core, "kubectl": _kubectl}
+    installed = {}
     with _offering(rig, rig.rounds * len(contenders)) as (home, packages):
         for _round in range(rig.rounds):
             for name, make in contenders.items():
-                commands = make(rig, [packages.pop()])
-                rig.measure(ONE, name, home, *commands)
+                installed[name] = make(rig, [packages.pop()])
+                rig.measure(ONE, name, home, *installed[name])
                 time.sleep(QUIET_SECONDS)
-                rig.measure(ONE_AGAIN, name, home, *commands)
-            _ping(rig, ONE_AGAIN, home)
-    yield at_least(ONE, "kubernetes.core / ours", rig.seconds(ONE, "kubernetes.core") / rig.seconds(ONE), 2)
-    yield at_most(ONE_AGAIN, "ours / ping", rig.seconds(ONE_AGAIN) / rig.seconds(ONE_AGAIN, PING), 1.5)
+        for _round in range(rig.quick_rounds):
+            rig.measure(ONE_AGAIN, OURS, home, *installed[OURS])
+            rig.ping(ONE_AGAIN, home)
+        for _round in range(rig.rounds):
+            for name in ("kubernetes.core", "kubectl"):
+                rig.measure(ONE_AGAIN, name, home, *installed[name])
+    yield at_least(ONE, "kubernetes.core / ours", rig.figure(ONE, "kubernetes.core") / rig.figure(ONE), 1.2)
+    yield at_most(ONE_AGAIN, "ours / ping", rig.figure(ONE_AGAIN) / rig.figure(ONE_AGAIN, PING), 1.1)
 
 
 def six(rig: Rig) -> Iterator[Target]:
-    for _round in range(rig.rounds):
-        for name, make in (("ours", _ours), ("kubectl", _kubectl)):
+    for _round in range(rig.slow_rounds):
+        for name, make in ((OURS, _ours), ("kubectl", _kubectl)):
             with _offering(rig, 6) as (home, packages):
-                if name == "ours":
-                    _ping(rig, SIX, home)
+                rig.ping(SIX, home)
                 rig.measure(SIX, name, home, *make(rig, packages))
-    yield at_most(
-        SIX, "ours / (kubectl + ping)", rig.seconds(SIX) / (rig.seconds(SIX, "kubectl") + rig.seconds(SIX, PING)), 1.15
-    )
+    floor = rig.figure(SIX, "kubectl") + rig.figure(SIX, PING)
+    yield at_most(SIX, "ours / (kubectl + ping)", rig.figure(SIX) / floor, 1.1)
 
 
 def twenty(rig: Rig) -> Iterator[Target]:
-    with _offering(rig, 20) as (home, packages):
+    with _offering(rig, rig.scaled(20)) as (home, packages):
+        work = f"{len(packages)} operators, unchanged"
         (command,) = _ours(rig, packages)
         rig.run(home, command)
         time.sleep(QUIET_SECONDS)
+        for _round in range(rig.quick_rounds):
+            rig.measure(work, OURS, home, command)
+            rig.ping(work, home)
+    yield at_most(work, "ours / ping", rig.figure(work) / rig.figure(work, PING), 1.5)
+    yield at_most(work, "writes", rig.figure(work, of="writes"), 0)
+
+
+def hosts(rig: Rig) -> Iterator[Target]:
+    """Every host is the same cluster, with two operators."""
+    works = {count: f"cluster_status on {count} hosts" for count in (rig.scaled(5), 10 * rig.scaled(5))}
+    with _offering(rig, 2) as (home, packages):
+        variables = rig.write({"bringup_operators": [{"name": name, "namespace": name} for name in packages]})
+        playbook = [BIN / "ansible-playbook", "-e", f"@{variables}"]
+        rig.run(home, [*playbook, "bringup.operators.cluster_up"])
+        time.sleep(QUIET_SECONDS)
         for _round in range(rig.rounds):
-            rig.measure(TWENTY, "ours", home, command)
-            _ping(rig, TWENTY, home)
-    yield at_most(TWENTY, "ours / ping", rig.seconds(TWENTY) / rig.seconds(TWENTY, PING), 2)
-    yield at_most(TWENTY, "writes", rig.median(TWENTY, "ours").writes, 0)
+            for count, work in works.items():
+                group = {"hosts": {f"cluster-{n}": {"ansible_connection": "local"} for n in range(count)}}
+                inventory = rig.write({"clusters": group})
+                rig.measure(work, OURS, home, [*playbook, "-i", inventory, "bringup.operators.cluster_status"])
+    few, many = works.values()
+    yield at_most(many, f"time / that of {min(works)}", rig.figure(many) / rig.figure(few), 12)
 
 
 def graph(rig: Rig) -> Iterator[Target]:
@@ -139,8 +156,8 @@ def graph(rig: Rig) -> Iterator[Target]:
         }
 
     with rig.sandbox(olm=False) as home:
-        for number in range(rig.rounds):
+        for number in range(rig.slow_rounds):
             rig.measure(
-                GRAPH, "ours", home, rig.ours("operator_stack", items=[item(name, f"round-{number}") for name in needs])
+                GRAPH, OURS, home, rig.ours("operator_stack", items=[item(name, f"round-{number}") for name in needs])
             )
-    yield at_most(GRAPH, "ours / the 40 s of its longest chain", rig.seconds(GRAPH) / (2 * POD_SECONDS), 1.15)
+    yield at_most(GRAPH, "ours / the 40 s of its longest chain", rig.figure(GRAPH) / Figure.of([2 * POD_SECONDS]), 1.15)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import json
+import math
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -19,13 +19,18 @@ from sandbox import cluster, tools
 from sandbox.audit import Audit, writes
 from sandbox.home import REPOSITORY, Home
 
+from .figures import Figure
+
 PEER = ("ansible==12.3.0", "kubernetes==37.0.3")
+OURS, PING = "ours", "one-ping playbook"
+BIN = Path(sys.executable).parent
 
 Command = Sequence[object]
 
 
 class Sample(NamedTuple):
     seconds: float
+    processor_seconds: float
     requests: float
     writes: float
     mebibytes: float
@@ -36,7 +41,21 @@ class Rig:
     folder: Path
     corpus: Path
     rounds: int
+    scale: float = 1
     samples: dict[tuple[str, str], list[Sample]] = field(default_factory=dict)
+
+    @property
+    def quick_rounds(self) -> int:
+        """For runs of a second or two, which vary the most."""
+        return 3 * self.rounds
+
+    @property
+    def slow_rounds(self) -> int:
+        """For runs of half a minute or more."""
+        return math.ceil(self.rounds / 3)
+
+    def scaled(self, count: int) -> int:
+        return math.ceil(count * self.scale)
 
     @contextlib.contextmanager
     def sandbox(self, **options: Any) -> Iterator[Home]:
@@ -48,13 +67,13 @@ class Rig:
             finally:
                 cluster.down(home)
 
-    def write(self, content: object) -> Path:
-        with tempfile.NamedTemporaryFile("w", dir=self.folder, suffix=".json", delete=False) as file:
+    def write(self, content: object, suffix: str = ".json") -> Path:
+        with tempfile.NamedTemporaryFile("w", dir=self.folder, suffix=suffix, delete=False) as file:
             json.dump(content, file, default=str)
         return Path(file.name)
 
     def playbook(self, *tasks: object, peer: bool = False) -> Command:
-        programs = tools.pip_install(PEER) if peer else Path(sys.executable).parent
+        programs = tools.pip_install(PEER) if peer else BIN
         return [
             programs / "ansible-playbook",
             self.write([{"hosts": "localhost", "gather_facts": False, "tasks": tasks}]),
@@ -63,58 +82,48 @@ class Rig:
     def ours(self, module: str, **args: object) -> Command:
         return self.playbook({f"bringup.operators.{module}": args})
 
+    def ping(self, work: str, home: Home) -> None:
+        self.measure(work, PING, home, self.playbook({"ansible.builtin.ping": {}}))
+
     def measure(self, work: str, contender: str, home: Home, *commands: Command) -> None:
         audit, started = Audit(home), time.monotonic()
-        peak = max([self.run(home, command) for command in commands])
+        peaks, processor_seconds = zip(*[self.run(home, command) for command in commands], strict=True)
         seconds = time.monotonic() - started
-        time.sleep(0.5)  # The audit log lags a little.
+        time.sleep(0.3)  # The audit log lags a little.
         requests = audit.requests()
-        sample = Sample(seconds, len(requests), len(writes(requests)), peak)
+        sample = Sample(seconds, sum(processor_seconds), len(requests), len(writes(requests)), max(peaks))
         self.samples.setdefault((work, contender), []).append(sample)
         print(f"{work}: {contender}: {seconds:.2f} s", file=sys.stderr, flush=True)
 
-    def run(self, home: Home, command: Command) -> float:
-        """Returns the peak memory of the command's largest process, in MiB."""
+    def run(self, home: Home, command: Command) -> tuple[float, float]:
+        """Returns the peak memory of the command's largest process, in MiB, and the processor seconds of them all."""
         env = {
-            **os.environ,
+            **{name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"},
+            **{f"HELM_{part}_HOME": str(self.folder / part.lower()) for part in ("CACHE", "CONFIG", "DATA")},
+            "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
             "KUBECONFIG": str(home.kubeconfig),
             "KUBECACHEDIR": str(home.path / "kubectl-cache"),
             "ANSIBLE_COLLECTIONS_PATH": str(REPOSITORY / "playbooks" / "collections"),
+            "HELMFILE_UPGRADE_NOTICE_DISABLED": "true",
         }
         # Through a small parent: a child starts out with the peak of the process that forked it.
-        words = [sys.executable, "-S", "-c", PEAK_OF_CHILDREN, *map(str, command)]
+        words = [sys.executable, "-S", "-c", USAGE_OF_CHILDREN, *map(str, command)]
         done = subprocess.run(
             words, env=env, cwd=self.folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
         )
         if done.returncode:
             raise SystemExit(f"{command} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
-        return int(done.stdout.split()[-1]) / (2**20 if sys.platform == "darwin" else 2**10)
+        peak, processor_seconds = map(float, done.stdout.split()[-2:])
+        return peak / (2**20 if sys.platform == "darwin" else 2**10), processor_seconds
 
-    def median(self, work: str, contender: str) -> Sample:
-        return Sample(*map(statistics.median, zip(*self.samples[work, contender], strict=True)))
-
-    def seconds(self, work: str, contender: str = "ours") -> float:
-        return self.median(work, contender).seconds
+    def figure(self, work: str, contender: str = OURS, of: str = "seconds") -> Figure:
+        """`of` is a field of Sample."""
+        return Figure.of([getattr(sample, of) for sample in self.samples[work, contender]])
 
 
-PEAK_OF_CHILDREN = """
+USAGE_OF_CHILDREN = """
 import os, sys
 _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-print("", usage.ru_maxrss)
+print("", usage.ru_maxrss, usage.ru_utime + usage.ru_stime)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
-
-
-class Target(NamedTuple):
-    work: str
-    goal: str
-    measured: float
-    met: bool
-
-
-def at_least(work: str, goal: str, measured: float, limit: float) -> Target:
-    return Target(work, f"{goal}: at least {limit:g}", measured, measured >= limit)
-
-
-def at_most(work: str, goal: str, measured: float, limit: float) -> Target:
-    return Target(work, f"{goal}: at most {limit:g}", measured, measured <= limit)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from . import bundles, registry
@@ -39,12 +39,17 @@ def publish(
     if "v0" in (apis or running):
         packages = _publish_catalog_source(home, name, root)
     if "v1" in (apis or running):
-        packages = _publish_cluster_catalog(home, name, root, metadata)
+        packages = publish_cluster_catalog(home, name, root, metadata)
     return packages
 
 
-def push(home: Home, name: str, root: Path, metadata: bundles.Metadata = "olm.bundle.object") -> tuple[str, list[str]]:
-    """Put the bundles and their catalog into the registry alone. Returns the catalog's image and its packages."""
+def push(
+    home: Home, name: str, root: Path, metadata: bundles.Metadata = "olm.bundle.object", more: Iterable[Object] = ()
+) -> tuple[str, list[str]]:
+    """Put the bundles and their catalog into the registry alone. Returns the catalog's image and its packages.
+
+    `more` are further entries of the catalog, whose bundles have no image.
+    """
     _check_name(name)
 
     def push_bundle(bundle: bundles.Bundle) -> str:
@@ -54,7 +59,7 @@ def push(home: Home, name: str, root: Path, metadata: bundles.Metadata = "olm.bu
         files = {str(path.relative_to(bundle.folder)): path.read_bytes() for path in paths}
         return registry.push(home, f"bundles/{bundle.package}", files, bundle.annotations)
 
-    entries = bundles.render(root, metadata, push_bundle)
+    entries = [*bundles.render(root, metadata, push_bundle), *more]
     files = {"configs/catalog.json": _json_lines(entries).encode()}
     image = registry.push(home, f"catalogs/{name}", files, {CONFIGS_LABEL: "/configs"})
     return image, [entry["name"] for entry in entries if entry["schema"] == "olm.package"]
@@ -105,8 +110,10 @@ def _publish_catalog_source(home: Home, name: str, root: Path) -> list[str]:
     return sorted(offered)
 
 
-def _publish_cluster_catalog(home: Home, name: str, root: Path, metadata: bundles.Metadata) -> list[str]:
-    image, packages = push(home, name, root, metadata)
+def publish_cluster_catalog(
+    home: Home, name: str, root: Path, metadata: bundles.Metadata = "olm.bundle.object", more: Iterable[Object] = ()
+) -> list[str]:
+    image, packages = push(home, name, root, metadata, more)
     api = Api(home)
     catalog = {
         "apiVersion": "olm.operatorframework.io/v1",
