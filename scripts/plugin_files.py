@@ -27,12 +27,11 @@ ACTION = f"""{NOTICE}.
 
 from __future__ import annotations
 
-from ..modules.%s import TASK
-from ..plugin_utils.action import ClusterAction
+from ..plugin_utils.action import ClusterAction, task_of
 
 
 class ActionModule(ClusterAction):
-    task = TASK
+    task = task_of("%s")
 """
 
 

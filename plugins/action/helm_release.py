@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from ..modules.helm_release import TASK
-from ..plugin_utils.action import ClusterAction
+from ..plugin_utils.action import ClusterAction, task_of
 
 
 class ActionModule(ClusterAction):
-    task = TASK
+    task = task_of("helm_release")
     sources = ("chart",)

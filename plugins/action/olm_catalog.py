@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from ..modules.olm_catalog import TASK
-from ..plugin_utils.action import ClusterAction
+from ..plugin_utils.action import ClusterAction, task_of
 
 
 class ActionModule(ClusterAction):
-    task = TASK
+    task = task_of("olm_catalog")

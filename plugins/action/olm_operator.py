@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from ..modules.olm_operator import TASK
-from ..plugin_utils.action import ClusterAction
+from ..plugin_utils.action import ClusterAction, task_of
 
 
 class ActionModule(ClusterAction):
-    task = TASK
+    task = task_of("olm_operator")
     sources = (
         "resources.src",
         "resources.definition",

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from ..modules.operator_condition_env import TASK
-from ..plugin_utils.action import ClusterAction
+from ..plugin_utils.action import ClusterAction, task_of
 
 
 class ActionModule(ClusterAction):
-    task = TASK
+    task = task_of("operator_condition_env")

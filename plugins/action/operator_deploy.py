@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from ..modules.operator_deploy import TASK
-from ..plugin_utils.action import ClusterAction
+from ..plugin_utils.action import ClusterAction, task_of
 
 
 class ActionModule(ClusterAction):
-    task = TASK
+    task = task_of("operator_deploy")
     sources = (
         "src",
         "definition",

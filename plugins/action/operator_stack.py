@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from ..modules.operator_stack import TASK
-from ..plugin_utils.action import ClusterAction
+from ..plugin_utils.action import ClusterAction, task_of
 
 
 class ActionModule(ClusterAction):
-    task = TASK
+    task = task_of("operator_stack")
     sources = (
         "items.crd_install.src",
         "items.crd_install.definition",

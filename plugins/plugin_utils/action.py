@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import importlib
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -28,6 +29,12 @@ NO_ASYNC = (
     "`async` would hang under Mitogen, which disconnects before the module has imported the collection's code. "
     "Remove `async`, or give this play `strategy: linear`."
 )
+
+
+def task_of(module: str) -> Task[Any]:
+    """Imports the module. Ansible loads an action before it forks, so all hosts and later tasks share the import."""
+    task: Task[Any] = importlib.import_module(f"..modules.{module}", __package__).TASK
+    return task
 
 
 class ClusterAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types.

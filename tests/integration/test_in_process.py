@@ -191,3 +191,18 @@ def test_an_interrupt_ends_the_loop_and_the_programs_that_it_started(cluster, tm
             raise
     eventually(lambda: all(map(has_ended, family)), 30)
     assert len(started.read_text().split()) == 1
+
+
+def test_a_task_imports_only_what_it_needs_and_caches_it(cluster, name, tmp_path):
+    playbook = runner.write_playbook(tmp_path, [task("olm_operator_info", namespace=name)])
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site" / "sitecustomize.py").write_text(
+        f"import sys\nlog = open({str(tmp_path / 'imports')!r}, 'a', buffering=1)\n"
+        "sys.addaudithook(lambda event, args: event == 'import' and print(args[0], file=log))\n"
+    )
+    cluster.playbook(playbook, tmp_path, env={"ANSIBLE_HOME": tmp_path / "home", "PYTHONPATH": tmp_path / "site"}).ok()
+    ours = "ansible_collections.bringup.operators.plugins.module_utils."
+    imported = {each.removeprefix(ours).partition(".")[0] for each in (tmp_path / "imports").read_text().split()}
+    assert {"urllib3", "_olm"} <= imported
+    assert not imported & {"kubernetes", "ruamel", "_scaffold", "_stack", "_condition", "_export"}
+    assert list(tmp_path.glob("home/cache/bringup.operators/*/*._kube.cluster"))
