@@ -222,6 +222,14 @@ def test_a_wait_in_many_namespaces_needs_rights_in_those_only(cluster, name):
     assert sum(change["kind"] == "Deployment" for change in removed.changes) == 9
 
 
+def test_many_workloads_share_their_watches_and_the_broken_one_is_still_named(deploy, cluster, name):
+    slow = [workload(f"slow-{number}", delay=NEVER) for number in range(12)]
+    with cluster.requests() as seen:
+        result = deploy(*slow, workload("broken", "example.com/missing"), failure_grace=1)
+    result.failed_with("ImagePullFailed", f"Deployment {name}/broken", "ImagePullBackOff")
+    assert [each["requestURI"] for each in seen if "slow-" in each["requestURI"] and each["verb"] == "list"] == []
+
+
 def test_a_claim_that_cannot_go_names_the_pod_that_uses_it(deploy, cluster, name):
     deploy(claim("data")).ok()
     spec = {"nodeName": "sandbox", "containers": [{"name": "app", "image": "example.com/app:1"}], **mounting("data")}

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from ..._base.errors import Reason
-from ..._base.objects import Kind, Object, Ref
+from ..._base.kinds import DAEMON_SET, DEPLOYMENT, JOB, STATEFUL_SET
+from ..._base.objects import Kind, Object, Ref, namespace_of
 from ..._base.snapshot import ClusterSnapshot
 from ..context import Context
 from ..rules.criteria import Readiness
@@ -14,10 +15,12 @@ from ..rules.readiness import is_leaving, status_of
 from ..rules.status import State, Status, StatusHistory, failed
 from ..rules.terminating import still_there
 from .removed_jobs import RemovedJobs
+from .shared_lists import SharedLists
 from .wait import wait
 
 MOST_WATCHED_BY_NAME = 8
 MOST_NAMESPACES_WATCHED = 32
+WORKLOADS = (DAEMON_SET, DEPLOYMENT, JOB, STATEFUL_SET)
 RECREATE_SECONDS = 5  # For a tool that replaces an object by deleting and creating it.
 
 
@@ -60,8 +63,11 @@ def await_ready(
         return (also and found.state is State.READY and also(obj, snapshot)) or found
 
     objects = [obj for obj in objects if not ctx.is_predicted(Ref.of(obj))]
+    workloads = Counter(namespace_of(obj) for obj in objects if any(kind.matches(obj) for kind in WORKLOADS))
+    crowded = {namespace for namespace, count in workloads.items() if count > MOST_WATCHED_BY_NAME}
     with ctx.snapshot() as snapshot:
-        pending = [Ref.of(obj) for obj in objects if status(obj, snapshot).state is not State.READY]
+        shared = SharedLists(snapshot, crowded)
+        pending = [Ref.of(obj) for obj in objects if status(obj, shared).state is not State.READY]
 
     jobs = RemovedJobs(ctx)
     jobs.note(objects)
@@ -70,8 +76,9 @@ def await_ready(
         live = look_up(snapshot, pending)
         jobs.note(filter(None, live.values()))
         known = {ref: obj or jobs.final_state(ref, snapshot) for ref, obj in live.items()}
+        shared = SharedLists(snapshot, crowded)
         return [
-            status(obj, snapshot) if obj and not is_leaving(obj) else _deleted(ref, obj) for ref, obj in known.items()
+            status(obj, shared) if obj and not is_leaving(obj) else _deleted(ref, obj) for ref, obj in known.items()
         ]
 
     wait(ctx, evaluate, wait_for_all=wait_for_all)

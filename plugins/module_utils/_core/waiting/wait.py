@@ -17,6 +17,7 @@ Evaluator = Callable[[ClusterSnapshot, StatusHistory], Sequence[Status]]
 
 TICK_SECONDS = 1
 SETTLE_SECONDS = 0.02  # Lets a burst of events be evaluated once.
+REST_FACTOR = 10  # A wait for thousands of objects would otherwise keep a processor busy.
 CHECK_MODE_SECONDS = 30
 MOST_NAMED = 5
 
@@ -53,6 +54,7 @@ def wait(
                 history.since.clear()
                 _sit_out_outage(ctx, snapshot)
                 continue
+            processor_time = time.thread_time()
             found = list(evaluate(snapshot, history))
             if ctx.background_check:
                 found += ctx.background_check.evaluate(snapshot)
@@ -80,8 +82,9 @@ def wait(
             if due:
                 snapshot.close()
             else:
+                rest = min(REST_FACTOR * (time.thread_time() - processor_time), TICK_SECONDS)
                 snapshot.pause(min(TICK_SECONDS, ctx.deadline.left))
-                ctx.deadline.pause(SETTLE_SECONDS)
+                ctx.deadline.pause(max(SETTLE_SECONDS, rest))
 
 
 def _sit_out_outage(ctx: Context, snapshot: LiveSnapshot) -> None:
