@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .._base.errors import BringupError, Reason
-from .._base.kinds import NAMESPACE, PACKAGE, POD
+from .._base.kinds import CRD, NAMESPACE, PACKAGE, POD
 from .._base.objects import Kind, Object, Ref, dig
 from .._base.ownership import EDITOR, MANAGER
 from .._base.redaction import Secrets
@@ -154,9 +154,13 @@ class Cluster:
     def apply(self, obj: Object, *, force: bool, dry_run: bool = False, manager: str = MANAGER) -> Object:
         ref = Ref.of(obj)
         options = {**_write_options(manager, dry_run), "force": "true" if force else None}
-        return self._json(
+        applied = self._json(
             Request("PATCH", self._path(ref), f"apply {ref}", options, obj, "application/apply-patch+yaml")
         )
+        versions = dig(obj, "spec", "versions")
+        if CRD.matches(obj) and versions and versions == dig(applied, "spec", "versions"):
+            applied["spec"]["versions"] = versions  # The schemas are most of a task's memory, so keep one copy.
+        return applied
 
     def create(self, obj: Object, *, dry_run: bool = False, strict: bool = True, manager: str = MANAGER) -> Object:
         """POST an object of a kind that cannot be applied, such as ProjectRequest, or as another tool would."""

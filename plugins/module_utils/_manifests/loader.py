@@ -160,6 +160,7 @@ class _Builder:
         self._open: list[_OpenCollection] = []
         self._anchors: dict[str, tuple[Any, int, int]] = {}  # The value, its expanded size and its height.
         self._size = 0
+        self._texts: dict[str, str] = {}  # A schema has the same keys and descriptions many times over.
 
     def documents(self, data: bytes) -> Iterator[Document]:
         line = 0
@@ -184,7 +185,8 @@ class _Builder:
                 yield Document(value, line if height else event.start_mark.line + 1)
 
     def _scalar(self, event: Any) -> Any:
-        value = text = event.value
+        text = self._texts.setdefault(event.value, event.value)
+        value: Any = text
         if event.tag not in (None, "!"):
             self._refuse_tag(event, "str", "int", "float", "bool", "null", "timestamp")
         if (event.implicit[0] and event.tag is None) or event.tag in _TYPED:

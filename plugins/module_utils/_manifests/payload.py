@@ -28,18 +28,19 @@ class Payload:
     progress_file: str = ""  # The controller shows each line that is appended to it.
     launch_folder: str = ""
     entries: list[Object] = field(default_factory=list)
-    body: bytearray = field(default_factory=bytearray)
+    body: bytearray = field(default_factory=bytearray)  # Each file stays compressed until it is taken.
 
     @classmethod
     def unpack(cls, packed: str | None) -> Payload:
         if not packed:
             return cls()
-        header, _newline, body = zlib.decompress(base64.b64decode(packed)).partition(b"\n")
-        return cls(**json.loads(header), body=bytearray(body))
+        stream = zlib.decompressobj()
+        header = stream.decompress(base64.b64decode(packed))
+        return cls(**json.loads(header), body=bytearray(stream.unused_data))
 
     def pack(self) -> str:
         header = json.dumps({key: value for key, value in vars(self).items() if key != "body"})
-        return base64.b64encode(zlib.compress(header.encode() + b"\n" + self.body, 1)).decode()
+        return base64.b64encode(zlib.compress(header.encode(), 1) + self.body).decode()
 
     def put(self, contents: Sequence[Source] | BringupError) -> str:
         """Store files, or the error from reading them for the module to report, and return a reference."""
@@ -56,9 +57,12 @@ class Payload:
         entry = self.entries[int(reference.removeprefix(REFERENCE_PREFIX))]
         if "error" in entry:
             raise BringupError(Reason(entry["error"][0]), entry["error"][1])
-        return [Source(**{**source, "data": bytes(self.body[slice(*source["data"])])}) for source in entry["sources"]]
+        return [
+            Source(**{**source, "data": zlib.decompress(self.body[slice(*source["data"])])})
+            for source in entry["sources"]
+        ]
 
     def _append(self, source: Source) -> Object:
         start = len(self.body)
-        self.body += source.data
+        self.body += zlib.compress(source.data, 1)
         return {**source._asdict(), "data": [start, len(self.body)]}

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-from ..._base.objects import Object, Ref
+from ..._base.objects import Object, Ref, is_deleting
 from ..context import Context
-from ..rules.crds import served_kinds
+from ..rules.crds import crd_status, served_kinds
 from ..rules.criteria import Readiness
+from ..rules.status import State
 from ..waiting.ready import await_ready
 from .apply import await_kind, commit
 from .steps import ApplyOptions, Step
@@ -27,8 +28,14 @@ def apply_crds(ctx: Context, definitions: Sequence[PlannedCrd], *, await_served:
     applied = ctx.each(lambda definition: definition.write(ctx, definition.step), definitions)
     if not await_served:
         return
-    await_ready(ctx, applied, Readiness())
+    # Most are established by now. A wait for many would list all of the cluster's CRDs, with their schemas.
+    are_ready = ctx.each(lambda crd: _is_ready(crd) or _is_ready(ctx.cluster.get(Ref.of(crd))), applied)
+    await_ready(ctx, [crd for crd, is_ready in zip(applied, are_ready) if not is_ready], Readiness())
     # Discovery follows Established by a moment, and the next task's client goes by discovery.
     changed = [crd for crd, definition in zip(applied, definitions) if definition.step.changes]
     for kind in (kind for crd in changed for kind in served_kinds(crd)):
         await_kind(ctx, kind.ref(""))
+
+
+def _is_ready(crd: Object | None) -> bool:
+    return crd is not None and not is_deleting(crd) and crd_status(crd).state is State.READY
