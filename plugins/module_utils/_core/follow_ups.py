@@ -41,7 +41,7 @@ def run_follow_ups(
     leaving: Collection[Ref] = (),
 ) -> None:
     """`await_own` waits for the task's own objects. A patch may be what lets them become ready, so it comes first."""
-    run_patches(ctx, options.patches, namespace, options.safety)
+    run_patches(ctx, options, namespace)
     await_own()
     delete_unwanted(ctx, options.delete, namespace, Request(options.purge, leaving=leaving), wait=wait)
     if wait:

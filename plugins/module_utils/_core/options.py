@@ -154,7 +154,10 @@ def manifest_target(given: TargetOptions, option: str) -> Target:
 @dataclass(frozen=True)
 class PatchOptions(TargetOptions):
     patch: Object = mapping("A JSON merge patch.")
-    append: Object = mapping("Values to add to lists that lack them, by field, as in C({spec.plugins: [odf-console]}).")
+    append: Object = mapping(
+        "Values to add to lists that lack them, by field, as in C({spec.plugins: [odf-console]}). With "
+        "O(state=absent), the values that the task has added are taken out again."
+    )
     if_exists: bool = flag("Pass over a target that does not exist, and do not wait for it.")
 
 
@@ -228,7 +231,9 @@ class ReadinessOptions(GraceOptions):
         suboptions=TargetOptions,
         parse=cluster_target,
     )
-    purge: bool = False  # Each module declares it in its own words.
+    # Each module declares these in its own words.
+    name: str = ""
+    purge: bool = False
 
     @property
     def safety(self) -> CrdSafety:

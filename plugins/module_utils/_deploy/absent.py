@@ -10,6 +10,7 @@ from .._base.objects import Object, Ref
 from .._base.ownership import created_by_us, created_for
 from .._core.applying.object_sets import with_namespaces
 from .._core.context import Context
+from .._core.deleting.appends import take_back_appends
 from .._core.deleting.guard import Kept
 from .._core.deleting.removal import check_removal, find_live, remove_namespaces, remove_set
 from .._core.rules.protection import Claim, Request, as_deleted
@@ -40,6 +41,7 @@ def check(options: DeployOptions, ctx: Context) -> Removal:
 def run(plan: Removal, ctx: Context) -> None:
     options, home = plan.options, NAMESPACE.ref(plan.options.namespace)
     plan.inventory.require_unchanged(ctx)
+    take_back_appends(ctx, options, options.namespace)
     kept = remove_set(ctx, [obj for obj in plan.present if Ref.of(obj) != home], plan.request, wait=options.wait)
     # The inventory goes last but for its own namespace, so that a killed run can be finished.
     listed = _still_ours([each for each in kept if not (options.purge and NAMESPACE.matches(each.obj))])

@@ -11,6 +11,7 @@ from .._base.kinds import CRD, NAMESPACE, SECRET
 from .._base.objects import Object, Ref, merged
 from .._base.ownership import created_for
 from .._core.context import Context
+from .._core.deleting.appends import take_back_appends
 from .._core.deleting.custom_resources import objects_of
 from .._core.deleting.deletion import delete, delete_allowed
 from .._core.deleting.guard import review
@@ -80,6 +81,7 @@ def _shipped_crds(ctx: Context, release: Release, latest: Revision) -> Sequence[
 def run(plan: Removal, ctx: Context) -> None:
     release, options = plan.release, plan.release.options
     home, refs = NAMESPACE.ref(options.namespace), list(plan.refs)
+    take_back_appends(ctx, options, options.namespace)
     if latest := release.history.latest:
         hooks = settled(ctx, options, latest.hooks)
         release.free(ctx)

@@ -9,8 +9,9 @@ from ..._base.objects import Object, Ref, differing_fields, same
 from ..._base.text import listing
 from ..context import Context
 from ..edit import check_crd_edit, edit
-from ..options import CrdSafety
+from ..options import CrdSafety, ReadinessOptions
 from ..outcome import Expectation
+from ..rules import appended
 from ..rules.criteria import Patch
 from ..waiting.targets import await_matches, find_now, matches
 
@@ -29,18 +30,21 @@ def check_patches(ctx: Context, patches: Sequence[Patch], namespace: str, safety
     problems.raise_any()
 
 
-def run_patches(ctx: Context, patches: Sequence[Patch], namespace: str, safety: CrdSafety | None = None) -> None:
-    for number, patch in enumerate(patches, 1):
+def run_patches(ctx: Context, options: ReadinessOptions, namespace: str) -> None:
+    owner = appended.owner(namespace, options.name)
+    for number, patch in enumerate(options.patches, 1):
         targets = (find_now if patch.if_exists else await_matches)(ctx, patch.target, namespace)
         if not targets and not patch.if_exists:
             ctx.warn_unverified(f"{patch.target} does not exist yet, so its patch could not be checked.")
         elif not targets and ctx.follows_predictions:
             ctx.outcome.add_unverified(f"Whether {patch.target} exists to be patched depends on the changes.")
         item = f" in {ctx.label}" if ctx.label else ""
-        _run_patch(ctx, patch, f"entry {number} of `patches`{item}", targets, safety)
+        _run_patch(ctx, patch, f"entry {number} of `patches`{item}", targets, owner, options.safety)
 
 
-def _run_patch(ctx: Context, patch: Patch, label: str, targets: Sequence[Object], safety: CrdSafety | None) -> None:
+def _run_patch(
+    ctx: Context, patch: Patch, label: str, targets: Sequence[Object], owner: str, safety: CrdSafety
+) -> None:
     def run(target: Object) -> None:
         ref = Ref.of(target)
         earlier = ctx.patched.setdefault(ref.identity, [])
@@ -51,7 +55,7 @@ def _run_patch(ctx: Context, patch: Patch, label: str, targets: Sequence[Object]
                     "Keep one of the two."
                 )
         earlier.append((label, patch))
-        if patched := edit(ctx, ref, patch.apply_to, safety=safety):
+        if patched := edit(ctx, ref, lambda live: appended.patched(live, patch, owner), safety=safety):
             ctx.outcome.expect(ref, Expectation(patched, lambda live: _is_applied(patch, live), may_vanish=True))
 
     ctx.each(run, targets)

@@ -18,6 +18,7 @@ from ..._base.ownership import CREATED, created_by_us, created_for
 from ..._base.snapshot import ClusterSnapshot, Query
 from ..._base.text import listing
 from ..._core.context import Context
+from ..._core.deleting.appends import take_back_appends
 from ..._core.deleting.custom_resources import objects_of
 from ..._core.deleting.deletion import delete, delete_allowed, delete_without_dependents
 from ..._core.deleting.guard import review
@@ -66,6 +67,7 @@ def run(checked: CheckedExtensionRemoval, ctx: Context) -> None:
     result = ctx.result(OperatorResult)
     result.namespace, result.leftovers = namespace or None, []
     result.csv = result.version = result.pending_upgrade = None
+    take_back_appends(ctx, options, namespace or options.namespace)
     if not namespace:
         return
     crds = owned_crds(ctx, name_of(extension)) if extension else kept_crds(options.name, ctx)
