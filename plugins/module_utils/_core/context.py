@@ -92,8 +92,10 @@ class Context:
     def say(self, message: str) -> None:
         self.progress.say(self.label, message)
 
-    def record(self, change: Change) -> None:
+    def record(self, change: Change, *, quiet: bool = False) -> None:
         self.outcome.record(change)
+        if quiet:
+            return
         done = f"would be {change.action}" if self.mode.only_predicted([change]) else change.action
         self.say(f"{change.ref} {done}.")
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from .._base.changes import Change, has_same_content
 from .._base.errors import Reason
 from .._base.objects import Object, Ref, merge_patch, merged, same
+from .._base.ownership import EDITOR
 from .._kube.responses import ApiError
 from .context import Context
 from .options import CrdSafety
@@ -19,11 +20,19 @@ NEW_KIND = "cannot find RESTMapping"
 
 
 def edit(
-    ctx: Context, ref: Ref, change: Callable[[Object], Object], *, status: bool = False, safety: CrdSafety | None = None
+    ctx: Context,
+    ref: Ref,
+    change: Callable[[Object], Object],
+    *,
+    status: bool = False,
+    safety: CrdSafety | None = None,
+    quiet: bool = False,
+    manager: str = EDITOR,
 ) -> Object | None:
     """Patch the difference that `change` makes to the live object. None if there is no such object.
 
     A partial apply would drop what the full one set, so this is a merge patch, guarded by the version that we read.
+    With `quiet` it gets no progress line: it is bookkeeping, or the caller has better words for it.
     """
     before_lost_reply: Object | None = None  # Set if a patch may have been applied, although it ended in an error.
     while True:
@@ -34,13 +43,13 @@ def edit(
         patch = merge_patch(live, change(live))
         if not patch:
             if before_lost_reply:
-                ctx.record(Change(ref, before_lost_reply, live))
+                ctx.record(Change(ref, before_lost_reply, live), quiet=quiet)
             return live
         ctx.secrets.learn(merged(live, patch))
         patch["metadata"] = {**patch.get("metadata", {}), "resourceVersion": live["metadata"]["resourceVersion"]}
         try:
             check_crd_edit(ctx, live, merged(live, patch), safety)
-            after = _send(ctx, live, patch, "status" if status else "")
+            after = _send(ctx, live, patch, "status" if status else "", manager)
         except ApiError as error:
             if error.is_absent:
                 return None
@@ -50,7 +59,7 @@ def edit(
             ctx.deadline.pause(random.uniform(0, 0.1) if error.code == 409 else 0.5)
             continue
         if status or not has_same_content(after, live):
-            ctx.record(Change(ref, live, after))
+            ctx.record(Change(ref, live, after), quiet=quiet)
         return after
 
 
@@ -64,9 +73,11 @@ def check_crd_edit(ctx: Context, live: Object, edited: Object, safety: CrdSafety
     check_change(ctx, live, accepted, replace(safety or CrdSafety(), migrate_stored_versions=False))
 
 
-def _send(ctx: Context, live: Object, patch: Object, subresource: str) -> Object:
+def _send(ctx: Context, live: Object, patch: Object, subresource: str, manager: str) -> Object:
     try:
-        return retry_while_webhook_down(ctx, lambda: ctx.cluster.patch(Ref.of(live), patch, subresource=subresource))
+        return retry_while_webhook_down(
+            ctx, lambda: ctx.cluster.patch(Ref.of(live), patch, subresource=subresource, manager=manager)
+        )
     except ApiError as error:
         if error.reason is not Reason.WEBHOOK_UNREACHABLE and NEW_KIND not in error.server_message:
             raise

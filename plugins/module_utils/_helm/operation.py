@@ -120,9 +120,9 @@ class _HookWatch:
         if status.reason is Reason.RESOURCE_FAILED:
             return failed(ref, Reason.HOOK_FAILED, message, HELM_REPORTS_SECONDS, status.evidence)
         if status.state is State.READY and POD.matches(hook) and dig(hook, "status", "phase") != "Succeeded":
-            status = waiting(ref, f"{ref} is running.")
+            status = waiting(ref, f"Waiting for {ref} to complete.")
         if status.reason:
             return failed(
                 ref, status.reason, f"{named} cannot run. {status.message}", status.grace_period, status.evidence
             )
-        return waiting(ref, f"Waiting for a hook: {status.message}") if status.state is not State.READY else status
+        return waiting(ref, f"{named} has not ended. {status.message}") if status.state is not State.READY else status

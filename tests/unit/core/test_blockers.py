@@ -134,6 +134,22 @@ def test_a_pause_is_blamed_only_for_a_template_that_has_not_rolled_out(status, o
     assert weighed(controller("Deployment", status, paused=True, replicas=2), Snapshot())[0] == outcome
 
 
+@pytest.mark.parametrize(
+    ("refusal", "advice"),
+    [
+        ("exceeded quota: small, requested: pods=1", "Raise the namespace's quota"),
+        ("no PriorityClass with name urgent was found", "Create that PriorityClass."),
+        ('violates PodSecurity "restricted:latest": runAsNonRoot != true', "pod security level."),
+        ('error looking up service account n/app: serviceaccount "app" not found', "Create that service account."),
+        ('admission webhook "quota.example.com" denied the request', "as the webhook asks."),
+        ("maximum cpu usage per Container is 1", "the policy that refuses it."),
+    ],
+)
+def test_the_advice_for_a_refused_pod_fits_the_refusal(refusal, advice):
+    subject = controller("Deployment", {"conditions": [true("ReplicaFailure", message=refusal)]})
+    assert advice in status_of(subject, Snapshot(), Readiness()).message
+
+
 def test_a_job_that_may_run_no_pod_fails():
     assert weighed(controller("Job", parallelism=0), Snapshot())[0] == (Reason.RESOURCE_FAILED, 10)
 
@@ -174,7 +190,7 @@ RUNNING = pod(container={"state": {"running": {}}}, phase="Running")
         ),
         (UNSCHEDULED, [claim(storageClassName="fast"), storage_class("WaitForFirstConsumer")], "no node fits."),
         (CREATING, [event("FailedMount", "pod")], "cannot start (FailedMount): it says."),
-        (RUNNING, [event("FailedMount", "pod")], "is Running."),
+        (RUNNING, [event("FailedMount", "pod")], "is not ready yet."),
         (RUNNING, [event("Unhealthy", "pod")], "is not ready: it says."),
     ],
 )

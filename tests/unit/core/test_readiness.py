@@ -159,3 +159,17 @@ def test_an_action_that_does_not_help_is_repeated_ever_more_rarely():
             history.took(status, action)
             times.append(now)
     assert times == [3, 10, 23, 48, 97, 158]
+
+
+@pytest.mark.parametrize(
+    ("updated", "total", "available", "words"),
+    [
+        (1, 1, 0, "has 0 of 1 pods ready."),
+        (0, 1, 1, "has replaced 0 of 1 pods."),
+        (1, 2, 1, "has 1 old pod left, to be stopped once the new ones are ready."),
+        (3, 3, 3, "has 2 pods left to stop."),
+    ],
+)
+def test_a_rollout_says_what_it_still_lacks(updated, total, available, words):
+    counts = {"updatedReplicas": updated, "replicas": total, "availableReplicas": available}
+    assert status_of(at(2, DEPLOYMENT, observedGeneration=2, **counts), Snapshot(), Readiness()).message.endswith(words)

@@ -77,14 +77,15 @@ def _by_convention(obj: Object) -> Status:
 def _pod(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
     ref, phase = Ref.of(obj), dig(obj, "status", "phase", default="Pending")
     if phase == "Succeeded" or has_condition(obj, "Ready"):
-        return ready(ref, f"{ref} is {phase}.")
+        return ready(ref, f"{ref} {'has completed' if phase == 'Succeeded' else 'is ready'}.")
     if phase == "Failed":
         cause = dig(obj, "status", "message")
         message = (
             f"{ref} has failed: {sentence(cause)} Check its log." if cause else f"{ref} has failed. Check its log."
         )
         return failed(ref, Reason.RESOURCE_FAILED, message, evidence=[ref])
-    return pods.diagnose([obj], f"{ref} is {phase}", snapshot, grace) or waiting(ref, f"{ref} is {phase}.")
+    state = f"{ref} runs, but is not ready" if phase == "Running" else f"{ref} has not started"
+    return pods.diagnose([obj], state, snapshot, grace) or waiting(ref, f"{state} yet.")
 
 
 BUILT_IN: dict[Kind, ReadinessRule] = {

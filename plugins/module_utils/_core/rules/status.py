@@ -40,6 +40,7 @@ class Status:
     grace_period: float = 0
     action: Action | None = None
     evidence: tuple[Ref, ...] = ()  # Objects whose events and logs explain it.
+    meanwhile: str = ""  # What progress says during the grace period, if the state is an ordinary one at first.
 
     @property
     def key(self) -> Hashable:
@@ -48,6 +49,10 @@ class Status:
     @property
     def error(self) -> BringupError:
         return BringupError(self.reason or Reason.TIMEOUT, self.message)
+
+    def introduced_by(self, text: str) -> Status:
+        """The same status, with `text` before whatever it says."""
+        return replace(self, message=f"{text} {self.message}", meanwhile=self.meanwhile and f"{text} {self.meanwhile}")
 
 
 def ready(subject: object, message: str, grace_period: float = 0) -> Status:
@@ -62,6 +67,11 @@ def failed(
     subject: object, reason: Reason, message: str, grace_period: float = 0, evidence: Sequence[Ref] = ()
 ) -> Status:
     return Status(State.FAILED, str(subject), message, reason, grace_period, evidence=tuple(evidence))
+
+
+def overdue(subject: object, awaited: str, reason: Reason, message: str, grace_period: float) -> Status:
+    """An ordinary state that becomes a failure if it lasts. Until then progress says `awaited`, and gives no advice."""
+    return Status(State.FAILED, str(subject), message, reason, grace_period, meanwhile=awaited)
 
 
 def all_ready(statuses: Sequence[Status]) -> bool:
@@ -87,7 +97,7 @@ class StatusHistory:
         return [
             status
             if now - self.since[status.key] >= self._grace_period(status)
-            else replace(status, state=State.PROGRESSING, action=None)
+            else replace(status, state=State.PROGRESSING, action=None, message=status.meanwhile or status.message)
             for status in statuses
         ]
 

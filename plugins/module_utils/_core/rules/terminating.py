@@ -116,3 +116,8 @@ def still_there(obj: Object, snapshot: ClusterSnapshot | None, state: str = "is 
     finalizers = dig(obj, "metadata", "finalizers")
     cause = f", held by the finalizer {listing(finalizers)}" if finalizers else ""
     return f"{Ref.of(obj)} {state}{cause}. {others}"
+
+
+def still_going(obj: Object) -> str:
+    """For an object that was deleted a moment ago. Finalizers are usual then, and nothing to look into."""
+    return f"Waiting for {Ref.of(obj)} to be gone."

@@ -21,7 +21,7 @@ from ..._base.objects import (
     owners_of,
 )
 from ..._base.snapshot import ClusterSnapshot, selector_of
-from ..._base.text import sentence
+from ..._base.text import counted, sentence
 from . import pods
 from .events import last_seen, latest_event
 from .jobs import removes_itself
@@ -30,7 +30,17 @@ from .status import CONFIRM_SECONDS, Status, failed, ready, waiting, worst
 from .terminating import held_by
 
 REVISION = "deployment.kubernetes.io/revision"
-CREATION_ADVICE = "Check the namespace's quota and pod security level, and the service account."
+# By the words with which the API server refuses a pod.
+CREATION_ADVICE = {
+    "admission webhook": "Change the pod template as the webhook asks.",
+    "failed calling webhook": "Repair the webhook's service.",
+    "quota": "Raise the namespace's quota, or change what the pods request.",
+    "violates PodSecurity": "Change the pods' security context, or the namespace's pod security level.",
+    "security context constraint": "Grant the service account a security context constraint that admits the pods.",
+    "no PriorityClass": "Create that PriorityClass.",
+    "RuntimeClass": "Create that RuntimeClass.",
+    "serviceaccount": "Create that service account.",
+}
 
 
 def is_observed(obj: Object) -> bool:
@@ -45,11 +55,11 @@ def deployment(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
         message = f"{ref} cannot roll out: {sentence(progress.get('message', ''))} Check the namespace's quota."
         return failed(ref, Reason.ROLLOUT_FAILED, message, grace, [ref])
     if not is_observed(obj):
-        return waiting(ref, f"{ref} is waiting for its controller.")
+        return waiting(ref, _unobserved(ref))
     updated, total, available = _counts(obj, "updatedReplicas", "replicas", "availableReplicas")
     if updated == total == wanted <= available:
         return ready(ref, f"{ref} has rolled out.")
-    state = f"{ref} has {updated} of {wanted} replicas updated and {available} available"
+    state = f"{ref} has {_progress(wanted, updated, total, available)}"
     # A paused Deployment still scales the pods that it has, but starts none from a new template.
     if dig(obj, "spec", "paused") and (total > updated or not (total or has_condition(obj, "ReplicaFailure"))):
         return failed(ref, Reason.ROLLOUT_FAILED, f"{state}, and is paused. {how_to_resume(ref)}", _short_grace(grace))
@@ -71,6 +81,17 @@ def deployment(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
     return waiting(ref, f"{state}.")
 
 
+def _progress(wanted: int, updated: int, total: int, available: int) -> str:
+    """What a rollout still lacks. The count of available pods includes old ones, so it is shown only without those."""
+    if total > updated >= wanted > 0:
+        return f"{counted(total - updated, 'old pod')} left, to be stopped once the new ones are ready"
+    if total > updated:
+        return f"replaced {updated} of {wanted} pods" if wanted else f"{counted(total, 'pod')} left to stop"
+    if total > wanted:
+        return f"{counted(total - wanted, 'pod')} left to stop"
+    return f"{available} of {wanted} pods ready"
+
+
 def how_to_resume(ref: Ref) -> str:
     return f"Take out `spec.paused`, or run `kubectl rollout resume deployment/{ref.name} -n {ref.namespace}`."
 
@@ -89,8 +110,13 @@ def _replica_set(obj: Object, state: str, snapshot: ClusterSnapshot, grace: floa
 
 
 def _replica_failure(obj: Object, state: str, grace: float) -> Status:
-    ref, cause = Ref.of(obj), sentence(condition(obj, "ReplicaFailure").get("message", ""))
-    return failed(ref, Reason.ROLLOUT_FAILED, f"{state}: {ref} cannot create pods: {cause} {CREATION_ADVICE}", grace)
+    ref, cause = Ref.of(obj), _with_advice(condition(obj, "ReplicaFailure").get("message", ""))
+    return failed(ref, Reason.ROLLOUT_FAILED, f"{state}: {ref} cannot create pods: {cause}", grace)
+
+
+def _with_advice(refusal: str) -> str:
+    fitting = (advice for words, advice in CREATION_ADVICE.items() if words in refusal)
+    return f"{sentence(refusal)} {next(fitting, 'Change the pod template, or the policy that refuses it.')}"
 
 
 def stateful_set(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
@@ -100,7 +126,7 @@ def stateful_set(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status
     rollout = RolloutCounts(
         done=available == wanted == total and (updates_on_delete(obj) or updated >= wanted - held_back),
         lacks_pods=total < wanted,
-        counts=f"{updated} of {wanted} replicas updated and {available} ready",
+        counts=_progress(wanted, total if updates_on_delete(obj) else updated, total, available),
         revision_label="controller-revision-hash",
         revision=dig(obj, "status", "updateRevision"),
     )
@@ -109,10 +135,11 @@ def stateful_set(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status
 
 def daemon_set(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
     wanted, updated, available = _counts(obj, "desiredNumberScheduled", "updatedNumberScheduled", "numberAvailable")
+    scheduled = dig(obj, "status", "currentNumberScheduled", default=updated)
     rollout = RolloutCounts(
         done=available >= wanted and (updates_on_delete(obj) or updated >= wanted),
         lacks_pods=updated < wanted,
-        counts=f"{updated} of {wanted} pods updated and {available} available",
+        counts=_progress(wanted, scheduled if updates_on_delete(obj) else updated, scheduled, available),
         revision_label="pod-template-generation",
         revision=annotations_of(obj).get("deprecated.daemonset.template.generation"),
     )
@@ -142,7 +169,7 @@ def job(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
     found = pods.diagnose(own_pods, str(ref), snapshot, grace)
     if not found and idle:
         found = _cannot_create(obj, own_pods, f"{ref} has no running pod", snapshot, grace)
-    return found or waiting(ref, f"{ref} is running.")
+    return found or waiting(ref, f"Waiting for {ref} to complete.")
 
 
 def owned(snapshot: ClusterSnapshot, kind: Kind, owner: Object) -> list[Object]:
@@ -174,7 +201,7 @@ def _rollout(obj: Object, rollout: RolloutCounts, snapshot: ClusterSnapshot, gra
     if not is_observed(obj):
         # A controller that cannot create a pod may never get as far as writing the status.
         refused = _cannot_create(obj, own_pods, state, snapshot, grace)
-        return refused or waiting(ref, f"{ref} is waiting for its controller.")
+        return refused or waiting(ref, _unobserved(ref))
     newest = [pod for pod in own_pods if labels_of(pod).get(rollout.revision_label) == rollout.revision]
     outdated = [pod for pod in own_pods if labels_of(pod).get(rollout.revision_label) != rollout.revision]
     statuses = [
@@ -198,7 +225,7 @@ def _cannot_create(
     newest_pod = max((dig(pod, "metadata", "creationTimestamp", default="")[:19] for pod in own_pods), default="")
     if not event or (own_pods and last_seen(event) <= newest_pod):
         return None
-    message = f"{state}, and cannot create pods: {sentence(event.get('message', ''))} {CREATION_ADVICE}"
+    message = f"{state}, and cannot create pods: {_with_advice(event.get('message', ''))}"
     return failed(ref, Reason.ROLLOUT_FAILED, message, grace, [ref])
 
 
@@ -208,6 +235,10 @@ def _terminating(own_pods: Sequence[Object], state: str) -> Status | None:
         return None
     ref = Ref.of(pod)
     return waiting(ref, f"{state}: the old pod {ref.name} is still terminating{held_by(pod)}.")
+
+
+def _unobserved(ref: Ref) -> str:
+    return f"Waiting for Kubernetes to start the rollout of {ref}."
 
 
 def _short_grace(grace: float) -> float:

@@ -10,11 +10,12 @@ from ..._base.objects import Object, Ref
 from ..._base.snapshot import ClusterSnapshot
 from ..context import Context
 from ..rules.status import Status, StatusHistory, ready, waiting
-from ..rules.terminating import still_there
+from ..rules.terminating import still_going, still_there
 from .ready import look_up
 from .wait import MOST_NAMED, WithoutWaiting, wait
 
-USUAL_SECONDS = 1  # Most deletions end within this time, and need no requests to explain them.
+USUAL_SECONDS = 15  # Most deletions end within this time, finalizers included, and need no explanation.
+LAST_SECONDS = 2  # Before the deadline, so that the error has the explanation.
 
 
 def wait_until_gone(ctx: Context, objects: Sequence[Object], grace_period: float | None = None) -> None:
@@ -27,12 +28,11 @@ def wait_until_gone(ctx: Context, objects: Sequence[Object], grace_period: float
             obj for ref, obj in look_up(snapshot, list(uids)).items() if obj and obj["metadata"]["uid"] == uids[ref]
         ]
         if grace_period is not None:
-            return [ready(Ref.of(obj), still_there(obj, None), grace_period) for obj in left]
-        is_slow = time.monotonic() - started >= USUAL_SECONDS or ctx.deadline.left <= USUAL_SECONDS
+            return [ready(Ref.of(obj), still_going(obj), grace_period) for obj in left]
+        if time.monotonic() - started < USUAL_SECONDS and ctx.deadline.left > LAST_SECONDS:
+            return [waiting(Ref.of(obj), still_going(obj)) for obj in left]
         return [
-            waiting(
-                Ref.of(obj), _explained(obj, snapshot) if is_slow and number < MOST_NAMED else still_there(obj, None)
-            )
+            waiting(Ref.of(obj), _explained(obj, snapshot) if number < MOST_NAMED else still_there(obj, None))
             for number, obj in enumerate(left)
         ]
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ..._base.errors import Reason
 from ..._base.kinds import DEPLOYMENT
@@ -32,5 +31,5 @@ def controller_down(
                 return failed(ref, Reason.RESOURCE_FAILED, message, MAY_HEAL_SECONDS)
             if not dig(deployment, "status", "availableReplicas"):
                 rollout = workloads.deployment(deployment, snapshot, grace)
-                return replace(rollout, message=f"OLM is not running: {rollout.message}")
+                return rollout.introduced_by("OLM is not running:")
     return None

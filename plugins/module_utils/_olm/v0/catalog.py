@@ -15,7 +15,7 @@ from ..._core.context import Context
 from ..._core.deleting.deletion import delete
 from ..._core.mode import NotYetError
 from ..._core.rules.pods import first_problem
-from ..._core.rules.status import State, Status, failed, ready, waiting
+from ..._core.rules.status import State, Status, failed, overdue, ready, waiting
 from ..._core.waiting.wait import wait
 from ..options import CatalogOptions
 from ..results import CatalogResult
@@ -112,12 +112,13 @@ def _status(checked: CheckedCatalog, ctx: Context, snapshot: ClusterSnapshot, *,
     packages = ctx.result(CatalogResult).packages = sorted(map(name_of, package_server.packages_of(ref, snapshot)))
     if packages:
         # A new subject restarts the grace period, so the wait goes on for as long as the list grows.
-        summary = f"{ref} is READY and lists {counted(len(packages), 'package')}."
+        summary = f"{ref} is ready and lists {counted(len(packages), 'package')}."
         return ready(summary, summary, STEADY_SECONDS if is_new else 0)
     message = (
-        f"{ref} is READY, but lists no package. Check that the catalog is not empty, and the package server's log."
+        f"{ref} is ready, but lists no package. Check that the catalog is not empty, and the package server's log."
     )
-    return failed(ref, Reason.CATALOG_UNAVAILABLE, message, package_server.FIRST_PACKAGE_SECONDS)
+    awaited = package_server.awaiting_packages(ref)
+    return overdue(ref, awaited, Reason.CATALOG_UNAVAILABLE, message, package_server.FIRST_PACKAGE_SECONDS)
 
 
 def _remove(checked: CheckedCatalog, ctx: Context) -> None:

@@ -9,7 +9,7 @@ from ...._base.kinds import CATALOG, POD
 from ...._base.objects import Object, Ref, dig, has_condition, labels_of, name_of
 from ...._base.snapshot import ClusterSnapshot
 from ...._core.rules import pods
-from ...._core.rules.status import Status, failed, ready, waiting
+from ...._core.rules.status import Status, overdue, ready, waiting
 from ...rules.controllers import controller_down
 
 GLOBAL_NAMESPACES = ("openshift-marketplace", "olm")
@@ -24,23 +24,24 @@ def catalog_status(catalog: Object, snapshot: ClusterSnapshot, grace: float = DO
     connection = dig(catalog, "status", "connectionState", default={})
     state = connection.get("lastObservedState") if not address or connection.get("address") == address else None
     if state == "READY":
-        return ready(ref, f"{ref} is READY.")
-    summary = f"{ref} is {state or 'not connected yet'}"
+        return ready(ref, f"{ref} is ready.")
+    summary = f"OLM cannot connect to {ref} ({state})" if state else f"OLM has not connected to {ref} yet"
+    awaited = f"Waiting for OLM to connect to {ref}"
     grace_period: float = DOWN_SECONDS
     if not address:
         serving = serving_pods(catalog, snapshot) or []
         if problem := pods.first_problem(serving, summary, min(grace, DOWN_SECONDS)):
             return replace(problem, subject=str(ref), reason=problem.reason and Reason.CATALOG_UNAVAILABLE)
         if serving and not any(has_condition(pod, "Ready") for pod in serving):
-            return waiting(ref, f"{summary}: its pod {name_of(serving[0])} is starting.")
+            return waiting(ref, f"{awaited}: its pod {name_of(serving[0])} is starting.")
         # The longer a pod took to start, the further gRPC has backed off before it tries again.
         grace_period += min(max(map(pods.seconds_to_start, serving), default=0), LONGEST_BACKOFF)
     if state is None and not dig(catalog, "status", "reason"):
-        return controller_down(snapshot, grace) or waiting(ref, f"{summary}.")
+        return controller_down(snapshot, grace) or waiting(ref, f"{awaited}.")
     cause = dig(catalog, "status", "message") or f"nothing answers at {address or connection.get('address')}"
-    return failed(
-        ref, Reason.CATALOG_UNAVAILABLE, f"{summary}: {cause}. Repair the catalog or delete it.", grace_period
-    )
+    message = f"{summary}: {cause}. Repair the catalog or delete it."
+    meanwhile = f"{awaited}." if state in ("CONNECTING", "IDLE") else f"{summary}: {cause}. It may still be starting."
+    return overdue(ref, meanwhile, Reason.CATALOG_UNAVAILABLE, message, grace_period)
 
 
 def serving_pods(catalog: Object, snapshot: ClusterSnapshot) -> list[Object] | None:

@@ -60,5 +60,5 @@ def _status(desired: DesiredOperator, subscription: Object, observed: NamespaceS
     return (
         health
         or diagnose(child, subscription, observed, StatusHistory())
-        or waiting(ref, f"{ref} is waiting for OLM's plan.")
+        or waiting(ref, f"Waiting for OLM to make a plan for {ref}.")
     )

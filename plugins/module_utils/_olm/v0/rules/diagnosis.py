@@ -80,7 +80,7 @@ def own_catalog_problem(desired: DesiredOperator, subscription: Object, observed
     status = catalog_status(catalog, observed.snapshot)
     if status.state is State.READY:
         return None
-    return replace(status, message=f"{desired.ref} needs its catalog. {status.message}")
+    return status.introduced_by(f"{desired.ref} needs its catalog.")
 
 
 def blocking_catalog(observed: NamespaceState, own: Ref) -> Status | None:
@@ -96,11 +96,8 @@ def blocking_catalog(observed: NamespaceState, own: Ref) -> Status | None:
     ]
     if not statuses or (status := worst(statuses)).state is State.READY:
         return None
-    message = (
-        f"OLM resolves nothing in namespace {observed.namespace} while any catalog is down, even an unrelated one. "
-        f"{status.message}"
-    )
-    return replace(status, message=message, reason=status.reason and Reason.BLOCKED_BY_CATALOG)
+    effect = f"OLM resolves nothing in namespace {observed.namespace} while any catalog is down, even an unrelated one."
+    return replace(status.introduced_by(effect), reason=status.reason and Reason.BLOCKED_BY_CATALOG)
 
 
 def _resolution(

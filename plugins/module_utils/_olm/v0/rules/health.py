@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...._base.errors import Reason
 from ...._base.objects import Object, Ref, is_deleting, name_of
 from ...._base.text import listing
-from ...._core.rules.status import State, Status, failed, waiting
+from ...._core.rules.status import State, Status, overdue, waiting
 from . import subscription_fields
 from .config import ENV_FROM_IGNORED, pending_fields
 from .csv import deployments_of
@@ -26,9 +26,10 @@ def operator_health(
         return status if status.reason and not status.evidence else pending
     old = [csv for csv in observed.csvs_of(desired.package) if csv is not installed]
     if old and status.state is State.READY:
-        summary = f"{Ref.of(installed)} has Succeeded, and OLM is removing {listing(map(name_of, old))}."
+        summary = f"{Ref.of(installed)} is running. Waiting for OLM to remove {listing(map(name_of, old))}."
         if held := next(filter(is_deleting, old), None):
-            return failed(Ref.of(held), Reason.CSV_FAILED, f"{summary} {held_by_finalizers(held)}", FINALIZER_SECONDS)
+            message = f"{summary} {held_by_finalizers(held)}"
+            return overdue(status.subject, summary, Reason.CSV_FAILED, message, FINALIZER_SECONDS)
         return waiting(status.subject, summary)
     return status
 
@@ -44,9 +45,10 @@ def _config_status(
         ref, fields = Ref.of(deployment), pending_fields(deployment, installed, config, desired.old_config)
         if not desired.config_is_asked_for:
             fields = [field for field in fields if field != "envFrom"]
+        awaited = f"Waiting for OLM to copy the Subscription's {listing(fields)} to {ref}."
         if fields == ["envFrom"] and phase_of(installed) == "Succeeded":
             message = f"{ref} does not carry the Subscription's envFrom. {ENV_FROM_IGNORED}"
-            return failed(ref, Reason.REJECTED, message, CONFIG_SECONDS)
+            return overdue(ref, awaited, Reason.REJECTED, message, CONFIG_SECONDS)
         if fields:
-            return waiting(ref, f"{ref} does not carry the Subscription's {listing(fields)} yet.")
+            return waiting(ref, awaited)
     return None

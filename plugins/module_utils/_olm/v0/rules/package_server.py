@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
 
 from ...._base.errors import BringupError, Reason
@@ -11,7 +10,7 @@ from ...._base.kinds import CATALOG, CSV, PACKAGE
 from ...._base.objects import Object, Ref, dig, name_of, namespace_of
 from ...._base.snapshot import ClusterSnapshot, Query
 from ...._base.text import is_or_are, listing, nearest
-from ...._core.rules.status import State, Status, failed, worst
+from ...._core.rules.status import State, Status, failed, overdue, worst
 from ...rules.controllers import OLM_NAMESPACES
 from ...rules.packages import CatalogPackage
 from .catalog_status import DOWN_SECONDS, catalog_status, visible_catalogs
@@ -111,8 +110,7 @@ def why_not_found(
         status for catalog in chosen if (status := _serving(catalog, snapshot, listed, now)).state is not State.READY
     ]
     if not_serving:
-        cause = worst(not_serving)
-        return replace(cause, message=f'Package "{package}" is in no catalog that serves now.{hint} {cause.message}')
+        return worst(not_serving).introduced_by(f'Package "{package}" is in no catalog that serves now.{hint}')
     if others := [f"{each.catalog.namespace}/{each.catalog.name}" for each in listed if each.package == package]:
         advice = f" It is in {listing(others)}: set `source` to that, or leave it out."
     else:
@@ -122,7 +120,8 @@ def why_not_found(
     grace_period = NEW_LISTING_SECONDS if any(_is_new(catalog, now) for catalog in chosen) else LISTING_SECONDS
     count = sum(not chosen or catalog_package.catalog in map(Ref.of, chosen) for catalog_package in listed)
     # A new subject restarts the grace period, so the wait goes on for as long as the list grows.
-    return failed(f"{package} among {count} packages", Reason.PACKAGE_NOT_FOUND, message, grace_period)
+    awaited = f'Waiting for the package server to list "{package}" in {searched}.'
+    return overdue(f"{package} among {count} packages", awaited, Reason.PACKAGE_NOT_FOUND, message, grace_period)
 
 
 def _matching(catalogs: Sequence[Object], source: str, source_namespace: str) -> list[Object]:
@@ -137,15 +136,19 @@ def _is_new(catalog: Object, now: str) -> bool:
     return (end - start).total_seconds() < NEW_CATALOG_SECONDS
 
 
+def awaiting_packages(catalog: Ref) -> str:
+    return f"Waiting for the package server to list the packages of {catalog}."
+
+
 def _serving(catalog: Object, snapshot: ClusterSnapshot, listed: Sequence[CatalogPackage], now: str) -> Status:
     ref, status = Ref.of(catalog), catalog_status(catalog, snapshot)
     if status.state is State.READY and not any(catalog_package.catalog == ref for catalog_package in listed):
         message = (
-            f"{ref} is READY, but lists no package. Check that it is not empty, and is global or in the "
+            f"{ref} is ready, but lists no package. Check that it is not empty, and is global or in the "
             "operator's namespace."
         )
         grace_period = FIRST_PACKAGE_SECONDS if _is_new(catalog, now) else DOWN_SECONDS
-        return failed(ref, Reason.PACKAGE_NOT_FOUND, message, grace_period)
+        return overdue(ref, awaiting_packages(ref), Reason.PACKAGE_NOT_FOUND, message, grace_period)
     return status
 
 
