@@ -28,6 +28,10 @@ class ClusterSnapshot(ABC):
     def read(self, query: Query) -> list[Object] | None:
         """The objects, or None if the cluster does not serve their kind."""
 
+    def served_as(self, kind: Kind) -> Kind | None:
+        """`kind`, or the same kind in the version that the cluster serves instead. None if it serves neither."""
+        return None if self.read(Query(kind)) is None else kind
+
     def find(self, kind: Kind, namespace: str = "", selector: str = "", name: str = "") -> list[Object]:
         return self.read(Query(kind, namespace, selector, name)) or []
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 
 from .._base.errors import BringupError, Reason
-from .._base.objects import Object, dig, name_of, namespace_of
+from .._base.objects import Kind, Object, dig, name_of, namespace_of
 from .._base.snapshot import ClusterSnapshot, Query
 from .cluster import Cluster
 from .deadline import Deadline
@@ -181,6 +181,9 @@ class LiveSnapshot(ClusterSnapshot):
         elif error_now := self._subscribed[query].error:
             raise error_now
         return self._subscribed[query].objects()
+
+    def served_as(self, kind: Kind) -> Kind | None:
+        return self._cluster.served_as(kind)
 
     @property
     def trouble(self) -> str:

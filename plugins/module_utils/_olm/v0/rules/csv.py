@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ...._base.kinds import DEPLOYMENT
-from ...._base.objects import Object, annotations_of, dig, labels_of, name_of, namespace_of
+from ...._base.objects import Kind, Object, annotations_of, dig, labels_of, name_of, namespace_of
 from ...._base.snapshot import ClusterSnapshot
 from ...rules.embedded_json import parse_json
 from ...rules.packages import Bundle
@@ -34,6 +34,16 @@ def package_of(csv: Object) -> str:
 def crds_of(csv: Object, role: str) -> set[str]:
     """The names of the CRDs that a CSV has as `owned` or `required`."""
     return {crd["name"] for crd in dig(csv, "spec", "customresourcedefinitions", role, default=[])}
+
+
+def owned_kinds(csv: Object) -> set[Kind]:
+    """The kinds of a CSV's own custom resources, each in one version."""
+    owned = {crd["name"]: crd for crd in dig(csv, "spec", "customresourcedefinitions", "owned", default=[])}
+    return {Kind(f"{name.partition('.')[2]}/{crd['version']}", crd["kind"]) for name, crd in owned.items()}
+
+
+def has_dependencies(csv: Object) -> bool:
+    return bool(crds_of(csv, "required") or properties(annotations_of(csv).get(PROPERTIES), "olm.package.required"))
 
 
 def requires(csv: Object, other: Object) -> bool:

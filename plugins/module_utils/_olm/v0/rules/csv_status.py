@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ...._base.errors import Reason
 from ...._base.objects import Object, Ref, dig, is_deleting
 from ...._base.snapshot import ClusterSnapshot
 from ...._base.text import listing, sentence
 from ...._core.rules import workloads
-from ...._core.rules.status import CONFIRM_SECONDS, State, Status, failed, ready, waiting, worst
+from ...._core.rules.status import CONFIRM_SECONDS, State, Status, failed, overdue, ready, waiting, worst
+from ...._core.rules.terminating import still_going
 from ...rules.grace_periods import BLOCKED_SECONDS, MAY_HEAL_SECONDS
-from .csv import deployments_of
+from . import missing_apis
+from .csv import deployments_of, has_dependencies
 
 GROUP_ADVICE = "Give the namespace exactly one OperatorGroup, with targets that the operator supports."
 BUNDLE_ADVICE = "The bundle is faulty: choose another version, or tell its maintainers."
@@ -33,14 +37,31 @@ PERMANENT_FAILURES = {
         (Reason.CSV_FAILED, BUNDLE_ADVICE),
     ),
 }
+# What any install or upgrade lacks for a while, by the words in OLM's message.
+USUAL_REQUIREMENTS = {
+    "is not present": "{}",
+    "does not exist": "{}",
+    "Established condition is False": "{}",
+    "installed alongside other CSV": "the new {}",
+    "owned by another ClusterServiceVersion": "its own {}",
+    "Policy rule not satisfied": "the permissions of {}",
+}
+NEXT_BY_PHASE = {
+    "Pending": "Waiting for OLM to check the requirements of {}.",
+    "InstallReady": "Waiting for OLM to start the pods of {}.",
+    "Installing": "Waiting for OLM to confirm that {} runs.",
+    "Replacing": "Waiting for a newer version to replace {}.",
+    "Deleting": "Waiting for OLM to remove {}, which has been replaced.",
+}
 
 
 def csv_status(csv: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
     ref, status = Ref.of(csv), csv.get("status") or {}
     phase, reason = status.get("phase", "new"), status.get("reason", "")
-    summary = f"{ref} is {phase}" + (f" ({reason}): {sentence(status.get('message', ''))}" if reason else ".")
+    cause = sentence(status.get("message") or "OLM gives no cause")
+    summary = f"{ref} has failed ({reason}): {cause}" if reason else f"{ref} has failed."
     if is_deleting(csv):
-        return failed(ref, Reason.CSV_DELETED, held_by_finalizers(csv), MAY_HEAL_SECONDS)
+        return overdue(ref, still_going(csv), Reason.CSV_DELETED, held_by_finalizers(csv), MAY_HEAL_SECONDS)
     if phase == "Failed" and reason in PERMANENT_FAILURES:
         code, advice = PERMANENT_FAILURES[reason]
         return failed(ref, code, f"{summary} {advice}", CONFIRM_SECONDS)
@@ -50,25 +71,43 @@ def csv_status(csv: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
             f"The running operator {old} reports Upgradeable=False. Resolve what it says, or release the upgrade with "
             f"`overrides` in operator_condition_env (name: {old})."
         )
-        return failed(ref, Reason.NOT_UPGRADEABLE, f"{summary} {advice}", BLOCKED_SECONDS)
+        return failed(ref, Reason.NOT_UPGRADEABLE, f"OLM holds {ref} back: {cause} {advice}", BLOCKED_SECONDS)
     # Only the pod says why a CSV stays Installing.
     rollouts = [workloads.deployment(d, snapshot, grace) for d in deployments_of(csv, snapshot)]
     rollout = worst(rollouts) if rollouts else None
     if rollout and rollout.reason and phase != "Pending":
         return rollout
     if phase == "Failed":
-        return failed(
-            ref, Reason.CSV_FAILED, f"{summary} Check the CSV's events and OLM's log.", MAY_HEAL_SECONDS, [ref]
-        )
+        message = f"{summary} Check the CSV's events and OLM's log."
+        failure = failed(ref, Reason.CSV_FAILED, message, MAY_HEAL_SECONDS, [ref])
+        # A healthy upgrade passes through this for a second or two.
+        meanwhile = NEXT_BY_PHASE["Pending"].format(ref) if reason == "RequirementsNotMet" else ""
+        return replace(failure, meanwhile=meanwhile)
     if phase == "Succeeded":
-        return rollout if rollout and rollout.state is not State.READY else ready(ref, f"{ref} has Succeeded.")
-    unmet = unmet_requirements(csv)
+        return rollout if rollout and rollout.state is not State.READY else ready(ref, f"{ref} is running.")
+    if phase == "Pending":
+        return _pending(csv, snapshot, grace)
+    if phase == "Installing" and rollout and rollout.state is not State.READY:
+        return replace(rollout.introduced_by(f"Installing {ref.name}:"), subject=str(ref))
+    if phase == "Installing" and "APIService" in reason + cause:
+        return waiting(ref, f"Waiting for the APIServices of {ref} to become available: {cause}")
+    return waiting(ref, NEXT_BY_PHASE.get(phase, NEXT_BY_PHASE["Pending"]).format(ref))
+
+
+def _pending(csv: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
+    ref, unmet = Ref.of(csv), unmet_requirements(csv)
     for requirement in unmet:
         if "minKubeVersion" in requirement.get("message", ""):
             advice = "Upgrade the cluster, or remove the operator and install an older version."
             message = f"{ref} cannot run on this cluster: {sentence(requirement['message'])} {advice}"
             return failed(ref, Reason.CSV_FAILED, message, CONFIRM_SECONDS)
-    return waiting(ref, f"{summary} It lacks {listing(map(_describe, unmet), 4)}." if unmet else summary)
+    if unmet and (lack := missing_apis.for_csv(csv, snapshot)):
+        # An operator that this one depends on may install the API once it runs.
+        grace_period = max(grace if has_dependencies(csv) else 0, missing_apis.MISSING_API_SECONDS)
+        return failed(ref, Reason.MISSING_DEPENDENCY, f"{ref} cannot start. {lack}", grace_period)
+    if unmet:
+        return waiting(ref, f"{ref} cannot start until it has {listing(map(_describe, unmet), 4)}.")
+    return waiting(ref, NEXT_BY_PHASE["Pending"].format(ref))
 
 
 def held_by_finalizers(csv: Object) -> str:
@@ -85,5 +124,10 @@ def unmet_requirements(csv: Object) -> list[Object]:
 
 
 def _describe(requirement: Object) -> str:
-    detail = f" ({requirement['message']})" if requirement.get("message") else ""
-    return f"{requirement['kind']} {requirement['name']}".strip() + detail
+    """OLM's own words are added only where they are none of the usual ones."""
+    named = f"{requirement['kind']} {requirement['name']}".strip()
+    message = requirement.get("message", "")
+    for words, description in USUAL_REQUIREMENTS.items():
+        if words in message:
+            return description.format(named)
+    return f"{named} ({message})" if message else named

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from ...._base.errors import Reason
 from ...._base.objects import Object, Ref, condition, dig
-from ...._base.text import sentence
+from ...._base.text import listing, sentence
 from ...._core.rules.status import Action, Status, StatusHistory, failed, waiting
 from ...rules.grace_periods import BLOCKED_SECONDS, MAY_HEAL_SECONDS
-from . import unpacking, verbs
+from . import missing_apis, unpacking, verbs
+from .csv_status import BUNDLE_ADVICE
 from .desired import DesiredOperator
-from .namespace_state import NamespaceState, phase_of
+from .namespace_state import NamespaceState, csvs_in, phase_of
 from .repairs import repairable
+
+RETRYING = "retrying execution due to error: "
+KIND_NOT_FOUND = "api-server resource not found"  # OLM goes on to call any such API "deprecated and removed".
 
 
 def running_plan_status(
@@ -23,9 +27,13 @@ def running_plan_status(
         if not dig(plan, "status", "plan"):
             return unpacking.failed_plan(desired, subscription, plan, observed, history)
         cause = installing.get("message") or retrying
-        message = f"{ref} for {desired.package} has failed: {sentence(cause)} Fix that cause."
+        message = f"{ref} for {desired.package} has failed. {_explained(plan, cause, observed)}"
         failure, retry = failed(ref, Reason.INSTALL_PLAN_FAILED, message, 2), Action(verbs.RETRY_PLAN, ref)
         return repairable(failure, retry, "run the plan again", history, repair=desired.repair)
+    if unsupported := _unsupported(plan):
+        return failed(ref, Reason.INSTALL_PLAN_FAILED, f"{ref} cannot go on. {unsupported}", 2)
+    if retrying and (lack := missing_apis.for_plan(plan, observed.snapshot)):
+        return failed(ref, Reason.INSTALL_PLAN_FAILED, f"{ref} cannot go on. {lack}", missing_apis.MISSING_API_SECONDS)
     if "is forbidden" in retrying:
         advice = "Grant that to the service account of the namespace's OperatorGroup."
         return failed(ref, Reason.FORBIDDEN, f"{ref} cannot go on: {sentence(retrying)} {advice}", BLOCKED_SECONDS)
@@ -35,4 +43,23 @@ def running_plan_status(
         )
         message = f"{ref} cannot start: {sentence(installing.get('message', ''))} {advice}"
         return failed(ref, Reason.OPERATOR_GROUP_CONFLICT, message, MAY_HEAL_SECONDS)
-    return waiting(ref, f"{ref} is installing {desired.package}" + (f": {sentence(retrying)}" if retrying else "."))
+    summary = f"Waiting for OLM to create the objects of {listing(csvs_in(plan))} ({ref})"
+    if retrying and KIND_NOT_FOUND not in retrying:
+        return waiting(ref, f"{summary}. It is retrying after an error: {sentence(retrying.removeprefix(RETRYING))}")
+    return waiting(ref, f"{summary}.")
+
+
+def _explained(plan: Object, cause: str, observed: NamespaceState) -> str:
+    if known := _unsupported(plan) or missing_apis.for_plan(plan, observed.snapshot):
+        return known
+    if KIND_NOT_FOUND in cause:
+        return "The cluster lacked the API of one of its objects then, and serves it now."
+    return f"OLM says: {sentence(cause)} Fix that cause."
+
+
+def _unsupported(plan: Object) -> str:
+    for step in dig(plan, "status", "plan", default=[]):
+        if step.get("status") == "UnsupportedResource":
+            kind, name = step["resource"]["kind"], step["resource"]["name"]
+            return f"The bundle holds {kind} {name}, and OLM installs no {kind}. {BUNDLE_ADVICE}"
+    return ""

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import base64
 import zlib
+from collections.abc import Collection
 
 from ...._base.kinds import CONFIG_MAP
-from ...._base.objects import Object, Ref, annotations_of, dig, merged, name_of
+from ...._base.objects import Kind, Object, Ref, annotations_of, dig, merged, name_of
 from ...rules.embedded_json import parse_json
 
 ENCODING = "olm.contentEncoding"
@@ -16,6 +17,20 @@ LARGEST_FILE = 64 * 2**20
 
 def steps_of(plan: Object, kind: str) -> list[Object]:
     return [step for step in dig(plan, "status", "plan", default=[]) if dig(step, "resource", "kind") == kind]
+
+
+def kind_in(fields: Object) -> Kind:
+    """The kind that OLM writes as `group`, `version` and `kind`, as in a step's `resource`."""
+    return Kind(f"{fields.get('group', '')}/{fields.get('version', '')}".lstrip("/"), fields["kind"])
+
+
+def only_for(plan: Object, csvs: Collection[str]) -> Object:
+    """The plan without the other CSVs and their steps."""
+    names = [name for name in dig(plan, "spec", "clusterServiceVersionNames", default=[]) if name in csvs]
+    steps = [step for step in dig(plan, "status", "plan", default=[]) if step.get("resolving") in csvs]
+    lookups = [each for each in dig(plan, "status", "bundleLookups", default=[]) if each.get("identifier") in csvs]
+    status = {"plan": steps, "bundleLookups": lookups or None}
+    return dict(merged(plan, {"spec": {"clusterServiceVersionNames": names}, "status": status}))
 
 
 def is_unpacking(plan: Object) -> bool:

@@ -6,6 +6,7 @@ OLM sets its conditions about them on every Subscription of a namespace, since o
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -22,6 +23,8 @@ from .namespace_state import NamespaceState, catalog_of, current_csv, package_in
 from .repairs import repairable
 
 CONDITIONS = ("BundleUnpacking", "BundleUnpackFailed")
+TOO_LARGE = re.compile("too large|too long|larger than max", re.IGNORECASE)
+PULL_FAILURE = re.compile("pull|unauthorized|manifest unknown", re.IGNORECASE)
 
 
 def status(
@@ -98,10 +101,26 @@ def unpack_failed(
     desired: DesiredOperator, observed: NamespaceState, jobs: Sequence[Object], cause: str, history: StatusHistory
 ) -> Status:
     images = _describe(jobs, desired, observed)
-    message = f"OLM could not unpack {images}: {sentence(cause)} Check the pull secret and any mirror."
+    if TOO_LARGE.search(cause):
+        message = (
+            f"The manifests for {desired.ref} are too large for the cluster to store: {sentence(cause)} Use a catalog "
+            "that names bundle images, if this one holds the manifests itself. Otherwise tell the bundle's maintainers."
+        )
+        return failed(desired.ref, Reason.BUNDLE_UNPACK_FAILED, message, CONFIRM_SECONDS)
+    message = f"OLM could not unpack {images}: {sentence(cause)} {_advice(cause, jobs)}"
     failure = failed(desired.ref, Reason.BUNDLE_UNPACK_FAILED, message, CONFIRM_SECONDS)
     retry = Action(verbs.RETRY_UNPACK, desired.ref)
     return repairable(failure, retry, "delete the failed Job and unpack again", history, repair=desired.repair)
+
+
+def _advice(cause: str, jobs: Sequence[Object]) -> str:
+    if PULL_FAILURE.search(cause):
+        return "Check the pull secret and any mirror."
+    if "deadline" in cause.lower():
+        return "Most often the image cannot be pulled: check the pull secret and any mirror, then the Job's events."
+    if jobs:
+        return f"Check the log and the events of {listing(map(Ref.of, jobs))}."
+    return "Check the log of OLM's catalog-operator."
 
 
 def _describe(jobs: Sequence[Object], desired: DesiredOperator, observed: NamespaceState) -> str:
