@@ -3,6 +3,7 @@
 `python -m sandbox record --dir SANDBOX` makes the recordings anew, from sandbox/recordings/scenarios.py.
 """
 
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -45,7 +46,7 @@ FAILING = {
 }
 
 
-def play(scenario):
+def play(scenario, say=lambda _line: None):
     """The reasons that would end a wait on any of the recording's operators, and the states that each went through."""
     histories, states = defaultdict(StatusHistory), defaultdict(list)
     latest, reasons = {}, set()
@@ -58,7 +59,8 @@ def play(scenario):
             package, namespace = package_in(subscription), namespace_of(subscription)
             desired = DesiredOperator(package, namespace, name_of(subscription))
             latest[package] = install_status.evaluate(desired, NamespaceState(snapshot, namespace), histories[package])
-            histories[package].with_grace_periods(latest[package], now)
+            for status in histories[package].with_grace_periods(latest[package], now):
+                say(status.message)
             states[package].append(worst(latest[package]).state)
     assert states
     return reasons, states
@@ -75,6 +77,15 @@ def test_states_that_heal_fail_no_run(scenario):
     for package, seen in states.items():
         assert seen[0] is State.PROGRESSING, package
         assert (seen[-1] is State.READY) == (package not in UNFINISHED), package
+
+
+@pytest.mark.parametrize("scenario", sorted(set(HEALING) - {"channel-corrected"}))
+def test_progress_on_the_way_to_success_gives_no_advice_and_no_raw_phase(scenario):
+    lines = set()
+    play(scenario, lines.add)
+    unwanted = re.compile(r"finalizer|Check |has failed|`|is Installing|Pending|InstallReady|Replacing|Succeeded")
+    assert lines
+    assert not list(filter(unwanted.search, lines))
 
 
 @pytest.mark.parametrize("scenario", ["manual-upgrades", "slow-rollout", "channel-corrected"])

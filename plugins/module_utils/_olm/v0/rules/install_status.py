@@ -18,12 +18,14 @@ from ...rules.grace_periods import MAY_HEAL_SECONDS
 from . import verbs
 from .approval import next_step
 from .child_operators import child_statuses
+from .csv import bundle_of
 from .desired import DesiredOperator
 from .diagnosis import orphan_status
 from .final_waits import final_waits
 from .health import operator_health
 from .missing_objects import missing_csv, missing_requirements
 from .namespace_state import NamespaceState, current_csv, phase_of
+from .plan_progress import is_carried_out
 from .plan_status import running_plan_status
 from .upgrades import downgrade_error, needs_upgrade
 
@@ -37,11 +39,14 @@ def evaluate(desired: DesiredOperator, observed: NamespaceState, history: Status
     return statuses
 
 
+def subscription_deleted(desired: DesiredOperator) -> Status:
+    return failed(desired.ref, Reason.NOT_FOUND, f"{desired.ref} was deleted while we waited. Run the task again.", 3)
+
+
 def _operator_statuses(desired: DesiredOperator, observed: NamespaceState, history: StatusHistory) -> list[Status]:
     subscription = observed.subscriptions.get(desired.subscription)
     if subscription is None:
-        message = f"{desired.ref} was deleted while we waited. Run the task again."
-        return [failed(desired.ref, Reason.NOT_FOUND, message, 3)]
+        return [subscription_deleted(desired)]
     installed = observed.installed(desired.package)
     if running := _unfinished_plan(desired, subscription, observed, history):
         if installed and not running.reason:
@@ -56,7 +61,7 @@ def _operator_statuses(desired: DesiredOperator, observed: NamespaceState, histo
     if health.state is not State.READY:
         return [health]
     if not observed.next_csv(subscription) and current_csv(subscription) != name_of(installed):
-        message = f"{desired.ref} does not name {name_of(installed)} yet."
+        message = f"Waiting for OLM to record {name_of(installed)} in {desired.ref}."
         set_current = Action(verbs.SET_CURRENT_CSV, desired.ref, name_of(installed))
         return [waiting(desired.ref, message, set_current, MAY_HEAL_SECONDS)]
     if error := downgrade_error(desired, subscription, observed):
@@ -73,7 +78,15 @@ def _unfinished_plan(
     installed = observed.installed(desired.package)
     names = (current_csv(subscription), name_of(installed) if installed else "")
     latest = [plan for name in names for plan in observed.plans_for(name, approved=True)[:1]]
-    plan = next((plan for plan in latest if phase_of(plan) != "Complete"), None)
-    if plan is None:
+    unfinished = [plan for plan in latest if phase_of(plan) != "Complete"]
+    if unfinished and installed and _is_last_hop(desired, subscription, installed, observed):
+        unfinished = [plan for plan in unfinished if not is_carried_out(plan, installed, observed)]
+    if not unfinished:
         return None
-    return running_plan_status(desired, subscription, plan, observed, history)
+    return running_plan_status(desired, subscription, unfinished[0], observed, history)
+
+
+def _is_last_hop(desired: DesiredOperator, subscription: Object, installed: Object, observed: NamespaceState) -> bool:
+    """Whether no plan is to follow, in this task or the next. One that does must not run beside this one."""
+    is_behind = desired.channel is not None and desired.channel.precedes(bundle_of(installed), desired.channel.head)
+    return not is_behind and not needs_upgrade(desired, subscription, installed, observed)
