@@ -5,7 +5,7 @@ import pytest
 from sandbox import catalogs, samples
 from sandbox.home import free_ports
 from tests.support.cluster import eventually, stays
-from tests.support.objects import NUMBER, catalog_source, crd, fields, obj, operator_group, subscription
+from tests.support.objects import NUMBER, catalog_source, crd, fields, obj, operator_group, subscription, with_spec
 from tests.support.runner import task
 
 
@@ -122,13 +122,37 @@ def test_a_plan_that_waits_for_a_kind_heals_when_it_arrives(shop, cluster):
     cluster.kubectl("delete", "crd", monitors["metadata"]["name"], "--ignore-not-found")
     shop.offer(objects=[obj("monitoring.coreos.com/v1", "ServiceMonitor", "metrics", spec={})])
     running = shop.start()
-    eventually(
-        lambda: any(
-            "retrying" in p.get("status", {}).get("message", "") for p in cluster.all("installplans", shop.namespace)
-        )
-    )
+    running.await_progress("lacks the CRD servicemonitors.monitoring.coreos.com")
     cluster.apply(monitors)
-    assert "ServiceMonitor" in running.result().ok().said
+    running.result().ok()
+
+
+@pytest.mark.parametrize("pin", [{}, pytest.param({"version": "1.0.0"}, marks=pytest.mark.soak)])
+def test_a_bundle_object_whose_crd_is_missing_fails_the_task_before_olm_gives_up(shop, cluster, group, pin):
+    shop.offer(objects=[obj(f"alerts.{group}/v1", "PrometheusRule", "alerts", spec={})])
+    shop.operator(**pin).failed_with("InstallPlanFailed", f"lacks the CRD prometheusrules.alerts.{group}")
+    phases = {plan["status"]["phase"] for plan in cluster.all("installplans", shop.namespace)}
+    assert phases == {"RequiresApproval" if pin else "Installing"}
+
+
+def test_a_plan_whose_last_step_fails_fails_the_task_although_the_operator_runs(shop, cluster):
+    shop.offer(cluster_rules=[{"apiGroups": [""], "resources": ["nodes"], "verbs": ["get"]}])
+    account = {"kind": "ServiceAccount", "name": shop.package, "namespace": shop.namespace}
+    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"}
+    rbac = "rbac.authorization.k8s.io/v1"
+    cluster.apply(obj(rbac, "ClusterRoleBinding", shop.name, roleRef=role, subjects=[account]))
+    cluster.namespace(shop.namespace)
+    cluster.apply(obj("v1", "ServiceAccount", "installer", shop.namespace))
+    # It may do all but create the ClusterRoleBinding, which is the plan's last step.
+    groups = ["", "apps", "operators.coreos.com", f"{shop.package}.example.com"]
+    roles = {"apiGroups": [rbac.partition("/")[0]], "resources": ["roles", "rolebindings", "clusterroles"]}
+    rules = [{"apiGroups": groups, "resources": ["*"], "verbs": ["*"]}, {**roles, "verbs": ["*"]}]
+    name = f"{shop.name}-installer"
+    binding = {"roleRef": {**role, "name": name}, "subjects": [{**account, "name": "installer"}]}
+    cluster.apply(obj(rbac, "ClusterRole", name, rules=rules), obj(rbac, "ClusterRoleBinding", name, **binding))
+    cluster.apply(with_spec(operator_group("g", shop.namespace, [shop.namespace]), serviceAccountName="installer"))
+    shop.operator().failed_with("Forbidden", "clusterrolebindings")
+    assert shop.running() == {shop.csv("1.0.0"): "Succeeded"}
 
 
 def test_a_failed_unpack_names_the_image_and_is_retried(shop, cluster):

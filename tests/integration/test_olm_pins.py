@@ -9,6 +9,8 @@ def test_pin_holds_and_raising_it_walks_hop_by_hop(shop, cluster, tmp_path):
     shop.offer("1.0.0", "1.1.0", "1.2.0-202601271911", "1.3.0")
     first = cluster.play(tmp_path, [task("olm_operator", **shop.options(version="v1.0.0"))]).ok().results[0]
     assert (first.version, first.approval, first.pending_upgrade["version"]) == ("1.0.0", "Manual", "1.1.0")
+    assert first.pending_upgrade["newest"] == "1.3.0"
+    assert "newest version is 1.3.0" in first.said
 
     with cluster.no_writes():
         for same in ({"version": "1.0.0"}, {"starting_csv": shop.csv("1.0.0")}, {}):
@@ -18,10 +20,12 @@ def test_pin_holds_and_raising_it_walks_hop_by_hop(shop, cluster, tmp_path):
         predicted = shop.operator(version="1.2.0-202601271911", check=True).ok()
         assert shop.info()["pending_upgrade"] == first.pending_upgrade
     assert (predicted.changed, predicted.approved) == (True, [shop.csv("1.1.0")])
+    assert "would be upgraded from 1.0.0 to 1.2.0-202601271911" in predicted.said
+    assert "InstallPlan" not in predicted.said
 
     raised = shop.operator(version="1.2.0-202601271911").ok()
     assert raised.approved == [shop.csv("1.1.0"), shop.csv("1.2.0-202601271911")]
-    assert raised.said.index(f"{shop.csv('1.1.0')} has Succeeded") < raised.said.index("202601271911 needs approval")
+    assert raised.said.index(f"{shop.csv('1.1.0')} is running") < raised.said.index("202601271911.")
     assert shop.running() == {shop.csv("1.2.0-202601271911"): "Succeeded"}
     with cluster.no_writes():
         shop.operator(version="1.1.0").failed_with("DowngradeRefused", "1.2.0-202601271911")

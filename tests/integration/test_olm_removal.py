@@ -20,6 +20,7 @@ def test_absent_keeps_the_data_and_a_later_purge_still_finds_it(shop, cluster, t
 
     assert {kind for _, kind, _ in removed.done} == {"Subscription", "ClusterServiceVersion", "OperatorGroup"}
     assert predicted.done == removed.done
+    assert "finalizer" not in removed.said
     assert kept(removed) == {
         ("CustomResourceDefinition", widgets),
         ("Widget", "example"),

@@ -228,7 +228,7 @@ def test_it_runs_over_ssh_with_src_on_the_controller(installed, shop, tmp_path):
         )
     finally:
         home.stop("sshd")
-    assert "has Succeeded" in play.stack("bastion").said
+    assert "is running" in play.stack("bastion").said
     assert "Accepted publickey" in (home.path / "logs" / "sshd.log").read_text()
 
 

@@ -213,7 +213,7 @@ def test_an_interrupt_ends_the_module_and_all_its_threads(cluster, name, tmp_pat
         stderr=subprocess.STDOUT,
         start_new_session=True,
     ) as playbook:
-        assert any(b"replicas updated" in line for line in playbook.stdout), "progress is live"
+        assert any(b"pods ready" in line for line in playbook.stdout), "progress is live"
         family = playbook.children(recursive=True)
         playbook.send_signal(signal.SIGINT)
         try:

@@ -31,7 +31,8 @@ class OperatorResult(CrdCheckResult):
         when="unless the state is absent",
     )
     pending_upgrade: Object | None = returned(
-        "The upgrade that waits for approval, with C(csv), C(version) and C(install_plan); null if there is none.",
+        "The upgrade that waits for approval, with C(csv), C(version), C(install_plan), and the channel's C(newest) "
+        "version (null without a package server); null if there is none.",
         "dict",
     )
 

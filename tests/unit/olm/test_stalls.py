@@ -182,7 +182,7 @@ HEALING = {
     ),
     "the plan has yet to create the CRD": (
         [RUNNING, plan("Installing"), lacking("CustomResourceDefinition", "widgets.example.com")],
-        "is installing",
+        "Waiting for OLM to create the objects of us.v1",
     ),
     "another operator's CRD is missing": (
         [RUNNING, lacking("CustomResourceDefinition", "gadgets.example.com")],
@@ -190,7 +190,7 @@ HEALING = {
     ),
     "OLM runs, and is busy": (
         [subscribed(), deployment("catalog-operator", "olm", 1, app="catalog-operator")],
-        "waiting for OLM's plan",
+        "Waiting for OLM to plan the install",
     ),
     "an older OLM is unpacking a Manual plan": (
         [subscribed(currentCSV="us.v1"), plan("RequiresApproval", False, bundleLookups=[{"identifier": "us.v1"}])],

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from ..._base.changes import Change
 from ..._base.errors import BringupError, Reason
-from ..._base.objects import Object, Ref, is_deleting, merged, owners_of
+from ..._base.objects import Kind, Object, Ref, is_deleting, merged, owners_of
 from ..context import Context
 from ..edit import edit
 from ..outcome import Expectation
 from ..rules.protection import Request
 from ..waiting.gone import wait_until_gone
 from ..webhooks import retry_while_webhook_down
-from .dependents import Dependent
+from .dependents import Dependent, dependents_of
 from .guard import Review, review
 from .leftovers import report_kept
 
@@ -23,6 +23,18 @@ def delete(ctx: Context, objects: Sequence[Object], *, await_gone: bool = True, 
     reviewed = review(ctx, objects, Request(purge, is_subject=True))
     report_kept(ctx, reviewed.kept)
     delete_allowed(ctx, reviewed, await_gone=await_gone)
+
+
+def delete_keeping(ctx: Context, obj: Object, kinds: Collection[Kind]) -> None:
+    """Delete an object that is about to be replaced. What it owns of these kinds loses its owner, and stays."""
+    reviewed = review(ctx, [obj], Request(is_subject=True), recreating=True)
+    for kept in reviewed.kept:
+        raise BringupError(Reason.STILL_NEEDED, f"{Ref.of(obj)} cannot be replaced, since {kept.why}.")
+    dependents, unreadable = dependents_of(ctx, [obj], kinds, [])
+    for kind in unreadable:
+        ctx.warn_unverified(f"Whether {Ref.of(obj)} owns a {kind.kind}, which would go with it, could not be read.")
+    reviewed.to_release += dependents
+    delete_allowed(ctx, reviewed)
 
 
 def delete_to_recreate(ctx: Context, obj: Object) -> None:

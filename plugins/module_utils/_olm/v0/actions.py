@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from ..._base.errors import BringupError, Reason
-from ..._base.objects import Object, Ref, dig, has_condition, merged
+from ..._base.objects import Object, Ref, dig, has_condition, merged, name_of
+from ..._base.text import listing
 from ..._core.clock import timestamp
 from ..._core.context import Context
-from ..._core.deleting.deletion import delete
+from ..._core.deleting.deletion import delete, delete_keeping
 from ..._core.edit import edit
 from ..._core.rules.status import Action
+from ..._core.waiting.gone import wait_until_gone
 from ..results import OperatorResult
 from .plan_crds import check_plan_crds
 from .rules import verbs
+from .rules.csv import deployments_of, owned_kinds
 from .rules.desired import DesiredOperator
 from .rules.namespace_state import NamespaceState, csvs_in, current_csv, is_approved, is_generated, phase_of
+from .rules.plan_steps import only_for
 from .rules.unpacking import unpack_jobs
 
 RESOLUTION_REQUESTED_AT = "bringup.operators/nudged"
+GARBAGE_COLLECTION_SECONDS = 20
 
 
 def perform(ctx: Context, desired: DesiredOperator, action: Action) -> None:
@@ -33,14 +40,21 @@ def _check_crds(ctx: Context, desired: DesiredOperator, ref: Ref) -> None:
 
 def _approve(ctx: Context, desired: DesiredOperator, action: Action) -> None:
     _check_crds(ctx, desired, action.target)
-    plan = edit(ctx, action.target, lambda live: merged(live, {"spec": {"approved": True}}))
+    plan = edit(ctx, action.target, lambda live: merged(live, {"spec": {"approved": True}}), quiet=True)
+    if plan and not ctx.is_predicted(action.target):
+        ctx.say(f"Approved {action.target} for {listing(csvs_in(plan))}.")
     approved = ctx.result(OperatorResult).approved
     approved += [csv for csv in (csvs_in(plan) if plan else []) if csv not in approved]
 
 
 def _request_resolution(ctx: Context, desired: DesiredOperator, _action: Action) -> None:
     now = timestamp("milliseconds")
-    edit(ctx, desired.ref, lambda live: merged(live, {"metadata": {"annotations": {RESOLUTION_REQUESTED_AT: now}}}))
+    edit(
+        ctx,
+        desired.ref,
+        lambda live: merged(live, {"metadata": {"annotations": {RESOLUTION_REQUESTED_AT: now}}}),
+        quiet=True,
+    )
 
 
 def _add_marker(ctx: Context, desired: DesiredOperator, action: Action) -> None:
@@ -51,7 +65,7 @@ def _add_marker(ctx: Context, desired: DesiredOperator, action: Action) -> None:
             live if current_csv(live) != action.detail else merged(live, {"status": {"conditions": [*others, marker]}})
         )
 
-    edit(ctx, desired.ref, with_marker, status=True)
+    edit(ctx, desired.ref, with_marker, status=True, quiet=True)
 
 
 def _set_current_csv(ctx: Context, desired: DesiredOperator, action: Action) -> None:
@@ -79,7 +93,7 @@ def _reset_status(ctx: Context, ref: Ref, csv: str) -> None:
         now = timestamp()
         return dict(merged(live, {"status": {**status, **references, "lastUpdated": now}}))
 
-    edit(ctx, ref, reset, status=True)
+    edit(ctx, ref, reset, status=True, quiet=True)
 
 
 def _retry_plan(ctx: Context, desired: DesiredOperator, action: Action) -> None:
@@ -107,6 +121,30 @@ def _retry_unpack(ctx: Context, desired: DesiredOperator, action: Action) -> Non
     _request_resolution(ctx, desired, action)
 
 
+def _remove_csv(ctx: Context, desired: DesiredOperator, action: Action) -> None:
+    with ctx.snapshot() as snapshot:
+        observed = NamespaceState(snapshot, desired.namespace)
+        csv = observed.csvs.get(action.target.name)
+        if csv is None:
+            return
+        deployments = deployments_of(csv, snapshot)
+        # A plan that is still retrying would create the CSV again.
+        running = [plan for plan in observed.plans_for(name_of(csv), approved=True) if phase_of(plan) == "Installing"]
+    delete(ctx, [plan for plan in running if csvs_in(plan) == [name_of(csv)]])
+    delete_keeping(ctx, csv, owned_kinds(csv))
+    # The next CSV's objects have the same names, and the garbage collector must not take those.
+    wait_until_gone(ctx, deployments, grace_period=GARBAGE_COLLECTION_SECONDS)
+
+
+def _trim_plan(ctx: Context, _desired: DesiredOperator, action: Action) -> None:
+    def trimmed(part: str) -> Callable[[Object], Object]:
+        return lambda live: live if is_approved(live) else {**live, part: only_for(live, action.detail.split())[part]}
+
+    # The steps first: for as long as the spec names another CSV, nobody takes the plan for ready to approve.
+    edit(ctx, action.target, trimmed("status"), status=True, quiet=True)
+    edit(ctx, action.target, trimmed("spec"), quiet=True)
+
+
 HANDLERS = {
     verbs.APPROVE: _approve,
     verbs.REQUEST_RESOLUTION: _request_resolution,
@@ -115,4 +153,6 @@ HANDLERS = {
     verbs.REINSTALL: _reinstall,
     verbs.RETRY_PLAN: _retry_plan,
     verbs.RETRY_UNPACK: _retry_unpack,
+    verbs.REMOVE_CSV: _remove_csv,
+    verbs.TRIM_PLAN: _trim_plan,
 }

@@ -15,7 +15,7 @@ from .rules import diagnosis, install_status, package_server, subscription_field
 from .rules.csv import NOT_COPIED, bundle_of, package_of
 from .rules.desired import DesiredOperator
 from .rules.namespace_state import NamespaceState, package_in
-from .rules.plans import pending_upgrade
+from .running import installed_in
 
 
 def run(options: OperatorInfoOptions, ctx: Context, *, lists_packages: bool) -> None:
@@ -64,7 +64,7 @@ def _subscribed(subscription: Object, observed: NamespaceState) -> Object:
         if blocker and blocker.reason:
             health, status = "blocked", blocker
     row = _row(desired, subscription, observed.installed(desired.package), health, status)
-    return {**row, "pending_upgrade": pending_upgrade(observed, subscription)}
+    return {**row, "pending_upgrade": installed_in(observed, desired.package).pending_upgrade}
 
 
 def _row(

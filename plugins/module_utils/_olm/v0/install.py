@@ -15,16 +15,19 @@ from ..._core.waiting.wait import wait
 from ..options import OperatorOptions
 from ..resources import run_afterwards
 from ..results import OperatorResult
+from ..rules import version_messages
 from .actions import perform
 from .checked import CheckedInstall, UnverifiedInstall
 from .operator_group import create_suggested_namespace, ensure_operator_group
 from .prediction import predict, predict_from_options
 from .preflight import check_alone, check_together
 from .reporting import report_installed
+from .rollback import end_rollback, predict_rollback, roll_back
 from .rules import diagnosis, install_status, verbs
 from .rules.child_operators import child_statuses
 from .rules.desired import DesiredOperator
 from .rules.namespace_state import NamespaceState
+from .rules.rollback_record import has_notes
 from .rules.upgrades import examples_in, needs_upgrade
 
 
@@ -48,6 +51,8 @@ def subscribe(checked: CheckedInstall, ctx: Context) -> None:
     """Write the namespace, the OperatorGroup and the Subscription. The caller must hold the namespace's lock."""
     create_suggested_namespace(checked.options, checked.desired.namespace, checked.suggested_metadata, ctx)
     ensure_operator_group(checked.options, checked.constraint, checked.targets, checked.group_members, ctx)
+    if checked.desired.rollback:
+        return  # A rollback writes the Subscription itself, once the older version has passed its check.
     if checked.writes_subscription:
         apply(ctx, checked.subscription, force_conflicts=checked.options.force_conflicts)
     if checked.switches_channel or (checked.desired.subscription_is_new and checked.desired.repair):
@@ -79,6 +84,11 @@ def finish(checked: CheckedInstall, ctx: Context) -> None:
 
 
 def _install(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) -> None:
+    if desired.rollback:
+        roll_back(checked, desired.rollback, ctx)
+        desired = replace(desired, rollback=None, subscription_changed=True)
+    elif has_notes(checked.existing):
+        end_rollback(desired, ctx)
     installed = _await_operator(checked, desired, ctx)
     if desired.allow_upgrades:
         background_check = BackgroundCheck(
@@ -91,7 +101,12 @@ def _install(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) ->
 
 
 def _predict_install(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) -> None:
-    predict(checked, desired, ctx)
+    if desired.rollback:
+        predict_rollback(checked, desired.rollback, ctx)
+    else:
+        if has_notes(checked.existing):
+            end_rollback(desired, ctx)
+        predict(checked, desired, ctx)
     if ctx.outcome.changes:
         with ctx.snapshot() as snapshot:
             observed = NamespaceState(snapshot, desired.namespace)
@@ -117,6 +132,8 @@ def _await_operator(checked: CheckedInstall, desired: DesiredOperator, ctx: Cont
         return statuses if checked.options.wait else _until_approved(checked, statuses, observed, history)
 
     wait(ctx, evaluate, functools.partial(perform, ctx, desired))
+    if upgrade := ctx.result(OperatorResult).pending_upgrade:
+        ctx.say(version_messages.pending(upgrade))
     if is_blocked:
         with ctx.snapshot() as snapshot:
             _warn_of_blocker(ctx, desired, NamespaceState(snapshot, desired.namespace))

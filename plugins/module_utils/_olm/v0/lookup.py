@@ -19,6 +19,7 @@ from ..rules.versions import without_v
 from .rules import operator_groups, package_server, subscription_fields
 from .rules.csv import bundle_of
 from .rules.namespace_state import NamespaceState, catalog_of, package_in
+from .rules.rollback_record import is_preview
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,7 @@ def find_subscription(options: OperatorOptions, snapshot: ClusterSnapshot) -> Ob
     else:
         subscriptions = snapshot.find_if_allowed(SUBSCRIPTION) or []
     found = [subscription for subscription in subscriptions if package_in(subscription) == options.name]
+    found = [subscription for subscription in found if not is_preview(subscription)]
     if len(found) > 1:
         advice = "OLM resolves neither: delete all but one" if options.namespace else "Choose one with `namespace`"
         message = f"{options.name} has several Subscriptions: {listing(map(Ref.of, found))}. {advice}."

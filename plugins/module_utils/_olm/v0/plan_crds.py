@@ -26,6 +26,15 @@ def check_plan_crds(ctx: Context, desired: DesiredOperator, plan: Object, observ
     problems.raise_any()
 
 
+def check_bundle_crds(ctx: Context, desired: DesiredOperator, plan: Object, refusal: str) -> None:
+    """The same check for a plan that holds only the operator's own bundle. `refusal` begins each message."""
+    manifests, problems = PlanManifests(ctx, plan), Problems()
+    for step in plan_steps.steps_of(plan, CRD.kind):
+        with problems.catch(refusal):
+            _check_step(ctx, desired, desired.package, step, manifests)
+    problems.raise_any()
+
+
 def _check_step(ctx: Context, desired: DesiredOperator, package: str, step: Object, manifests: PlanManifests) -> None:
     name, allowed = step["resource"]["name"], desired.allows_data_loss(package)
     override = OVERRIDE

@@ -27,6 +27,10 @@ class PlanManifests:
                 crd = plan_steps.with_conversion_webhook(crd, self._manifest(csv_step))
         return crd
 
+    def csv(self, name: str) -> Object:
+        steps = plan_steps.steps_of(self._plan, CSV.kind)
+        return self._manifest(next(step for step in steps if step["resource"]["name"] == name))
+
     def _manifest(self, step: Object) -> Object:
         resource, ref = step["resource"], plan_steps.bundle_config_map(step)
         objects = self._bundle(ref) if ref else _objects_in(resource.get("manifest", "").encode())

@@ -5,14 +5,17 @@ from __future__ import annotations
 from ..._base.changes import Change
 from ..._base.kinds import CATALOG, SUBSCRIPTION
 from ..._base.objects import Object, Ref, dig
+from ..._base.text import listing
 from ..._core.context import Context
 from ..._core.rules.status import StatusHistory
 from ..results import OperatorResult
+from ..rules import version_messages
 from .actions import perform
 from .checked import CheckedInstall, UnverifiedInstall
 from .operator_group import ensure_operator_group
 from .reporting import report_installed
 from .rules import install_status, subscription_fields, verbs
+from .rules.csv import bundle_of
 from .rules.desired import DesiredOperator, VersionPolicy
 from .rules.namespace_state import NamespaceState, csvs_in, is_manual
 from .rules.operator_groups import GroupConstraint
@@ -53,6 +56,9 @@ def predict(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) -> 
         manual = observed.is_manual or is_manual(checked.subscription)
     keeps_version = installed and desired.policy is VersionPolicy.ANY and manual
     if due and desired.target and ctx.outcome.changes and not keeps_version:
+        running = bundle_of(installed) if installed else None
+        if running != desired.target:
+            ctx.say(version_messages.predicted_move(desired.package, running, desired.target))
         result.csv, result.version = desired.target
         result.pending_upgrade = None
         if desired.target.csv not in result.approved:
@@ -60,6 +66,8 @@ def predict(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) -> 
                 f"{UNKNOWN_PLANS} {desired.target.csv} hold, changes to CRDs included, is known only once OLM has "
                 "made them."
             )
+    elif result.approved:
+        ctx.say(f"The plan for {listing(result.approved)} would be approved.")
 
 
 def _include_shared_approvals(subscription: Object, observed: NamespaceState, ctx: Context) -> None:

@@ -23,6 +23,7 @@ from .checked import CheckedInstall, UnverifiedInstall
 from .lookup import Lookup, look_up
 from .plan_crds import check_plan_crds
 from .prediction import is_catalog_predicted
+from .rollback import check_rollback
 from .rules import diagnosis, operator_groups, pins, plans, subscription_fields
 from .rules.approval import needs_new_plan, next_step, no_upgrade_path_message
 from .rules.config import ENV_FROM_IGNORED, ignores_env_from
@@ -128,6 +129,7 @@ def _needs_plan(checked: CheckedInstall, observed: NamespaceState) -> bool:
     installed = observed.installed(checked.desired.package)
     return (
         not installed
+        or checked.desired.rollback is not None
         or checked.switches_channel
         or needs_upgrade(checked.desired, checked.existing or checked.subscription, installed, observed)
     )
@@ -135,6 +137,9 @@ def _needs_plan(checked: CheckedInstall, observed: NamespaceState) -> bool:
 
 def _check_versions(checked: CheckedInstall, observed: NamespaceState, ctx: Context) -> None:
     desired, installed, channel = checked.desired, observed.installed(checked.desired.package), checked.desired.channel
+    if desired.rollback:
+        check_rollback(desired, observed, ctx)
+        return
     if installed and not desired.repair and observed.is_orphan(name_of(installed)):
         raise diagnosis.orphan_status(desired, name_of(installed), observed, StatusHistory()).error
     if error := downgrade_error(desired, checked.existing, observed):

@@ -12,6 +12,7 @@ from ..._base.ownership import CREATED, created_by_us, created_for
 from ..._base.snapshot import ClusterSnapshot, Query
 from ..._base.text import listing
 from ..._core.context import Context
+from ..._core.deleting.appends import take_back_appends
 from ..._core.deleting.custom_resources import objects_of
 from ..._core.deleting.deletion import delete, delete_allowed
 from ..._core.deleting.guard import review
@@ -23,11 +24,13 @@ from ..._core.waiting.wait import WithoutWaiting, wait
 from ..kept_crds import keep_crds
 from ..options import OperatorOptions
 from ..results import OperatorResult
+from . import preview
 from .lookup import find_subscription
 from .rules import dependencies, operator_groups
 from .rules.csv import NOT_COPIED, crds_of, package_of
 from .rules.desired import stack_operators_in
 from .rules.namespace_state import NamespaceState, csvs_in, csvs_named, is_approved, package_in, phase_of
+from .rules.rollback_record import has_notes
 
 PLAN_SECONDS = 20
 RECREATION_SECONDS = 3
@@ -78,6 +81,7 @@ def run(checked: CheckedRemoval, ctx: Context) -> None:
     result = ctx.result(OperatorResult)
     result.namespace, result.leftovers = namespace or None, []
     result.csv = result.version = result.pending_upgrade = None
+    take_back_appends(ctx, options, namespace or options.namespace)
     if not namespace:
         return
     _await_plans_and_dependants(options.name, namespace, ctx)
@@ -98,6 +102,8 @@ def run(checked: CheckedRemoval, ctx: Context) -> None:
 
 def uninstall(options: OperatorOptions, subscription: Object | None, csvs: Sequence[Object], ctx: Context) -> None:
     """Delete the Subscription first, or OLM may act on it again. The CSVs can be found without it."""
+    if subscription and has_notes(subscription):
+        preview.clean_up(ctx, Ref.of(subscription))
     delete(ctx, [subscription] if subscription else [])
     delete(ctx, csvs, await_gone=options.wait or options.purge, purge=options.purge)
     if subscription:

@@ -13,4 +13,4 @@ def report_installed(result: OperatorResult, observed: NamespaceState, desired: 
     installed, subscription = observed.installed(desired.package), observed.subscriptions.get(desired.subscription)
     if installed and subscription:
         result.csv, result.version = bundle_of(installed)
-        result.pending_upgrade = pending_upgrade(observed, subscription)
+        result.pending_upgrade = pending_upgrade(observed, subscription, desired.channel)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ..._base.errors import BringupError, Reason
 from ..._base.objects import Object, name_of
 from ..._core.context import Context
@@ -12,6 +14,7 @@ from .rules.csv import bundle_of
 from .rules.desired import DesiredOperator, VersionPolicy, stack_operators_in
 from .rules.namespace_state import NamespaceState
 from .rules.operator_groups import GroupConstraint
+from .rules.rollback import rollback_for
 
 
 def desired_operator(lookup: Lookup, observed: NamespaceState, ctx: Context) -> DesiredOperator:
@@ -25,7 +28,7 @@ def desired_operator(lookup: Lookup, observed: NamespaceState, ctx: Context) -> 
         policy, target = VersionPolicy.PINNED, _pinned_bundle(lookup, installed)
     elif options.state == "latest" or starts_upgrades:
         policy = VersionPolicy.HEAD
-    return DesiredOperator(
+    desired = DesiredOperator(
         package=options.name,
         namespace=lookup.namespace,
         subscription=name_of(existing) if existing else options.subscription_name or options.name,
@@ -45,6 +48,7 @@ def desired_operator(lookup: Lookup, observed: NamespaceState, ctx: Context) -> 
         generations={name: sub["metadata"]["generation"] for name, sub in observed.subscriptions.items()},
         subscription_is_new=existing is None,
     )
+    return replace(desired, rollback=rollback_for(desired, existing, observed, allowed=options.allow_downgrade))
 
 
 def _restarts_upgrades(lookup: Lookup, installed: Object | None) -> bool:

@@ -20,6 +20,7 @@ from ..._core.rules.status import Action, Status, StatusHistory
 from ..._core.waiting.wait import wait
 from ..resources import run_afterwards
 from ..results import OperatorResult
+from ..rules import version_messages
 from ..rules.packages import Bundle
 from .adopt import adopt
 from .crds import check_crds, delete_dropped_crds, live_crds, protect_crds
@@ -199,7 +200,12 @@ def _report(checked: CheckedExtension, extension: Object, ctx: Context) -> None:
     result = ctx.result(OperatorResult)
     final = Bundle(result.csv, result.version) if result.csv and result.version else None
     result.pending_upgrade = pending_upgrade(extension, final, checked.lookup.offered)
+    if result.pending_upgrade:
+        ctx.say(version_messages.pending(result.pending_upgrade))
     if ctx.is_predicted(checked.ref):
+        if final and final != checked.installed:
+            name, is_rollback = checked.options.name, checked.route.is_downgrade
+            ctx.say(version_messages.predicted_move(name, checked.installed, final, is_rollback=is_rollback))
         return
     for notice in () if checked.lookup.offered else fields.deprecations(extension):
         ctx.outcome.warn(notice)

@@ -8,12 +8,13 @@ from ...._base.errors import Reason
 from ...._base.objects import Object, Ref, condition, has_condition, name_of
 from ...._base.text import is_or_are, listing
 from ...._core.rules.status import CONFIRM_SECONDS, Action, State, Status, StatusHistory, failed, waiting
-from . import pins, plan_steps, plans, unpacking, verbs
+from . import missing_apis, pins, plan_steps, plans, unpacking, verbs
 from .csv import bundle_of
 from .csv_status import csv_status
 from .desired import DesiredOperator
 from .diagnosis import diagnose
 from .namespace_state import NamespaceState, package_in, phase_of
+from .neighbours import needed_for_rollback
 from .plans import PlannedCsv
 from .refusals import shared_plan_error, skipped_pin_error, unrequested_changes
 
@@ -43,7 +44,7 @@ def next_step(
     if not decisions and pending and phase_of(pending[0]) == "Failed":
         return [unpacking.failed_plan(desired, subscription, pending[0], observed, history)]
     if not decisions:
-        return [waiting(desired.ref, f"{desired.ref} is waiting for a plan for {next_csv}.", replan, CONFIRM_SECONDS)]
+        return [waiting(desired.ref, f"Waiting for OLM to make the plan for {next_csv}.", replan, CONFIRM_SECONDS)]
     decision = next((decision for decision in decisions if decision.action), decisions[0])
     blocker = None if decision.action or decision.reason else diagnose(desired, subscription, observed, history)
     return [blocker or decision]
@@ -57,6 +58,8 @@ def review_plan(
     for planned in contents:
         if planned.package == desired.package and (error := skipped_pin_error(planned, desired, installed)):
             return failed(desired.ref, error.reason, error.message)
+    if desired.rollback and (status := _without_neighbours(desired, plan, contents, observed)):
+        return status
     if effects := list(unrequested_changes(contents, desired, observed)):
         error = shared_plan_error(str(ref), effects, desired, observed)
         return failed(desired.ref, error.reason, error.message)
@@ -69,7 +72,23 @@ def review_plan(
         return waiting(
             desired.ref, f"OLM is unpacking the bundles of {ref}, whose CRDs must be checked before approval."
         )
-    return waiting(desired.ref, f"{ref} for {csvs} needs approval.", Action(verbs.APPROVE, ref))
+    # In a plan with several operators, one may install the API once it runs, while OLM retries the other's objects.
+    if len(contents) == 1 and (lack := missing_apis.for_plan(plan, observed.snapshot)):
+        message = f"{ref} was not approved, since it would fail. {lack}"
+        return failed(ref, Reason.INSTALL_PLAN_FAILED, message, missing_apis.MISSING_API_SECONDS)
+    return waiting(desired.ref, f"Checking {ref}, which installs {csvs}.", Action(verbs.APPROVE, ref))
+
+
+def _without_neighbours(
+    desired: DesiredOperator, plan: Object, contents: Sequence[PlannedCsv], observed: NamespaceState
+) -> Status | None:
+    needed = needed_for_rollback(desired, contents, observed)
+    others = [planned.bundle.csv for planned in contents if planned not in needed]
+    if not others:
+        return None
+    trim = Action(verbs.TRIM_PLAN, Ref.of(plan), " ".join(planned.bundle.csv for planned in needed))
+    message = f"Taking {listing(others)} out of {Ref.of(plan)}, so that only {desired.package} changes."
+    return waiting(desired.ref, message, None if plan_steps.is_unpacking(plan) else trim)
 
 
 def _wait_for_neighbours(
@@ -109,7 +128,7 @@ def _without_plan(
             return [blocker, waiting(resolve_again, "Asking OLM to resolve again.", resolve_again)]
         return [blocker]
     installed = observed.installed(desired.package)
-    summary = f"{desired.ref} is waiting for OLM's plan."
+    summary = f"Waiting for OLM to plan the {'upgrade' if installed else 'install'} of {desired.package}."
     if has_condition(subscription, "ResolutionFailed"):
         return [waiting(desired.ref, summary, resolve_again, 1)]
     if not installed:
@@ -128,7 +147,8 @@ def no_upgrade_path_message(desired: DesiredOperator, installed: Object) -> str:
     if channel and not channel.lacks(name_of(installed)):
         return (
             f"OLM offers {desired.ref} no upgrade from {name_of(installed)}, although channel {channel.name} goes on "
-            f"to {channel.head.version}. Check whether another operator in the namespace requires this version."
+            f"to {channel.head.version}. OLM gives no cause. Either the next version requires a package or API that no "
+            "catalog offers, or another operator in the namespace requires the installed version."
         )
     versions = f" Its {is_or_are('version', (each.version for each in channel.bundles[::-1]), 8)}." if channel else ""
     return (

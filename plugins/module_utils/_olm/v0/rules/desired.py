@@ -6,6 +6,7 @@ import fnmatch
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import NamedTuple
 
 from ...._base.kinds import SUBSCRIPTION
 from ...._base.objects import Object, Ref
@@ -13,6 +14,7 @@ from ...._core.options import ItemOptions
 from ...options import OperatorOptions
 from ...rules.packages import Bundle, Channel
 from ...rules.versions import sort_key
+from .rollback_record import Previous
 
 
 def stack_operators_in(namespace: str, items: Sequence[ItemOptions]) -> dict[str, OperatorOptions]:
@@ -27,6 +29,16 @@ class VersionPolicy(Enum):
     ANY = "any version"
     HEAD = "the channel's head"
     PINNED = "one version"
+
+
+class Rollback(NamedTuple):
+    previous: Previous
+    target: Bundle  # The version to install in its place.
+
+    @property
+    def is_backwards(self) -> bool:
+        """False if it only puts back the version that a rollback has removed."""
+        return self.target != self.previous.bundle
 
 
 @dataclass(frozen=True)
@@ -44,6 +56,7 @@ class DesiredOperator:
     stack_operators: Mapping[str, OperatorOptions] = field(default_factory=dict)  # In this namespace, by package.
     allow_upgrades: Sequence[str] = ()
     allow_data_loss: bool = False
+    rollback: Rollback | None = None  # Set until OLM has installed its target.
     repair: bool = False
     failure_grace: float = 120
     csv_namespace: str = ""

@@ -52,6 +52,11 @@ def csvs_in(plan: Object) -> list[str]:
     return list(dig(plan, "spec", "clusterServiceVersionNames", default=[]))
 
 
+def _has_ended(plans: list[Object]) -> bool:
+    """Whether none of the plans is running."""
+    return all(phase_of(plan) in ("Complete", "Failed") for plan in plans if is_approved(plan))
+
+
 class NamespaceState:
     """The Subscriptions, CSVs and InstallPlans of one namespace, as a snapshot has them."""
 
@@ -100,7 +105,10 @@ class NamespaceState:
 
     def plans_for(self, csv: str, *, approved: bool) -> list[Object]:
         """The plans that hold this CSV. A Subscription's `installPlanRef` goes stale when a neighbour causes a plan."""
-        return [plan for plan in self.plans if csv in csvs_in(plan) and is_approved(plan) == approved]
+        plans = [plan for plan in self.plans if csv in csvs_in(plan)]
+        if approved and csv not in self.csvs and plans and not is_approved(plans[0]) and _has_ended(plans):
+            return []  # They installed it before a rollback, and say nothing about the plan that is pending now.
+        return [plan for plan in plans if is_approved(plan) == approved]
 
     def is_orphan(self, csv: str) -> bool:
         """Whether no Subscription names this CSV, and it is neither being installed nor being replaced."""

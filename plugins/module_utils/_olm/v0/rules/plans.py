@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...._base.objects import Object, dig, name_of
 from ...rules.embedded_json import parse_json
-from ...rules.packages import Bundle
+from ...rules.packages import Bundle, Channel
 from .csv import PROPERTIES, properties
 from .namespace_state import NamespaceState, csvs_in, current_csv, package_in
 
@@ -62,11 +62,16 @@ def is_outdated(contents: Sequence[PlannedCsv], observed: NamespaceState) -> boo
     return any(planned.bundle.csv not in wanted and not planned.is_new_dependency for planned in contents)
 
 
-def pending_upgrade(observed: NamespaceState, subscription: Object) -> Object | None:
+def pending_upgrade(observed: NamespaceState, subscription: Object, channel: Channel | None = None) -> Object | None:
     """The upgrade that waits for approval, as the modules return it."""
     next_csv = observed.next_csv(subscription)
     plans = observed.plans_for(next_csv, approved=False)
     if not plans or not observed.installed(package_in(subscription)):
         return None
     versions = {planned.bundle.csv: planned.bundle.version for planned in contents_of(plans[0], observed)}
-    return {"csv": next_csv, "version": versions[next_csv] or None, "install_plan": name_of(plans[0])}
+    return {
+        "csv": next_csv,
+        "version": versions[next_csv] or None,
+        "install_plan": name_of(plans[0]),
+        "newest": channel.head.version if channel else None,
+    }

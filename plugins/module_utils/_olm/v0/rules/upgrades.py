@@ -10,8 +10,10 @@ from .namespace_state import NamespaceState, is_manual
 
 
 def needs_upgrade(desired: DesiredOperator, subscription: Object, installed: Object, observed: NamespaceState) -> bool:
-    """Whether the task has to take the installed operator to another version."""
+    """Whether the task has to take the installed operator to a later version."""
     channel, bundle = desired.channel, bundle_of(installed)
+    if desired.rollback:
+        return False
     if desired.policy is VersionPolicy.PINNED:
         return desired.target is not None and desired.target.csv != bundle.csv
     behind = channel is not None and channel.precedes(bundle, channel.head)
@@ -25,23 +27,30 @@ def needs_upgrade(desired: DesiredOperator, subscription: Object, installed: Obj
     return stalled or (desired.channel_is_asked_for and channel is not None and channel.lacks(bundle.csv))
 
 
+def is_past_pin(desired: DesiredOperator, subscription: Object | None, observed: NamespaceState) -> bool:
+    """Whether the pin lies before the installed version."""
+    installed, pin = observed.installed(desired.package), desired.pin
+    if not (installed and pin) or pin.csv == name_of(installed):
+        return False
+    # What OLM offers next, and what the installed CSV replaced, are edges of the real graph.
+    if subscription and observed.next_csv(subscription) == pin.csv:
+        return False
+    return dig(installed, "spec", "replaces") == pin.csv or not desired.precedes(bundle_of(installed), pin)
+
+
 def downgrade_error(
     desired: DesiredOperator, subscription: Object | None, observed: NamespaceState
 ) -> BringupError | None:
-    """Refuse a pin that lies before the installed version."""
+    """Refuse a pin that lies before the installed version, unless the task rolls the operator back."""
     installed, pin = observed.installed(desired.package), desired.pin
-    if not (installed and pin) or pin.csv == name_of(installed):
-        return None
-    # What OLM offers next, and what the installed CSV replaced, are edges of the real graph.
-    if subscription and observed.next_csv(subscription) == pin.csv:
-        return None
-    if dig(installed, "spec", "replaces") != pin.csv and desired.precedes(bundle_of(installed), pin):
+    if desired.rollback or not (installed and pin and is_past_pin(desired, subscription, observed)):
         return None
     version = bundle_of(installed).version
     return BringupError(
         Reason.DOWNGRADE_REFUSED,
         f"{desired.package} in namespace {desired.namespace} is at {version}, past the wanted {pin.version}, and OLM "
-        f"cannot downgrade. Set `version` to {version} or later, or remove the operator and install it anew.",
+        f"cannot downgrade. Set `version` to {version} or later, or set `allow_downgrade: true` to reinstall it at "
+        f"{pin.version} and keep its CRDs and custom resources.",
     )
 
 

@@ -1,0 +1,141 @@
+"""When a running plan counts as carried out, and what is said about one that cannot be."""
+
+import pytest
+
+from plugins.module_utils._base.errors import Reason
+from plugins.module_utils._base.objects import Kind, merged
+from plugins.module_utils._core.rules.status import State, StatusHistory, worst
+from plugins.module_utils._olm.v0.rules import install_status, missing_apis
+from plugins.module_utils._olm.v0.rules.desired import DesiredOperator
+from plugins.module_utils._olm.v0.rules.namespace_state import NamespaceState
+from tests.support.objects import obj, operator_group
+from tests.support.views import Snapshot
+from tests.unit.olm.test_stalls import CATALOG, RUNNING, csv, ending, lacking, plan, subscribed
+
+RBAC = "rbac.authorization.k8s.io/v1"
+NOON, EARLIER = "2026-01-01T12:00:00Z", "2026-01-01T11:59:59Z"
+CSV = csv(metadata={"uid": "now", "creationTimestamp": NOON})
+OWNER_LABELS = {"olm.owner": "us.v1", "olm.owner.namespace": "ns"}
+
+
+def step(api_version, kind, name, **more):
+    group, _, version = api_version.rpartition("/")
+    return {"resolving": "us.v1", "resource": {"group": group, "version": version, "kind": kind, "name": name}, **more}
+
+
+def crd_step(name):
+    return step("apiextensions.k8s.io/v1", "CustomResourceDefinition", name)
+
+
+def binding(uid="now"):
+    return obj(RBAC, "RoleBinding", "last", "ns", {"ownerReferences": [{"uid": uid}]})
+
+
+def cluster_binding(created=NOON, **labels):
+    metadata = {"labels": {**OWNER_LABELS, **labels}, "creationTimestamp": created}
+    return obj(RBAC, "ClusterRoleBinding", "last", None, metadata)
+
+
+def gadgets(established):
+    status = {"conditions": [{"type": "Established", "status": established}]}
+    return obj("apiextensions.k8s.io/v1", "CustomResourceDefinition", "gadgets.example.com", status=status)
+
+
+LAST, CLUSTER_LAST = step(RBAC, "RoleBinding", "last"), step(RBAC, "ClusterRoleBinding", "last")
+CONVERTING = merged(CSV, {"spec": {"webhookdefinitions": [{"type": "ConversionWebhook"}]}})
+RUNNING_PLANS = {
+    "the last object exists": ([crd_step("widgets.example.com"), LAST], [binding()], True),
+    "it does not": ([LAST], [], False),
+    "only an earlier one does": ([LAST, CLUSTER_LAST], [binding()], False),
+    "it is an earlier install's": ([LAST], [binding("before")], False),
+    "it is cluster-scoped": ([CLUSTER_LAST], [cluster_binding()], True),
+    "it is cluster-scoped, and older than the CSV": ([CLUSTER_LAST], [cluster_binding(EARLIER)], False),
+    "it is another namespace's": ([CLUSTER_LAST], [cluster_binding(**{"olm.owner.namespace": "far"})], False),
+    "it is of a kind that others may create": ([step("v1", "Service", "s")], [obj("v1", "Service", "s", "ns")], False),
+    "a further CRD is established": ([crd_step("gadgets.example.com"), LAST], [binding(), gadgets("True")], True),
+    "a further CRD is not": ([crd_step("gadgets.example.com"), LAST], [binding(), gadgets("False")], False),
+    "the CSV has a conversion webhook": ([LAST], [binding(), CONVERTING], False),
+}
+
+
+@pytest.mark.parametrize(("steps", "objects", "is_ready"), RUNNING_PLANS.values(), ids=RUNNING_PLANS)
+def test_a_running_plan_is_done_only_if_its_objects_prove_it(steps, objects, is_ready):
+    assert (ending(RUNNING, CSV, plan("Installing", plan=steps), *objects).state is State.READY) == is_ready
+
+
+@pytest.mark.parametrize(("phase", "state"), [("Installing", State.PROGRESSING), ("Failed", State.FAILED)])
+def test_an_error_of_the_plan_counts_whatever_exists(phase, state):
+    assert ending(RUNNING, CSV, binding(), plan(phase, plan=[LAST], message="no such luck")).state is state
+
+
+class Lacking(Snapshot):
+    """A cluster without monitoring and OpenShift, and with only the present version of `policy`."""
+
+    def served_as(self, kind):
+        if kind.group == "policy":
+            return Kind("policy/v1", kind.kind)
+        return None if kind.group.endswith(("monitoring.coreos.com", "openshift.io")) else kind
+
+
+def status_of(*objects):
+    observed = NamespaceState(Lacking(operator_group("g", "ns"), CATALOG, *objects), "ns")
+    return worst(install_status.evaluate(DesiredOperator("us", "ns", "us"), observed, StatusHistory()))
+
+
+RULE = step("monitoring.coreos.com/v1", "PrometheusRule", "alerts")
+REMOVED = "api-server resource not found installing X. This API may have been deprecated and removed"
+
+
+@pytest.mark.parametrize(
+    ("steps", "words"),
+    [
+        ([RULE], "PrometheusRule alerts, but the cluster lacks the CRD prometheusrules.monitoring.coreos.com"),
+        ([RULE, step("monitoring.coreos.com/v1", "ServiceMonitor", "m")], "and servicemonitors.monitoring.coreos.com"),
+        ([step("console.openshift.io/v1", "ConsoleLink", "l")], "made for OpenShift"),
+        ([step("policy/v1beta1", "PodDisruptionBudget", "b")], "in policy/v1beta1, which this cluster does not serve"),
+        ([step("apps/v1", "Deployment", "d", status="UnsupportedResource")], "OLM installs no Deployment"),
+    ],
+)
+@pytest.mark.parametrize("phase", ["Installing", "Failed"])
+def test_a_plan_names_the_api_that_it_lacks_within_seconds(steps, words, phase):
+    status = status_of(subscribed(currentCSV="us.v1"), plan(phase, plan=steps, message=REMOVED))
+    assert (status.reason, status.grace_period <= 15) == (Reason.INSTALL_PLAN_FAILED, True)
+    assert words in status.message
+    assert "deprecated" not in status.message
+
+
+@pytest.mark.parametrize("steps", [[{**RULE, "optional": True}], [crd_step("rules.monitoring.coreos.com"), RULE]])
+def test_a_kind_that_is_optional_or_comes_with_the_plan_is_not_missing(steps):
+    assert not missing_apis.for_plan(plan("Installing", plan=steps), Lacking())
+
+
+def test_a_csv_names_the_native_api_that_it_lacks_and_nothing_else():
+    route = {"group": "route.openshift.io", "version": "v1", "kind": "Route"}
+    pod = {"group": "", "version": "v1", "kind": "Pod"}
+    pending = merged(lacking("ServiceAccount", "us", "PresentNotSatisfied"), {"spec": {"nativeAPIs": [pod, route]}})
+    status = status_of(RUNNING, pending, obj("v1", "ServiceAccount", "us", "ns"))
+    assert (status.reason, status.grace_period) == (Reason.MISSING_DEPENDENCY, 10)
+    assert "requires Route (route.openshift.io/v1), which" in status.message
+    assert "ServiceAccount" not in status.message
+
+
+@pytest.mark.parametrize(
+    ("cause", "advice"),
+    [
+        ("etcdserver: request is too large", "too large for the cluster to store"),
+        ("Back-off pulling image", "pull secret"),
+        ("DeadlineExceeded: Job was active longer than specified deadline", "pull secret"),
+        ("bundle contents missing CSV", "Check the log"),
+    ],
+)
+def test_the_advice_for_a_failed_unpack_fits_its_cause(cause, advice):
+    message = ending(subscribed(currentCSV="us.v1"), plan("Failed", message=cause)).message
+    assert advice in message
+    assert ("pull secret" in message) == (advice == "pull secret")
+
+
+@pytest.mark.parametrize("phase", ["", "Pending", "InstallReady", "Installing", "Replacing", "Deleting"])
+def test_progress_says_what_is_awaited_and_not_the_phase(phase):
+    message = ending(RUNNING, csv(phase, reason="AllRequirementsMet", message="all requirements found")).message
+    assert message.startswith("Waiting for ")
+    assert not {phase, "AllRequirementsMet"} & set(message.replace("(", " ").replace(")", " ").split())
