@@ -1,6 +1,8 @@
 PYTHON ?= python3
 # Most of them wait for OLM or for a grace period at any time, so there are more than cores.
 WORKERS ?= 6
+SEED ?= 1
+COUNT ?= 100
 BIN := .venv/bin
 DEMO := .demo
 SANDBOX := $(BIN)/python -m sandbox
@@ -10,7 +12,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # Without cached bytecode, each of the tests' many processes would compile the code anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup olm-v1 demo demo-down test check lint unit integration soak bench docs build
+.PHONY: setup olm-v1 demo demo-down test check lint unit integration soak sweep bench docs build
 
 ## Install the Python tools into .venv, and the sandbox's programs into the user's cache. Helm and kustomize are linked into .venv.
 setup: .venv/.complete
@@ -75,6 +77,12 @@ integration: olm-v1
 ## The long version of the kill-and-rerun test.
 soak: olm-v1
 	$(BIN)/pytest tests/integration -m soak -n $(WORKERS)
+
+## Take published operators through install, rerun, upgrade and removal. CHECKOUT names a clone of
+## github.com/redhat-openshift-ecosystem/community-operators-prod. Run it again to go on where it stopped.
+sweep: setup
+	@test -n '$(CHECKOUT)' || { echo 'Usage: make sweep CHECKOUT=FOLDER [SEED=1] [COUNT=100]'; exit 1; }
+	$(BIN)/python -m sandbox.sweep '$(CHECKOUT)' --seed $(SEED) --count $(COUNT) --results tests/output/sweep-$(SEED).jsonl
 
 ## Measure whole playbook runs beside the peers. Needs CORPUS.
 bench: setup

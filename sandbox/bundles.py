@@ -57,7 +57,7 @@ def render(
     root: Path, metadata: Metadata = "olm.bundle.object", image: Callable[[Bundle], str] = named_image
 ) -> list[Object]:
     """The catalog's entries for ROOT/<package>/<version>/."""
-    bundles = [_read(manifests.parent) for manifests in root.glob("*/*/manifests")]
+    bundles = [read(manifests.parent) for manifests in root.glob("*/*/manifests")]
     if not bundles:
         raise SandboxError(f"{root} holds no bundles. They belong in {root}/<package>/<version>/manifests.")
     bundles.sort(key=lambda b: (b.package, [int(n) for n in re.findall(r"\d+", b.csv["spec"]["version"])], b.name))
@@ -65,7 +65,7 @@ def render(
     return [entry for package in packages for entry in _package(package, metadata, image)]
 
 
-def _read(folder: Path) -> Bundle:
+def read(folder: Path) -> Bundle:
     objects = [obj for path in sorted((folder / "manifests").iterdir()) for obj in _documents(path)]
     metadata = {
         k: v for path in sorted(folder.glob("metadata/*.y*ml")) for doc in _documents(path) for k, v in doc.items()

@@ -1,0 +1,1 @@
+"""Takes published operators through install, rerun, upgrade and removal."""
