@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import html
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from ...module_utils._base.shortening import clipped
-from ...module_utils._base.text import counted
+from ...module_utils._base.text import counted, listing
 from . import fleet, wording
-from .fleet import Line, Matrix
+from .fleet import Finding, Line, Matrix
 from .run import Run
 from .terminal import printable
 from .wording import Section
 
+MAX_PAGE = 65_536  # What GitHub takes in a comment.
+LIST_LIMITS = (100, 30, 10, 3)  # Tried in turn on a page that is longer.
 MAX_OPEN_FINDINGS = 15
 MAX_OPEN_LINES = 25
 MAX_OPEN_SENTENCE = 400
@@ -24,8 +27,26 @@ LINKED = re.compile(r"((?:(?<![\w.+:-])[\w.+:-]*(?:@|://|www\.|#\d|:[a-z_+]+:(?!
 
 
 def cluster_page(run: Run) -> str:
+    return _fitted(partial(_cluster_page, run))
+
+
+def fleet_page(runs: Sequence[Run]) -> str:
+    grid = fleet.matrix(runs)
+    return _fitted(partial(_fleet_page, runs, grid, fleet.findings(grid)))
+
+
+def _fitted(render: Callable[[int | None], str]) -> str:
+    """The whole page if it fits into a comment, and otherwise one with shorter lists."""
+    for limit in (None, *LIST_LIMITS):
+        page = render(limit)
+        if len(page) <= MAX_PAGE:
+            break
+    return page
+
+
+def _cluster_page(run: Run, limit: int | None) -> str:
     blocks = [f"## {text(wording.title(run.state, run.host))}", f"**{text(wording.summary(run))}**", _facts(run)]
-    blocks += _sections(wording.cluster_sections(run))
+    blocks += _sections(wording.cluster_sections(run), limit)
     if not run.has_no_answer:
         heading, *rows = wording.table(run)
         blocks.append(_table(heading, [[text(name), _verdict(word), *map(text, rest)] for name, word, *rest in rows]))
@@ -34,15 +55,14 @@ def cluster_page(run: Run) -> str:
     for row in run.rows:
         if sections := wording.sections(row, run):
             topics = ", ".join(f"{section.title} ({len(section.sentences)})" for section in sections)
-            blocks.append(_folded(f"{_code(row['name'])}: {html.escape(topics)}", _sections(sections)))
+            blocks.append(_folded(f"{_code(row['name'])}: {html.escape(topics)}", _sections(sections, limit)))
     if left := wording.leftovers(run):
-        blocks += _sections([left])
+        blocks += _sections([left], limit)
     return "\n\n".join(blocks) + "\n"
 
 
-def fleet_page(runs: Sequence[Run]) -> str:
-    grid, first = fleet.matrix(runs), runs[0]
-    findings = fleet.findings(grid)
+def _fleet_page(runs: Sequence[Run], grid: Matrix, findings: Sequence[Finding], limit: int | None) -> str:
+    first = runs[0]
     blocks = [
         f"## {wording.title(first.state, counted(len(runs), 'cluster'))}",
         f"**{fleet.summary(grid)}**",
@@ -51,7 +71,10 @@ def fleet_page(runs: Sequence[Run]) -> str:
     headlines = [f"- **{text(each.subject)}**: {text(f'{each.headline} {fleet.where(each)}')}" for each in findings]
     blocks.append(_first(headlines))
     legend = ", ".join(f"{sign} {meaning}" for _tone, sign, meaning in fleet.legend(first, grid))
-    table = [_matrix(grid), f"**Bold** differs from most clusters. {legend}."]
+    table = [_matrix(grid, grid.lines[:limit]), f"**Bold** differs from most clusters. {legend}."]
+    if others := grid.lines[len(grid.lines[:limit]) :]:
+        names = [_host(line.run) for line in others]
+        table.append(f"The HTML and JSON forms also have the rows of {', '.join(names)}.")
     is_large = grid.is_crowded or len(grid.lines) > MAX_OPEN_LINES
     blocks += [_folded("All clusters and items", table)] if is_large else table
     details = []
@@ -59,7 +82,8 @@ def fleet_page(runs: Sequence[Run]) -> str:
         if position < MAX_OPEN_FINDINGS and not finding.sections and len(finding.hosts) <= fleet.MAX_NAMED_HOSTS:
             continue  # Its headline has said it all.
         details.append(f"#### {text(finding.subject)}: {text(finding.headline)}")
-        details += [f"On {text(', '.join(finding.hosts))}.", *_sections(finding.sections)]
+        hosts = listing(finding.hosts, limit or len(finding.hosts))
+        details += [f"On {text(hosts)}.", *_sections(finding.sections, limit)]
     if details:
         blocks.append(_folded("Details", details))
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -106,14 +130,18 @@ def _verdict(word: str) -> str:
     return word if wording.TONES[word] == "ok" else f"**{word}**"
 
 
-def _matrix(grid: Matrix) -> str:
+def _matrix(grid: Matrix, shown: Sequence[Line]) -> str:
     usual = ["*usual version*", *("*differs*" if c.usual is None else text(c.usual) for c in grid.columns)]
-    lines = [_line(line, grid) for line in grid.lines]
+    lines = [_line(line, grid) for line in shown]
     return _table(["Cluster", *(column.item for column in grid.columns)], [usual, *lines] if grid.is_crowded else lines)
 
 
+def _host(run: Run) -> str:
+    return text(run.host) + (f" **({run.mark})**" if run.mark else "")
+
+
 def _line(line: Line, grid: Matrix) -> list[str]:
-    host = text(line.run.host) + (f" **({line.run.mark})**" if line.run.mark else "")
+    host = _host(line.run)
     if not line.cells:
         return [host, *("?" for _column in grid.columns)]
     labels = [text(grid.label(cell)) for cell in line.cells]
@@ -125,10 +153,13 @@ def _table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _sections(sections: Sequence[Section]) -> Iterator[str]:
+def _sections(sections: Sequence[Section], limit: int | None) -> Iterator[str]:
     for section in sections:
+        bullets = [f"- {text(sentence)}" for sentence in section.sentences[:limit]]
+        if hidden := len(section.sentences) - len(bullets):
+            bullets.append(f"- and {hidden} more, in the HTML and JSON forms")
         yield f"**{text(section.title)}**"
-        yield "\n".join(f"- {text(sentence)}" for sentence in section.sentences)
+        yield "\n".join(bullets)
 
 
 def _folded(summary: str, blocks: Iterator[str] | Sequence[str]) -> str:

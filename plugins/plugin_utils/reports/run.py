@@ -74,8 +74,10 @@ def run_of(result: Row, host: str, state: str, *, check_mode: bool | None = Fals
     rows = [{**EMPTY_ROW, **row} for row in result.get("report") or []]
     reason = reason_of(result)
     of_rows = {f"{row['name']}: {text}" for row in rows for text in (*row["warnings"], *_not_checked(row))}
-    warnings = [str(text) for text in result.get("warnings") or [] if text not in of_rows]
-    unverified = [text for text in result.get("unverified") or [] if text not in of_rows]
+    unverified = list(result.get("unverified") or [])
+    warnings = [str(text) for text in result.get("warnings") or [] if text not in of_rows and text not in unverified]
+    # A row's plan has the last word on what was not checked, since it may know more than the dry run did.
+    planned = tuple(f"{row['name']}: " for row in rows if "plan" in row)
     return Run(
         host=host,
         state=state,
@@ -86,8 +88,8 @@ def run_of(result: Row, host: str, state: str, *, check_mode: bool | None = Fals
         rows=rows,
         critical_path=result.get("critical_path") or [],
         timeline=result.get("timeline") or [],
-        warnings=[text for text in warnings if text not in unverified],
-        not_checked=unverified,
+        warnings=warnings,
+        not_checked=[text for text in unverified if text not in of_rows and not text.startswith(planned)],
         reason=reason,
         cluster_problem=_cluster_problem(result, rows) if reason else "",
     )

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...module_utils._base.text import counted
+from ...module_utils._stack.rules.drift import OUR_MANAGERS
 from .run import Row, Run
 
 TITLES = {"present": "Bring-up of", "absent": "Removal from", "inspected": "Status of", "planned": "Plan for"}
@@ -34,6 +35,7 @@ PLAN_SECTIONS = {
     "new_permissions": ("New permissions", "new permission"),
     "notices": ("Notices", "notice"),
 }
+OBJECT_SECTIONS = {"created": "Objects to create", "updated": "Objects to change", "deleted": "Objects to delete"}
 LONGEST_NOTE = 100
 
 
@@ -126,7 +128,7 @@ def note(row: Row) -> str:
     counts = [counted(len(_plan(row, key)), noun) for key, (_, noun) in PLAN_SECTIONS.items() if _plan(row, key)]
     if _plan(row, "not_checked"):
         counts.append(f"{len(_plan(row, 'not_checked'))} not checked")
-    message = row["msg"] if _fits(row["msg"]) else "See the details."
+    message = _message(row) if _fits(_message(row)) else "See the details."
     return f"{message} {', '.join(counts)}{'.' if counts else ''}".strip()
 
 
@@ -135,11 +137,11 @@ def sections(row: Row, run: Run) -> list[Section]:
     found = []
     if row["status"] == "failed" and not _plan(row, "blockers"):
         found.append(Section(f"Failed ({row['reason']})", [row["msg"]]))
-    elif row["status"] != "failed" and not _fits(row["msg"]):
+    elif row["status"] != "failed" and not _fits(_message(row)):
         found.append(Section("Note", [row["msg"]]))
     found += [Section(heading, _plan(row, key)) for key, (heading, _) in PLAN_SECTIONS.items()]
     found.append(Section("Not checked", _plan(row, "not_checked")))
-    found.append(_drift_section(row, run))
+    found += _drift_sections(row, run)
     said = {sentence for section in found for sentence in section.sentences}
     found.append(Section("Warnings", [warning for warning in row["warnings"] if warning not in said]))
     return [section for section in found if section.sentences]
@@ -192,14 +194,28 @@ def _fits(message: str) -> bool:
     return len(message) <= LONGEST_NOTE and "\n" not in message
 
 
-def _drift_section(row: Row, run: Run) -> Section:
-    """For an install or a removal, it is no news that each object is missing, or should be."""
-    action = "remove" if run.state == "absent" else (row.get("plan") or {}).get("action")
-    if action in ("install", "remove") and not any(entry["field"] for entry in row["drift"]):
-        heading, due = ("Objects to create", "created") if action == "install" else ("Objects to delete", "deleted")
-        if all(entry["action"] == due for entry in row["drift"]):
-            return Section(heading, list(map(_object, row["drift"])))
-    return Section("Drift", list(map(_drift, row["drift"])))
+def _message(row: Row) -> str:
+    """Beside a plan's hops, the count of writes and the pending upgrade say nothing more."""
+    is_unhealthy = row["version"] and row["healthy"] is False
+    return "" if _plan(row, "hops") and not is_unhealthy else str(row["msg"])
+
+
+def _drift_sections(row: Row, run: Run) -> list[Section]:
+    """What somebody else has changed is drift. In a preview, the rest follows from the declaration."""
+    if run.state == "inspected":
+        return [Section("Drift", list(map(_drift, row["drift"])))]
+    if not run.is_plan and not run.check_mode:
+        heading = "Drift" if row["status"] == "failed" else "Corrected drift"
+        return [Section(heading, list(map(_drift, row["drift"])))]
+    found: dict[str, list[str]] = {heading: [] for heading in ("Drift", *OBJECT_SECTIONS.values())}
+    for entry in row["drift"]:
+        if entry["manager"] not in (None, *OUR_MANAGERS):
+            found["Drift"].append(_drift(entry))
+        elif entry["field"]:
+            found[OBJECT_SECTIONS["updated"]].append(f"{_object(entry)}: {entry['field']}")
+        else:
+            found[OBJECT_SECTIONS[entry["action"]]].append(_object(entry))
+    return [Section(*each) for each in found.items()]
 
 
 def _drift(entry: Row) -> str:

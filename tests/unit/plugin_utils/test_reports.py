@@ -110,6 +110,36 @@ def test_a_markdown_plan_does_not_fold_its_blockers():
     assert "- **a**: It runs on OpenShift 4.19 at most." in shown
 
 
+def test_markdown_that_would_not_fit_a_comment_cuts_its_long_lists_and_says_so():
+    changes = [f"CRD widgets.example.com: v1 gains spec.field{number}." for number in range(3000)]
+    page = markdown.cluster_page(run(row(plan=plan("change", crd_changes=changes)), state="planned"))
+    assert len(page) <= markdown.MAX_PAGE
+    assert "- and 2900 more, in the HTML and JSON forms" in page
+    hosts = [f"cluster-{number:03}" for number in range(500)]
+    page = markdown.fleet_page([run(*(row(f"op{item}") for item in range(40)), host=host) for host in hosts])
+    assert len(page) <= markdown.MAX_PAGE
+    assert [host for host in hosts if host not in page] == []
+
+
+def test_a_plan_tells_what_others_changed_from_what_the_declaration_changes():
+    ours = {**DRIFT, "field": "spec.version", "manager": "bringup.operators"}
+    new = {**DRIFT, "name": "new", "field": None, "manager": None, "action": "created"}
+    upgrade = row(status="changed", msg="3 changes due.", drift=[DRIFT, ours, new], plan=plan("upgrade", hops=["2"]))
+    assert terminal.table(run(upgrade, state="planned", unverified=["a: Known since, from the catalog."]))[1:] == [
+        "a     upgrade  1.0.0 -> 2",
+        "",
+        "a",
+        "  Drift:",
+        "    - Deployment ns/app: spec.replicas differs, set by kubectl-edit.",
+        "  Objects to create:",
+        "    - Deployment ns/new",
+        "  Objects to change:",
+        "    - Deployment ns/app: spec.version",
+        "",
+        "1 to upgrade.",
+    ]
+
+
 def test_the_table_is_aligned_and_keeps_the_remedy():
     message = f"{'It is broken. ' * 30}Set `channel`.\x1b[2J"
     lines = terminal.table(run(row("long-name"), row("b", "failed", None, reason="Rejected", msg=message)))
