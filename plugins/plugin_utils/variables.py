@@ -16,6 +16,7 @@ from ..module_utils._base.text import listing
 from .controller_action import ControllerAction
 from .files import plain_data
 from .reports import files, gate
+from .reports.run import last_cause
 
 PREFIX = "bringup_"
 ITEM_LISTS = ("olm", "catalogs", "crds", "operators", "charts", "items")
@@ -31,6 +32,7 @@ OTHER_SETTINGS = ("hosts", "serial", "export_path", "export_skip", *MIRROR_SETTI
 SETTINGS = frozenset((*ALWAYS_READ, *OTHER_SETTINGS)).union(*READ_IN_STATE.values())
 ARTIFACTS = ("report", "critical_path")  # An AWX workflow hands these to its next job as variables.
 NEARLY_THE_SAME = 0.8
+UNSET = r"'[\w.-]+' +(?:is undefined|not defined)|has no attribute '[\w.-]+'"
 ANSIBLES_OWN = ("hostvars", "vars", "groups", "ansible_facts")
 
 
@@ -60,14 +62,17 @@ class CheckVariables(ControllerAction):
     def _value(self, name: str, task_vars: Mapping[str, Any]) -> Any:
         """If it uses an undefined variable, `default` would take it as unset, and the run would go on without it."""
         try:
-            return plain_data(self._templar.template(task_vars.get(name)))
-        except AnsibleUndefinedVariable as error:
-            # The rest of Ansible's message may quote the value, secrets included.
-            causes = re.findall(r"'[\w.-]+' is undefined|has no attribute '[\w.-]+'", str(error))
-            cause = f" ({causes[-1]})" if causes else ""
-            raise invalid(f"`{name}` uses a variable that is not set{cause}. Set it, or correct its name.") from None
-        except AnsibleError:
-            return None  # Ansible reports it at the task that uses the variable.
+            # In a mapping, since Ansible refuses a bare `omit`.
+            return plain_data(self._templar.template({name: task_vars.get(name)})).get(name)
+        except AnsibleError as error:
+            # Before its last cause, Ansible's message may quote the whole value, secrets included.
+            cause = last_cause(str(error))
+            if unset := re.findall(UNSET, cause):
+                message = f"`{name}` uses a variable that is not set ({unset[-1]}). Set it, or correct its name."
+                raise invalid(message) from None
+            if isinstance(error, AnsibleUndefinedVariable):
+                cause = "It uses something that is not defined."
+            raise invalid(f"A template in `{name}` failed. {cause}") from None
 
 
 def check_values(values: Object, problems: Problems) -> None:

@@ -129,14 +129,17 @@ def test_mistakes_in_the_variables_stop_the_run_before_any_write(run, cluster, n
     variables = yaml.safe_load(f"""
         bringup_operator: [etcd]
         bringup_charts: [{{name: a, values: {{password: {PASSWORD}, token: "{{{{ forgotten }}}}"}}}}]
+        bringup_catalogs: [{{name: {PASSWORD}, image: "{{{{ index | mandatory }}}}"}}]
+        bringup_parallelism: "{{{{ forks | default(omit) }}}}"
         bringup_fleet_report_path: out/
     """)
     play = run("cluster_up", bringup_items=[item(name, config_map("c"))], **variables)
     play.failure().failed_with(
         "InvalidOptions",
-        "3 problems",
+        "4 problems",
         "Did you mean `bringup_operators`?",
         "'forgotten' is undefined",
+        "'index' not defined",
         "names the folder",
     )
     assert cluster.get("namespace", name) is None

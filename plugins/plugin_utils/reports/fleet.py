@@ -33,6 +33,7 @@ class Cell(NamedTuple):
     verdict: str = ""
     has_pending_upgrade: bool = False
     description: str = ""
+    target: str = ""  # In a plan, the version that it would arrive at.
     is_odd: bool = False
 
     @property
@@ -84,7 +85,10 @@ class Matrix(NamedTuple):
     def label(self, cell: Cell) -> str:
         if self.is_crowded and not cell.is_odd and cell.version != ABSENT:
             return cell.signs or AS_USUAL
-        return " ".join(filter(None, [cell.version or cell.verdict, cell.signs]))
+        versions = cell.version or cell.verdict
+        if cell.target and not self.is_crowded:
+            versions = f"{cell.version or 'none'} -> {cell.target}"
+        return " ".join(filter(None, [versions, cell.signs]))
 
 
 def matrix(runs: Sequence[Run]) -> Matrix:
@@ -169,9 +173,11 @@ def _cell(row: Row, run: Run) -> Cell:
         parts.append(versions)
     if run.state == "inspected" and row["wanted"] not in (None, row["version"]):
         parts.append(f"declared {row['wanted']}")
-    if upgrade := row["pending_upgrade"]:
+    hops = row["plan"]["hops"] if "plan" in row else []
+    upgrade = None if hops else row["pending_upgrade"]
+    if upgrade:
         parts.append(f"{upgrade.get('version') or 'an upgrade'} pending")
-    return Cell(row["version"] or "", verdict, bool(upgrade), ", ".join(parts))
+    return Cell(row["version"] or "", verdict, bool(upgrade), ", ".join(parts), hops[-1] if hops else "")
 
 
 def _one_cell_for(undeclared: Mapping[str, Cell]) -> Cell:

@@ -111,7 +111,13 @@ def reason_of(result: Row) -> str:
 def message_of(result: Row) -> str:
     """A failure's message. Of a module that could not start, Ansible has the cause only in its output."""
     output = result.get("module_stderr") or result.get("module_stdout") or ""
-    return "\n".join(filter(None, [str(result.get("msg") or "").strip(), output.strip()])) or "The task failed."
+    return "\n".join(filter(None, [last_cause(str(result.get("msg") or "")), output.strip()])) or "The task failed."
+
+
+def last_cause(message: str) -> str:
+    """Up to 2.18, Ansible wraps a template's error once for each variable on the way, and quotes each one's value."""
+    is_wrapped = "An unhandled exception occurred while templating" in message
+    return (message.rpartition("original message: ")[2] if is_wrapped else message).strip()
 
 
 def json_rows(run: Run) -> list[Row]:

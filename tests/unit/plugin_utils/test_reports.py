@@ -192,6 +192,17 @@ def test_a_removal_ends_with_what_it_left():
     assert terminal.text(run(row(), state="absent"), []).endswith("Left on the cluster:\n  - Nothing.")
 
 
+def test_a_templates_error_reaches_the_report_without_the_value_that_ansible_quotes():
+    wrapped = (
+        "An unhandled exception occurred while templating '[{'password': 'hunter2', 'repo': '{{ r | mandatory }}'}]'. "
+        "Error was a <class 'ansible.errors.AnsibleFilterError'>, original message: Mandatory variable 'r' not defined."
+    )
+    assert (
+        run_of({"failed": True, "msg": wrapped}, "a", "planned").cluster_problem
+        == "Mandatory variable 'r' not defined."
+    )
+
+
 def test_the_filters_take_a_result_of_the_first_release():
     old = {"name": "a", "status": "changed", "version": "1.0.0", "elapsed": 2, "started": 0, "needs": [], "msg": ""}
     result = {"report": [old], "critical_path": ["a"], "elapsed": 2}
@@ -277,6 +288,11 @@ def test_exactly_one_host_gets_the_finished_batch(tmp_path):
     assert [len(collector.finished_batch()) for _ in range(2)] == [2, 0]
     assert [each.mark for each in collector.all_runs("inspected")] == ["", "", "not run"]
     assert collector.report_path() == "fleet.md"
+
+
+def test_a_fleets_plan_shows_where_each_cluster_would_arrive():
+    upgrade = row(status="changed", pending_upgrade={"version": "1.1.0"}, plan=plan("upgrade", hops=["1.1.0", "2.0.0"]))
+    assert "| prod | 1.0.0 → 2.0.0 Δ |" in markdown.fleet_page([run(upgrade, state="planned")])
 
 
 def test_many_undeclared_items_share_a_column_and_each_is_still_a_finding():
