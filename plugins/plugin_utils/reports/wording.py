@@ -128,7 +128,10 @@ def note(row: Row) -> str:
     counts = [counted(len(_plan(row, key)), noun) for key, (_, noun) in PLAN_SECTIONS.items() if _plan(row, key)]
     if _plan(row, "not_checked"):
         counts.append(f"{len(_plan(row, 'not_checked'))} not checked")
-    message = _message(row) if _fits(_message(row)) else "See the details."
+    message = _message(row)
+    if not _fits(message):
+        first = message.partition(". ")[0]
+        message = f"{first}. More in the details." if _fits(first) else "See the details."
     return f"{message} {', '.join(counts)}{'.' if counts else ''}".strip()
 
 

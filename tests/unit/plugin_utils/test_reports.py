@@ -151,6 +151,11 @@ def test_the_table_is_aligned_and_keeps_the_remedy():
     assert f"    - {message}".replace("\x1b", " ") in lines
 
 
+def test_a_long_note_keeps_its_first_sentence_in_the_table():
+    lines = terminal.table(run(row(msg=f"It is so. {'And so on. ' * 20}")))
+    assert lines[1].endswith("  It is so. More in the details.")
+
+
 def test_the_status_names_drift_and_who_caused_it():
     text = terminal.text(run(row(status="changed", wanted="2.0.0", drift=[DRIFT])), [])
     assert "a     drifted  1.0.0    2.0.0" in text
