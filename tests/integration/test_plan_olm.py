@@ -8,21 +8,8 @@ import pytest
 from sandbox import catalogs, samples
 from tests.support.generators import upgrade_graph
 from tests.support.objects import NUMBER, TEXT, fields
+from tests.support.plans import RED_WIDGET, SECRETS, has, planned
 from tests.support.runner import task
-
-SECRETS = [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get", "list"]}]
-RED_WIDGET = [{"example": "Widget", "patch": {"spec": {"colour": "red"}}}]
-
-
-def planned(shop, *items, **options):
-    with shop.cluster.no_writes():
-        result = shop.run("operator_stack", items=items, state="planned", **options).ok()
-    assert not result.changed
-    return result
-
-
-def has(sentences, *words):
-    return any(all(word in sentence for word in words) for sentence in sentences)
 
 
 def test_a_plan_has_each_hop_with_its_crds_and_permissions(shop, cluster, tmp_path):
@@ -110,6 +97,8 @@ def test_what_blocks_the_next_openshift_is_listed_whether_declared_or_not(shop, 
         requires={needed: ">=1.0.0"},
         also=[shop.describe(package=needed)],
     )
+    new = planned(shop, shop.item(version="1.0.0"), catalog_src=shop.catalog_file).row(shop.package).plan
+    assert has(new["not_checked"], f"its dependency {needed}")
     shop.operator(version="1.0.0").ok()
     options = {"catalog_src": shop.catalog_file, "next_openshift": "4.20"}
 

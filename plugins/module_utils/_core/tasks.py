@@ -140,9 +140,9 @@ class ItemKind(Task[ItemOptionsT], Generic[ItemOptionsT, PlanT]):
         """The version that the item declares."""
         return None
 
-    def is_drift(self, options: ItemOptionsT, change: Change) -> bool:
-        """Whether the change is to something that the item declares, and not a record or a step on the way."""
-        return True
+    def as_drift(self, options: ItemOptionsT, change: Change) -> Change | None:
+        """The part of the change that the item declares. None if it is only a record, or a step on the way."""
+        return change
 
     def prepare(self, items: Sequence[Item], options: PlanOptions, ctx: Context) -> Any:
         """Before any check, read what all of this kind's items need. Each gets the result as its `prepared`."""

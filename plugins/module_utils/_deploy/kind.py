@@ -91,8 +91,9 @@ class OperatorDeploy(ItemKind[DeployOptions, DeployPlan]):
     def wanted(self, item: Item) -> str | None:
         return item.options.version or None
 
-    def is_drift(self, options: DeployOptions, change: Change) -> bool:
-        return options.state != "restarted" and change.ref != ref_for(options.name, options.namespace)
+    def as_drift(self, options: DeployOptions, change: Change) -> Change | None:
+        is_inventory = change.ref == ref_for(options.name, options.namespace)
+        return None if is_inventory or options.state == "restarted" else change
 
 
 def _uses_inventory(options: DeployOptions) -> bool:

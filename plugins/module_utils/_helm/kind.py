@@ -76,9 +76,9 @@ class HelmRelease(ItemKind[HelmOptions, HelmPlan]):
             return item.options.version or None
         return plan.work.chart.version if isinstance(plan.work, NewRevision) else plan.work.revision.version
 
-    def is_drift(self, options: HelmOptions, change: Change) -> bool:
+    def as_drift(self, options: HelmOptions, change: Change) -> Change | None:
         is_revision = change.ref.type == SECRET and change.ref.name.startswith("sh.helm.release.")
-        return not is_revision and change.ref != inventory.ref_for(options.name, options.namespace)
+        return None if is_revision or change.ref == inventory.ref_for(options.name, options.namespace) else change
 
 
 def _installed(release: Release) -> Installed:

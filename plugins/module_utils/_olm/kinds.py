@@ -7,7 +7,7 @@ from typing import Union
 
 from .._base.changes import Change
 from .._base.errors import BringupError, Reason
-from .._base.kinds import CATALOG, CLUSTER_EXTENSION, INSTALL_PLAN, SUBSCRIPTION
+from .._base.kinds import CATALOG, CLUSTER_EXTENSION, SUBSCRIPTION
 from .._base.objects import merged
 from .._core.context import Context
 from .._core.options import ItemOptions
@@ -17,8 +17,10 @@ from .migration import migrate
 from .migration import preflight as migration_preflight
 from .migration.preflight import CheckedMigration
 from .options import V0, V1, CatalogOptions, OperatorInfoOptions, OperatorOptions
-from .planning import v0 as planning_v0
+from .planning import drift
+from .planning import operators as planning
 from .planning.inputs import PlanInputs, read_inputs
+from .planning.v0 import refuse_unreachable_pin
 from .results import CatalogResult, OperatorInfoResult, OperatorResult
 from .rules.packages import Bundle, guess_bundle
 from .v0 import catalog, info, install, remove, running, shared_namespace
@@ -118,7 +120,7 @@ class OlmOperator(ItemKind[OperatorOptions, CheckedOperator]):
         together = [item for item, is_v0 in zip(items, ctx.each(_is_install_on_v0, items, workers)) if is_v0]
         super().check_all([item for item in items if item not in together and not item.error], ctx, workers)
         shared_namespace.check_all(together, ctx, workers)
-        ctx.each(planning_v0.refuse_unreachable_pin, items, workers)
+        ctx.each(refuse_unreachable_pin, items, workers)
 
     def must_follow(self, item: Item, other: Item) -> bool:
         """An operator is removed after those that require it."""
@@ -137,7 +139,7 @@ class OlmOperator(ItemKind[OperatorOptions, CheckedOperator]):
             super().run_item(item, checked, ctx)
 
     def observe(self, options: OperatorOptions, ctx: Context) -> Installed:
-        on_v1 = v1_running.observe(extension_of(options, ctx), options.failure_grace, ctx)
+        on_v1 = v1_running.observe(extension_of(options, ctx), options, ctx)
         return on_v1 if on_v1.exists else running.observe(options, ctx)
 
     def seen_by_check(self, plan: CheckedOperator) -> Installed | None:
@@ -147,11 +149,10 @@ class OlmOperator(ItemKind[OperatorOptions, CheckedOperator]):
         return read_inputs(items, options, ctx)
 
     def preview(self, item: Item, ctx: Context) -> None:
-        if item.options.state != "absent" and ctx.result(OperatorResult).olm_api == V0:
-            planning_v0.preview(item, ctx)
+        planning.preview(item, ctx)
 
     def unmanaged(self, items: Sequence[Item], prepared: PlanInputs, ctx: Context) -> Iterator[Unmanaged]:
-        return planning_v0.unmanaged(items, prepared, ctx)
+        return planning.unmanaged(items, prepared, ctx)
 
     def wanted(self, item: Item) -> str | None:
         options: OperatorOptions = item.options
@@ -159,10 +160,12 @@ class OlmOperator(ItemKind[OperatorOptions, CheckedOperator]):
             return item.plan.desired.pin.version
         if not options.is_pinned:
             return None
+        if isinstance(item.plan, CheckedExtension) and item.plan.route.target:
+            return item.plan.route.target.version
         return guess_bundle(Bundle(f"{options.name}.v", ""), options.version, options.starting_csv).version
 
-    def is_drift(self, options: OperatorOptions, change: Change) -> bool:
-        return change.ref.type != INSTALL_PLAN
+    def as_drift(self, options: OperatorOptions, change: Change) -> Change | None:
+        return drift.as_drift(change)
 
 
 def _choose(options: OperatorOptions, ctx: Context) -> Choice:

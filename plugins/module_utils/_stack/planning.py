@@ -54,7 +54,6 @@ def fill_in_plan(item: Item) -> None:
         preview.not_checked.append("The check ended at what blocks the item, so it may change more than is listed.")
     changes = dry_run.outcome.changes
     preview.crd_changes += _crd_changes(changes, preview.crd_changes)
-    preview.new_permissions += [line for each in changes if each.after for line in granted_by(each.before, each.after)]
     try:
         item.kind.preview(item, ctx)
         if not preview.action:
@@ -62,6 +61,7 @@ def fill_in_plan(item: Item) -> None:
     except BringupError as error:
         preview.hops_certain = False
         preview.not_checked.append(f"The plan is incomplete. {error.message}")
+    preview.new_permissions += [line for each in changes if each.after for line in granted_by(each.before, each.after)]
 
 
 def block_dependants(items: Mapping[str, Item], needs: Graph) -> None:
@@ -80,6 +80,8 @@ def _crd_changes(changes: Sequence[Change], checked: Sequence[str]) -> Iterator[
             yield f"{name} is deleted, with all its objects."
         elif change.before is None:
             yield f"{name} is new."
+        elif change.before.get("spec") == change.after.get("spec"):
+            continue
         elif not any(sentence.startswith(f"{name}:") for sentence in checked):
             yield f"{name} changes, but keeps all its versions and fields, and restricts none."
 

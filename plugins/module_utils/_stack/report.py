@@ -103,7 +103,7 @@ def _health(item: Item) -> bool | None:
 
 
 def _drift(item: Item) -> list[Object]:
-    changes = [change for change in item.dry_run.outcome.changes if item.kind.is_drift(item.options, change)]
+    changes = [part for each in item.dry_run.outcome.changes if (part := item.kind.as_drift(item.options, each))]
     entries = [entry for change in changes for entry in drift_in(change)]
     if item.stack.mode.only_predicted(changes):
         return entries

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._base.errors import BringupError
+from .._base.errors import BringupError, unexpected
 from .._base.objects import Object
 from .._core.context import Context
 from .._core.tasks import Item, ItemKind, Unmanaged
@@ -32,6 +32,7 @@ def _find(kind: ItemKind[Any, Any], prepared: Any, items: Sequence[Item], ctx: C
     own = [item for item in items if item.kind is kind]
     try:
         return list(kind.unmanaged(own, prepared, ctx.child("", ctx.deadline.seconds, ctx.outcome)))
-    except BringupError as error:
-        ctx.warn_unverified(f"What no {kind.name} item declares could not be listed. {error.message}")
+    except Exception as error:  # Somebody else's object must not cost the declared items their rows.
+        cause = error if isinstance(error, BringupError) else unexpected(error)
+        ctx.warn_unverified(f"What no {kind.name} item declares could not be listed. {cause.message}")
         return []

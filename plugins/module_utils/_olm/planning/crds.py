@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from ..._base.errors import BringupError, Reason
 from ..._base.kinds import CRD
-from ..._base.objects import Object, name_of
-from ..._base.text import listing
+from ..._base.objects import Object, Ref, name_of
+from ..._base.text import counted, listing
 from ..._core.context import Context
+from ..._core.deleting.custom_resources import objects_of
 from ..._core.options import CrdSafety
 from ..._core.outcome import Outcome
 from ..._core.preview import Preview
@@ -32,14 +33,15 @@ class CrdPreview:
     def add_all(self) -> None:
         previous = self._route.running
         for hop in self._route.hops:
-            for name in sorted(hop.crd_names):
+            dropped = previous.crd_names - hop.crd_names if previous and hop.description else set()
+            for name in (*sorted(hop.crd_names), *sorted(dropped)):
                 try:
-                    self._add_crd(hop, name)
+                    if name in dropped:
+                        self._add_dropped(hop, name)
+                    else:
+                        self._add_crd(hop, name)
                 except BringupError as error:
                     self._preview.not_checked.append(f"CRD {name} of {hop.version} was not checked. {error.message}")
-            if previous and hop.description:
-                for name in sorted(previous.crd_names - hop.crd_names):
-                    self._say(hop, f"CRD {name} is no longer part of the operator.")
             previous = hop if hop.description else previous
         if unknown := [hop.version for hop in self._route.hops if hop.manifests is None]:
             self._preview.not_checked.append(
@@ -53,6 +55,17 @@ class CrdPreview:
             return
         for crd in (crd for crd in hop.crds if name_of(crd) == name):
             self._check(hop, live, with_conversion_webhook(as_v1(crd), hop.csv or {}))
+
+    def _add_dropped(self, hop: Contents, name: str) -> None:
+        """Without the bundle's manifests a run deletes nothing, since a CSV need not list all of its CRDs."""
+        final = self._route.hops[-1]
+        if not (self._route.deletes_dropped_crds and hop.manifests) or name in final.crd_names:
+            self._say(hop, f"CRD {name} is no longer part of the operator. It stays, with its objects.")
+            return
+        live = self._ctx.cluster.get(CRD.ref(name))
+        refs = list(map(Ref.of, objects_of(self._ctx, live))) if live else []
+        lost = f"with its {counted(len(refs), 'object')}: {listing(refs)}" if refs else "and has no objects"
+        self._say(hop, f"CRD {name} is deleted, {lost}.")
 
     def _check(self, hop: Contents, live: Object, crd: Object) -> None:
         outcome = Outcome(CrdCheckResult())
@@ -71,7 +84,9 @@ class CrdPreview:
         """The check's own advice is for modules that write the CRD themselves."""
         preview, route = self._preview, self._route
         cause = error.cause if isinstance(error, UnsafeUpgradeError) else error.message.partition(". ")[0] + "."
-        is_reported = hop is route.hops[0] and any(name_of(live) in blocker for blocker in preview.blockers)
+        # The item's own check sees the first hop on OLM v0. On v1 it sees each, and names its CSV.
+        about_crd = [blocker for blocker in preview.blockers if name_of(live) in blocker]
+        is_reported = any(hop is route.hops[0] or hop.bundle.csv in blocker for blocker in about_crd)
         if cause in self._said:
             return
         self._said.add(cause)

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..._base.kinds import SUBSCRIPTION
+from ..._base.kinds import CLUSTER_EXTENSION, SUBSCRIPTION
 from ..._core.context import Context
 from ..._core.tasks import Item, PlanOptions
 from ..catalog_files import read_catalogs
 from ..rules.file_catalog import FileCatalog, PackageGraph
 from ..v0.rules.namespace_state import package_in
+from ..v1.rules.extension import package_of
 
 
 class PlanInputs(NamedTuple):
@@ -29,5 +30,6 @@ def read_inputs(items: Sequence[Item], options: PlanOptions, ctx: Context) -> Pl
     if options.is_planned:
         with ctx.snapshot() as snapshot:
             wanted.update(map(package_in, snapshot.find_if_allowed(SUBSCRIPTION) or []))
+            wanted.update(map(package_of, snapshot.find_if_allowed(CLUSTER_EXTENSION) or []))
     ctx.say("Reading the catalogs in `catalog_src`.")
     return PlanInputs(options, read_catalogs(options.catalog_src, wanted))

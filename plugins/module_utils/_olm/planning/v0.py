@@ -20,7 +20,7 @@ from ..v0.lookup import find_subscription
 from ..v0.prediction import UNKNOWN_PLANS
 from ..v0.rules.csv import NOT_COPIED
 from ..v0.rules.namespace_state import NamespaceState, package_in
-from .describe import describe_compatibility, describe_hops
+from .describe import describe_compatibility, describe_item
 from .inputs import PlanInputs
 from .rules.contents import Contents
 from .rules.route import Route
@@ -63,11 +63,8 @@ def preview(item: Item, ctx: Context) -> None:
         route = _with_shipped_roles(route, observed)
         # The check says this of any upgrade. What follows says it of each hop that it is true of.
         plan.not_checked = [each for each in plan.not_checked if not each.startswith(UNKNOWN_PLANS)]
-        describe_hops(plan, route, options.safety, item.error, ctx)
-        describe_compatibility(plan, route, inputs.options, ctx, enforces_kube_version=True)
+        describe_item(item, route, ctx, enforces_kube_version=True)
         _add_not_upgradeable(plan, route, observed, inputs)
-    if not route.action:
-        plan.action = "change" if item.dry_run.outcome.changes else "none"
 
 
 def _with_shipped_roles(route: Route, observed: NamespaceState) -> Route:

@@ -15,6 +15,10 @@ from .rules.rights import Right, amounts_to_cluster_admin, as_rules, rights_for,
 RIGHTS_FOR = "bringup.operators/rights-for"  # On the ClusterRole: the installed bundle that its rules were cut to.
 
 
+def is_installer_role(ref: Ref) -> bool:
+    return ref.type in (ROLE, CLUSTER_ROLE) and ref.name.startswith("bringup:") and ref.name.endswith("-installer")
+
+
 @dataclass(frozen=True)
 class Installer:
     extension: str

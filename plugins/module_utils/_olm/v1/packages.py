@@ -47,13 +47,17 @@ def look_in_catalogs(options: OperatorOptions, existing: Object | None, ctx: Con
             raise
         ctx.warn_unverified(f"Upgrades of {options.name} could not be checked. {error.message}")
         return fields.catalog_of(existing), None
+    return catalog, offered_in(graph, catalog, options, existing)
+
+
+def offered_in(graph: PackageGraph, catalog: str, options: OperatorOptions, existing: Object | None) -> Offered:
     package = graph.as_catalog_package(CLUSTER_CATALOG.ref(catalog))
     if existing and not options.channel:
         followed = [name for name in fields.channels_of(existing) or package.channels if name in package.channels]
         channels = followed or [package.channel(fields.channels_of(existing)[0]).name]
     else:
         channels = [package.channel(options.channel).name]
-    return catalog, Offered(graph, package, channels)
+    return Offered(graph, package, channels)
 
 
 def _asks_nothing_new(options: OperatorOptions, existing: Object | None) -> bool:

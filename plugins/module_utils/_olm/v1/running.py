@@ -2,18 +2,52 @@
 
 from __future__ import annotations
 
-from ..._base.objects import Object
+from collections.abc import Sequence
+
+from ..._base.errors import BringupError
+from ..._base.objects import Object, Ref, name_of
 from ..._core.context import Context
 from ..._core.rules.status import all_ready
 from ..._core.tasks import Installed
+from ..options import OperatorOptions
+from .catalogd import read_catalog
+from .info import followed_by
+from .packages import list_catalogs
 from .rules import extension as fields
+from .rules.catalog_status import is_serving
 from .rules.install_status import deployment_statuses
+from .rules.route import Offered, pending_upgrade
 
 
-def observe(extension: Object | None, failure_grace: float, ctx: Context) -> Installed:
-    installed = fields.installed_bundle(extension)
-    if extension is None or installed is None:
+def observe(extension: Object | None, options: OperatorOptions, ctx: Context) -> Installed:
+    if extension is None:
         return Installed(exists=False)
+    installed = installed_by(extension, None, options.failure_grace, ctx)
+    if options.state == "absent" or not fields.pin_of(extension):
+        return installed
+    offered = offers_for([extension], ctx).get(name_of(extension))
+    return installed._replace(pending_upgrade=pending_upgrade(extension, fields.installed_bundle(extension), offered))
+
+
+def installed_by(extension: Object, offered: Offered | None, failure_grace: float, ctx: Context) -> Installed:
+    installed = fields.installed_bundle(extension)
+    if installed is None:
+        return Installed(exists=False, healthy=False)
     with ctx.snapshot() as snapshot:
         is_healthy = all_ready(deployment_statuses(extension, snapshot, failure_grace))
-    return Installed(installed.version, True, is_healthy)
+    return Installed(installed.version, True, is_healthy, pending_upgrade(extension, installed, offered))
+
+
+def offers_for(extensions: Sequence[Object], ctx: Context) -> dict[str, Offered]:
+    """What its catalog offers to each, by its name. Only the catalogs that they select are read."""
+    packages, sources = sorted(set(map(fields.package_of, extensions))), set(map(fields.catalog_of, extensions))
+    offers = []
+    try:
+        for catalog in filter(is_serving, list_catalogs(ctx) if extensions else []):
+            if sources & {"", name_of(catalog)}:
+                for graph in filter(None, map(read_catalog(ctx, catalog, packages).package, packages)):
+                    package = graph.as_catalog_package(Ref.of(catalog))
+                    offers.append(Offered(graph, package, list(package.channels)))
+    except BringupError as error:
+        ctx.outcome.add_unverified(f"Pending upgrades on OLM v1 may be missing. {error.message}")
+    return {name_of(each): offered for each in extensions if (offered := followed_by(each, offers))}

@@ -34,12 +34,15 @@ class Contents:
 
     @classmethod
     def of_csv(cls, csv: Object, manifests: Sequence[Object] | None = None) -> Contents:
+        bundle = Bundle(name_of(csv), dig(csv, "spec", "version", default=""))
+        return cls(bundle, csv["spec"], cls.properties_in(annotations_of(csv)), manifests)
+
+    @staticmethod
+    def properties_in(annotations: Object) -> list[Object]:
         """OLM puts all of a bundle's properties on its CSV. Before that, a CSV has only those of its author."""
-        annotations = annotations_of(csv)
         projected = dig(_parsed(annotations.get("operatorframework.io/properties")), "properties")
         listed = projected or _parsed(annotations.get("olm.properties"))
-        properties = [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
-        return cls(Bundle(name_of(csv), dig(csv, "spec", "version", default="")), csv["spec"], properties, manifests)
+        return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
 
     def properties(self, kind: str) -> list[Any]:
         return [each.get("value") for each in self.listed_properties or () if each.get("type") == kind]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from ...._base.errors import BringupError
@@ -20,6 +20,8 @@ class Route:
     doubts: Sequence[str] = ()  # Why OLM may take other hops.
     refusal: BringupError | None = None  # Why the wanted version cannot be reached.
     is_guarded: bool = True  # Whether each hop waits for us, so that we can refuse it.
+    deletes_dropped_crds: bool = False
+    neighbours: Collection[str] = ()  # The packages that are installed beside it.
     offered: CatalogPackage | None = None
     channels: Sequence[str] = ()  # Those that the operator follows.
     graph: PackageGraph | None = None

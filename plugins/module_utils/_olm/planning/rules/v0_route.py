@@ -68,6 +68,7 @@ def route_of(situation: Situation, graphs: Mapping[str, PackageGraph]) -> Route:
         situation.options.name,
         situation.running,
         is_guarded=not situation.is_automatic,
+        neighbours=situation.neighbours or (),
         offered=offered,
         channels=[name],
         graph=graph,

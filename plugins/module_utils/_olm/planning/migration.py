@@ -1,0 +1,56 @@
+"""Plans for operators that move from OLM v0 to OLM v1. They move at the version that runs, and then upgrade."""
+
+from __future__ import annotations
+
+from ..._base.kinds import CLUSTER_EXTENSION, OPERATOR_GROUP
+from ..._base.objects import namespace_of
+from ..._core.context import Context
+from ..._core.rules.permissions import gained
+from ..._core.tasks import Item
+from ..api import Choice
+from ..migration.preflight import options_on_v1
+from ..migration.record import Record
+from ..migration.rules.steps import as_declared
+from ..v0.rules.csv import bundle_of
+from ..v0.rules.namespace_state import NamespaceState
+from ..v0.rules.operator_groups import targets_of
+from ..v1.rules import extension as fields
+from .describe import describe_item
+from .rules.contents import Contents
+from .rules.v1_route import contents_of, route_of
+from .v1 import find_offered
+
+
+def preview(item: Item, choice: Choice, ctx: Context) -> None:
+    plan, record = item.outcome.preview, choice.record
+    subscription = record.subscription if record else choice.migrates_from or {}
+    with ctx.snapshot() as snapshot:
+        csv = NamespaceState(snapshot, namespace_of(subscription)).installed(item.options.name)
+        is_confined = any(map(targets_of, snapshot.find(OPERATOR_GROUP, namespace_of(subscription))))
+    if record is None and csv:
+        record = Record(as_declared(subscription), bundle_of(csv))
+    plan.action = "change"
+    if record is None:  # The check has refused it, since nothing runs.
+        return
+    if record.failure:
+        plan.blockers.append(f"Its migration has failed, so the run takes it back to OLM v0. {record.failure.message}")
+        return
+
+    options = options_on_v1(item.options, record, ctx)
+    moved = {"spec": fields.with_version(fields.new_spec(options.name, record.namespace, ""), record.bundle.version)}
+    offered = find_offered(options, None, item, ctx)
+    running = contents_of(record.bundle, offered)
+    if csv and running.manifests is None:
+        running = Contents.of_csv(csv)
+    describe_item(item, route_of(options, moved, running, offered), ctx, enforces_kube_version=False)
+    if plan.action == "none":
+        plan.action = "change"
+    plan.notices.append(f"{options.name} moves from OLM v0 to OLM v1 at {running.version}, and keeps its data.")
+    if is_confined and _will_watch_all(item):
+        widened = gained(running.rules("clusterPermissions") or [], running.rules("permissions") or [])
+        plan.new_permissions[:0] = [f"{running.version}: {each}, in the whole cluster." for each in widened]
+
+
+def _will_watch_all(item: Item) -> bool:
+    extensions = [each.after for each in item.dry_run.outcome.changes if each.ref.type == CLUSTER_EXTENSION]
+    return any(each and not fields.watched_namespace(each) for each in extensions)

@@ -1,0 +1,38 @@
+"""Sends a plan, and the search for operators that no item declares, to the OLM that manages each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ..._base.errors import BringupError
+from ..._core.context import Context
+from ..._core.tasks import Item, Unmanaged
+from ..api import operator_api
+from ..options import V0, V1
+from ..results import OperatorResult
+from . import migration, v0, v1
+from .inputs import PlanInputs
+
+
+def preview(item: Item, ctx: Context) -> None:
+    if item.options.state == "absent":
+        return
+    if ctx.result(OperatorResult).olm_api is None:  # The item is blocked, since it names the wrong OLM.
+        item.outcome.preview.hops_certain = False
+        return
+    choice = operator_api(item.options, ctx)
+    if choice.record or choice.migrates_from:
+        migration.preview(item, choice, ctx)
+    elif ctx.result(OperatorResult).olm_api == V1:
+        v1.preview(item, ctx)
+    else:
+        v0.preview(item, ctx)
+
+
+def unmanaged(items: Sequence[Item], inputs: PlanInputs, ctx: Context) -> Iterator[Unmanaged]:
+    """A user may have the right to list the operators of only one OLM."""
+    for api, find in ((V0, v0.unmanaged), (V1, v1.unmanaged)):
+        try:
+            yield from find(items, inputs, ctx)
+        except BringupError as error:
+            ctx.warn_unverified(f"The operators on OLM {api} that no item declares were not listed. {error.message}")

@@ -1,0 +1,122 @@
+"""Plans for operators on OLM v1, and the rows of those that no item declares."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ..._base.errors import BringupError, Reason
+from ..._base.kinds import CLUSTER_CATALOG, CLUSTER_EXTENSION, DEPLOYMENT
+from ..._base.objects import Object, Ref, annotations_of, is_deleting, name_of
+from ..._core.context import Context
+from ..._core.mode import NotYetError
+from ..._core.preview import Preview
+from ..._core.tasks import Item, Unmanaged
+from ..api import extension_of
+from ..options import OperatorOptions
+from ..rules.provenance import operator_origin
+from ..v1 import running
+from ..v1.lookup import extensions, look_up
+from ..v1.packages import named, offered_in
+from ..v1.preflight import CheckedExtension
+from ..v1.rules import extension as fields
+from ..v1.rules.route import Offered
+from .describe import describe_compatibility, describe_item
+from .inputs import PlanInputs
+from .rules.contents import Contents
+from .rules.route import Route
+from .rules.v1_route import contents_of, route_of, staying
+
+AWAITED_IN_VAIN = (Reason.CATALOG_UNAVAILABLE, Reason.TIMEOUT)  # A second lookup would wait for the catalog again.
+
+
+def preview(item: Item, ctx: Context) -> None:
+    options, existing = item.options, extension_of(item.options, ctx)
+    if existing and is_deleting(existing):
+        existing = None
+    offered = find_offered(options, existing, item, ctx)
+    route = route_of(options, existing, _running(existing, offered, ctx), offered)
+    describe_item(item, _with_any_graph(route, item.prepared), ctx, enforces_kube_version=False)
+    _add_reported_deprecations(item.outcome.preview, route, existing)
+
+
+def find_offered(options: OperatorOptions, existing: Object | None, item: Item, ctx: Context) -> Offered | None:
+    """What the cluster offers now. `catalog_src` stands in for a catalog that the stack has yet to add or change."""
+    inputs: PlanInputs = item.prepared
+    checked, graphs = item.dry_run.plan, list(inputs.graphs(options.name).values())
+    catalog = _coming_catalog(options, existing, ctx)
+    try:
+        if catalog and len(graphs) == 1:
+            return offered_in(graphs[0], catalog, options, existing)
+        if isinstance(checked, CheckedExtension):
+            return checked.lookup.offered
+        if item.error and item.error.reason in AWAITED_IN_VAIN:
+            return None
+        return look_up(options, ctx).offered
+    except NotYetError:
+        return None
+    except BringupError as error:
+        if not (item.error and error.reason in (problem.reason for problem in item.error.problems)):
+            item.outcome.preview.blockers.append(error.message)
+        return None
+
+
+def _coming_catalog(options: OperatorOptions, existing: Object | None, ctx: Context) -> str:
+    changes = ctx.mode.only_predicted(ctx.outcome.task_changes)
+    catalogs = [each.after for each in changes if each.ref.type == CLUSTER_CATALOG and each.after]
+    source = options.source or fields.catalog_of(existing)
+    return next(map(name_of, named(catalogs, source) if source else catalogs), "")
+
+
+def _running(extension: Object | None, offered: Offered | None, ctx: Context) -> Contents | None:
+    """Where the catalog lacks the bundle, its properties are on the pods: OLM copies the CSV's annotations there."""
+    installed = fields.installed_bundle(extension)
+    if extension is None or installed is None:
+        return None
+    contents = contents_of(installed, offered)
+    if contents.listed_properties is not None:
+        return contents
+    with ctx.snapshot() as snapshot:
+        found = snapshot.find_if_allowed(
+            DEPLOYMENT, fields.namespace_in(extension), fields.owned_by(name_of(extension))
+        )
+    if not found:
+        return contents
+    return replace(contents, listed_properties=Contents.properties_in(annotations_of(found[0]["spec"]["template"])))
+
+
+def _with_any_graph(route: Route, inputs: PlanInputs) -> Route:
+    """`catalog_src` can still name a version for the next OpenShift. The hops stay, since a run ignores it."""
+    graphs = list(inputs.graphs(route.package).values())
+    return replace(route, graph=graphs[0]) if route.graph is None and len(graphs) == 1 else route
+
+
+def _add_reported_deprecations(plan: Preview, route: Route, extension: Object | None) -> None:
+    if extension and route.offered is None:
+        plan.notices += fields.deprecations(extension)
+
+
+def unmanaged(items: Sequence[Item], inputs: PlanInputs, ctx: Context) -> Iterator[Unmanaged]:
+    """One that came with something else is listed only if it blocks the next OpenShift."""
+    declared = {item.options.name for item in items}
+    found = [
+        extension
+        for extension in (extensions(ctx) if ctx.cluster.resource(CLUSTER_EXTENSION) else [])
+        if fields.package_of(extension) not in declared
+        and (inputs.options.next_openshift or not operator_origin(extension))
+    ]
+    # A status needs the catalog only for a pending upgrade, which only a pinned operator can have.
+    offers = running.offers_for([each for each in found if inputs.options.is_planned or fields.pin_of(each)], ctx)
+    for extension in found:
+        package, origin, plan = fields.package_of(extension), operator_origin(extension), Preview()
+        offered = offers.get(name_of(extension))
+        if inputs.options.is_planned:
+            route = staying(package, _running(extension, offered, ctx), offered)
+            describe_compatibility(
+                plan, _with_any_graph(route, inputs), inputs.options, ctx, enforces_kube_version=False
+            )
+            _add_reported_deprecations(plan, route, extension)
+        if not origin or plan.blockers:
+            note = f"No item declares {Ref.of(extension)}{f': {origin}' if origin else ''}."
+            installed = running.installed_by(extension, offered, OperatorOptions(name=package).failure_grace, ctx)
+            yield Unmanaged(package, fields.namespace_in(extension), installed, note, plan)
