@@ -175,7 +175,8 @@ def run(plan: PlannedRelease, ctx: Context) -> None:
     # Only now: until the new objects are ready, the old ones may still be in use.
     refs = list(map(Ref.of, objects))
     kept = remove_dropped(ctx, release, release.inventory.objects, [*refs, *release.inventory.crds])
-    release.note(ctx, objects=[*refs, *kept], fallback=0)
+    if release.has_inventory:
+        release.note(ctx, objects=[*refs, *kept], fallback=0)
 
 
 def _bring_up(plan: PlannedRelease, ctx: Context) -> Sequence[Object]:
@@ -187,13 +188,14 @@ def _bring_up(plan: PlannedRelease, ctx: Context) -> Sequence[Object]:
         return objects
     apply_set(ctx, work.crd_plan, wait=True)
     Writer(ctx, release.options, work.revision.is_server_side).write_all(work.steps)
-    release.note(
-        ctx,
-        inputs=release.digest(work.revision, plan.source),
-        objects=[*release.inventory.refs, *map(Ref.of, work.objects)],
-        crds={**work.other_crds, **crds.digests(ctx, work.crd_refs)},
-        started=0,
-    )
+    if release.has_inventory or ctx.outcome.changes:  # An inventory alone is no reason to change a cluster.
+        release.note(
+            ctx,
+            inputs=release.digest(work.revision, plan.source),
+            objects=[*release.inventory.refs, *map(Ref.of, work.objects)],
+            crds={**work.other_crds, **crds.digests(ctx, work.crd_refs)},
+            started=0,
+        )
     return work.objects
 
 
