@@ -152,3 +152,12 @@ def _make_names_unique(groups: Mapping[str, Sequence[Object]]) -> None:
                 options = {} if name == "crds" else item[LISTS[name][0]]
                 namespace = options.get("namespace") or options.get("release_namespace")
                 item["name"] = f"{item['name']}-{namespace or number}"
+    counts = Counter(item["name"] for group in groups.values() for item in group)
+    for item in groups["catalogs"]:
+        if counts[item["name"]] > 1:
+            options = item["olm_catalog"]
+            item["name"] = f"{item['name']}-{options.get('namespace') or options.get('olm_api') or 'global'}"
+    operators = {item["name"] for item in groups["operators"]}
+    for item in groups["charts"]:
+        if item["name"] in operators:
+            item["name"] = f"chart-{item['name']}"

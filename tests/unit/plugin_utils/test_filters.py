@@ -39,6 +39,16 @@ def test_lists_become_one_graph_with_distinct_names():
     assert olm_release(lists["olm"])["src"][1].endswith("/releases/download/v0.46.0/olm.yaml")
 
 
+def test_all_that_one_cluster_can_run_under_one_name_gets_distinct_names():
+    lists = {
+        "catalogs": [{"name": "a", "namespace": "x"}, {"name": "a", "namespace": "y"}, {"name": "a", "olm_api": "v1"}],
+        "operators": [{"name": "a", "namespace": "x"}],
+        "charts": [{"name": "a", "namespace": "x"}],
+    }
+    names = [item["name"] for item in stack_items(lists)]
+    assert names == ["catalog-a-x", "catalog-a-y", "catalog-a-v1", "a-x", "chart-a-x"]
+
+
 @pytest.mark.parametrize(
     ("lists", "words"),
     [
