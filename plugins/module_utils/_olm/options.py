@@ -219,6 +219,7 @@ class CatalogOptions(GraceOptions, ItemOptions):
     namespace: str = text(
         "Its namespace. Left out, it is the global one, C(openshift-marketplace) or else C(olm).", parse=namespace_name
     )
+    create_namespace: bool = flag("Create O(namespace) for a CatalogSource, if it is missing.")
     state: str = text(
         "V(absent) deletes the catalog. Operators that came from it keep running.",
         default="present",

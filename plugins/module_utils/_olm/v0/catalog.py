@@ -10,6 +10,7 @@ from ..._base.objects import Object, Ref, dig, has_condition, name_of
 from ..._base.snapshot import ClusterSnapshot
 from ..._base.text import counted, listing, sentence
 from ..._core.applying.apply import commit, plan
+from ..._core.applying.namespaces import ensure_namespace, plan_namespace
 from ..._core.applying.steps import Step
 from ..._core.context import Context
 from ..._core.deleting.deletion import delete
@@ -63,8 +64,10 @@ def check(options: CatalogOptions, ctx: Context) -> CheckedCatalog:
     except NotYetError as error:
         ctx.warn_unverified(str(error))
     step = plan(ctx, ref.new(spec=catalog_spec(options)), force_conflicts=options.force_conflicts)
-    if step.obstacle and step.obstacle.reason is Reason.NOT_FOUND:
-        message = f"{step.obstacle.message} Correct `namespace`, or create it first."
+    if options.create_namespace:
+        plan_namespace(ctx, ref.namespace, options.name)
+    elif step.obstacle and step.obstacle.reason is Reason.NOT_FOUND:
+        message = f"{step.obstacle.message} Correct `namespace`, or set `create_namespace`."
         ctx.mode.refuse_obstacle(BringupError(Reason.NOT_FOUND, message))
     return CheckedCatalog(options, ref, step)
 
@@ -75,6 +78,8 @@ def run(checked: CheckedCatalog, ctx: Context) -> None:
     if checked.step is None:
         _remove(checked, ctx)
         return
+    if checked.options.create_namespace:
+        ensure_namespace(ctx, checked.ref.namespace, checked.options.name)
     commit(ctx, checked.step)
     is_changed = bool(checked.step.changes)
     if checked.options.wait and not ctx.is_predicted(checked.ref):
