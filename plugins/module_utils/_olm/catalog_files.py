@@ -10,17 +10,19 @@ from .._base.objects import Object
 from .._manifests import sources
 from .._manifests.streams import stream_documents
 from .rules.catalog_checks import SHAPES, blob_problem, package_problem
-from .rules.file_catalog import FileCatalog
+from .rules.file_catalog import FileCatalog, without_manifests
 
 HOW_TO_MAKE_ONE = "Make one with `opm render INDEX_IMAGE > catalog.json`."
 
 
-def read_catalogs(paths: str | Sequence[str], wanted: Collection[str] | None) -> list[tuple[str, FileCatalog]]:
+def read_catalogs(
+    paths: str | Sequence[str], wanted: Collection[str] | None, *, with_manifests: bool = True
+) -> list[tuple[str, FileCatalog]]:
     """One catalog for each file, folder or glob, with its path. Only the `wanted` packages are kept; None keeps all."""
     problems, catalogs = Problems(), []
     for path in sources.listed(paths if isinstance(paths, str) else list(paths)):
         with problems.catch():
-            catalogs.append((path, _read_catalog(path, wanted)))
+            catalogs.append((path, _read_catalog(path, wanted, with_manifests)))
     problems.raise_any()
     return catalogs
 
@@ -39,7 +41,7 @@ def catalog_blobs(path: str) -> Iterator[tuple[Object, str]]:
             raise BringupError(Reason.INVALID_MANIFEST, f"{file} is empty, as after a failed `opm render`.")
 
 
-def _read_catalog(path: str, wanted: Collection[str] | None) -> FileCatalog:
+def _read_catalog(path: str, wanted: Collection[str] | None, with_manifests: bool) -> FileCatalog:
     catalog = FileCatalog(wanted)
     origins: dict[tuple[str, str, str], str] = {}
     for blob, origin in catalog_blobs(path):
@@ -54,7 +56,7 @@ def _read_catalog(path: str, wanted: Collection[str] | None) -> FileCatalog:
                 )
             origins[key] = origin
         try:
-            catalog.add(blob)
+            catalog.add(blob if with_manifests else without_manifests(blob))
         except (KeyError, ValueError):
             message = f"{origin}: an olm.bundle.object of this bundle has no `data` in base64. {HOW_TO_MAKE_ONE}"
             raise BringupError(Reason.INVALID_MANIFEST, message) from None

@@ -82,6 +82,12 @@ class CatalogBundle:
         return _owned_crds(description) if description else None
 
 
+def without_manifests(blob: Object) -> Object:
+    if blob["schema"] != "olm.bundle":
+        return blob
+    return {**blob, "properties": [each for each in blob["properties"] if each["type"] not in (OBJECT, CSV_METADATA)]}
+
+
 def _of(properties: Iterable[Object], kind: str) -> list[Object]:
     return [each for each in properties if each["type"] == kind]
 

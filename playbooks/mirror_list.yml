@@ -1,0 +1,15 @@
+---
+# Besides the lists of cluster_up, it reads bringup_catalog_src, bringup_mirror_path, bringup_mirror_catalogs,
+# bringup_mirror_from and bringup_mirror_upgrades.
+- name: Write an ImageSetConfiguration for oc-mirror v2
+  hosts: "{{ bringup_hosts | default('clusters' if groups.get('clusters') else 'localhost') }}"
+  gather_facts: false
+  tasks:
+    - name: List what to mirror
+      delegate_to: localhost
+      bringup.operators._mirror_list:
+      register: __bringup_mirror
+
+    - name: Say what was listed
+      ansible.builtin.debug:
+        msg: "{{ __bringup_mirror.msg }}"

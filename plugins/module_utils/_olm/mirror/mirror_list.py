@@ -1,0 +1,60 @@
+"""mirror_list: from operators and their catalogs to an ImageSetConfiguration for oc-mirror v2."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ..._base.errors import invalid
+from ..._base.text import counted, listing
+from ..catalog_files import HOW_TO_MAKE_ONE, read_catalogs
+from ..options import CatalogOptions, OperatorOptions
+from .options import MirrorOptions
+from .rules.channel import MirroredChannel
+from .rules.image_set import image_set
+from .rules.selection import Selection
+from .rules.sources import FILL_IN, find_sources
+
+
+class MirrorList(NamedTuple):
+    text: str
+    summary: str
+    warnings: list[str]
+
+
+def mirror_list(
+    options: MirrorOptions, operators: Sequence[OperatorOptions], catalogs: Sequence[CatalogOptions]
+) -> MirrorList:
+    operators = [operator for operator in operators if operator.state != "absent"]
+    if not operators:
+        raise invalid("The variables list no operator to mirror. Pass a file with `bringup_operators`: `-e @FILE`.")
+    if not any(options.bringup_catalog_src):
+        raise invalid(f"Set `bringup_catalog_src` to the catalog that the operators come from. {HOW_TO_MAKE_ONE}")
+    images = {catalog.name: catalog.image for catalog in catalogs if catalog.state != "absent"}
+    images.update(options.bringup_mirror_catalogs)
+    # Any package may provide an API that another one needs.
+    files = read_catalogs(options.bringup_catalog_src, None, with_manifests=False)
+    selection = Selection(
+        find_sources(operators, files, images), options.bringup_mirror_from, upgrades=options.bringup_mirror_upgrades
+    )
+    selection.add_all(operators)
+    channels = selection.channels
+    packages = {channel.graph.name for channel in channels}
+    bundles = {bundle for channel in channels for bundle in channel.bundles}
+    summary = f"{counted(len(bundles), 'version')} of {counted(len(packages), 'package')}"
+    warnings = [*selection.warnings, *_warnings(options, channels)]
+    return MirrorList(image_set(channels), summary, list(dict.fromkeys(warnings)))
+
+
+def _warnings(options: MirrorOptions, channels: Sequence[MirroredChannel]) -> Iterator[str]:
+    for source in (channel.source for channel in channels if channel.source.image.startswith(FILL_IN)):
+        yield (
+            f"The index image of the catalog {source.name} is unknown, and is marked {FILL_IN} in the file. "
+            f"Set `bringup_mirror_catalogs: {{{source.name}: IMAGE}}`."
+        )
+    for variable, given, used in (
+        ("bringup_mirror_from", options.bringup_mirror_from, {channel.graph.name for channel in channels}),
+        ("bringup_mirror_catalogs", options.bringup_mirror_catalogs, {channel.source.name for channel in channels}),
+    ):
+        if unused := sorted(set(given) - used):
+            yield f"`{variable}` names {listing(unused)}, of which nothing is mirrored. Check the spelling."

@@ -1,0 +1,87 @@
+"""The action behind the playbook mirror_list: it reads the variables, and writes the file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from ansible.errors import AnsibleError, AnsibleFilterError
+
+from ..module_utils._ansible.validation import validated
+from ..module_utils._base.errors import Problems, invalid
+from ..module_utils._base.objects import Object
+from ..module_utils._base.options import argument_spec, from_params, options_of
+from ..module_utils._olm.mirror.mirror_list import mirror_list
+from ..module_utils._olm.mirror.options import MirrorOptions
+from ..module_utils._olm.options import CatalogOptions, OperatorOptions
+from .controller_action import ControllerAction
+from .files import Files, plain_data
+from .generated_file import path_for_host, write_generated
+from .stack_items import stack_items
+
+T = TypeVar("T")
+
+LISTS = ("catalogs", "operators", "operator_defaults", "items")
+MODULES = ("olm_catalog", "olm_operator")
+# Only these options are evaluated. The others may refer to secrets, which whoever fills a mirror need not have.
+OPTIONS_READ = ("name", "state", "image", "source", "channel", "version", "starting_csv", "approval", "olm_api")
+
+
+class MirrorAction(ControllerAction):
+    def act(self, args: Object, task_vars: Mapping[str, Any]) -> Object:
+        settings = {name: self._evaluated(task_vars.get(name), name) for name in options_of(MirrorOptions)}
+        options = _parsed(MirrorOptions, settings, "mirror_list")
+        files = Files(self, task_vars)
+        options = replace(options, bringup_catalog_src=list(map(files.locate, options.bringup_catalog_src)))
+        lists = {name: self._entries(task_vars.get(f"bringup_{name}"), f"bringup_{name}") for name in LISTS}
+        try:
+            items = stack_items(lists)
+        except AnsibleFilterError as error:
+            raise invalid(error.message) from None
+        problems = Problems()
+        operators = _of_module(items, "olm_operator", OperatorOptions, problems)
+        catalogs = _of_module(items, "olm_catalog", CatalogOptions, problems)
+        problems.raise_any()
+        listed = mirror_list(options, operators, catalogs)
+        host = task_vars["inventory_hostname"]
+        dest = path_for_host(options.bringup_mirror_path, host, task_vars.get("ansible_play_hosts_all", ()))
+        written = write_generated(
+            dest, listed.text, f"mirror_list for {host}", check_mode=self._task.check_mode, diff=self._task.diff
+        )
+        verb = "would list" if self._task.check_mode else "lists"
+        return {**written, "msg": f"{written['path']} {verb} {listed.summary}.", "warnings": listed.warnings}
+
+    def _entries(self, value: Any, variable: str) -> Any:
+        """A list of entries, or one entry. An option that is not read keeps its name, so that a misspelling shows."""
+        if isinstance(value, list):
+            return [self._entries(entry, variable) for entry in value]
+        if not isinstance(value, Mapping):
+            return self._evaluated(value, variable)
+        entry = dict.fromkeys(map(str, value))
+        entry.update((key, self._evaluated(value[key], variable)) for key in OPTIONS_READ if key in value)
+        entry.update((key, self._entries(value[key], variable)) for key in MODULES if key in value)
+        return entry
+
+    def _evaluated(self, value: Any, variable: str) -> Any:
+        try:
+            return plain_data(self._templar.template(value))
+        except AnsibleError as error:
+            # The rest of Ansible's message may quote the value, secrets included.
+            causes = re.findall(r"'[\w.-]+' is undefined|has no attribute '[\w.-]+'", str(error))
+            cause = f" ({causes[-1]})" if causes else ""
+            raise invalid(f"A template in `{variable}` cannot be evaluated{cause}. Correct it.") from None
+
+
+def _of_module(items: Sequence[Object], module: str, options_class: type[T], problems: Problems) -> list[T]:
+    found = []
+    for item in items:
+        if item.get(module) is not None:
+            with problems.catch(f"{item['name']}: "):
+                found.append(_parsed(options_class, item[module], module))
+    return found
+
+
+def _parsed(options_class: type[T], given: Any, what: str) -> T:
+    return from_params(options_class, validated(given, argument_spec(options_class), what))
