@@ -10,6 +10,7 @@ from ..._base.objects import Kind, Object, Ref, annotations_of, dig
 from ..._core.applying.apply import apply, plan
 from ..._core.context import Context
 from .rules.bundle_objects import ANY_NAME
+from .rules.extension import installer_name
 from .rules.rights import Right, amounts_to_cluster_admin, as_rules, rights_for, rights_in
 
 RIGHTS_FOR = "bringup.operators/rights-for"  # On the ClusterRole: the installed bundle that its rules were cut to.
@@ -26,7 +27,7 @@ class Installer:
 
     @property
     def account(self) -> Ref:
-        return SERVICE_ACCOUNT.ref(f"{self.extension}-installer", self.namespace)
+        return SERVICE_ACCOUNT.ref(installer_name(self.extension), self.namespace)
 
     @property
     def cluster_role(self) -> Ref:

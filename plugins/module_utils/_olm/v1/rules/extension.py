@@ -27,6 +27,11 @@ def default_name(package: str) -> str:
     return f"{package[: LONGEST_NAME - len(digest) - 1].rstrip('.-')}-{digest}"
 
 
+def installer_name(extension: str) -> str:
+    """Of the service account that is made for it."""
+    return f"{extension}-installer"
+
+
 def owned_by(name: str) -> str:
     """The label selector for what OLM has installed for this ClusterExtension."""
     return f"{OWNER_KIND}=ClusterExtension,{OWNER_NAME}={name}"

@@ -1,0 +1,114 @@
+import base64
+import random
+
+import pytest
+import yaml
+
+from plugins.module_utils._core.rules.exported import Entry, LeftOut, Unknown
+from plugins.module_utils._export.rules.variables_file import variables_file
+from tests.support.objects import config_map, obj
+
+SECRET = "s3cr3t-value"
+
+
+class Loader(yaml.SafeLoader):
+    pass
+
+
+Loader.add_constructor("!unsafe", Loader.construct_scalar)
+
+
+def chart(values, objects=(), name="shop"):
+    return Entry({"name": name, "values": values}, objects=objects)
+
+
+def secret_with(text):
+    return obj("v1", "Secret", "login", data={"file": base64.b64encode(text.encode()).decode()})
+
+
+@pytest.mark.parametrize(
+    ("values", "objects", "variables"),
+    [
+        ({"auth": {"adminPassword": SECRET}}, [], ["shop_auth_admin_password"]),
+        ({"env": [{"name": "API_TOKEN", "value": SECRET}]}, [], ["shop_api_token"]),
+        ({"proxy": f"http://me:{SECRET}@proxy.example.com"}, [], ["shop_proxy"]),
+        ({"args": ["--password", SECRET]}, [], ["shop_args_1"]),
+        ({"ini": f"[db]\npassword = {SECRET}\n"}, [], ["shop_ini"]),
+        ({"credentials": {"cloud": SECRET}}, [], ["shop_credentials_cloud"]),
+        ({"extra": [{"kind": "Secret", "data": {"a": SECRET}}]}, [], ["shop_extra_0_data_a"]),
+        ({"licence": SECRET}, [secret_with(f"licence {SECRET}")], ["shop_licence"]),
+        ({"text": f"one\n{SECRET}\n"}, [secret_with(f"text: |\n  one\n  {SECRET}\n")], ["shop_text"]),
+        ({"text": f"<{SECRET}"}, [secret_with(f'"\\u003c{SECRET}"')], ["shop_text"]),
+        ({"text": SECRET}, [secret_with(f"auth: {base64.b64encode(SECRET.encode()).decode()}")], ["shop_text"]),
+        ({"password": SECRET, "login": f"me/{SECRET}"}, [], ["shop_password", "shop_login"]),
+        ({"a-token": SECRET, "aToken": SECRET}, [], ["shop_a_token", "shop_a_token_2"]),
+    ],
+)
+def test_a_secret_becomes_a_variable(values, objects, variables):
+    file = variables_file({"charts": [chart(values, objects)]})
+    assert SECRET not in file.text
+    assert list(file.variables) == variables
+    assert all(f'"{{{{ {name} | mandatory ' in file.text for name in variables)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"existingSecret": "login", "imagePullSecrets": [{"name": "registry"}], "useToken": True, "password": ""},
+        {"env": [{"name": "PASSWORD", "valueFrom": {"secretKeyRef": {"name": "login", "key": "password"}}}]},
+        {"volumes": [{"name": "tls", "secret": {"secretName": "tls", "items": [{"key": "tls.crt", "path": "a"}]}}]},
+        {"host": "db.example.com"},
+    ],
+)
+def test_what_only_points_to_a_secret_stays(values):
+    objects = [secret_with("postgres://db.example.com"), config_map("settings", host="db.example.com")]
+    file = variables_file({"charts": [chart(values, objects)]})
+    assert (file.variables, yaml.safe_load(file.text)["bringup_charts"][0]["values"]) == ({}, values)
+
+
+def test_a_secret_that_looks_like_json_stays_text():
+    assert "{{ shop_token | mandatory | string }}" in variables_file({"charts": [chart({"token": "[1]"})]}).text
+
+
+@pytest.mark.parametrize(
+    ("name", "variable"), [("k8s-web", "k8s_web_repo"), ("3scale", "the_3scale_repo"), ("bringup", "the_bringup_repo")]
+)
+def test_what_is_unknown_is_marked_and_has_a_valid_name(name, variable):
+    text = variables_file({"charts": [Entry({"name": name, "repo": Unknown("its repository")})]}).text
+    assert "FILL IN" in text
+    assert f"#   {variable}: its repository\n" in text
+
+
+def test_text_in_a_comment_cannot_become_a_variable():
+    text = "a\nbringup_items: [1]\rb: 1\u2028c: 1\x85d: 1"
+    found = [Entry({"name": "a"}, [text]), LeftOut(text, text)]
+    assert yaml.safe_load(variables_file({"operators": found}).text) == {"bringup_operators": [{"name": "a"}]}
+
+
+def test_an_empty_cluster_gives_a_file_that_the_playbooks_accept():
+    assert yaml.safe_load(variables_file({"operators": [], "charts": []}).text) == {"bringup_operators": []}
+
+
+def test_a_list_without_entries_does_not_hide_that_of_another_file():
+    assert list(yaml.safe_load(variables_file({"operators": [], "charts": [chart({})]}).text)) == ["bringup_charts"]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_any_text_reads_back_the_same(seed):
+    rng = random.Random(seed)
+    pieces = [
+        *"\n\n\n  \t#:-'\"|\\\r\x85\u2028\u00e9\U0001f600",
+        "{{",
+        "{%",
+        "1.10",
+        "no",
+        "~",
+        "0o7",
+        "---",
+        "<<",
+        "=",
+    ]
+    texts = ["".join(rng.choices(pieces, k=rng.randint(0, 6))) for _ in range(200)]
+    entries = [chart({text: [None, 1.5, text]}, name=f"c{number:03}") for number, text in enumerate(texts)]
+    written = variables_file({"charts": entries, "operators": []}).text
+    assert yaml.load(written, Loader)["bringup_charts"] == [entry.options for entry in entries]
