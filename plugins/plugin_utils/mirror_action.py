@@ -20,6 +20,7 @@ from .controller_action import ControllerAction
 from .files import Files, plain_data
 from .generated_file import path_for_host, write_generated
 from .stack_items import stack_items
+from .variables import check_names
 
 T = TypeVar("T")
 
@@ -41,6 +42,7 @@ class MirrorAction(ControllerAction):
         except AnsibleFilterError as error:
             raise invalid(error.message) from None
         problems = Problems()
+        warnings = check_names(task_vars, problems)
         operators = _of_module(items, "olm_operator", OperatorOptions, problems)
         catalogs = _of_module(items, "olm_catalog", CatalogOptions, problems)
         problems.raise_any()
@@ -51,7 +53,11 @@ class MirrorAction(ControllerAction):
             dest, listed.text, f"mirror_list for {host}", check_mode=self._task.check_mode, diff=self._task.diff
         )
         verb = "would list" if self._task.check_mode else "lists"
-        return {**written, "msg": f"{written['path']} {verb} {listed.summary}.", "warnings": listed.warnings}
+        return {
+            **written,
+            "msg": f"{written['path']} {verb} {listed.summary}.",
+            "warnings": [*warnings, *listed.warnings],
+        }
 
     def _entries(self, value: Any, variable: str) -> Any:
         """A list of entries, or one entry. An option that is not read keeps its name, so that a misspelling shows."""

@@ -38,15 +38,8 @@ ANSIBLES_OWN = ("hostvars", "vars", "groups", "ansible_facts")
 
 class CheckVariables(ControllerAction):
     def act(self, args: Object, task_vars: Mapping[str, Any]) -> Object:
-        problems, warnings = Problems(), []
-        for name in unread(task_vars):
-            meant = meant_by(name)
-            guess = f" Did you mean `{meant}`?" if meant else ""
-            # With the right one set, or none alike, this may well be the user's own, for a template file.
-            if meant and meant not in task_vars:
-                problems.add(invalid(f"No playbook reads `{name}`.{guess} If the variable is your own, rename it."))
-            else:
-                warnings.append(f"No playbook reads `{name}`, so it has no effect.{guess}")
+        problems = Problems()
+        warnings = check_names(task_vars, problems)
         values = {}
         for name in (*ALWAYS_READ, *READ_IN_STATE[args["state"]]):
             with problems.catch():
@@ -73,6 +66,20 @@ class CheckVariables(ControllerAction):
             if isinstance(error, AnsibleUndefinedVariable):
                 cause = "It uses something that is not defined."
             raise invalid(f"A template in `{name}` failed. {cause}") from None
+
+
+def check_names(task_vars: Mapping[str, Any], problems: Problems) -> list[str]:
+    """A misspelt variable is a problem. Returns warnings about the other ones that nothing reads."""
+    warnings = []
+    for name in unread(task_vars):
+        meant = meant_by(name)
+        guess = f" Did you mean `{meant}`?" if meant else ""
+        # With the right one set, or none alike, this may well be the user's own, for a template file.
+        if meant and meant not in task_vars:
+            problems.add(invalid(f"No playbook reads `{name}`.{guess} If the variable is your own, rename it."))
+        else:
+            warnings.append(f"No playbook reads `{name}`, so it has no effect.{guess}")
+    return warnings
 
 
 def check_values(values: Object, problems: Problems) -> None:

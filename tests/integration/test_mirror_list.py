@@ -60,11 +60,20 @@ def test_mistakes_in_the_variables_are_named_and_nothing_is_written(tmp_path):
         "shape": {"bringup_operators": {"name": "app"}},
         "partial": {"bringup_operators": ["app"], "bringup_mirror_from": {"app": "1.0"}},
         "empty": {},
+        "setting": {"bringup_operators": ["app"], "bringup_mirror_form": {}},
     }
     write_yaml(tmp_path / "hosts.yml", {"clusters": {"hosts": hosts}})
     play = mirror_list(tmp_path, {"bringup_catalog_src": "index.json"}, "-i", "hosts.yml")
     messages = {task["host"]: task["result"]["msg"] for task in play.tasks}
-    expected = ("verison", "Put it in quotes", "'pin' is undefined", "must be a list", "whole version", "no operator")
+    expected = (
+        "verison",
+        "Put it in quotes",
+        "'pin' is undefined",
+        "must be a list",
+        "whole version",
+        "no operator",
+        "Did you mean `bringup_mirror_from`",
+    )
     for host, words in zip(hosts, expected, strict=True):
         assert words in messages[host]
     assert not list(tmp_path.glob("imageset*"))
