@@ -95,6 +95,12 @@ def test_what_has_no_entry_is_named(exporter, objects, words, is_missed):
     assert (words in found.why, found.is_missed) == (True, is_missed)
 
 
+def test_an_automatic_operator_beside_a_manual_one_is_not_said_to_upgrade():
+    neighbour = subscription("db", "apps", "main", installPlanApproval="Manual")
+    entry, _neighbour = exported(export_operators, subscribed(), neighbour, CSV, GROUP)
+    assert (entry.options, "a Manual neighbour holds it" in entry.notes[0]) == (V0, True)
+
+
 def test_a_name_that_both_olms_have_says_which_is_meant():
     found = exported(export_catalogs, catalog_source("a", "a:1"), catalog_source("b", "b:1"), cluster_catalog("a"))
     assert [entry.options for entry in found] == [

@@ -77,6 +77,8 @@ def _operator(subscription: Object, observed: NamespaceState) -> Found:
     notes = []
     if is_manual(subscription):
         options["version" if version else "starting_csv"] = version or name_of(csv)
+    elif any(map(is_manual, observed.subscriptions.values())):
+        notes.append(f'Only a Manual neighbour holds it. For the same version elsewhere, add version: "{version}".')
     else:
         notes.append(f'Upgrades automatically. To hold it where it is, add version: "{version}".')
     if phase_of(csv) != "Succeeded":
