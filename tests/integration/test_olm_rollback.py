@@ -8,6 +8,7 @@ from plugins.module_utils._kube.transport import Transport
 from sandbox import catalogs, samples
 from tests.integration.test_olm_plan_crds import RED_WIDGET, WITH_COLOUR, WITHOUT_COLOUR, least_rules
 from tests.support.objects import crd, obj, version
+from tests.support.runner import task
 
 COLOUR_IS_NEW = [{"version": "1.0.0", **WITHOUT_COLOUR}, {"version": "1.1.0", **WITH_COLOUR}]
 
@@ -34,7 +35,7 @@ def assert_runs(shop, release, others=None):
 
 
 @pytest.mark.long
-def test_an_upgrade_is_rolled_back_once_its_data_allows_it_and_can_be_made_again(shop, cluster):
+def test_an_upgrade_is_rolled_back_once_its_data_allows_it_and_can_be_made_again(shop, cluster, tmp_path):
     shop.offer(*COLOUR_IS_NEW)
     shop.operator(version="1.0.0").ok()
     shop.operator(version="1.1.0", resources=RED_WIDGET).ok()
@@ -53,7 +54,7 @@ def test_an_upgrade_is_rolled_back_once_its_data_allows_it_and_can_be_made_again
     assert (predicted.changed, predicted.version, predicted.unverified) == (True, "1.0.0", [])
     assert "would be rolled back from 1.1.0 to 1.0.0" in predicted.said
 
-    done = shop.operator(**back_to("1.0.0")).ok()
+    done = cluster.play(tmp_path, [task("olm_operator", **shop.options(**back_to("1.0.0")))]).ok().results[0]
     assert (done.version, done.pending_upgrade["version"], uid(widget(shop))) == ("1.0.0", "1.1.0", before)
     assert predicted.done <= done.done
     assert "colour" not in str(cluster.get("crd", widgets)["spec"])
