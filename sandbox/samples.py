@@ -38,6 +38,7 @@ class Sample:
     webhook: bool = False  # A validating webhook for `kind`. Nothing serves it, so its failurePolicy is Ignore.
     api_service: bool = False  # An owned APIService. Nothing serves it, so do not let OLM v0 install it.
     image: str = ""
+    selector: Mapping[str, str] = field(default_factory=dict)  # Further labels of the pods and their selector.
     pod_delay: float | None = None
     spec_schema: Object = field(default_factory=ANYTHING.copy)
     example_spec: Object = field(default_factory=lambda: {"size": 1})
@@ -187,7 +188,7 @@ def _api_service(sample: Sample) -> Object:
 
 
 def _deployment(sample: Sample) -> Object:
-    labels = {"app": sample.package}
+    labels = {"app": sample.package, **sample.selector}
     delay = {} if sample.pod_delay is None else {node.DELAY: str(sample.pod_delay)}
     image = sample.image or f"example.com/{sample.package}:{sample.version}"
     template = {

@@ -155,6 +155,15 @@ def test_a_plan_whose_last_step_fails_fails_the_task_although_the_operator_runs(
     assert shop.running() == {shop.csv("1.0.0"): "Succeeded"}
 
 
+@pytest.mark.soak
+def test_an_upgrade_that_olm_retries_for_ever_fails_with_advice_that_works(shop, cluster):
+    shop.offer("1.0.0", {"version": "1.1.0", "selector": {"tier": "control"}})
+    shop.operator(version="1.0.0").ok()
+    shop.operator(version="1.1.0").failed_with("CSVFailed", "field is immutable", "Delete that object")
+    cluster.delete("deployment", shop.package, shop.namespace)
+    assert shop.operator(version="1.1.0").ok().version == "1.1.0"
+
+
 def test_a_failed_unpack_names_the_image_and_is_retried(shop, cluster):
     image = f"example.com/{shop.package}-missing-bundle:1"
     shop.offer(bundle_image=image)

@@ -79,6 +79,8 @@ OURS_UNPACKING = subscribed("us", "ns", UNPACKING)
 RUNNING = subscribed(**INSTALLED)
 NO_ACCOUNT = {"type": "Installed", "status": "False", "reason": "InstallCheckFailed", "message": "no such account"}
 TOO_OLD = "CSV version requirement not met: minKubeVersion (9.0.0) > server version (1.34.0)"
+IMMUTABLE = {"phase": "Failed", "reason": "InstallComponentFailed", "message": "spec.selector: field is immutable"}
+ATTEMPT = [IMMUTABLE, {"phase": "Pending", "reason": "NeedsReinstall"}, {"phase": "InstallReady"}]
 HELD = {"deletionTimestamp": "2026-01-01T00:00:00Z", "finalizers": ["example.com/hold"]}
 REPLACED = obj(API, "ClusterServiceVersion", "us.v0", "ns", {**HELD, "labels": {"operators.coreos.com/us.ns": ""}})
 ENV_FROM = [
@@ -132,6 +134,11 @@ STALLS = {
         Reason.CSV_FAILED,
         "widgets.example.com",
     ),
+    "OLM retries an install that fails each time": (
+        [RUNNING, csv("InstallReady", conditions=ATTEMPT * 2)],
+        Reason.CSV_FAILED,
+        "Delete that object",
+    ),
     "a finalizer holds the deleted CSV": (
         [RUNNING, csv(metadata=HELD)],
         Reason.CSV_DELETED,
@@ -159,6 +166,11 @@ def test_a_state_that_cannot_heal_ends_the_wait_and_names_its_cause(objects, rea
 
 
 HEALING = {
+    "an install has failed once": ([RUNNING, csv("InstallReady", conditions=ATTEMPT)], "start the pods"),
+    "an install got past its failures": (
+        [RUNNING, csv("InstallReady", conditions=[*ATTEMPT, *ATTEMPT, {"phase": "Installing"}, *ATTEMPT])],
+        "start the pods",
+    ),
     "another namespace's bundle does not pull": (
         [OURS_UNPACKING, subscribed("them", "far", UNPACKING), *unpack_job("r/them-bundle:1")],
         "unpacking",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import replace
 
 from ...._base.errors import Reason
@@ -46,6 +47,7 @@ USUAL_REQUIREMENTS = {
     "owned by another ClusterServiceVersion": "its own {}",
     "Policy rule not satisfied": "the permissions of {}",
 }
+RETRY_PHASES = ("Failed", "Pending", "InstallReady")
 NEXT_BY_PHASE = {
     "Pending": "Waiting for OLM to check the requirements of {}.",
     "InstallReady": "Waiting for OLM to start the pods of {}.",
@@ -59,12 +61,11 @@ def csv_status(csv: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
     ref, status = Ref.of(csv), csv.get("status") or {}
     phase, reason = status.get("phase", "new"), status.get("reason", "")
     cause = sentence(status.get("message") or "OLM gives no cause")
-    summary = f"{ref} has failed ({reason}): {cause}" if reason else f"{ref} has failed."
     if is_deleting(csv):
         return overdue(ref, still_going(csv), Reason.CSV_DELETED, held_by_finalizers(csv), MAY_HEAL_SECONDS)
     if phase == "Failed" and reason in PERMANENT_FAILURES:
         code, advice = PERMANENT_FAILURES[reason]
-        return failed(ref, code, f"{summary} {advice}", CONFIRM_SECONDS)
+        return failed(ref, code, f"{_summary(ref, status)} {advice}", CONFIRM_SECONDS)
     if reason == "OperatorConditionNotUpgradeable":
         old = dig(csv, "spec", "replaces")
         advice = (
@@ -77,12 +78,8 @@ def csv_status(csv: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
     rollout = worst(rollouts) if rollouts else None
     if rollout and rollout.reason and phase != "Pending":
         return rollout
-    if phase == "Failed":
-        message = f"{summary} Check the CSV's events and OLM's log."
-        failure = failed(ref, Reason.CSV_FAILED, message, MAY_HEAL_SECONDS, [ref])
-        # A healthy upgrade passes through this for a second or two.
-        meanwhile = NEXT_BY_PHASE["Pending"].format(ref) if reason == "RequirementsNotMet" else ""
-        return replace(failure, meanwhile=meanwhile)
+    if failure := _failure_of(csv):
+        return _failed(ref, failure)
     if phase == "Succeeded":
         return rollout if rollout and rollout.state is not State.READY else ready(ref, f"{ref} is running.")
     if phase == "Pending":
@@ -92,6 +89,37 @@ def csv_status(csv: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
     if phase == "Installing" and "APIService" in reason + cause:
         return waiting(ref, f"Waiting for the APIServices of {ref} to become available: {cause}")
     return waiting(ref, NEXT_BY_PHASE.get(phase, NEXT_BY_PHASE["Pending"]).format(ref))
+
+
+def _failure_of(csv: Object) -> Object | None:
+    """The CSV's status if it is Failed, or the condition of a failure that OLM keeps running into.
+
+    OLM starts a failed install again within seconds, so such a CSV is never Failed for long.
+    """
+    if dig(csv, "status", "phase") == "Failed":
+        return dict(csv["status"])
+    if dig(csv, "status", "phase") not in RETRY_PHASES or unmet_requirements(csv):
+        return None
+    newest_first = reversed(dig(csv, "status", "conditions", default=[]))
+    attempts = itertools.takewhile(lambda each: each.get("phase") in RETRY_PHASES, newest_first)
+    failures = [each for each in attempts if each["phase"] == "Failed"]
+    return failures[0] if len(failures) > 1 else None
+
+
+def _failed(ref: Ref, failure: Object) -> Status:
+    advice = "Check the CSV's events and OLM's log."
+    if "field is immutable" in failure.get("message", ""):
+        advice = "This version changes a field that cannot be changed. Delete that object, and OLM creates it anew."
+    status = failed(ref, Reason.CSV_FAILED, f"{_summary(ref, failure)} {advice}", MAY_HEAL_SECONDS, [ref])
+    if failure.get("reason") == "RequirementsNotMet":  # A healthy upgrade passes through this for a second or two.
+        return replace(status, meanwhile=NEXT_BY_PHASE["Pending"].format(ref))
+    return status
+
+
+def _summary(ref: Ref, failure: Object) -> str:
+    if not failure.get("reason"):
+        return f"{ref} has failed."
+    return f"{ref} has failed ({failure['reason']}): {sentence(failure.get('message') or 'OLM gives no cause')}"
 
 
 def _pending(csv: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
