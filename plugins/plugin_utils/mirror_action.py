@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from ansible.errors import AnsibleError, AnsibleFilterError
+from ansible.errors import AnsibleFilterError
 
 from ..module_utils._ansible.validation import validated
 from ..module_utils._base.errors import Problems, invalid
@@ -17,10 +16,10 @@ from ..module_utils._olm.mirror.mirror_list import mirror_list
 from ..module_utils._olm.mirror.options import MirrorOptions
 from ..module_utils._olm.options import CatalogOptions, OperatorOptions
 from .controller_action import ControllerAction
-from .files import Files, plain_data
+from .files import Files
 from .generated_file import path_for_host, write_generated
 from .stack_items import stack_items
-from .variables import check_names
+from .variables import check_names, evaluated
 
 T = TypeVar("T")
 
@@ -32,7 +31,7 @@ OPTIONS_READ = ("name", "state", "image", "source", "channel", "version", "start
 
 class MirrorAction(ControllerAction):
     def act(self, args: Object, task_vars: Mapping[str, Any]) -> Object:
-        settings = {name: self._evaluated(task_vars.get(name), name) for name in options_of(MirrorOptions)}
+        settings = {name: evaluated(self._templar, name, task_vars.get(name)) for name in options_of(MirrorOptions)}
         options = _parsed(MirrorOptions, settings, "mirror_list")
         files = Files(self, task_vars)
         options = replace(options, bringup_catalog_src=list(map(files.locate, options.bringup_catalog_src)))
@@ -64,20 +63,11 @@ class MirrorAction(ControllerAction):
         if isinstance(value, list):
             return [self._entries(entry, variable) for entry in value]
         if not isinstance(value, Mapping):
-            return self._evaluated(value, variable)
+            return evaluated(self._templar, variable, value)
         entry = dict.fromkeys(map(str, value))
-        entry.update((key, self._evaluated(value[key], variable)) for key in OPTIONS_READ if key in value)
+        entry.update((key, evaluated(self._templar, variable, value[key])) for key in OPTIONS_READ if key in value)
         entry.update((key, self._entries(value[key], variable)) for key in MODULES if key in value)
         return entry
-
-    def _evaluated(self, value: Any, variable: str) -> Any:
-        try:
-            return plain_data(self._templar.template(value))
-        except AnsibleError as error:
-            # The rest of Ansible's message may quote the value, secrets included.
-            causes = re.findall(r"'[\w.-]+' is undefined|has no attribute '[\w.-]+'", str(error))
-            cause = f" ({causes[-1]})" if causes else ""
-            raise invalid(f"A template in `{variable}` cannot be evaluated{cause}. Correct it.") from None
 
 
 def _of_module(items: Sequence[Object], module: str, options_class: type[T], problems: Problems) -> list[T]:

@@ -43,7 +43,7 @@ class CheckVariables(ControllerAction):
         values = {}
         for name in (*ALWAYS_READ, *READ_IN_STATE[args["state"]]):
             with problems.catch():
-                values[name] = self._value(PREFIX + name, task_vars)
+                values[name] = evaluated(self._templar, PREFIX + name, task_vars.get(PREFIX + name))
         lists = [PREFIX + name for name in ITEM_LISTS]
         if not any(name in task_vars for name in lists):
             problems.add(invalid(f"None of {listing(lists)} is set. Pass a variables file with `-e @FILE`."))
@@ -52,20 +52,21 @@ class CheckVariables(ControllerAction):
         # What Ansible registers of `warnings` differs between its releases, so the report reads `notes`.
         return {"warnings": warnings, "notes": list(warnings)}
 
-    def _value(self, name: str, task_vars: Mapping[str, Any]) -> Any:
-        """If it uses an undefined variable, `default` would take it as unset, and the run would go on without it."""
-        try:
-            # In a mapping, since Ansible refuses a bare `omit`.
-            return plain_data(self._templar.template({name: task_vars.get(name)})).get(name)
-        except AnsibleError as error:
-            # Before its last cause, Ansible's message may quote the whole value, secrets included.
-            cause = last_cause(str(error))
-            if unset := re.findall(UNSET, cause):
-                message = f"`{name}` uses a variable that is not set ({unset[-1]}). Set it, or correct its name."
-                raise invalid(message) from None
-            if isinstance(error, AnsibleUndefinedVariable):
-                cause = "It uses something that is not defined."
-            raise invalid(f"A template in `{name}` failed. {cause}") from None
+
+def evaluated(templar: Any, name: str, value: Any) -> Any:
+    """If it uses an undefined variable, `default` would take it as unset, and the run would go on without it."""
+    try:
+        # In a mapping, since Ansible refuses a bare `omit`.
+        return plain_data(templar.template({name: value})).get(name)
+    except AnsibleError as error:
+        # Before its last cause, Ansible's message may quote the whole value, secrets included.
+        cause = last_cause(str(error))
+        if unset := re.findall(UNSET, cause):
+            message = f"`{name}` uses a variable that is not set ({unset[-1]}). Set it, or correct its name."
+            raise invalid(message) from None
+        if isinstance(error, AnsibleUndefinedVariable):
+            cause = "It uses something that is not defined."
+        raise invalid(f"A template in `{name}` failed. {cause}") from None
 
 
 def check_names(task_vars: Mapping[str, Any], problems: Problems) -> list[str]:
