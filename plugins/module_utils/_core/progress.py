@@ -36,6 +36,8 @@ class Progress:
 
     def say(self, item: str, message: str) -> None:
         with self._lock:
+            if item:
+                self._last.pop("", None)  # The stack's own step is over, so the heartbeat must not repeat it.
             if item not in self._last or self._last[item].message != message:
                 self._has_begun = True
                 self._emit(item, message, Latest(self.elapsed, message))

@@ -31,7 +31,8 @@ def item_summary(item: Item) -> str:
     if item.outcome.changes:
         changes = counted(len(item.outcome.changes), "change")
         sentences.append(f"{changes} due." if ctx.predicted_changes else f"{changes}.")
-    sentences.append(_upgrade_note(item.after or item.before))
+    if item.options.state != "absent":
+        sentences.append(_upgrade_note(item.after or item.before))
     return " ".join(filter(None, [*sentences, *item.outcome.unhealthy]))
 
 

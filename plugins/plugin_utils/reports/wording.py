@@ -122,13 +122,12 @@ def table(run: Run) -> list[list[str]]:
 
 def note(row: Row) -> str:
     """What fits into a table. `sections` has the rest."""
-    if row["status"] == "failed":
-        action = (row.get("plan") or {}).get("action", "none")
-        return str(row["reason"]) + ("" if action == "none" else f" stops the {action}.")
+    if row["status"] == "failed" and "plan" not in row:
+        return str(row["reason"])
     counts = [counted(len(_plan(row, key)), noun) for key, (_, noun) in PLAN_SECTIONS.items() if _plan(row, key)]
     if _plan(row, "not_checked"):
         counts.append(f"{len(_plan(row, 'not_checked'))} not checked")
-    message = _message(row)
+    message = f"{row['reason']}:" if row["status"] == "failed" else _message(row)
     if not _fits(message):
         first = message.partition(". ")[0]
         message = f"{first}. More in the details." if _fits(first) else "See the details."
@@ -210,9 +209,10 @@ def _drift_sections(row: Row, run: Run) -> list[Section]:
     if not run.is_plan and not run.check_mode:
         heading = "Drift" if row["status"] == "failed" else "Corrected drift"
         return [Section(heading, list(map(_drift, row["drift"])))]
+    is_removal = run.state == "absent" or (row.get("plan") or {}).get("action") == "remove"
     found: dict[str, list[str]] = {heading: [] for heading in ("Drift", *OBJECT_SECTIONS.values())}
     for entry in row["drift"]:
-        if entry["manager"] not in (None, *OUR_MANAGERS):
+        if entry["manager"] not in (None, *OUR_MANAGERS) and not is_removal:
             found["Drift"].append(_drift(entry))
         elif entry["field"]:
             found[OBJECT_SECTIONS["updated"]].append(f"{_object(entry)}: {entry['field']}")

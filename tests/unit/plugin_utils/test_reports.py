@@ -151,6 +151,16 @@ def test_the_table_is_aligned_and_keeps_the_remedy():
     assert f"    - {message}".replace("\x1b", " ") in lines
 
 
+def test_a_refused_item_of_a_plan_has_its_reason_and_its_counts():
+    refused = row(status="failed", reason="DataLoss", plan=plan("upgrade", blockers=["No."], crd_changes=["A.", "B."]))
+    assert terminal.table(run(refused, state="planned"))[1].endswith("  DataLoss: 1 blocker, 2 CRD changes.")
+
+
+def test_a_removal_calls_no_field_drift():
+    text = terminal.text(run(row(status="changed", drift=[DRIFT]), state="absent", check_mode=True), [])
+    assert "Objects to change:\n    - Deployment ns/app: spec.replicas\n" in text
+
+
 def test_a_long_note_keeps_its_first_sentence_in_the_table():
     lines = terminal.table(run(row(msg=f"It is so. {'And so on. ' * 20}")))
     assert lines[1].endswith("  It is so. More in the details.")
