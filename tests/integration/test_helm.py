@@ -80,7 +80,7 @@ def test_a_release_of_helm_alone_is_adopted_and_keeps_its_data_when_removed(eith
 
     predicted = either.run(state="absent", check=True).ok()
     removed = either.run(state="absent").ok()
-    assert predicted.done == removed.done
+    assert (predicted.done, predicted.kept) == (removed.done, removed.kept)
     assert set(removed.kept) == {f"orders.{group}", "data"}
     assert (either.statuses(), either.get("configmap", "settings")) == ([], None)
     assert either.get(f"orders.{group}", "first")

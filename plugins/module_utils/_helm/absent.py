@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .._base.changes import Change
 from .._base.errors import BringupError, Reason
@@ -13,7 +13,7 @@ from .._base.ownership import created_for
 from .._core.context import Context
 from .._core.deleting.appends import take_back_appends
 from .._core.deleting.custom_resources import objects_of
-from .._core.deleting.deletion import delete, delete_allowed
+from .._core.deleting.deletion import delete_allowed
 from .._core.deleting.guard import review
 from .._core.deleting.removal import find_live, remove_namespaces
 from .._core.edit import edit
@@ -127,7 +127,8 @@ def _delete_custom_resources(ctx: Context, plan: Removal, hooks: Sequence[Object
 
 def _predict(ctx: Context, plan: Removal) -> None:
     secrets = find_live(ctx, map(plan.release.secret_ref, plan.release.history.statuses))
-    delete(ctx, [*find_live(ctx, map(Ref.of, plan.dropped.for_helm)), *secrets])
+    going = [*find_live(ctx, map(Ref.of, plan.dropped.for_helm)), *secrets]
+    delete_allowed(ctx, review(ctx, going, replace(request_for(plan.release), is_subject=True)))
 
 
 def _uninstall(ctx: Context, plan: Removal, latest: Revision, hooks: Sequence[Object]) -> None:
