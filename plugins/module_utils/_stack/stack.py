@@ -16,7 +16,7 @@ from .._core.applying.confirm import confirm
 from .._core.context import Context
 from .._core.options import Inputs, ItemOptions
 from .._core.outcome import Outcome
-from .._core.results import Result
+from .._core.results import ItemResult, Result
 from .._core.tasks import Item, ItemKind, Task
 from .declarations import compare_items
 from .options import StackEntry, StackOptions, StackResult, parse_entry
@@ -25,6 +25,7 @@ from .planning import block_dependants, fill_in_plan, look_past_refusal
 from .report import item_status, report_row
 from .rules import graph as graphs
 from .rules.graph import Graph
+from .rules.leftovers import still_there
 from .scheduler import Scheduler, check_items, is_cut_off
 from .unmanaged import unmanaged_rows
 
@@ -64,6 +65,7 @@ class Stack(Task[StackOptions]):
                 ctx.each(fill_in_plan, items.values(), options.parallelism)
                 block_dependants(items, needs)
         finally:
+            _update_leftovers(all_items)
             result = ctx.result(StackResult)
             result.report = [
                 report_row(entry, needs[entry.name], item, is_planned=is_planned)
@@ -94,6 +96,13 @@ def _item(entry: StackEntry, ctx: Context) -> Item:
     kind = entry.kind if entry.kind and entry.options else _NothingToDo()
     outcome = Outcome(kind.result_class(), ctx.outcome, entry.name)
     return Item(entry.name, kind, entry.options or ItemOptions(), ctx, outcome, entry.when_changed, error=entry.error)
+
+
+def _update_leftovers(items: Sequence[Item]) -> None:
+    changes = [change for item in items for change in item.outcome.changes]
+    for result in (item.outcome.result for item in items):
+        if isinstance(result, ItemResult) and result.leftovers:
+            result.leftovers = still_there(result.leftovers, changes)
 
 
 def _item_result(item: Item) -> Object:
