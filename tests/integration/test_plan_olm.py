@@ -64,7 +64,7 @@ def test_a_plan_has_each_hop_with_its_crds_and_permissions(shop, cluster, tmp_pa
     assert (same.status, same.plan["action"], same.plan["hops"], same.plan["blockers"]) == ("ok", "none", [], [])
     gone = planned(shop, shop.item(state="absent"), purge=True).row(shop.package)
     assert (gone.version, gone.plan["action"]) == ("1.0.0", "remove")
-    assert has(gone.plan["crd_changes"], "is deleted")
+    assert has(gone.plan["crd_changes"], "is deleted", f"{shop.namespace}/example")
 
 
 def test_a_plan_goes_by_the_new_catalog_when_the_stack_replaces_it(shop, cluster, name, tmp_path):
@@ -85,6 +85,10 @@ def test_a_plan_goes_by_the_new_catalog_when_the_stack_replaces_it(shop, cluster
     assert (stale["action"], stale["blockers"]) == ("none", [])
     back = planned(shop, shop.item(version="1.0.0"), catalog_src=shop.catalog_file).row(shop.package).plan
     assert (back["action"], back["hops"], len(back["blockers"])) == ("downgrade", ["1.0.0"], 1)
+    rollback = shop.item(version="1.0.0", allow_downgrade=True)
+    row = planned(shop, rollback, catalog_src=shop.catalog_file).row(shop.package)
+    assert (row.version, row.plan["action"], row.plan["hops"]) == ("1.1.0", "downgrade", ["1.0.0"])
+    assert row.plan["blockers"] == []
 
 
 def test_what_blocks_the_next_openshift_is_listed_whether_declared_or_not(shop, cluster, name):

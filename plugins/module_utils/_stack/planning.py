@@ -12,6 +12,7 @@ from .._base.text import listing
 from .._core.context import Context
 from .._core.outcome import Outcome
 from .._core.progress import Progress
+from .._core.rules.crds import served_kinds
 from .._core.rules.permissions import granted_by
 from .._core.tasks import Item
 from .rules.actions import action_of
@@ -77,7 +78,9 @@ def _crd_changes(changes: Sequence[Change], checked: Sequence[str]) -> Iterator[
     for change in (change for change in changes if change.ref.type == CRD):
         name = f"CRD {change.ref.name}"
         if change.after is None:
-            yield f"{name} is deleted, with all its objects."
+            kinds = served_kinds(change.before or {})
+            lost = [each.ref for each in changes if each.ref.type in kinds and each.after is None]
+            yield f"{name} is deleted, with all its objects{f': {listing(lost)}' if lost else ''}."
         elif change.before is None:
             yield f"{name} is new."
         elif change.before.get("spec") == change.after.get("spec"):
