@@ -78,6 +78,7 @@ def test_a_plan_goes_by_the_new_catalog_when_the_stack_replaces_it(shop, cluster
     plan = result.row(shop.package).plan
     assert result.row("catalog").plan["action"] == "change"
     assert (plan["hops"], plan["hops_certain"], plan["blockers"]) == (["1.2.0", "1.3.0"], True, [])
+    assert has(plan["not_checked"], "goes by `catalog_src`")
     missing = planned(shop, catalog, shop.item(version="1.4.0"), catalog_src=graph).row(shop.package).plan
     assert has(missing["blockers"], "has no version 1.4.0")
 

@@ -125,6 +125,13 @@ def test_without_a_graph_that_fits_the_cluster_the_hops_are_in_doubt(given, word
     assert "may also pass through 1.1.0 and 1.2.0" in found.doubts[0]
 
 
+def test_a_channel_that_the_coming_catalog_lacks_is_refused():
+    options = OperatorOptions(name="shop", channel="stabel")
+    found = route(graph_of(*LINE), "", "", options=options, channel_name="stabel", live=None)
+    assert (found.action, found.refusal.reason.value) == ("install", "ChannelNotFound")
+    assert 'no channel "stabel". Its channel is stable.' in found.refusal.message
+
+
 def test_a_dependency_that_is_not_met_puts_the_hops_in_doubt():
     needs = {"olm.package.required": {"packageName": "base", "versionRange": ">=2.0.0"}}
     graph = graph_of("1.0.0", {"version": "1.1.0", "properties": needs})

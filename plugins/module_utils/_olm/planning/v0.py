@@ -15,9 +15,9 @@ from ..._core.tasks import Item, Unmanaged
 from ..options import OperatorOptions
 from ..rules.provenance import operator_origin
 from ..v0 import running
-from ..v0.checked import CheckedInstall
+from ..v0.checked import CheckedInstall, UnverifiedInstall
 from ..v0.lookup import find_subscription
-from ..v0.prediction import UNKNOWN_PLANS
+from ..v0.prediction import UNKNOWN_PACKAGE, UNKNOWN_PLANS
 from ..v0.rules.csv import NOT_COPIED
 from ..v0.rules.namespace_state import NamespaceState, package_in
 from .describe import describe_compatibility, describe_item
@@ -63,6 +63,12 @@ def preview(item: Item, ctx: Context) -> None:
         route = _with_shipped_roles(route, observed)
         # The check says this of any upgrade. What follows says it of each hop that it is true of.
         plan.not_checked = [each for each in plan.not_checked if not each.startswith(UNKNOWN_PLANS)]
+        if route.graph and isinstance(checked, UnverifiedInstall):
+            plan.not_checked = [each for each in plan.not_checked if not each.startswith(UNKNOWN_PACKAGE)]
+            plan.not_checked.append(
+                f"The cluster's catalog does not show {options.name} as wanted yet, so this plan goes by "
+                "`catalog_src`. Its install modes were not checked."
+            )
         describe_item(item, route, ctx, enforces_kube_version=True)
         _add_not_upgradeable(plan, route, observed, inputs)
 

@@ -21,7 +21,7 @@ from .rules.namespace_state import NamespaceState, csvs_in, is_manual
 from .rules.operator_groups import GroupConstraint
 from .rules.upgrades import needs_upgrade
 
-UNKNOWN_PLANS = "What the plans up to"
+UNKNOWN_PLANS, UNKNOWN_PACKAGE = "What the plans up to", "The package, channel and install modes of"
 
 
 def is_catalog_predicted(source: str, ctx: Context) -> bool:
@@ -81,9 +81,7 @@ def _include_shared_approvals(subscription: Object, observed: NamespaceState, ct
 def predict_from_options(unverified: UnverifiedInstall, ctx: Context) -> None:
     """Report what would be created from the task's options alone, since there is no catalog to ask."""
     options = unverified.options
-    ctx.warn_unverified(
-        f"The package, channel and install modes of {options.name} could not be checked. {unverified.cause}"
-    )
+    ctx.warn_unverified(f"{UNKNOWN_PACKAGE} {options.name} could not be checked. {unverified.cause}")
     values = {"approval": subscription_fields.DEFAULT_APPROVAL, **subscription_fields.given_in(options)}
     result = ctx.result(OperatorResult)
     result.csv, result.pending_upgrade, result.approved = None, None, []

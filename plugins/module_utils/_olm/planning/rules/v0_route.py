@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from ...._base.errors import BringupError, Reason
 from ...._base.kinds import CATALOG
-from ...._base.text import listing
+from ...._base.text import is_or_are, listing
 from ...options import OperatorOptions
 from ...rules.file_catalog import PackageGraph
 from ...rules.packages import Bundle, CatalogPackage, Channel, guess_bundle
@@ -74,8 +74,22 @@ def route_of(situation: Situation, graphs: Mapping[str, PackageGraph]) -> Route:
         graph=graph,
         reachable=hops.automatic_path,
     )
+    if refusal := _missing_channel(situation, graphs):
+        return replace(route, action="upgrade" if situation.running else "install", refusal=refusal)
     walk = _Walk(situation, route, offered.channels.get(name) if offered else None, why_none)
     return walk.upgrade(situation.running.bundle) if situation.running else walk.install()
+
+
+def _missing_channel(situation: Situation, graphs: Mapping[str, PackageGraph]) -> BringupError | None:
+    """Where the cluster's catalog can be read, the item's check says this."""
+    wanted, known = situation.options.channel, sorted({name for graph in graphs.values() for name in graph.channels})
+    if situation.live or not (wanted and known) or wanted in known:
+        return None
+    return BringupError(
+        Reason.CHANNEL_NOT_FOUND,
+        f'In `catalog_src`, {situation.options.name} has no channel "{wanted}". '
+        f"Its {is_or_are('channel', known, 40)}. Set `channel` to one of them or leave it out.",
+    )
 
 
 @dataclass(frozen=True)
