@@ -30,6 +30,7 @@ from .rules import dependencies, operator_groups
 from .rules.csv import NOT_COPIED, crds_of, package_of
 from .rules.desired import stack_operators_in
 from .rules.namespace_state import NamespaceState, csvs_in, csvs_named, is_approved, package_in, phase_of
+from .rules.plan_progress import is_carried_out
 from .rules.rollback_record import has_notes
 
 PLAN_SECONDS = 20
@@ -102,6 +103,8 @@ def run(checked: CheckedRemoval, ctx: Context) -> None:
 
 def uninstall(options: OperatorOptions, subscription: Object | None, csvs: Sequence[Object], ctx: Context) -> None:
     """Delete the Subscription first, or OLM may act on it again. The CSVs can be found without it."""
+    if subscription:
+        _await_complete_plans(options.name, namespace_of(subscription), ctx)
     if subscription and has_notes(subscription):
         preview.clean_up(ctx, Ref.of(subscription))
     delete(ctx, [subscription] if subscription else [])
@@ -140,31 +143,42 @@ def _dependants(package: str, observed: NamespaceState) -> list[Object]:
 
 
 def _await_plans_and_dependants(package: str, namespace: str, ctx: Context) -> None:
-    """Let dependants that are leaving go first, and a running plan finish."""
+    """Let dependants that are leaving go first, and a running plan create the rest of its objects."""
 
     def evaluate(snapshot: ClusterSnapshot, _history: StatusHistory) -> list[Status]:
         observed = NamespaceState(snapshot, namespace)
-        subscription = observed.subscription_to(package)
-        if not subscription and not observed.csvs_of(package):
-            return []
-        names = csvs_named(subscription) if subscription else set()
-        running = [
-            p
-            for p in observed.plans
-            if names & set(csvs_in(p)) and is_approved(p) and phase_of(p) not in ("Complete", "Failed")
+        dependants = [
+            waiting(Ref.of(csv), f"{Ref.of(csv)} requires {package} and has to go first.")
+            for csv in _dependants(package, observed)
         ]
-        return [
-            *(
-                ready(Ref.of(plan), f"Letting {Ref.of(plan)} finish, or it would bring the CSV back.", PLAN_SECONDS)
-                for plan in running
-            ),
-            *(
-                waiting(Ref.of(csv), f"{Ref.of(csv)} requires {package} and has to go first.")
-                for csv in _dependants(package, observed)
-            ),
-        ]
+        return [*_running_plans(package, observed, carried_out=False), *dependants]
 
     wait(ctx, evaluate, without_waiting=WithoutWaiting.IGNORE)
+
+
+def _await_complete_plans(package: str, namespace: str, ctx: Context) -> None:
+    """An install may have ended before its plan was marked Complete, and until then OLM can run that again."""
+    wait(
+        ctx,
+        lambda snapshot, _history: _running_plans(package, NamespaceState(snapshot, namespace), carried_out=True),
+        without_waiting=WithoutWaiting.IGNORE,
+    )
+
+
+def _running_plans(package: str, observed: NamespaceState, *, carried_out: bool) -> list[Status]:
+    """`carried_out` chooses between the plans that have created all their objects, and the others."""
+    subscription = observed.subscription_to(package)
+    if not subscription:
+        return []
+    installed = observed.installed(package)
+    return [
+        ready(Ref.of(plan), f"Letting {Ref.of(plan)} finish, or it would bring the CSV back.", PLAN_SECONDS)
+        for plan in observed.plans
+        if csvs_named(subscription) & set(csvs_in(plan))
+        and is_approved(plan)
+        and phase_of(plan) not in ("Complete", "Failed")
+        and (installed is not None and is_carried_out(plan, installed, observed)) == carried_out
+    ]
 
 
 def _remove_recreated_csvs(package: str, namespace: str, ctx: Context) -> None:
