@@ -5,7 +5,9 @@ import pytest
 from plugins.module_utils._base.errors import Reason
 from plugins.module_utils._base.objects import Kind, merged
 from plugins.module_utils._core.rules.status import State, StatusHistory, worst
+from plugins.module_utils._olm.rules.packages import Bundle, Channel
 from plugins.module_utils._olm.v0.rules import install_status, missing_apis
+from plugins.module_utils._olm.v0.rules.approval import no_upgrade_path_message
 from plugins.module_utils._olm.v0.rules.desired import DesiredOperator
 from plugins.module_utils._olm.v0.rules.namespace_state import NamespaceState
 from tests.support.objects import obj, operator_group
@@ -102,6 +104,19 @@ def test_a_plan_names_the_api_that_it_lacks_within_seconds(steps, words, phase):
     assert (status.reason, status.grace_period <= 15) == (Reason.INSTALL_PLAN_FAILED, True)
     assert words in status.message
     assert "deprecated" not in status.message
+
+
+def test_a_plan_that_failed_on_a_slow_server_asks_only_for_a_retry():
+    cause = 'error updating CRD "a.b": Timeout: request did not complete within requested timeout'
+    message = status_of(subscribed(currentCSV="us.v1"), plan("Failed", plan=[crd_step("a.b")], message=cause)).message
+    assert ("`repair: true`" in message, "Fix that cause" in message) == (True, False)
+
+
+def test_an_upgrade_that_olm_passes_over_names_both_possible_causes():
+    head = Bundle("us.v2", "2.0.0")
+    channel = Channel("stable", head, [Bundle("us.v1", "1.0.0"), head], {}, {})
+    message = no_upgrade_path_message(DesiredOperator("us", "ns", "us", channel=channel), CSV)
+    assert "that no catalog offers, or another operator in the namespace requires" in message
 
 
 @pytest.mark.parametrize("steps", [[{**RULE, "optional": True}], [crd_step("rules.monitoring.coreos.com"), RULE]])

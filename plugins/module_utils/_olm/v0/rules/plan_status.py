@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from ...._base.errors import Reason
 from ...._base.objects import Object, Ref, condition, dig
 from ...._base.text import listing, sentence
@@ -14,6 +16,7 @@ from .namespace_state import NamespaceState, csvs_in, phase_of
 from .repairs import repairable
 
 RETRYING = "retrying execution due to error: "
+SERVER_TROUBLE = re.compile("request did not complete within|etcdserver: request timed out")
 KIND_NOT_FOUND = "api-server resource not found"  # OLM goes on to call any such API "deprecated and removed".
 
 
@@ -54,6 +57,8 @@ def _explained(plan: Object, cause: str, observed: NamespaceState) -> str:
         return known
     if KIND_NOT_FOUND in cause:
         return "The cluster lacked the API of one of its objects then, and serves it now."
+    if SERVER_TROUBLE.search(cause):
+        return f"The API server did not answer OLM, which is no fault of the bundle: {sentence(cause)}"
     return f"OLM says: {sentence(cause)} Fix that cause."
 
 
