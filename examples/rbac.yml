@@ -32,6 +32,19 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: bringup-olm-operator-v1
+rules:
+  # To install and upgrade with `service_account`. docs/olm-v1.md says what making that account, and removal, need.
+  - {apiGroups: [olm.operatorframework.io], resources: [clusterextensions], verbs: [get, list, watch, create, patch]}
+  - {apiGroups: [olm.operatorframework.io], resources: [clustercatalogs], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [services/proxy], resourceNames: ["https:catalogd-service:443"], verbs: [get]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [list, watch]}
+  # To check the CRDs of an upgrade, and to keep OLM from deleting one.
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: bringup-olm-catalog
 rules:
   - {apiGroups: [operators.coreos.com], resources: [catalogsources], verbs: [get, list, watch, create, patch, delete]}

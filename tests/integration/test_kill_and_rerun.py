@@ -1,28 +1,11 @@
-"""A run that is killed at any point is finished by the next. `make soak` tries thirty seeded points."""
-
-import random
-import time
+"""A run that is killed at any point is finished by the next. `make soak` tries more points."""
 
 import pytest
 
 from sandbox import catalogs, samples
-from sandbox.audit import Audit, writes
+from tests.support.killing import SEEDS, kill_midway
 from tests.support.objects import crd, obj, secret, version, workload
 from tests.support.storage import create_widgets, stored_versions
-
-SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(1, 11))]
-
-
-def kill_midway(cluster, module, args, seed, most_writes, linger=True):
-    """Kill the module a random moment after a random one of its writes."""
-    rng = random.Random(f"{module} {seed}")
-    wanted, audit = rng.randint(1, most_writes), Audit(cluster.home)
-    process = cluster.spawn(module, **args).process
-    while process.poll() is None and len(writes(cluster.own(audit.requests()))) < wanted:
-        time.sleep(0.005)
-    time.sleep(rng.choice([0, 0, 0.02, 0.5]) * linger)
-    process.kill()
-    assert process.wait() == -9, f"the run ended before its write number {wanted}"
 
 
 @pytest.fixture

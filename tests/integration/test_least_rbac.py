@@ -36,6 +36,18 @@ def test_olm_modules(limited, shop, cluster, tmp_path):
     assert limited("olm_catalog", name=shop.name, state="absent").ok().changed
 
 
+def test_olm_v1_and_the_other_modules_beside_it(limited, v1_shop, cluster, group):
+    shop = v1_shop.offer("1.0.0", "1.1.0", apis=["v1"])
+    shop.account([], [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}])
+    user = cluster.account(f"{shop.name}-user", "default", [], ROLES["bringup-olm-operator-v1"])
+    for pin in ("1.0.0", "1.1.0"):
+        result = shop.on_v1(version=pin, service_account=shop.name, **{**user, "host": shop.proxy.url}).ok()
+        assert (result.version, result.warned) == (pin, "")
+    limited("crd_install", definition=crd(group)).ok()
+    own_objects = [{"apiGroups": [group], "resources": ["widgets"], "verbs": ["list"]}]
+    assert limited("crd_install", own_objects, definition=crd(group), state="absent").ok().changed
+
+
 def test_crd_install(limited, group):
     own_objects = [{"apiGroups": [group], "resources": ["widgets"], "verbs": ["list", "patch"]}]
     assert limited("crd_install", definition=crd(group)).ok().changed

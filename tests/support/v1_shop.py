@@ -36,6 +36,34 @@ class V1Shop(Shop):
         self.cluster.namespace(self.namespace)
         return {**self.cluster.account(self.name, self.namespace, rules, cluster_rules), "host": self.proxy.url}
 
+    def on_v1(self, **args):
+        return self.operator(olm_api="v1", **args)
+
+    @property
+    def crd(self):
+        return f"widgets.{self.package}.example.com"
+
+    def widgets(self):
+        return self.cluster.names(self.crd, self.namespace)
+
+    def data(self):
+        """What must survive: the CRD's UID, and each Widget's UID and spec."""
+        widgets = [(each["metadata"]["uid"], each["spec"]) for each in self.cluster.all(self.crd, self.namespace)]
+        assert widgets
+        return self.cluster.get("crd", self.crd)["metadata"]["uid"], widgets
+
+    def remains(self):
+        """What an install made, other than CRDs and the namespace."""
+        kinds = "deployments,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings,secrets"
+        found = [f"{each['kind']} {each['metadata']['name']}" for each in self.cluster.all(kinds)]
+        return [each for each in found if self.package in each]
+
+    def can(self, verb, resource):
+        """Whether the installer's account may do that, in the operator's namespace."""
+        account = f"system:serviceaccount:{self.namespace}:{self.package}-installer"
+        words = ("auth", "can-i", verb, resource, "-n", self.namespace, "--as", account)
+        return {"yes": True, "no": False}[self.cluster.kubectl(*words, check=False).split()[0]]
+
     def extension(self, name=None):
         return self.cluster.get("clusterextension", name or self.package)
 

@@ -44,10 +44,12 @@ def _crd_claims(ctx: Context, leaving: Collection[Ref]) -> Iterator[Claim]:
 def _extension_claims(ctx: Context, leaving: Collection[Ref]) -> Iterator[Claim]:
     if not ctx.cluster.resource(CLUSTER_EXTENSION):
         return
+    with ctx.snapshot() as snapshot:
+        listed = snapshot.find_if_allowed(CLUSTER_EXTENSION)
     for crd in ctx.cluster.each(Query(CRD, selector=OWNER_KIND), metadata_only=True):
         for owner in (owner for owner in owners_of(crd) if owner["kind"] == CLUSTER_EXTENSION.kind):
             ref = CLUSTER_EXTENSION.ref(owner["name"])
-            if ref not in leaving and ctx.cluster.get(ref, metadata_only=True):
+            if ref not in leaving and (listed is None or ref in map(Ref.of, listed)):
                 yield Claim(Ref.of(crd), f"it is needed by {ref}")
 
 

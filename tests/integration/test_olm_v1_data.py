@@ -1,0 +1,127 @@
+"""OLM v1 deletes CRDs with their objects on removal and on upgrades. We keep it from that."""
+
+import pytest
+
+from tests.support.killing import SEEDS, kill_midway
+from tests.support.objects import obj
+
+EXAMPLE = [{"example": "Widget"}]
+
+
+def schema(*fields):
+    return {"type": "object", "properties": {field: {"type": "integer"} for field in fields}}
+
+
+def test_removal_keeps_the_data_a_later_install_adopts_it_and_purge_deletes_it(v1_shop, cluster):
+    shop = v1_shop.offer("1.0.0", "1.1.0")
+    shop.on_v1(version="1.1.0", resources=EXAMPLE).ok()
+    before = shop.data()
+    with cluster.no_writes():
+        predicted = shop.operator(state="absent", check=True).ok()
+
+    removed = shop.operator(state="absent").ok()
+
+    assert predicted.done == removed.done
+    assert (shop.extension(), shop.remains(), removed.warned) == (None, [], "")
+    assert shop.crd in removed.kept
+    assert shop.data() == before
+    with cluster.no_writes():
+        assert not shop.operator(state="absent").ok().changed
+
+    assert shop.on_v1(version="1.0.0").ok().version == "1.0.0"
+    assert shop.data() == before
+    shop.operator(state="absent").ok()
+    assert shop.operator(version="1.0.0").ok().olm_api == "v0"
+    assert shop.data() == before
+    shop.operator(state="absent").ok()
+
+    shop.on_v1().ok()
+    shop.operator(state="absent", purge=True).ok()
+    assert (cluster.get("crd", shop.crd), cluster.get("namespace", shop.namespace)) == (None, None)
+
+
+def test_a_purge_after_a_removal_finds_what_was_kept(v1_shop, cluster):
+    shop = v1_shop.offer(apis=["v1"])
+    shop.on_v1(resources=EXAMPLE).ok()
+    shop.operator(state="absent").ok()
+    shop.run("olm_operator", name=shop.package, state="absent", purge=True).ok()
+    assert (cluster.get("crd", shop.crd), cluster.get("namespace", shop.namespace)) == (None, None)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_killed_removal_is_finished_by_the_next(v1_shop, cluster, seed):
+    shop = v1_shop.offer(apis=["v1"])
+    shop.on_v1(resources=EXAMPLE).ok()
+    before = shop.data()
+    kill_midway(cluster, "olm_operator", shop.options(state="absent"), seed, 8, linger=False)
+    shop.operator(state="absent").ok()
+    assert (shop.extension(), shop.remains(), shop.data()) == (None, [], before)
+
+
+def test_no_other_module_deletes_an_extension_or_its_crd(v1_shop, cluster, deploy):
+    shop = v1_shop.offer(apis=["v1"])
+    shop.on_v1(resources=EXAMPLE).ok()
+    before = shop.data()
+    extension = obj("olm.operatorframework.io/v1", "ClusterExtension", shop.package)
+    assert shop.crd in deploy(extension, state="absent").ok().kept[shop.package]
+    crd = {**cluster.get("crd", shop.crd), "metadata": {"name": shop.crd}, "status": {}}
+    cluster.run("crd_install", definition=crd, state="absent", purge=True).failed_with("StillNeeded", shop.package)
+    assert (shop.installed(), shop.data()) == ("1.0.0", before)
+
+
+def test_an_upgrade_that_drops_a_field_in_use_needs_allow_data_loss(v1_shop, cluster):
+    fields = {"1.0.0": ["size", "unused"], "1.1.0": ["size"], "1.2.0": ["other"]}
+    shop = v1_shop.offer(*({"version": v, "spec_schema": schema(*f)} for v, f in fields.items()), apis=["v1"])
+    shop.on_v1(version="1.0.0", resources=EXAMPLE).ok()
+    with cluster.no_writes():
+        shop.operator(version="1.2.0").failed_with("DataLoss", "spec.size", "example", "allow_data_loss")
+    assert shop.operator(version="1.1.0").ok().version == "1.1.0"
+    assert shop.operator(version="1.2.0", allow_data_loss=True).ok().version == "1.2.0"
+    assert "install" not in shop.extension()["spec"], "OLM's own check is on again"
+
+
+def test_without_manifests_in_the_catalog_olms_own_check_decides(v1_shop):
+    versions = [{"version": "1.0.0", "spec_schema": schema("size")}, {"version": "1.1.0", "spec_schema": schema("a")}]
+    shop = v1_shop.offer(*versions, apis=["v1"], metadata="olm.csv.metadata")
+    shop.on_v1(version="1.0.0", resources=EXAMPLE).ok()
+    before = shop.data()
+    shop.operator(version="1.1.0").failed_with("DataLoss", "spec.size", "allow_data_loss")
+    assert (shop.installed(), shop.data()) == ("1.0.0", before)
+    assert shop.operator(version="1.1.0", allow_data_loss=True).ok().version == "1.1.0"
+
+
+@pytest.fixture
+def drops_gadgets(v1_shop, cluster):
+    """Installs a version with a Gadget in use, and returns a function that offers one without that CRD."""
+
+    def install(metadata="olm.bundle.object", **options):
+        first = {"version": "1.0.0", "more_kinds": ["Gadget"]}
+        v1_shop.offer(first, apis=["v1"], metadata=metadata)
+        gadget = obj(f"{v1_shop.package}.example.com/v1", "Gadget", "g")
+        v1_shop.on_v1(resources=[{"definition": gadget}], **options).ok()
+        v1_shop.offer(first, "1.1.0", apis=["v1"], metadata=metadata)
+        return f"gadgets.{v1_shop.package}.example.com"
+
+    return install
+
+
+def test_an_upgrade_that_drops_a_crd_in_use_needs_allow_data_loss(v1_shop, cluster, drops_gadgets):
+    crd = drops_gadgets(version="1.0.0")
+    with cluster.no_writes():
+        v1_shop.operator(version="1.1.0").failed_with("DataLoss", crd, "allow_data_loss")
+    assert crd in v1_shop.operator(version="1.1.0", allow_data_loss=True).ok().warned
+    assert cluster.get("crd", crd) is None
+
+
+def test_an_automatic_upgrade_leaves_a_dropped_crd(v1_shop, cluster, drops_gadgets):
+    crd = drops_gadgets()
+    v1_shop.await_installed("1.1.0")
+    v1_shop.operator().ok()
+    v1_shop.operator(state="absent").ok()
+    assert cluster.names(crd, v1_shop.namespace) == ["g"]
+
+
+def test_a_crd_that_the_catalog_only_leaves_unlisted_stays(v1_shop, cluster, drops_gadgets):
+    crd = drops_gadgets("olm.csv.metadata", version="1.0.0")
+    assert crd in v1_shop.operator(version="1.1.0").ok().warned
+    assert cluster.names(crd, v1_shop.namespace) == ["g"]

@@ -1,0 +1,49 @@
+"""Published bundles on OLM v1. test_olm_install.py takes the same through OLM v0."""
+
+from sandbox import catalogs
+from tests.support.catalog_proxy import CatalogProxy
+
+INSTALLED = {
+    "ack-s3-controller": "1.10.0",
+    "dns-operator": "0.6.0",
+    "etcd": "0.9.4-clusterwide",
+    "hyperfoil-bundle": "0.26.0",
+    "limitador-operator": "0.11.0",
+    "skupper-operator": "1.9.6",
+}
+REFUSED = {
+    "authorino-operator": ("UnsupportedOnV1", "webhookDefinitions are not supported"),
+    "group-sync-operator": ("UnsupportedInstallMode", "do not support targeting all namespaces"),
+    "koku-metrics-operator": ("UnsupportedInstallMode", "do not support targeting all namespaces"),
+    "kuadrant-operator": ("UnsupportedOnV1", "has a dependency declared"),
+    "kube-green": ("UnsupportedOnV1", "webhookDefinitions are not supported"),
+}
+
+
+def item(package, **options):
+    channel = {"channel": "clusterwide-alpha"} if package == "etcd" else {}
+    return {"name": package, "olm_operator": {"name": package, "olm_api": "v1", **channel, **options}}
+
+
+def test_each_package_installs_or_is_refused_as_olm_itself_would(corpus, new_cluster, tmp_path):
+    cluster = new_cluster(olm=False, olm_v1=True)
+    assert catalogs.publish(cluster.home, "community", corpus / "bundles") == sorted({**INSTALLED, **REFUSED})
+    items = list(map(item, INSTALLED))
+
+    with CatalogProxy(cluster, tmp_path / "proxy.kubeconfig").running() as proxy:
+        result = cluster.run("operator_stack", items=items, env=proxy.env).ok()
+        assert {row["name"]: row["version"] for row in result.report} == INSTALLED
+        with cluster.no_writes():
+            assert not cluster.run("operator_stack", items=items, env=proxy.env).ok().changed
+            for package, (reason, _words) in REFUSED.items():
+                cluster.run("olm_operator", name=package, env=proxy.env).failed_with(reason, "OLM v0 can")
+
+    # Without the proxy the catalog cannot be read, so these reach OLM.
+    started = {package: cluster.start("olm_operator", name=package) for package in REFUSED}
+    for package, running in started.items():
+        running.result().failed_with(*REFUSED[package])
+
+    crds = cluster.names("crds")
+    cluster.run("operator_stack", items=[item(each, state="absent") for each in (*INSTALLED, *REFUSED)]).ok()
+    assert (cluster.names("clusterextensions"), cluster.names("crds")) == ([], crds)
+    assert cluster.names("deployments", None, "-l", "olm.operatorframework.io/owner-name") == []

@@ -1,0 +1,184 @@
+"""The rules for OLM v1: what it can do, the way to a pin, and the installer's rights."""
+
+import copy
+import itertools
+import random
+
+import pytest
+import yaml
+
+from plugins.module_utils._base.errors import BringupError
+from plugins.module_utils._base.kinds import CLUSTER_CATALOG
+from plugins.module_utils._olm.options import OperatorOptions
+from plugins.module_utils._olm.rules.file_catalog import FileCatalog
+from plugins.module_utils._olm.rules.packages import Bundle
+from plugins.module_utils._olm.v1.rules import extension, rights
+from plugins.module_utils._olm.v1.rules.capabilities import Capabilities, csv_problems, option_problems
+from plugins.module_utils._olm.v1.rules.diagnosis import diagnose
+from plugins.module_utils._olm.v1.rules.hops import path_to
+from plugins.module_utils._olm.v1.rules.rights import Right
+from plugins.module_utils._olm.v1.rules.route import Offered, choose_route
+
+
+@pytest.fixture
+def published_crd(corpus):
+    folder = corpus / "olm" / "operator-controller-v1.11.0" / "standard"
+    return yaml.safe_load((folder / "olm.operatorframework.io_clusterextensions.yaml").read_bytes())
+
+
+def test_a_later_release_needs_no_account_and_has_webhooks(published_crd):
+    assert Capabilities.of(published_crd) == Capabilities(
+        needs_service_account=False, can_watch_one_namespace=False, has_webhooks=True
+    )
+
+
+def test_a_crd_with_config_allows_one_target_namespace(published_crd):
+    crd = copy.deepcopy(published_crd)
+    spec = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
+    spec["properties"]["config"] = {"properties": {"inline": {"type": "object"}}}
+    can_do = Capabilities.of(crd)
+    for targets, problems in ((["a"], 0), (["a", "b"], 1)):
+        options = OperatorOptions(name="p", target_namespaces=frozenset(targets))
+        assert len(list(option_problems(options, can_do))) == problems
+
+
+@pytest.mark.parametrize(
+    ("modes", "watched", "fits"),
+    [
+        (["AllNamespaces"], "", True),
+        (["OwnNamespace"], "", False),
+        (["OwnNamespace"], "home", True),
+        (["OwnNamespace"], "apps", False),
+        (["SingleNamespace"], "apps", True),
+    ],
+)
+def test_the_install_mode_must_fit_the_watched_namespace(modes, watched, fits):
+    description = {"installModes": [{"type": mode, "supported": True} for mode in modes]}
+    assert (list(csv_problems("p.v1", description, [], "home", watched, Capabilities())) == []) is fits
+
+
+def bundle(version):
+    return Bundle(f"p.v{version}", version)
+
+
+def offered(edges):
+    """`edges` maps each version to the rest of its channel entry."""
+    catalog = FileCatalog(["p"])
+    catalog.add({"schema": "olm.package", "name": "p", "defaultChannel": "stable"})
+    entries = [{"name": f"p.v{version}", **entry} for version, entry in edges.items()]
+    catalog.add({"schema": "olm.channel", "package": "p", "name": "stable", "entries": entries})
+    for version in edges:
+        properties = [{"type": "olm.package", "value": {"packageName": "p", "version": version}}]
+        catalog.add({"schema": "olm.bundle", "package": "p", "name": f"p.v{version}", "properties": properties})
+    graph = catalog.package("p")
+    return Offered(graph, graph.as_catalog_package(CLUSTER_CATALOG.ref("c")), ["stable"])
+
+
+GRAPH = {
+    "1.0.0": {},
+    "1.1.0": {"replaces": "p.v1.0.0"},
+    "1.1.1": {},
+    "1.2.0": {"replaces": "p.v1.1.0", "skips": ["p.v1.1.1"]},
+    "1.3.0": {"replaces": "p.v1.2.0"},
+    "2.0.0": {"replaces": "p.v1.3.0", "skipRange": ">=1.2.0 <2.0.0"},
+}
+
+
+def route(installed, spec_version, **options):
+    existing = installed and {"spec": extension.with_version(extension.new_spec("p", "n", "a"), spec_version)}
+    wanted = OperatorOptions(name="p", **options)
+    return choose_route(wanted, existing, installed and bundle(installed), offered(GRAPH))
+
+
+@pytest.mark.parametrize(
+    ("installed", "spec_version", "options", "hops", "version"),
+    [
+        (None, "", {}, ["2.0.0"], ""),
+        (None, "", {"approval": "Manual"}, ["2.0.0"], "2.0.0"),
+        (None, "", {"version": "v1.1.0"}, ["1.1.0"], "1.1.0"),
+        ("1.0.0", "1.0.0", {}, [], "1.0.0"),
+        ("1.0.0", "1.0.0", {"version": "1.3.0"}, ["1.1.0", "1.2.0", "1.3.0"], "1.3.0"),
+        ("1.0.0", "1.0.0", {"state": "latest"}, ["1.1.0", "1.2.0", "2.0.0"], "2.0.0"),
+        ("1.1.1", "1.1.1", {"approval": "Automatic"}, ["1.2.0", "2.0.0"], ""),
+        ("1.1.0", "<1.2.0", {}, [], "<1.2.0"),
+        ("0.9.0", "0.9.0", {"version": "0.9.0"}, [], "0.9.0"),
+        ("1.3.0", "1.3.0", {"version": "1.0.0", "allow_downgrade": True}, ["1.0.0"], "1.0.0"),
+    ],
+)
+def test_routes(installed, spec_version, options, hops, version):
+    chosen = route(installed, spec_version, **options)
+    assert ([hop.version for hop in chosen.hops], chosen.version) == (hops, version)
+    assert chosen.is_downgrade == ("allow_downgrade" in options)
+
+
+@pytest.mark.parametrize(
+    ("installed", "pin", "reason"),
+    [
+        ("1.0.0", "1.1.1", "VersionSkipped"),
+        ("0.9.0", "1.0.0", "NoUpgradePath"),
+        ("1.3.0", "1.0.0", "DowngradeRefused"),
+        ("1.0.0", "1.9.0", "VersionNotFound"),
+    ],
+)
+def test_a_pin_that_cannot_be_reached(installed, pin, reason):
+    with pytest.raises(BringupError) as raised:
+        route(installed, installed, version=pin)
+    assert raised.value.reason.value == reason
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_path_exists_exactly_where_edges_lead_and_uses_only_edges(seed):
+    rng = random.Random(seed)
+    versions = [f"1.{minor}.0" for minor in range(8)]
+    sources = {each: {v for v in versions[:number] if rng.random() < 0.3} for number, each in enumerate(versions)}
+    graph = offered({each: {"skips": [f"p.v{v}" for v in earlier]} for each, earlier in sources.items()}).graph
+    reachable = {versions[0]}
+    for pin in versions[1:]:
+        if sources[pin] & reachable:
+            reachable.add(pin)
+        path = path_to(graph, ["stable"], bundle(versions[0]), bundle(pin))
+        assert (path is not None) == (pin in reachable)
+        steps = [versions[0], *(hop.version for hop in path or [])]
+        assert all(earlier in sources[later] for earlier, later in itertools.pairwise(steps))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_rules_grant_the_rights_and_no_others(seed):
+    rng = random.Random(seed)
+    choices = ([True, False], ["", "apps"], ["pods", "secrets"], ["", "a", "b"], ["get", "patch"])
+    wanted = {Right(*map(rng.choice, choices)) for _ in range(12)}
+    granted = set()
+    for is_local in (True, False):
+        granted |= rights.rights_in(rights.as_rules(wanted, is_local=is_local), is_local=is_local)
+    assert granted <= wanted
+    for right in wanted:
+        assert {right._replace(name=n, is_local=w) for n in (right.name, "") for w in (right.is_local, False)} & granted
+
+
+@pytest.mark.parametrize(
+    ("message", "reason"),
+    [
+        ('catalog "x" is not being served', "BlockedByCatalog"),
+        ("error upgrading from currently installed version: no bundles found for package", "NoUpgradePath"),
+        ('no bundles found for package "p" matching version "9" in channels [c]', "VersionNotFound"),
+        ("installation cannot proceed due to missing ServiceAccount", "NotFound"),
+        ("something that a later release says", "InstallPlanFailed"),
+    ],
+)
+def test_olms_words_give_the_reason(message, reason):
+    conditions = [{"type": "Progressing", "status": "True", "reason": "Retrying", "message": message}]
+    status = diagnose(
+        {
+            "apiVersion": "olm.operatorframework.io/v1",
+            "kind": "ClusterExtension",
+            "metadata": {"name": "p"},
+            "status": {"conditions": conditions},
+        }
+    )
+    assert (status.reason.value, message in status.message) == (reason, True)
+    assert status.grace_period < 30
+
+
+def test_long_package_names_get_short_distinct_names():
+    names = {extension.default_name("a" * 60 + ending) for ending in "xy"}
+    assert [len(name) for name in names] == [53, 53]
