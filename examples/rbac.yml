@@ -28,6 +28,8 @@ rules:
   # the catalog's namespace is enough for those. Where a schema changes, the check also lists that CRD's objects.
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}
   - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+  # To see whether OLM v1 has the operator.
+  - {apiGroups: [olm.operatorframework.io], resources: [clusterextensions], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -41,6 +43,8 @@ rules:
   - {apiGroups: [apps], resources: [deployments], verbs: [list, watch]}
   # To check the CRDs of an upgrade, and to keep OLM from deleting one.
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, patch]}
+  # To see whether OLM v0 has the operator.
+  - {apiGroups: [operators.coreos.com], resources: [subscriptions, clusterserviceversions], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

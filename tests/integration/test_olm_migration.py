@@ -72,6 +72,16 @@ def test_every_obstacle_is_listed_at_once(v1_shop, cluster):
         shop.operator(name=library, **MIGRATE).failed_with("StillNeeded", shop.csv("1.0.0"))
 
 
+def test_a_user_who_cannot_see_v0_takes_nothing_from_it(v1_shop, cluster):
+    shop = v1_shop.offer()
+    shop.operator().ok()
+    groups = ["", "apps", "rbac.authorization.k8s.io", "apiextensions.k8s.io", "olm.operatorframework.io"]
+    user = shop.account([], [{"apiGroups": groups, "resources": ["*"], "verbs": ["*"]}])
+    shop.operator(**MIGRATE, **user).failed_with("Forbidden", "Subscriptions")
+    shop.on_v1(namespace=f"{shop.name}-2", **user).failed_with("Forbidden", shop.crd, "list CSVs")
+    assert shop.extension() is None
+
+
 def test_a_bundle_that_v1_cannot_pull_never_stops_the_operator(v1_shop):
     shop = v1_shop.offer(apis=["v0"])
     shop.operator().ok()

@@ -48,6 +48,17 @@ def test_a_purge_after_a_removal_finds_what_was_kept(v1_shop, cluster):
     assert (cluster.get("crd", shop.crd), cluster.get("namespace", shop.namespace)) == (None, None)
 
 
+def test_a_purge_spares_the_data_of_another_package_that_had_the_extensions_name(v1_shop):
+    other = {"name": f"{v1_shop.name}-other", "subscription_name": v1_shop.package}
+    shop = v1_shop.offer(also=[v1_shop.describe(package=other["name"])], apis=["v1"])
+    shop.on_v1(resources=EXAMPLE).ok()
+    before = shop.data()
+    shop.operator(state="absent").ok()
+    shop.on_v1(allow_data_loss=True, **other).ok()
+    shop.operator(state="absent", purge=True, **other).ok()
+    assert shop.data() == before
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_killed_removal_is_finished_by_the_next(v1_shop, cluster, seed):
     shop = v1_shop.offer(apis=["v1"])
@@ -113,12 +124,17 @@ def test_an_upgrade_that_drops_a_crd_in_use_needs_allow_data_loss(v1_shop, clust
     assert cluster.get("crd", crd) is None
 
 
-def test_an_automatic_upgrade_leaves_a_dropped_crd(v1_shop, cluster, drops_gadgets):
-    crd = drops_gadgets()
-    v1_shop.await_installed("1.1.0")
-    v1_shop.operator().ok()
-    v1_shop.operator(state="absent").ok()
-    assert cluster.names(crd, v1_shop.namespace) == ["g"]
+def test_an_automatic_upgrade_leaves_a_crd_that_an_earlier_one_brought(v1_shop, cluster):
+    versions = ["1.0.0", {"version": "1.1.0", "more_kinds": ["Gadget"]}, "1.2.0"]
+    shop = v1_shop.offer(versions[0], apis=["v1"])
+    shop.account([], [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}])
+    shop.on_v1(service_account=shop.name).ok()
+    shop.offer(*versions[:2], apis=["v1"]).await_installed("1.1.0")
+    shop.operator(resources=[{"definition": obj(f"{shop.package}.example.com/v1", "Gadget", "g")}]).ok()
+    shop.offer(*versions, apis=["v1"]).await_installed("1.2.0")
+    shop.operator().ok()
+    shop.operator(state="absent").ok()
+    assert cluster.names(f"gadgets.{shop.package}.example.com", shop.namespace) == ["g"]
 
 
 def test_a_crd_that_the_catalog_only_leaves_unlisted_stays(v1_shop, cluster, drops_gadgets):

@@ -62,6 +62,13 @@ def test_a_corrected_task_goes_on_from_a_failed_one(v1_shop):
     assert shop.on_v1(version="1.0.0").ok().version == "1.0.0"
 
 
+def test_a_change_that_failed_fails_again(v1_shop):
+    shop = v1_shop.offer(apis=["v1"])
+    shop.on_v1().ok()
+    for _ in range(2):
+        shop.operator(direct=True, channel="stabel").failed_with("NoUpgradePath", "stabel")
+
+
 def test_installed_is_not_ready_while_the_pods_cannot_pull(v1_shop):
     shop = v1_shop.offer(image="example.com/missing", apis=["v1"])
     shop.on_v1(failure_grace=3).failed_with("ImagePullFailed", "example.com/missing")

@@ -6,13 +6,16 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .._base.errors import BringupError, Reason, invalid
-from .._base.kinds import CATALOG, CLUSTER_CATALOG, CLUSTER_EXTENSION, SUBSCRIPTION
+from .._base.kinds import CATALOG, CLUSTER_CATALOG, CLUSTER_EXTENSION, CSV, SUBSCRIPTION
 from .._base.objects import Object, Ref, is_deleting
+from .._base.ownership import created_by_us
 from .._core.context import Context
 from .migration.record import Record, find_record
 from .options import V0, V1, CatalogOptions, OperatorInfoOptions, OperatorOptions
 from .v0 import catalog as v0_catalog
 from .v0.lookup import find_subscription
+from .v0.rules.csv import NOT_COPIED
+from .v0.rules.csv import package_of as package_of_csv
 from .v1 import catalog as v1_catalog
 from .v1.lookup import extensions, find_extension
 from .v1.remove import has_leftovers
@@ -42,6 +45,8 @@ def operator_api(options: OperatorOptions, ctx: Context) -> Choice:
             )
         return Choice(V1)
     api = options.olm_api or (V1 if _was_removed_from_v1(options, ctx) else default_api(ctx))
+    if api == V0 and _extensions_if_allowed(ctx) is None:
+        ctx.outcome.add_unverified(f"This user may not list ClusterExtensions, so {options.name} could be on OLM v1.")
     if api == V0 and options.service_account and options.state != "absent":
         raise invalid(f"`service_account` is for OLM v1, and {options.name} would go to OLM v0. Set `olm_api: v1`.")
     return Choice(api)
@@ -50,10 +55,12 @@ def operator_api(options: OperatorOptions, ctx: Context) -> Choice:
 def catalog_api(options: CatalogOptions, ctx: Context) -> str:
     if options.olm_api:
         return options.olm_api
-    if any(getattr(options, option) for option in v1_catalog.V0_OPTIONS):
+    if options.namespace or any(getattr(options, option) for option in v1_catalog.V0_OPTIONS):
         return default_api(ctx)
     with ctx.snapshot() as snapshot:
-        has_v1 = snapshot.find_if_allowed(CLUSTER_CATALOG, name=options.name)
+        found = snapshot.find_if_allowed(CLUSTER_CATALOG, name=options.name) or []
+        # A rerun of a task that removed a CatalogSource must not go on to someone else's ClusterCatalog.
+        has_v1 = any(options.state != "absent" or created_by_us(each) for each in found)
         if has_v1 and not snapshot.find(CATALOG, v0_catalog.catalog_ref(options, ctx).namespace, name=options.name):
             return V1
     return default_api(ctx)
@@ -122,6 +129,7 @@ def _asked_for_v1(options: OperatorOptions, extension: Object | None, ctx: Conte
     if subscription is None and options.state != "absent":  # A ClusterExtension would fight one in any namespace.
         subscription = _subscription(replace(options, namespace=""), ctx)
     if subscription is None:
+        _check_all_subscriptions_were_seen(options, ctx)
         return Choice(V1)
     if not options.migrate:
         raise BringupError(
@@ -132,12 +140,28 @@ def _asked_for_v1(options: OperatorOptions, extension: Object | None, ctx: Conte
     return Choice(V0) if options.state == "absent" else Choice(V1, migrates_from=subscription)
 
 
+def _check_all_subscriptions_were_seen(options: OperatorOptions, ctx: Context) -> None:
+    with ctx.snapshot() as snapshot:
+        if snapshot.find_if_allowed(SUBSCRIPTION) is not None:
+            return
+    message = f"This user may not list Subscriptions in all namespaces, so {options.name} could be on OLM v0."
+    if options.migrate:
+        raise BringupError(Reason.FORBIDDEN, f"{message} A migration needs that right.")
+    ctx.warn_unverified(message)
+
+
+def _has_csv(options: OperatorOptions, ctx: Context) -> bool:
+    with ctx.snapshot() as snapshot:
+        csvs = snapshot.find_if_allowed(CSV, options.namespace, NOT_COPIED) or []
+    return options.name in map(package_of_csv, csvs)
+
+
 def _was_removed_from_v1(options: OperatorOptions, ctx: Context) -> bool:
     """Whether a removal has only what an earlier one left on OLM v1 to deal with."""
     if options.state != "absent" or not ctx.cluster.resource(CLUSTER_EXTENSION):
         return False
     try:
-        return has_leftovers(options, ctx) and not _subscription(options, ctx)
+        return has_leftovers(options, ctx) and not (_subscription(options, ctx) or _has_csv(options, ctx))
     except BringupError as error:
         if error.reason is not Reason.FORBIDDEN:
             raise

@@ -85,7 +85,8 @@ GRAPH = {
 
 
 def route(installed, spec_version, **options):
-    existing = installed and {"spec": extension.with_version(extension.new_spec("p", "n", "a"), spec_version)}
+    spec = extension.with_channels(extension.new_spec("p", "n", "a"), ["stable"])
+    existing = installed and {"spec": extension.with_version(spec, spec_version)}
     wanted = OperatorOptions(name="p", **options)
     return choose_route(wanted, existing, installed and bundle(installed), offered(GRAPH))
 
@@ -102,6 +103,7 @@ def route(installed, spec_version, **options):
         ("1.1.1", "1.1.1", {"approval": "Automatic"}, ["1.2.0", "2.0.0"], ""),
         ("1.1.0", "<1.2.0", {}, [], "<1.2.0"),
         ("0.9.0", "0.9.0", {"version": "0.9.0"}, [], "0.9.0"),
+        ("0.9.0", "0.9.0", {"channel": "stable", "approval": "Manual"}, [], "0.9.0"),
         ("1.3.0", "1.3.0", {"version": "1.0.0", "allow_downgrade": True}, ["1.0.0"], "1.0.0"),
     ],
 )

@@ -20,6 +20,7 @@ from ..v1.catalogd import UnreadableCatalogError
 from ..v1.lookup import capabilities, look_up
 from ..v1.packages import list_catalogs, named
 from ..v1.preflight import CheckedExtension, UnverifiedExtension, check_lookup
+from ..v1.remove import check_rights_to_remove
 from ..v1.rules.route import choose_route
 from .record import Record, check_record
 from .rules import steps
@@ -85,6 +86,7 @@ def _check_on_v1(options: OperatorOptions, record: Record, csv: Object, watched:
     with problems.catch():
         checked = check_pinned_install(options, record, ctx)
         will_watch = checked.watched
+        check_rights_to_remove(checked.ref.name, record.namespace, ctx)  # The way back begins with that.
         choose_route(final, {"spec": checked.spec}, record.bundle, checked.lookup.offered)
     for problem in obstacles_in_csv(csv, will_watch, can_do):
         problems.add(problem)

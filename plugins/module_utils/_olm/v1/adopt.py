@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 
 from ..._base.errors import BringupError, Problems, Reason
 from ..._base.kinds import CRD, CSV
-from ..._base.objects import Object, Ref, dig, is_deleting, name_of, owners_of
+from ..._base.objects import Object, Ref, dig, is_deleting, labels_of, name_of, owners_of
 from ..._core.context import Context
 from ..._core.edit import edit
 from .rules import adoption
@@ -53,8 +53,12 @@ def _owner(ctx: Context, obj: Object, leaving: Collection[Ref]) -> str:
         return ""
     if CRD.matches(obj):  # OLM v0 sets no owner on a CRD.
         with ctx.snapshot() as snapshot:
-            for csv in snapshot.find_if_allowed(CSV, selector="!olm.copiedFrom") or []:
-                owned = [crd["name"] for crd in dig(csv, "spec", "customresourcedefinitions", "owned", default=[])]
-                if name_of(obj) in owned and Ref.of(csv) not in leaving:
-                    return str(Ref.of(csv))
+            csvs = snapshot.find_if_allowed(CSV, selector="!olm.copiedFrom")
+        if csvs is None and adoption.LEFT_BY_V0 in labels_of(obj):
+            message = f"OLM v0 installed {Ref.of(obj)}, and one of its operators may still need it."
+            raise BringupError(Reason.FORBIDDEN, f"{message} Let this user list CSVs in all namespaces.")
+        for csv in csvs or []:
+            owned = [crd["name"] for crd in dig(csv, "spec", "customresourcedefinitions", "owned", default=[])]
+            if name_of(obj) in owned and Ref.of(csv) not in leaving:
+                return str(Ref.of(csv))
     return adoption.other_owner(obj)

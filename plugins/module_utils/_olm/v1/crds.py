@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ..._base.errors import BringupError, Problems, Reason
 from ..._base.kinds import CRD
-from ..._base.objects import Object, Ref, name_of
+from ..._base.objects import Object, Ref, name_of, owners_of
 from ..._base.text import counted, listing
 from ..._core.context import Context
 from ..._core.deleting.custom_resources import objects_of
@@ -25,12 +25,14 @@ from .rules.adoption import kept_through_upgrades
 
 def live_crds(ctx: Context, extension: Ref) -> list[Object]:
     try:
-        return owned_crds(ctx, extension.name)
+        labelled = owned_crds(ctx, extension.name)
     except BringupError as error:
         if error.reason is not Reason.FORBIDDEN:
             raise
         message = f"An upgrade of {extension} could delete a CRD with its objects, and that cannot be ruled out."
         raise BringupError(error.reason, f"{message} {error.message}") from None
+    # The label alone could be from an earlier ClusterExtension of that name.
+    return [crd for crd in labelled if any(owner["name"] == extension.name for owner in owners_of(crd))]
 
 
 def check_crds(ctx: Context, bundle: CatalogBundle, present: Sequence[Object], *, allow_data_loss: bool) -> None:

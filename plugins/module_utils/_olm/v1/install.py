@@ -10,6 +10,7 @@ from ..._base.changes import Change
 from ..._base.errors import BringupError, Reason
 from ..._base.kinds import CLUSTER_EXTENSION, DEPLOYMENT, NAMESPACE
 from ..._base.objects import Object, Ref, annotations_of, dig, merge_patch, merged, nested
+from ..._base.ownership import created_by_us
 from ..._base.snapshot import ClusterSnapshot, Query
 from ..._core.applying.apply import apply
 from ..._core.applying.namespaces import ensure_namespace
@@ -48,7 +49,7 @@ def run(checked: CheckedExtension | UnverifiedExtension, ctx: Context) -> None:
     _ensure_namespace(checked, ctx)
     if not checked.is_changing:
         _restore_installer(checked, ctx)
-        await_extension(checked, route.target, ctx, is_changing=False)
+        await_extension(checked, route.target, ctx, is_changing=fields.is_unfinished(checked.lookup.existing))
     elif route.is_pinned and route.hops:
         for hop in route.hops:
             _advance(checked, [hop], fields.with_version(checked.spec, hop.version), ctx)
@@ -109,6 +110,7 @@ def _advance(checked: CheckedExtension, hops: Sequence[Bundle], spec: Object, ct
     except BringupError as error:
         if error.reason not in (Reason.INTERRUPTED, Reason.UNREACHABLE, Reason.UNAUTHORIZED):
             edit(ctx, checked.ref, lambda live: {**live, "spec": fields.lasting_spec(live)})
+            protect_crds(ctx, checked.ref)
         raise
 
 
@@ -184,16 +186,20 @@ def _finish(checked: CheckedExtension, extension: Object, ctx: Context) -> None:
         spec = fields.with_version(spec, installed.version)
     approval = fields.approval_of({"spec": spec})
     purpose = f"{installed.csv} ({approval})"
-    if checked.installer and not checked.installer.is_cut_to(purpose, ctx):
+    # OLM's automatic upgrades can bring new CRDs at any time. What someone else made, we change only when asked to.
+    if fields.is_unfinished(extension) or (approval == "Automatic" and created_by_us(extension)):
         protect_crds(ctx, checked.ref)
-        objects = owned_objects(ctx, checked.ref.name, [checked.lookup.namespace, checked.watched])
+    if checked.installer and not checked.installer.is_cut_to(purpose, ctx):
+        namespaces = [checked.lookup.namespace, checked.watched]
+        objects = owned_objects(ctx, checked.ref.name, namespaces, checked.installer.kinds(ctx))
         checked.installer.cut_to(objects, purpose, ctx, is_automatic=approval == "Automatic")
     if fields.is_unfinished(extension):
-        protect_crds(ctx, checked.ref)
         if bundle := checked.in_catalog(installed):
             delete_dropped_crds(ctx, checked.ref, bundle, allow_data_loss=options.allow_data_loss)
         metadata = {"annotations": {fields.UNFINISHED: None}}
         edit(ctx, checked.ref, lambda live: {**merged(live, {"metadata": metadata}), "spec": spec})
+        if spec != extension["spec"]:
+            await_extension(checked, checked.route.target, ctx, is_changing=False)
 
 
 def _report(checked: CheckedExtension, extension: Object, ctx: Context) -> None:

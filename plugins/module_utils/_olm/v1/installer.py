@@ -11,7 +11,7 @@ from ..._core.applying.apply import apply, plan
 from ..._core.context import Context
 from .rules.bundle_objects import ANY_NAME
 from .rules.extension import installer_name
-from .rules.rights import Right, amounts_to_cluster_admin, as_rules, rights_for, rights_in
+from .rules.rights import Right, amounts_to_cluster_admin, as_rules, creatable_kinds, rights_for, rights_in
 
 RIGHTS_FOR = "bringup.operators/rights-for"  # On the ClusterRole: the installed bundle that its rules were cut to.
 
@@ -45,6 +45,10 @@ class Installer:
     def widen(self, rights: Collection[Right], ctx: Context) -> None:
         """Add to its rights. An upgrade needs those for the old objects too."""
         self._write({*self._rights(ctx), *rights}, "", ctx)
+
+    def kinds(self, ctx: Context) -> list[Kind]:
+        """Those that it can have made objects of."""
+        return creatable_kinds(self._rights(ctx))
 
     def is_whole(self, ctx: Context) -> bool:
         return all(ctx.cluster.get(ref, metadata_only=True) for ref in self.refs)

@@ -13,13 +13,15 @@ from .rules.bundle_objects import KINDS
 from .rules.extension import owned_by
 
 
-def owned_objects(ctx: Context, extension: str, namespaces: Collection[str]) -> list[Object]:
+def owned_objects(
+    ctx: Context, extension: str, namespaces: Collection[str], kinds: Collection[Kind] = KINDS
+) -> list[Object]:
     """`namespaces` are the operator's, and any that it watches."""
     served = {Kind(version, "").group for version in ("v1", *ctx.cluster.discovery.versions(ctx.deadline))}
     queries = [
         Query(kind, namespace, owned_by(extension))
         for kind, (_resource, has_namespace) in KINDS.items()
-        if kind.group in served
+        if kind in kinds and kind.group in served
         for namespace in (sorted(set(namespaces) - {""}) if has_namespace else [""])
     ]
     return [obj for objects in ctx.each(lambda query: list(ctx.cluster.each(query)), queries) for obj in objects]

@@ -62,6 +62,13 @@ def check(options: OperatorOptions, ctx: Context) -> CheckedExtensionRemoval:
     return CheckedExtensionRemoval(options, extension, fields.namespace_in(extension))
 
 
+def check_rights_to_remove(name: str, namespace: str, ctx: Context) -> None:
+    """For a ClusterExtension that does not exist yet."""
+    ctx.cluster.require_permission("delete", CLUSTER_EXTENSION, "", name=name)
+    owned_objects(ctx, name, [namespace])
+    release_secrets(ctx, name)
+
+
 def run(checked: CheckedExtensionRemoval, ctx: Context) -> None:
     options, extension, namespace = checked.options, checked.extension, checked.namespace
     result = ctx.result(OperatorResult)
@@ -70,7 +77,8 @@ def run(checked: CheckedExtensionRemoval, ctx: Context) -> None:
     take_back_appends(ctx, options, namespace or options.namespace)
     if not namespace:
         return
-    crds = owned_crds(ctx, name_of(extension)) if extension else kept_crds(options.name, ctx)
+    found = [*kept_crds(options.name, ctx), *(owned_crds(ctx, name_of(extension)) if extension else [])]
+    crds = list({name_of(crd): crd for crd in found}.values())
     request = Request(purge=True, leaving=[Ref.of(extension)] if extension else [])
     if options.purge:
         _purge_resources(crds, request, ctx)
@@ -194,9 +202,9 @@ def _without_owner(obj: Object, extension: Object) -> Object:
 
 
 def _released(crd: Object, extension: Object) -> Object:
-    return dict(
-        merged(_without_owner(crd, extension), {"metadata": {"annotations": {PACKAGE: fields.package_of(extension)}}})
-    )
+    """It loses the extension's name, which another package may take."""
+    metadata = {"labels": {fields.OWNER_NAME: None}, "annotations": {PACKAGE: fields.package_of(extension)}}
+    return dict(merged(_without_owner(crd, extension), {"metadata": metadata}))
 
 
 def _purge_resources(crds: Sequence[Object], request: Request, ctx: Context) -> None:

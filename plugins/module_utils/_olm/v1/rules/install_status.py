@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...._base.errors import Reason
 from ...._base.kinds import DEPLOYMENT
 from ...._base.objects import Object, Ref, condition, is_deleting, name_of
 from ...._base.snapshot import ClusterSnapshot
 from ...._core.rules import workloads
-from ...._core.rules.status import Action, Status, StatusHistory, failed, ready, waiting
+from ...._core.rules.status import Action, Status, StatusHistory, failed, overdue, ready, waiting
 from ...rules.controllers import V1_CONTROLLERS, controller_down
-from ...rules.grace_periods import MAY_HEAL_SECONDS
 from ...rules.packages import Bundle
 from .bundle_objects import KINDS
 from .diagnosis import ABOUT_THE_CATALOG, diagnose
@@ -24,6 +23,7 @@ GRANT = "grant"  # Give our installer's account what OLM's message says that it 
 ADOPT = "adopt"  # Hand an existing object over to the ClusterExtension.
 RETRY_SECONDS = 2
 STEADY_SECONDS = 3
+BUSY_SECONDS = 100  # How long OLM may take to come round to an extension while it installs others.
 IN_THE_WAY = re.compile(r"(\w+) '([^']+)' already exists in namespace '([^']*)' and cannot be managed")
 LOADING_CATALOG = re.compile(r"cache for catalog .* not found")
 
@@ -56,8 +56,8 @@ def evaluate(desired: DesiredExtension, snapshot: ClusterSnapshot, history: Stat
             f"{ref} is at {installed.version if installed else 'no version'}, and OLM has not gone on to {wanted}."
         )
         advice = "Check its `spec.source` and the log of operator-controller."
-        retry = waiting(f"retry of {ref}", message, Action(RETRY, ref), RETRY_SECONDS)
-        return [retry, failed(ref, Reason.NO_UPGRADE_PATH, f"{message} {advice}", MAY_HEAL_SECONDS * 4)]
+        retry = waiting(ref, message, Action(RETRY, ref), RETRY_SECONDS)
+        return [retry, overdue(ref, message, Reason.NO_UPGRADE_PATH, f"{message} {advice}", BUSY_SECONDS)]
     # OLM follows the edges one by one, and reports success after each.
     may_go_on = desired.target is None and desired.is_changing
     summary = f"{ref} has installed version {installed.version if installed else ''}."
@@ -103,4 +103,8 @@ def _stalled(desired: DesiredExtension, extension: Object, history: StatusHistor
     if in_the_way and not history.taken[Action(ADOPT, in_the_way)]:
         return [waiting(ref, f"{ref} has to take over {in_the_way}.", Action(ADOPT, in_the_way))]
     failure = diagnose(extension)
-    return [failure, waiting(f"retry of {ref}", failure.message, Action(RETRY, ref), RETRY_SECONDS)]
+    if history.taken[grant]:
+        # Nothing in the status shows whether OLM has tried again since, and it takes its extensions one at a time.
+        meanwhile = f"{ref} is waiting for OLM to try again."
+        failure = replace(failure, grace_period=BUSY_SECONDS, meanwhile=meanwhile)
+    return [failure, waiting(ref, failure.meanwhile or failure.message, Action(RETRY, ref), RETRY_SECONDS)]

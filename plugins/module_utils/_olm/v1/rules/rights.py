@@ -116,5 +116,10 @@ def _wider(right: Right) -> Iterator[Right]:
         yield right._replace(is_local=False)
 
 
+def creatable_kinds(rights: Collection[Right]) -> list[Kind]:
+    creatable = {(right.group, right.resource) for right in rights if right.verb in ("create", "*")}
+    return [kind for kind, (plural, _) in KINDS.items() if creatable & set(product((kind.group, "*"), (plural, "*")))]
+
+
 def amounts_to_cluster_admin(rights: Collection[Right]) -> bool:
     return EVERYTHING in rights or Right(False, ROLE.group, "clusterroles", "cluster-admin", "bind") in rights

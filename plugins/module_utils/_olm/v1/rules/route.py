@@ -63,7 +63,7 @@ def choose_route(
             "read the catalog, or set `version` in place of `state: latest`.",
         )
     if installed:
-        return _to_pin(options, installed, _staying(options, installed, offered), offered)
+        return _to_pin(options, installed, _staying(options, existing, installed, offered), offered)
     if pin := fields.pin_of(existing):
         found = offered and offered.package.channels[offered.channels[0]].find(pin)
         if found or not offered:
@@ -71,9 +71,10 @@ def choose_route(
     return _to_pin(options, None, offered.head, offered) if offered else Route()
 
 
-def _staying(options: OperatorOptions, installed: Bundle, offered: Offered | None) -> Bundle:
+def _staying(options: OperatorOptions, existing: Object | None, installed: Bundle, offered: Offered | None) -> Bundle:
     """A Manual operator stays as it is, unless the task moves it to a channel that lacks its version."""
-    if not (options.channel and offered) or installed in offered.graph.bundles_in(options.channel):
+    is_moving = options.channel and options.channel not in (fields.channels_of(existing) or [options.channel])
+    if not (is_moving and offered) or installed in offered.graph.bundles_in(options.channel):
         return installed
     return next(reversed(offered.graph.successors(installed, offered.channels)), offered.head)
 
