@@ -36,6 +36,7 @@ def test_an_operator_moves_at_its_version_with_its_data(v1_shop, cluster, metada
     assert (moved.olm_api, moved.version, moved.approval, shop.installed()) == ("v1", "1.0.0", "Manual", "1.0.0")
     assert (shop.data(), left_of_v0(shop)) == (before, [])
     assert shop.get("deployment")["status"]["availableReplicas"] == 1
+    assert not shop.can("delete", f"customresourcedefinitions/{shop.crd}")
     with cluster.no_writes():
         assert not shop.operator(**MIGRATE).ok().changed
         assert shop.operator().ok().olm_api == "v1"
@@ -49,7 +50,7 @@ def test_an_automatic_operator_stays_automatic_and_its_neighbour_stays_on_v0(v1_
     shop = v1_shop.offer(also=[v1_shop.describe(package=other)])
     shop.stack({}, {"name": other}).ok()
     result = shop.stack(MIGRATE, {"name": other}).ok()
-    assert (result.item(shop.package).approval, result.item(other).changed) == ("Automatic", False)
+    assert (result.item(shop.package).approval, result.row(other).status) == ("Automatic", "ok")
     assert "version" not in shop.extension()["spec"]["source"]["catalog"]
     assert left_of_v0(shop) == [shop.namespace, other, shop.csv("1.0.0", other)]
     assert shop.running() == {shop.csv("1.0.0", other): "Succeeded"}

@@ -76,7 +76,8 @@ def test_no_other_module_deletes_an_extension_or_its_crd(v1_shop, cluster, deplo
     extension = obj("olm.operatorframework.io/v1", "ClusterExtension", shop.package)
     assert shop.crd in deploy(extension, state="absent").ok().kept[shop.package]
     crd = {**cluster.get("crd", shop.crd), "metadata": {"name": shop.crd}, "status": {}}
-    cluster.run("crd_install", definition=crd, state="absent", purge=True).failed_with("StillNeeded", shop.package)
+    kept = cluster.run("crd_install", definition=crd, state="absent", purge=True).ok().kept
+    assert f"needed by ClusterExtension {shop.package}" in kept[shop.crd]
     assert (shop.installed(), shop.data()) == ("1.0.0", before)
 
 

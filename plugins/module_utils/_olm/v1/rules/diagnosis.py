@@ -51,7 +51,7 @@ CAUSES = (
     Cause("no bundles found", Reason.PACKAGE_NOT_FOUND, "Correct `name` or `source`, or add the catalog that has it."),
     Cause("missing ServiceAccount", Reason.NOT_FOUND, "Create the namespace and the account that it names."),
     Cause(
-        "is forbidden: [Uu]ser|requires the following permissions",
+        "is forbidden: [Uu]ser|cannot set an ownerRef|requires the following permissions",
         Reason.FORBIDDEN,
         "Grant that to the account, or install without `service_account` to have one made.",
         BLOCKED_SECONDS,

@@ -13,6 +13,8 @@ from ...._base.objects import Kind, Object, name_of, namespace_of
 from .bundle_objects import ANY_NAME, KINDS, kind_of
 
 FORBIDDEN = re.compile(r'cannot \w+ resource "([^"]+)" in API group "([^"]*)"(?: in the namespace "([^"]+)")?')
+# Kubernetes lets an account become the owner of an existing CRD only if it may delete it.
+CANNOT_OWN = re.compile(r'customresourcedefinitions\S* "([^"]+)" is forbidden: cannot set an ownerRef')
 NOT_HELD = "attempting to grant RBAC permissions not currently held"
 RULE = re.compile(r'\{((?:\w+:\[(?:"[^"]*" ?)*\](?:, )?)+)\}')
 RULE_FIELDS = {
@@ -66,10 +68,10 @@ def _to_manage(kind: Kind, name: str, *, is_local: bool) -> set[Right]:
 
 
 def rights_lacking(message: str, namespace: str) -> set[Right]:
-    """What OLM's message says that the account lacks. For a bundle whose manifests the catalog does not have."""
+    """What OLM's message says that the account lacks, which the catalog does not always tell."""
+    rights = {Right(False, CRD.group, KINDS[CRD][0], name, "delete") for name in CANNOT_OWN.findall(message)}
     if NOT_HELD in message:
-        return rights_in(map(_parsed_rule, RULE.findall(message.partition(NOT_HELD)[2])), is_local=False)
-    rights: set[Right] = set()
+        return rights | rights_in(map(_parsed_rule, RULE.findall(message.partition(NOT_HELD)[2])), is_local=False)
     for resource, group, place in FORBIDDEN.findall(message):
         for kind, (plural, has_namespace) in KINDS.items():
             if (kind.group, plural) == (group, resource):
