@@ -12,7 +12,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # Without cached bytecode, each of the tests' many processes would compile the code anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup olm-v1 demo demo-down test check lint unit integration soak sweep bench docs build
+.PHONY: setup olm-v1 demo demo-down test check lint unit integration soak matrix sweep bench docs build
 
 ## Install the Python tools into .venv, and the sandbox's programs into the user's cache. Helm and kustomize are linked into .venv.
 setup: .venv/.complete
@@ -83,6 +83,10 @@ soak: olm-v1
 sweep: setup
 	@test -n '$(CHECKOUT)' || { echo 'Usage: make sweep CHECKOUT=FOLDER [SEED=1] [COUNT=100]'; exit 1; }
 	$(BIN)/python -m sandbox.sweep '$(CHECKOUT)' --seed $(SEED) --count $(COUNT) --results tests/output/sweep-$(SEED).jsonl
+
+## The core of the integration tests, on the oldest and the newest Python, Ansible and Kubernetes.
+matrix: setup
+	$(BIN)/python -m scripts.matrix -n 2
 
 ## Measure whole playbook runs beside the peers. Needs CORPUS.
 bench: setup

@@ -10,7 +10,7 @@ import yaml
 
 from plugins.module_utils._base.errors import BringupError
 
-from . import catalogs, cluster, control_plane, samples
+from . import catalogs, cluster, control_plane, samples, tools
 from .errors import SandboxError
 from .home import Home
 from .recordings import recorder
@@ -29,6 +29,7 @@ def parser() -> argparse.ArgumentParser:
     up.add_argument("--no-olm", action="store_true", help="leave OLM v0 out")
     up.add_argument("--olm-v1", action="store_true", help="add OLM v1, which is built the first time")
     up.add_argument("--pod-delay", type=float, default=0, metavar="SECONDS", help="how long each pod takes to start")
+    up.add_argument("--kubernetes", default=tools.KUBERNETES_VERSION, metavar="VERSION", help="one from conda-forge")
     catalog = command(
         "catalog", "Serve BUNDLES/<package>/<version>/ as CatalogSource olm/NAME and ClusterCatalog NAME."
     )
@@ -53,7 +54,7 @@ def publish(home: Home, name: str, root: Path) -> str:
 def run(args: argparse.Namespace) -> str:
     home = Home(args.dir.resolve())
     if args.command == "up":
-        cluster.up(home, olm=not args.no_olm, olm_v1=args.olm_v1, pod_delay=args.pod_delay)
+        cluster.up(home, olm=not args.no_olm, olm_v1=args.olm_v1, pod_delay=args.pod_delay, kubernetes=args.kubernetes)
         return f"The sandbox is ready: export KUBECONFIG={home.kubeconfig}"
     if args.command == "catalog":
         return publish(home, args.name, args.bundles)

@@ -15,14 +15,21 @@ FOLDERS = ("bin", "catalogs", "etcd", "logs", "olm-v1", "pki", "registry", "run"
 FILES = ("audit.log",)
 
 
-def up(home: Home, *, olm: bool = True, olm_v1: bool = False, pod_delay: float = 0) -> None:
+def up(
+    home: Home,
+    *,
+    olm: bool = True,
+    olm_v1: bool = False,
+    pod_delay: float = 0,
+    kubernetes: str = tools.KUBERNETES_VERSION,
+) -> None:
     if home.running():
         raise SandboxError(f"A sandbox already runs in {home.path}. Stop it with `sandbox down --dir {home.path}`.")
     _clear(home)
     if olm_v1:
         tools.olm_v1()
     try:
-        control_plane.start(home)
+        control_plane.start(home, kubernetes)
         home.start("node", [sys.executable, "-m", "sandbox.node", home.path, pod_delay])
         if olm:
             lifecycle_manager.start(home)

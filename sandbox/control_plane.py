@@ -13,7 +13,7 @@ import yaml
 from . import pki
 from .api import Api
 from .home import Home, free_ports
-from .tools import program
+from .tools import kubernetes_server, program
 
 ADMIN = "admin"
 # The API server dials webhooks and APIServices at their Service addresses, so those must be on loopback.
@@ -28,7 +28,8 @@ AUDIT_POLICY = {
 }
 
 
-def start(home: Home) -> None:
+def start(home: Home, version: str) -> None:
+    server = kubernetes_server(version)
     client_port, peer_port, api_port = free_ports(3)
     etcd, peer = f"http://127.0.0.1:{client_port}", f"http://127.0.0.1:{peer_port}"
     _write_credentials(home, f"https://127.0.0.1:{api_port}", etcd)
@@ -40,7 +41,7 @@ def start(home: Home) -> None:
 
     _start(
         home,
-        "etcd",
+        program("etcd"),
         data_dir=home.path / "etcd",
         listen_client_urls=etcd,
         advertise_client_urls=etcd,
@@ -51,7 +52,7 @@ def start(home: Home) -> None:
     )
     _start(
         home,
-        "kube-apiserver",
+        server / "kube-apiserver",
         etcd_servers=etcd,
         bind_address="127.0.0.1",
         advertise_address="127.0.0.1",
@@ -75,7 +76,7 @@ def start(home: Home) -> None:
     _await_api(home)
     _start(
         home,
-        "kube-controller-manager",
+        server / "kube-controller-manager",
         kubeconfig=home.system_kubeconfig,
         secure_port=0,
         leader_elect="false",
@@ -105,8 +106,8 @@ def _await_api(home: Home) -> None:
     home.await_ready("kube-apiserver", lambda: api.ok("/readyz"))
 
 
-def _start(home: Home, name: str, **flags: object) -> None:
-    home.start(name, [program(name), *as_flags(flags)])
+def _start(home: Home, path: Path, **flags: object) -> None:
+    home.start(path.name, [path, *as_flags(flags)])
 
 
 def as_flags(values: dict[str, object]) -> list[str]:

@@ -16,7 +16,8 @@ from pathlib import Path
 
 from .errors import SandboxError
 
-KUBERNETES = ("etcd=3.4.16", "kubernetes-server=1.34.3", "kubernetes-client=1.34.3")
+KUBERNETES_VERSION = "1.34.3"
+KUBERNETES = ("etcd=3.4.16", f"kubernetes-server={KUBERNETES_VERSION}", f"kubernetes-client={KUBERNETES_VERSION}")
 HELM_4_AND_KUSTOMIZE = ("kubernetes-helm=4.2.0", "kustomize=5.8.1")
 HELM_3 = ("kubernetes-helm=3.14.4",)  # The oldest release that helm_release supports.
 REGISTRY = ("crane=0.21.6",)  # Its `registry serve` is the OCI registry of the tests.
@@ -51,6 +52,13 @@ def program(name: str) -> Path:
         if (folder / ".complete").exists() and (folder / "bin" / name).exists():
             return folder / "bin" / name
     raise SandboxError(f"{name} is not installed yet. Run `make setup`.")
+
+
+def kubernetes_server(version: str) -> Path:
+    """The folder with that version's kube-apiserver and kube-controller-manager. Another than ours is installed now."""
+    if version == KUBERNETES_VERSION:
+        return program("kube-apiserver").parent
+    return conda_install([f"kubernetes-server={version}"])
 
 
 def install() -> None:

@@ -40,6 +40,7 @@ def container(cluster, name):
 
 
 @pytest.mark.parametrize("installer", INSTALLERS)
+@pytest.mark.matrix
 def test_an_adopted_deployment_is_upgraded_as_if_we_had_installed_it(deploy, cluster, name, installer):
     old = workload(
         "app",
@@ -237,6 +238,7 @@ def test_a_job_that_removes_itself_runs_once_for_each_manifest(deploy, cluster, 
             assert not deploy(setup(image), prune=True).ok().changed
 
 
+@pytest.mark.matrix
 def test_a_change_to_an_immutable_field_replaces_the_object_where_nothing_is_lost(deploy, cluster, name):
     def binding(role):
         reference = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role}

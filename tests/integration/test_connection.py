@@ -59,6 +59,7 @@ def plugin(folder, status, good_calls=99, life=3600):
     }
 
 
+@pytest.mark.matrix
 def test_every_kind_of_credential_connects(cluster, tmp_path):
     certificate, key = pki.issue(cluster.home.pki, "someone", "system:masters")
     inline = {
@@ -140,6 +141,7 @@ def test_each_wrong_connection_says_which_part_is_wrong(cluster, tmp_path):
             look(**connection).failed_with(reason, words)
 
 
+@pytest.mark.matrix
 def test_proxies_and_tls_server_name(cluster):
     # Only the proxy knows the way to this name, and it leads to the sandbox.
     hidden = {"server": "https://api.invalid:6443", "tls_server_name": "kubernetes"}
@@ -278,6 +280,7 @@ def test_the_servers_warnings_are_the_tasks(deploy, cluster, name):
     assert f"Deployment {name}/app" in warned
 
 
+@pytest.mark.matrix
 def test_connection_files_may_be_in_files_and_in_vault(cluster, name, tmp_path):
     project, scratch = tmp_path / "project", tmp_path / "scratch"
     files = project / "files"

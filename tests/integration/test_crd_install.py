@@ -106,6 +106,7 @@ def test_name_conflicts_name_both_crds_before_any_write(cluster, group):
     assert cluster.get("crd", f"gadgets.{group}")["status"]["acceptedNames"]["shortNames"] == ["wd"]
 
 
+@pytest.mark.matrix
 def test_one_bad_crd_keeps_the_whole_set_from_being_written(cluster, group):
     unknown, untyped = (
         crd(group, "Gadget", colour="red"),
@@ -187,6 +188,7 @@ def test_an_injected_ca_survives_a_placeholder(cluster, name, group, placeholder
     assert ca_bundle(cluster) in str(cluster.get("validatingwebhookconfiguration", name)["webhooks"])
 
 
+@pytest.mark.matrix
 def test_compact_definitions_and_their_webhooks(cluster, group, tmp_path):
     with admission_webhook(cluster, lambda policy: policy["spec"]["replicas"] < 5) as webhook:
         entry = {

@@ -76,6 +76,7 @@ def widgets(group, **schemas):
     return crd(group, versions=[version(**schemas)])
 
 
+@pytest.mark.matrix
 def test_a_removed_field_in_use_stops_the_whole_set(cluster, group, tmp_path):
     cluster.apply(widgets(group, spec=fields(size=NUMBER, colour=TEXT)))
     create_widgets(cluster, group, 520, lambda n: {"size": n, **({"colour": "red"} if n >= 513 else {})})
@@ -112,6 +113,7 @@ def test_changes_that_hurt_no_object_only_warn(cluster, group):
         assert words in warned
 
 
+@pytest.mark.matrix
 def test_dropping_a_stored_version_takes_a_migration_that_concurrent_writers_survive(cluster, group, tmp_path):
     cluster.apply(crd(group, versions=[version("v1"), version("v2", storage=False)]))
     create_widgets(cluster, group, 120, lambda n: {"size": n})

@@ -13,6 +13,7 @@ from tests.support.runner import task, write_yaml
 RBAC = "rbac.authorization.k8s.io/v1"
 
 
+@pytest.mark.matrix
 def test_a_whole_operator_is_applied_in_order_from_templates(cluster, name, group, tmp_path):
     objects = [
         webhooks(name, group, {"url": "https://127.0.0.1:1/"}),
@@ -58,6 +59,7 @@ def test_a_crd_and_its_resource_gain_a_field_together_and_cannot_lose_one(deploy
     deploy(*release(a=1)).failed_with("DataLoss", "spec.b")
 
 
+@pytest.mark.matrix
 def test_mistakes_in_a_set_are_reported_together_before_any_write(deploy, cluster):
     old_api = {**workload("old"), "apiVersion": "apps/v1beta1"}
     mistakes = [workload("typo", imagePulPolicy="Always"), old_api, config_map("lost", "no-such-namespace")]
@@ -74,6 +76,7 @@ def test_mistakes_in_a_set_are_reported_together_before_any_write(deploy, cluste
     assert "The cluster has it as apps/v1" in result.msg
 
 
+@pytest.mark.matrix
 def test_a_config_change_rolls_exactly_its_users(deploy):
     users = [
         workload("volume", pod={"volumes": [{"name": "v", "secret": {"secretName": "key"}}]}),

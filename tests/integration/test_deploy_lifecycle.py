@@ -1,5 +1,7 @@
 """operator_deploy: restarting, pruning and removing."""
 
+import pytest
+
 from tests.support.objects import claim, config_map, crd, obj, secret, webhooks, workload
 from tests.support.runner import task
 
@@ -29,6 +31,7 @@ def test_restart_rolls_the_named_or_all_and_reports_failures_together(deploy, cl
     ]
 
 
+@pytest.mark.matrix
 def test_prune_deletes_only_what_we_created_and_data_only_with_purge(deploy, cluster, name, group):
     cluster.namespace(name)
     cluster.apply(config_map("adopted", name, a="b"))

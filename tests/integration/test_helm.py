@@ -27,6 +27,7 @@ def fields_of(cluster, name):
     return sorted(schema["properties"]["spec"]["properties"])
 
 
+@pytest.mark.matrix
 def test_a_rerun_is_free_and_drift_is_put_back_from_the_stored_manifest(either, cluster, name):
     either.write(WEB)
     calls = either.spy()
@@ -92,6 +93,7 @@ def test_a_release_of_helm_alone_is_adopted_and_keeps_its_data_when_removed(eith
     assert either.get("configmap", f"bringup-release-{name}") is None
 
 
+@pytest.mark.matrix
 def test_crds_are_upgraded_but_only_past_the_upgrade_check(either, cluster, name, group):
     def write(*fields, templated=("item",)):
         folders = {"crds/a.yaml": crd(group, "Cart", *fields), "charts/db/crds/b.yaml": crd(group, "Table", *fields)}

@@ -65,6 +65,7 @@ def test_a_stack_writes_nothing_if_a_later_chart_has_no_helm(release, cluster, n
         cluster.run("operator_stack", items=items).failed_with("MissingProgram", "chart: ")
 
 
+@pytest.mark.matrix
 def test_a_bad_image_is_named_and_rolled_back_without_losing_a_claim(either):
     either.write({"templates/web.yaml": DEPLOYMENT})
     either.run().ok()

@@ -91,6 +91,7 @@ def test_an_overlay_is_rendered_where_the_module_runs(cluster, deploy, name, ove
     assert not deploy(src=overlay / "kustomization.yaml", remote_src=True).ok().changed
 
 
+@pytest.mark.matrix
 def test_the_controller_renders_for_tasks_and_stacks_and_decrypts_vault_files(cluster, name, group, overlay, tmp_path):
     write_yaml(tmp_path / "files" / "crds" / "widgets.yaml", crd(group))
     kustomization(tmp_path / "files" / "crds", resources=["widgets.yaml"], commonAnnotations={"team": "db"})

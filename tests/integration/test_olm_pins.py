@@ -1,10 +1,13 @@
 """olm_operator: pins, upgrades and channels."""
 
+import pytest
+
 from tests.support.cluster import eventually
 from tests.support.objects import operator_group, subscription
 from tests.support.runner import task
 
 
+@pytest.mark.matrix
 def test_pin_holds_and_raising_it_walks_hop_by_hop(shop, cluster, tmp_path):
     shop.offer("1.0.0", "1.1.0", "1.2.0-202601271911", "1.3.0")
     first = cluster.play(tmp_path, [task("olm_operator", **shop.options(version="v1.0.0"))]).ok().results[0]

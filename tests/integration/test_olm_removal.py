@@ -1,5 +1,7 @@
 """olm_operator with `state: absent`."""
 
+import pytest
+
 from tests.support.cluster import eventually, stays
 from tests.support.objects import config_map, operator_group, subscription
 from tests.support.runner import task
@@ -9,6 +11,7 @@ def kept(result):
     return {(entry["kind"], entry["name"]) for entry in result.leftovers}
 
 
+@pytest.mark.matrix
 def test_absent_keeps_the_data_and_a_later_purge_still_finds_it(shop, cluster, tmp_path):
     shop.offer()
     widgets = f"widgets.{shop.package}.example.com"

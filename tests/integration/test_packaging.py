@@ -13,16 +13,14 @@ import pytest
 
 from sandbox import tools
 from sandbox.home import free_ports, listening
+from scripts.matrix import MATRIX
 from tests.support import runner
+from tests.support.charts import HELM_4, write_chart
 from tests.support.objects import config_map, crd, secret, workload
 from tests.support.runner import BIN, ROOT, call, task, write_yaml
 
 pytestmark = pytest.mark.xdist_group("packaging")
 
-STACKS = {
-    "oldest": ("python=3.9", ("ansible-core==2.15.13", "kubernetes==29.0.0", "urllib3==1.26.20")),
-    "newest": ("python=3.13", ("ansible-core==2.22.0", "kubernetes==37.0.3")),
-}
 MITOGEN = "mitogen==0.3.54"
 # What ansible-test would install for validate-modules, beside the ansible-core that has it.
 VALIDATOR = ("ansible-core==2.19.15", "antsibull-docs-parser==1.0.0", "voluptuous==0.15.2")
@@ -56,15 +54,17 @@ def installed(tarball):
 
 
 def smoke(shop, collections, folder, programs=BIN, flags=(), **env):
-    """cluster_up with a file, a template, a pin and a report; then once more, to no effect."""
+    """cluster_up with a file, a template, a pin, a chart and a report; then once more, to no effect."""
     cluster, name = shop.cluster, shop.name
     shop.offer()
     write_yaml(folder / "crds" / "widget.yml", crd(f"{name}.example.com"))
     write_yaml(folder / "app.yml.j2", workload("app", "example.com/app:{{ tag }}"), secret("s", a="b"))
+    write_chart(folder / "chart")
     variables = {
         "tag": "1.10",
         "bringup_crds": ["crds"],
         "bringup_operators": [shop.options(version="1.0.0")],
+        "bringup_charts": [{"name": "chart", "namespace": f"{name}-chart", "chart": "chart", "binary_path": HELM_4}],
         "bringup_items": [
             {"name": "app", "operator_deploy": {"name": "app", "namespace": name + "-app", "src": "app.yml.j2"}}
         ],
@@ -79,6 +79,7 @@ def smoke(shop, collections, folder, programs=BIN, flags=(), **env):
     assert "DEPRECATION" not in first.output
     assert shop.running() == {shop.csv("1.0.0"): "Succeeded"}
     assert "example.com/app:1.10" in str(cluster.get("deployment", "app", name + "-app"))
+    assert cluster.names("secrets", f"{name}-chart", "-l", "owner=helm,status=deployed") != []
     assert shop.package in (folder / "report.html").read_text()
     return first
 
@@ -93,10 +94,9 @@ def test_the_tarball_holds_only_the_collection(tarball):
     assert [name for name in names if "__pycache__" in name or "ansible_collections" in name] == []
 
 
-@pytest.mark.parametrize("stack", STACKS)
+@pytest.mark.parametrize("stack", MATRIX)
 def test_the_tarball_runs_on_the_supported_versions(installed, shop, tmp_path, stack):
-    python, packages = STACKS[stack]
-    programs = tools.pip_install(packages, str(tools.conda_install([python]) / "python3"))
+    programs = MATRIX[stack].install()
     credential = {
         "apiVersion": "client.authentication.k8s.io/v1",
         "kind": "ExecCredential",
@@ -145,10 +145,9 @@ def deploy_with_files(cluster, name, folder):
     return task("operator_deploy", name=name, namespace=name, src="app.yml", kubeconfig="kubeconfig"), flag
 
 
-@pytest.mark.parametrize("stack", STACKS)
+@pytest.mark.parametrize("stack", MATRIX)
 def test_async_works_on_the_supported_versions(cluster, name, tmp_path, stack):
-    python, packages = STACKS[stack]
-    programs = tools.pip_install(packages, str(tools.conda_install([python]) / "python3"))
+    programs = MATRIX[stack].install()
     deploy, flag = deploy_with_files(cluster, name, tmp_path)
     playbook = runner.write_playbook(tmp_path, [{**deploy, "async": 300, "poll": 1}])
     env = {"ANSIBLE_ASYNC_DIR": tmp_path / "jobs"}

@@ -12,6 +12,7 @@ from tests.support.plans import RED_WIDGET, SECRETS, has, planned
 from tests.support.runner import task
 
 
+@pytest.mark.matrix
 def test_a_plan_has_each_hop_with_its_crds_and_permissions(shop, cluster, tmp_path):
     shop.offer(
         {"version": "1.0.0", "spec_schema": fields(size=NUMBER, colour=TEXT)},

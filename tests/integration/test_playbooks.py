@@ -18,6 +18,7 @@ HOSTILE = "<script>alert(1)</script> {{ 7 * 191 }}"
 
 
 @pytest.mark.long
+@pytest.mark.matrix
 def test_up_status_and_down_from_one_variables_file(shop, cluster, name, group, tmp_path):
     samples.generate([shop.describe("1.0.0", "1.1.0")], tmp_path / "bundles")
     write_yaml(tmp_path / "crds" / "widget.yml", crd(group))
@@ -75,6 +76,7 @@ def test_up_status_and_down_from_one_variables_file(shop, cluster, name, group, 
         assert not run("cluster_down").changed
 
 
+@pytest.mark.matrix
 def test_a_failure_is_reported_with_the_clusters_text_as_text(cluster, name, group, tmp_path):
     widget = obj(
         f"{group}/v1",

@@ -3,6 +3,7 @@
 import json
 import threading
 
+import pytest
 import yaml
 
 from tests.support.objects import TEXT, config_map, crd, fields, obj, version
@@ -14,6 +15,7 @@ def deploying(name, **args):
     return {**task("operator_deploy", name=name, namespace=name, **args), "ignore_errors": True}
 
 
+@pytest.mark.matrix
 def test_every_form_of_input_arrives(cluster, name, tmp_path):
     def text(label):
         return yaml.safe_dump(config_map(label, word="größe"), allow_unicode=True)
