@@ -80,7 +80,7 @@ def start(home: Home, version: str) -> None:
         kubeconfig=home.system_kubeconfig,
         secure_port=0,
         leader_elect="false",
-        controllers="*,-node-lifecycle-controller,-pod-garbage-collector-controller",
+        controllers="*,-nodelifecycle,-podgc",  # Their older names, which every version knows.
         service_account_private_key_file=signing_key,
         root_ca_file=home.pki / "ca.crt",
         flex_volume_plugin_dir=home.path / "volume-plugins",

@@ -39,13 +39,20 @@ def start(home: Home) -> None:
 
 
 def _install_crds(api: Api) -> None:
-    crds = json.loads(subprocess.run([program("olmkit"), "crds"], capture_output=True, check=True).stdout)
+    text = subprocess.run([program("olmkit"), "crds"], capture_output=True, check=True).stdout
+    is_old = int(api.get("/version")["minor"]) < 29
+    crds = json.loads(text, object_hook=_without_cel_rules if is_old else None)
     for crd in crds:
         api.apply(CRDS, _object(crd["apiVersion"], crd["kind"], crd["metadata"]["name"], spec=crd["spec"]))
     for crd in crds:
         spec = crd["spec"]
         collection = f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}"
         until(crd["metadata"]["name"], functools.partial(api.ok, collection))
+
+
+def _without_cel_rules(schema: Object) -> Object:
+    """An old API server overestimates the cost of a rule on a CSV's `release`, and refuses the CRD."""
+    return {key: value for key, value in schema.items() if key != "x-kubernetes-validations"}
 
 
 def _start_package_server(home: Home, api: Api) -> None:
