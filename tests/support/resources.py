@@ -1,10 +1,11 @@
 """kubectl's get and apply as plain requests. Tests make thousands, and each start of kubectl takes 0.1 s of CPU."""
 
+import contextlib
 import urllib.error
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode
 
-DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json"
 METADATA_ONLY = "application/json;g=meta.k8s.io;v=v1;as=PartialObjectMetadataList"
 SELECTORS = {"-l": "labelSelector", "--field-selector": "fieldSelector"}
 
@@ -92,7 +93,10 @@ class Resources:
     def _discover(self):
         """Groups and versions come in the server's order of preference."""
         for root in ("/api", "/apis"):
-            for group in self._api.send("GET", root, accept=DISCOVERY)["items"]:
+            listed = self._api.send("GET", root, accept=DISCOVERY)
+            if "items" not in listed:
+                yield from self._discover_one_by_one(root, listed)
+            for group in listed.get("items", []):
                 for version in group["versions"]:
                     for each in version.get("resources", []):
                         kind = each.get("responseKind", {}).get("kind", "")
@@ -104,6 +108,17 @@ class Resources:
                             (kind.lower(), each["singularResource"], *each.get("shortNames", [])),
                             each["scope"] == "Namespaced",
                         )
+
+    def _discover_one_by_one(self, root, listed):
+        """Before Kubernetes 1.30, each version of each group takes a request."""
+        in_groups = [each["groupVersion"] for group in listed.get("groups", []) for each in group["versions"]]
+        for api_version in listed.get("versions", in_groups):
+            group, _, version = api_version.rpartition("/")
+            with contextlib.suppress(urllib.error.HTTPError):  # A CRD has just gone, or an APIService is down.
+                for each in self._api.get(f"{root}/{api_version}")["resources"]:
+                    if "/" not in each["name"]:
+                        aliases = (each["kind"].lower(), each["singularName"], *each.get("shortNames", []))
+                        yield Resource(group, version, each["kind"], each["name"], aliases, each["namespaced"])
 
     def _send(self, *request):
         try:
