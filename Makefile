@@ -88,9 +88,9 @@ sweep: setup
 matrix: setup
 	$(BIN)/python -m scripts.matrix -n 2
 
-## Measure whole playbook runs beside the peers. Needs CORPUS.
-bench: setup
-	$(BIN)/python -m benchmarks
+## Measure whole playbook runs beside the peers. Needs CORPUS. SCENARIOS names some of them.
+bench: olm-v1
+	$(BIN)/python -m benchmarks $(SCENARIOS)
 
 ## Regenerate the modules' documentation, the action plugins, docs/reference and the snapshot of the public interface.
 docs: .venv/.complete

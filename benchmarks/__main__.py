@@ -7,6 +7,7 @@ import os
 import sys
 import tempfile
 import time
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,35 +15,34 @@ from . import catalog, charts, crds, manifests, operators
 from .figures import Target
 from .rig import Rig, Sample
 
-SCENARIOS = {
-    scenario.__name__: scenario
-    for scenario in (
-        operators.one,
-        operators.twenty,
-        charts.charts,
-        crds.install,
-        manifests.secrets,
-        operators.hosts,
-        catalog.catalog,
-        operators.six,
-        manifests.pairs,
-        crds.tenfold,
-        operators.graph,
-        crds.upgrade_check,
-    )
-}
+USUAL = (
+    operators.one,
+    operators.twenty,
+    charts.charts,
+    crds.install,
+    operators.six,
+    operators.hosts,
+    manifests.secrets,
+    manifests.pairs,
+    crds.tenfold,
+    catalog.catalog,
+)
+SCENARIOS = {scenario.__name__: scenario for scenario in (*USUAL, operators.graph, crds.upgrade_check)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks", description=__doc__)
     parser.add_argument(
-        "scenarios", nargs="*", metavar="NAME[:ROUNDS]", help=f"any of {', '.join(SCENARIOS)}; all if left out"
+        "scenarios",
+        nargs="*",
+        metavar="NAME[:ROUNDS]",
+        help=f"any of {', '.join(SCENARIOS)}; all but the last two if left out",
     )
     parser.add_argument("--rounds", type=_positive, default=3, help="for a scenario that names none (3)")
     parser.add_argument("--scale", type=float, default=1, help="a share of the sizes, such as 0.1, to try a scenario")
     args = parser.parse_args()
     chosen = []
-    for word in args.scenarios or SCENARIOS:
+    for word in args.scenarios or [scenario.__name__ for scenario in USUAL]:
         name, _colon, rounds = word.partition(":")
         if name not in SCENARIOS:
             parser.error(f"there is no scenario {name}; there are {', '.join(SCENARIOS)}")
@@ -57,13 +57,20 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         rig = Rig(Path(folder), Path(os.environ["CORPUS"]).resolve(), args.rounds, args.scale)
         targets: list[Target] = []
+        failed = []
         try:
             for name, rig.rounds in chosen:
                 started = time.monotonic()
-                targets += SCENARIOS[name](rig)
+                try:
+                    targets += SCENARIOS[name](rig)
+                except Exception:  # The other scenarios' figures are still worth having.
+                    traceback.print_exc()
+                    failed.append(name)
                 print(f"The scenario {name} took {time.monotonic() - started:.0f} s.", file=sys.stderr, flush=True)
         finally:
-            _print_tables(rig, targets)  # Half an hour's figures are worth having even if the last scenario fails.
+            _print_tables(rig, targets)
+    if failed:
+        sys.exit(f"These scenarios failed: {', '.join(failed)}.")
 
 
 def _positive(text: str) -> int:

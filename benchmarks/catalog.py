@@ -44,8 +44,8 @@ def catalog(rig: Rig) -> Iterator[Target]:
         catalogs.publish_cluster_catalog(home, "large", rig.folder / "catalog", more=_other_packages(megabytes))
         with CatalogProxy(Cluster(home.path), rig.folder / "proxy.kubeconfig").running() as proxy:
             command = rig.ours("olm_operator", name=PACKAGE, olm_api="v1", source="large", kubeconfig=proxy.kubeconfig)
-            for _round in range(rig.rounds):
+            for _round in range(rig.slow_rounds):
                 rig.measure(work, OURS, home, [*command, "--check"])
-            if len(proxy.reads) != rig.rounds:
-                raise SystemExit(f"{rig.rounds} runs read the catalog {len(proxy.reads)} times.")
+            if len(proxy.reads) != rig.slow_rounds:
+                raise RuntimeError(f"{rig.slow_rounds} runs read the catalog {len(proxy.reads)} times.")
     yield at_most(work, "MiB", rig.figure(work, of="mebibytes"), 200)

@@ -28,16 +28,16 @@ def deployment(number: int) -> Object:
 
 
 def secrets(rig: Rig) -> Iterator[Target]:
-    yield from _growth(rig, "Secrets", [secret], rig.rounds)
+    yield from _growth(rig, "Secrets", [secret])
 
 
 def pairs(rig: Rig) -> Iterator[Target]:
-    yield from _growth(rig, "pairs of Secret and Deployment", [secret, deployment], rig.slow_rounds)
+    yield from _growth(rig, "pairs of Secret and Deployment", [secret, deployment])
 
 
-def _growth(rig: Rig, what: str, makers: list[Callable[[int], Object]], rounds: int) -> Iterator[Target]:
+def _growth(rig: Rig, what: str, makers: list[Callable[[int], Object]]) -> Iterator[Target]:
     small, large = rig.scaled(SMALL), 10 * rig.scaled(SMALL)
-    for _round in range(rounds):
+    for _round in range(rig.slow_rounds):
         with rig.sandbox(olm=False) as home:
             for count in (small, large):
                 file = rig.write([make(number) for number in range(count) for make in makers])

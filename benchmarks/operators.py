@@ -85,15 +85,16 @@ def one(rig: Rig) -> Iterator[Target]:
     contenders = {OURS: _ours, "kubernetes.core": _kubernetes_core, "kubectl": _kubectl}
     installed = {}
     with _offering(rig, rig.rounds * len(contenders)) as (home, packages):
-        for _round in range(rig.rounds):
+        for number in range(rig.rounds):
             for name, make in contenders.items():
-                installed[name] = make(rig, [packages.pop()])
-                rig.measure(ONE, name, home, *installed[name])
-                time.sleep(QUIET_SECONDS)
+                if name != "kubectl" or number < rig.slow_rounds:
+                    installed[name] = make(rig, [packages.pop()])
+                    rig.measure(ONE, name, home, *installed[name])
+                    time.sleep(QUIET_SECONDS)
         for _round in range(rig.quick_rounds):
             rig.measure(ONE_AGAIN, OURS, home, *installed[OURS])
             rig.ping(ONE_AGAIN, home)
-        for _round in range(rig.rounds):
+        for _round in range(rig.slow_rounds):
             for name in ("kubernetes.core", "kubectl"):
                 rig.measure(ONE_AGAIN, name, home, *installed[name])
     yield at_least(ONE, "kubernetes.core / ours", rig.figure(ONE, "kubernetes.core") / rig.figure(ONE), 1.2)
@@ -131,7 +132,7 @@ def hosts(rig: Rig) -> Iterator[Target]:
         playbook = [BIN / "ansible-playbook", "-e", f"@{variables}"]
         rig.run(home, [*playbook, "bringup.operators.cluster_up"])
         time.sleep(QUIET_SECONDS)
-        for _round in range(rig.rounds):
+        for _round in range(rig.slow_rounds):
             for count, work in works.items():
                 group = {"hosts": {f"cluster-{n}": {"ansible_connection": "local"} for n in range(count)}}
                 inventory = rig.write({"clusters": group})

@@ -51,7 +51,7 @@ class Rig:
 
     @property
     def slow_rounds(self) -> int:
-        """For runs of half a minute or more."""
+        """For long runs, and for those that no target depends on."""
         return math.ceil(self.rounds / 3)
 
     def scaled(self, count: int) -> int:
@@ -103,6 +103,7 @@ class Rig:
             "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
             "KUBECONFIG": str(home.kubeconfig),
             "KUBECACHEDIR": str(home.path / "kubectl-cache"),
+            "ANSIBLE_HOME": str(self.folder / "ansible"),
             "ANSIBLE_COLLECTIONS_PATH": str(REPOSITORY / "playbooks" / "collections"),
             "HELMFILE_UPGRADE_NOTICE_DISABLED": "true",
         }
@@ -112,7 +113,7 @@ class Rig:
             words, env=env, cwd=self.folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
         )
         if done.returncode:
-            raise SystemExit(f"{command} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
+            raise RuntimeError(f"{command} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
         peak, processor_seconds = map(float, done.stdout.split()[-2:])
         return peak / (2**20 if sys.platform == "darwin" else 2**10), processor_seconds
 
