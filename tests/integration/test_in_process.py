@@ -180,7 +180,9 @@ def test_an_interrupt_ends_the_loop_and_the_programs_that_it_started(cluster, tm
     playbook = runner.write_playbook(tmp_path, [look], vars={"bringup_in_process": in_process})
     quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     command = [runner.ANSIBLE_BIN / "ansible-playbook", playbook]
-    with psutil.Popen(command, env=runner.environment(), start_new_session=True, **quiet) as running:
+    # A shell starts a background job with SIGINT ignored, and its children inherit that.
+    as_in_a_terminal = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with psutil.Popen(command, env=runner.environment(), **as_in_a_terminal, **quiet) as running:
         try:
             eventually(lambda: started.exists() and started.read_text())
             family = running.children(recursive=True)
