@@ -47,6 +47,8 @@ def passes(versions: Versions, pytest_flags: Sequence[str]) -> bool:
         try:
             command = [sys.executable, "-m", "pytest", "tests/integration", "-m", "matrix", *pytest_flags]
             env = {**os.environ, "SANDBOX": folder, "TEST_ANSIBLE_BIN": str(programs)}
+            # google-auth complains of Python 3.9, and the tests allow a module no output besides its result.
+            env["PYTHONWARNINGS"] = "ignore:You are using a Python version:FutureWarning"
             return subprocess.run(command, cwd=REPOSITORY, env=env, check=False).returncode == 0
         finally:
             cluster.down(home)
