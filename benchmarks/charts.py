@@ -6,6 +6,8 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+import yaml
+
 from sandbox import tools
 
 from .figures import Target, at_least, at_most
@@ -40,7 +42,9 @@ def charts(rig: Rig) -> Iterator[Target]:
     own = [{"name": f.name, "namespace": f"ours-{f.name}", "chart": f, "values": {"tier": "prod"}} for f in folders]
     theirs = [{**release, "namespace": f"peers-{release['name']}"} for release in own]
     ours = rig.ours("operator_stack", items=[{"name": release["name"], "helm_release": release} for release in own])
-    releases = rig.write({"releases": [{**each, "values": [each["values"]]} for each in theirs]}, ".yaml")
+    releases = rig.folder / "helmfile.yaml"
+    listed = [{**each, "chart": str(each["chart"]), "values": [each["values"]]} for each in theirs]
+    releases.write_text(yaml.safe_dump({"releases": listed}))
     helmfile = [tools.conda_install(HELMFILE) / "helmfile", "--helm-binary", BIN / "helm", "-f", releases, "sync"]
     options = {
         "name": "{{ item.name }}",

@@ -67,8 +67,8 @@ class Rig:
             finally:
                 cluster.down(home)
 
-    def write(self, content: object, suffix: str = ".json") -> Path:
-        with tempfile.NamedTemporaryFile("w", dir=self.folder, suffix=suffix, delete=False) as file:
+    def write(self, content: object) -> Path:
+        with tempfile.NamedTemporaryFile("w", dir=self.folder, suffix=".json", delete=False) as file:
             json.dump(content, file, default=str)
         return Path(file.name)
 
