@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import importlib.util
 import io
 import json
 import logging
@@ -16,7 +17,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ansible.module_utils.common.parameters import remove_values
+from ansible.module_utils.common import parameters
 from ansible.module_utils.common.warnings import get_warning_messages
 
 from ..module_utils._ansible.arguments import module_spec
@@ -25,6 +26,9 @@ from ..module_utils._ansible.module import INTERRUPTS, Module
 from ..module_utils._ansible.validation import ArgumentSpec
 from ..module_utils._base.objects import Object
 from ..module_utils._core.tasks import Task
+
+# A newer ansible-core masks `no_log` values in all that it shows. An older one has each module remove them.
+ANSIBLE_MASKS_SECRETS = importlib.util.find_spec("ansible.module_utils.secrets") is not None
 
 
 def run_in_process(task: Task[Any], args: Object, environment: Mapping[str, str], folder: str) -> Object:
@@ -72,8 +76,10 @@ class _InProcessModule(Module):
         # Before 2.19, the check of arguments adds its warnings to a list of the whole process.
         warnings = [*get_warning_messages()[self._earlier_warnings :], *self._warnings, *result.pop("warnings", [])]
         result = {**result, **({"warnings": warnings} if warnings else {}), "invocation": {"module_args": {}}}
-        flags = {key: value for key, value in result.items() if value is None or isinstance(value, bool)}
-        raise _Ended(_through_json({**remove_values(result, self.no_log_values), **flags}))
+        if not ANSIBLE_MASKS_SECRETS:
+            flags = {key: value for key, value in result.items() if value is None or isinstance(value, bool)}
+            result = {**parameters.remove_values(result, self.no_log_values), **flags}
+        raise _Ended(_through_json(result))
 
 
 def _through_json(value: Object) -> Any:
