@@ -11,6 +11,18 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import NameOID
 
+SIGNS_CERTIFICATES = x509.KeyUsage(
+    digital_signature=True,
+    content_commitment=False,
+    key_encipherment=False,
+    data_encipherment=False,
+    key_agreement=False,
+    key_cert_sign=True,
+    crl_sign=False,
+    encipher_only=False,
+    decipher_only=False,
+)
+
 
 def create_authority(folder: Path) -> None:
     """Write ca.crt and ca.key."""
@@ -18,6 +30,9 @@ def create_authority(folder: Path) -> None:
     key = _new_key(folder / "ca.key")
     name = _name("sandbox-ca")
     builder = _certificate(name, name, key).add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+    # From 3.13 on, Python wants an authority to state its key's usage, and a certificate to name its signer's key.
+    builder = builder.add_extension(SIGNS_CERTIFICATES, critical=True)
+    builder = builder.add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
     (folder / "ca.crt").write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM))
 
 
@@ -31,6 +46,8 @@ def issue(folder: Path, name: str, group: str | None = None) -> tuple[Path, Path
     addresses = [x509.DNSName("localhost"), x509.DNSName(name), x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]
     builder = _certificate(_name(name, group), authority.subject, _new_key(key_path))
     builder = builder.add_extension(x509.SubjectAlternativeName(addresses), critical=False)
+    signers_key = x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key())
+    builder = builder.add_extension(signers_key, critical=False)
     certificate.write_bytes(builder.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.PEM))
     return certificate, key_path
 

@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import re
 import signal
 import subprocess
 
@@ -165,7 +166,7 @@ def test_the_tasks_timeout_ends_a_wait_and_the_next_item_runs(cluster, name, tmp
         slow, quick = play_one_way(cluster, tmp_path, [deploy | keywords], in_process).results[0].results
     finally:
         cluster.discard("deployments", "app", name)  # Ansible leaves a packed module running.
-    assert slow["failed"]
+    assert re.search("Timed out after 2 second|expected time frame", slow["msg"])
     assert "reason" not in slow
     assert quick["changed"]
 
