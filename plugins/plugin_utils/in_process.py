@@ -59,6 +59,9 @@ class _InProcessModule(Module):
 
     def __init__(self, spec: ArgumentSpec, args: Object) -> None:
         self._args = _through_json(args)
+        self._invocation: Object = {}
+        if args.get("_ansible_inject_invocation", True):  # A newer ansible-core leaves it out by default.
+            self._invocation = {"invocation": {"module_args": {}}}
         self._warnings: list[str] = []
         self._earlier_warnings = len(get_warning_messages())
         super().__init__(spec)
@@ -75,7 +78,7 @@ class _InProcessModule(Module):
     def _end(self, result: Object) -> None:
         # Before 2.19, the check of arguments adds its warnings to a list of the whole process.
         warnings = [*get_warning_messages()[self._earlier_warnings :], *self._warnings, *result.pop("warnings", [])]
-        result = {**result, **({"warnings": warnings} if warnings else {}), "invocation": {"module_args": {}}}
+        result = {**result, **({"warnings": warnings} if warnings else {}), **self._invocation}
         if not ANSIBLE_MASKS_SECRETS:
             flags = {key: value for key, value in result.items() if value is None or isinstance(value, bool)}
             result = {**parameters.remove_values(result, self.no_log_values), **flags}

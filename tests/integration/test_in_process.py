@@ -79,7 +79,8 @@ def test_both_ways_give_the_same_results(cluster, name, tmp_path):
         for way in (True, False)
     )
     assert (set(ways(inside)), set(ways(packed))) == ({True}, {False})
-    assert list(map(comparable, inside.results)) == list(map(comparable, packed.results))
+    for first, second in zip(inside.results, packed.results, strict=True):
+        assert comparable(first) == comparable(second)
     assert "empty.yml is empty" in inside.results[0].ok().warned
     assert len(inside.results[0].diff) == 3
     assert ("created", "ConfigMap", "beside") in inside.results[1].done
