@@ -108,6 +108,36 @@ def test_a_user_who_cannot_see_the_older_crds_is_refused_before_any_write(shop, 
     assert_runs(shop, "1.1.0")
 
 
+def owned_by(found, controller):
+    """kubectl's patch, and its flag, with which a controller makes `found` the owner."""
+    reference = {"apiVersion": found["apiVersion"], "kind": found["kind"], "name": found["metadata"]["name"]}
+    return {"metadata": {"ownerReferences": [{**reference, "uid": uid(found)}]}}, f"--field-manager={controller}"
+
+
+def test_a_rollback_that_could_delete_custom_resources_is_refused(shop, cluster, monkeypatch):
+    shop.offer("1.0.0", "1.1.0")
+    shop.operator(version="1.1.0", resources=[{"example": "Widget"}]).ok()
+    widgets, csv = f"widgets.{shop.package}.example.com", shop.get("csv", shop.csv("1.1.0"))
+    namespaces = {"apiGroups": [""], "resources": ["namespaces"], "verbs": ["create", "delete"]}
+    user = cluster.account(shop.name, "default", [], [*least_rules(), namespaces])
+    refused = shop.operator(**back_to("1.0.0"), **user)
+    assert not refused.failed_with("DataLoss", "stays at 1.1.0", "owns a Widget", "could not be read").changes
+
+    patch, flag = owned_by(csv, "widget-operator")
+    cluster.patch(widgets, "example", patch, shop.namespace, flag)
+    with cluster.no_writes():
+        for check in (True, False):
+            shop.operator(**back_to("1.0.0"), check=check).failed_with("DataLoss", "stays at 1.1.0", "may put back")
+        assert shop.operator(**back_to("1.0.0", allow_data_loss=True), check=True).ok().version == "1.0.0"
+
+    # As if the operator had set the reference only after the checks.
+    monkeypatch.setattr("plugins.module_utils._olm.v0.rollback.review_keeping", lambda *args, **kwargs: None)
+    shop.operator(**back_to("1.0.0")).failed_with("DataLoss", "may put back")
+    assert uid(shop.get("csv", shop.csv("1.1.0"))) == uid(csv)
+    assert widget(shop)["metadata"]["ownerReferences"] == patch["metadata"]["ownerReferences"]
+    assert_runs(shop, "1.1.0")
+
+
 @pytest.mark.soak
 def test_the_running_version_is_put_back_if_the_older_one_cannot_be_installed(shop, cluster):
     service = obj("v1", "Service", "metrics", spec={"ports": [{"port": 80}]})

@@ -139,6 +139,7 @@ class OperatorOptions(ReadinessOptions, ItemOptions):
             "It covers the CRDs in the InstallPlans that the task approves, in O(resources) and in O(patches). In a"
             " stack it does not cover the CRDs of another item's operator, even where the two share an InstallPlan.",
             "With Automatic approval OLM upgrades without asking, so those upgrades are not checked.",
+            "With O(allow_downgrade), also delete the running CSV even though custom resources could go with it.",
         ]
     )
     allow_downgrade: bool = flag(

@@ -131,7 +131,7 @@ def _remove_csv(ctx: Context, desired: DesiredOperator, action: Action) -> None:
         # A plan that is still retrying would create the CSV again.
         running = [plan for plan in observed.plans_for(name_of(csv), approved=True) if phase_of(plan) == "Installing"]
     delete(ctx, [plan for plan in running if csvs_in(plan) == [name_of(csv)]])
-    delete_keeping(ctx, csv, owned_kinds(csv))
+    delete_keeping(ctx, csv, owned_kinds(csv), allow_data_loss=desired.allow_data_loss)
     # The next CSV's objects have the same names, and the garbage collector must not take those.
     wait_until_gone(ctx, deployments, grace_period=GARBAGE_COLLECTION_SECONDS)
 

@@ -11,7 +11,7 @@ from ..._base.kinds import CRD, CSV, INSTALL_PLAN, SUBSCRIPTION
 from ..._base.objects import Object, is_deleting
 from ..._core.applying.apply import apply
 from ..._core.context import Context
-from ..._core.deleting.deletion import delete_keeping
+from ..._core.deleting.deletion import delete_keeping, review_keeping
 from ..._core.edit import edit
 from ..._core.waiting.wait import wait
 from ..results import OperatorResult
@@ -50,11 +50,15 @@ def check_rollback(desired: DesiredOperator, observed: NamespaceState, ctx: Cont
     problems.raise_any()
     if plan := preview.earlier_plan(ctx, due.target.csv, observed):
         _check_plan(desired, due, plan, observed, ctx)
-        return
-    try:
-        preview.require_permissions(ctx)
-    except preview.NoPreviewError as error:
-        raise _cannot_check(desired, due, error.cause) from None
+    else:
+        try:
+            preview.require_permissions(ctx)
+        except preview.NoPreviewError as error:
+            raise _cannot_check(desired, due, error.cause) from None
+    for csv in observed.csvs_of(desired.package):
+        with problems.catch(_refusal(desired, due)):
+            review_keeping(ctx, csv, owned_kinds(csv), allow_data_loss=desired.allow_data_loss)
+    problems.raise_any()
 
 
 def predict_rollback(checked: CheckedInstall, due: Rollback, ctx: Context) -> None:
@@ -71,7 +75,7 @@ def predict_rollback(checked: CheckedInstall, due: Rollback, ctx: Context) -> No
         ctx.say(version_messages.predicted_move(desired.package, due.previous.bundle, due.target, is_rollback=True))
     _begin(checked, due, ctx)
     for csv in csvs:
-        delete_keeping(ctx, csv, owned_kinds(csv))
+        delete_keeping(ctx, csv, owned_kinds(csv), allow_data_loss=desired.allow_data_loss)
     end_rollback(desired, ctx)
     result.csv, result.version = desired.pin or due.target
 
@@ -161,8 +165,8 @@ def _begin(checked: CheckedInstall, due: Rollback, ctx: Context) -> None:
 def _reinstall(desired: DesiredOperator, due: Rollback, ctx: Context) -> None:
     desired = replace(desired, rollback=due, policy=VersionPolicy.PINNED, target=due.target, repair=False)
     if not due.is_backwards:
-        # What ran a moment ago must come back, whatever else the task wants and whatever it may not read.
-        desired = replace(desired, channel=None, stack_operators={}, allow_upgrades=(), allow_data_loss=True)
+        # What ran a moment ago must come back, whatever else the task wants.
+        desired = replace(desired, channel=None, stack_operators={}, allow_upgrades=())
     wait(
         ctx,
         lambda snapshot, history: rollback.evaluate(

@@ -86,6 +86,8 @@ class DesiredOperator:
 
     def allows_data_loss(self, package: str) -> bool:
         """Whether this package's CRDs may lose data. Its own item in the stack decides, whichever approves the plan."""
+        if self.rollback and not self.rollback.is_backwards:
+            return True  # The CRDs that ran a moment ago must come back, whatever the task may not read.
         if package != self.package and package in self.stack_operators:
             return self.stack_operators[package].allow_data_loss
         return self.allow_data_loss
