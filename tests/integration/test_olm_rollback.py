@@ -1,6 +1,7 @@
 """olm_operator with `allow_downgrade`."""
 
 import contextlib
+from unittest.mock import Mock
 
 import pytest
 
@@ -214,3 +215,22 @@ def test_a_rollback_killed_after_any_write_converges_on_the_next_run_s_pin(shop,
     assert_runs(shop, pin)
     assert uid(widget(shop)) == before
     assert not shop.operator(**back_to(pin)).ok().changed
+
+
+def test_the_original_task_restores_the_subscription_after_a_rollback_that_was_killed_early(shop, cluster, monkeypatch):
+    shop.offer("1.0.0", {"version": "2.0.0", "channels": ["fast"]})
+    shop.operator(channel="fast").ok()
+    before = shop.get("subscription")["spec"]
+    with monkeypatch.context() as patched, contextlib.suppress(KilledError):
+        patched.setattr("plugins.module_utils._olm.v0.rollback._reinstall", Mock(side_effect=KilledError))
+        shop.operator(**back_to("1.0.0", channel="stable"))
+    begun = {"channel": "stable", "installPlanApproval": "Manual", "startingCSV": shop.csv("1.0.0")}
+    assert shop.get("subscription")["spec"] == {**before, **begun}
+
+    with cluster.no_writes():
+        predicted = shop.operator(check=True).ok()
+    for result in (predicted, shop.operator().ok()):
+        assert (result.changed, result.channel, result.approval) == (True, "fast", "Automatic")
+    assert shop.get("subscription")["spec"] == before
+    assert_runs(shop, "2.0.0")
+    assert not shop.operator().ok().changed

@@ -22,7 +22,7 @@ from .operator_group import create_suggested_namespace, ensure_operator_group
 from .prediction import predict, predict_from_options
 from .preflight import check_alone, check_together
 from .reporting import report_installed
-from .rollback import end_rollback, predict_rollback, roll_back
+from .rollback import end_killed_rollback, predict_rollback, roll_back
 from .rules import diagnosis, install_status, verbs
 from .rules.child_operators import child_statuses
 from .rules.desired import DesiredOperator
@@ -88,7 +88,7 @@ def _install(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) ->
         roll_back(checked, desired.rollback, ctx)
         desired = replace(desired, rollback=None, subscription_changed=True)
     elif has_notes(checked.existing):
-        end_rollback(desired, ctx)
+        end_killed_rollback(checked, ctx)
     installed = _await_operator(checked, desired, ctx)
     if desired.allow_upgrades:
         background_check = BackgroundCheck(
@@ -105,7 +105,7 @@ def _predict_install(checked: CheckedInstall, desired: DesiredOperator, ctx: Con
         predict_rollback(checked, desired.rollback, ctx)
     else:
         if has_notes(checked.existing):
-            end_rollback(desired, ctx)
+            end_killed_rollback(checked, ctx)
         predict(checked, desired, ctx)
     if ctx.outcome.changes:
         with ctx.snapshot() as snapshot:

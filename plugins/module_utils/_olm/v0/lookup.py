@@ -19,7 +19,7 @@ from ..rules.versions import without_v
 from .rules import operator_groups, package_server, subscription_fields
 from .rules.csv import bundle_of
 from .rules.namespace_state import NamespaceState, catalog_of, package_in
-from .rules.rollback_record import is_preview
+from .rules.rollback_record import before_rollback, is_preview, recorded
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Lookup:
 
     options: OperatorOptions
     namespace: str
-    existing: Object | None  # The Subscription that the package has already.
+    existing: Object | None  # The Subscription that the package has already, less a killed rollback's changes.
     catalog_package: CatalogPackage | None  # None, like the channel, if an installed operator's catalog cannot be read.
     channel: Channel | None
     unlisted_catalog: Ref | None = None  # The catalog to subscribe to, on a cluster that has no package server.
@@ -52,13 +52,20 @@ def require_olm(ctx: Context) -> None:
 def look_up(options: OperatorOptions, ctx: Context, snapshot: ClusterSnapshot) -> Lookup:
     """Find the operator's Subscription, catalog, channel and namespace."""
     require_olm(ctx)
-    existing = find_subscription(options, snapshot)
+    existing = _existing(options, snapshot)
     lookup = _look_in_catalogs(options, existing, ctx, snapshot)
     if lookup.namespace:
         return lookup
     namespace = _default_namespace(options, lookup.channel, snapshot)
-    existing = find_subscription(replace(options, namespace=namespace), snapshot)
+    existing = _existing(replace(options, namespace=namespace), snapshot)
     return replace(lookup, namespace=namespace, existing=existing)
+
+
+def _existing(options: OperatorOptions, snapshot: ClusterSnapshot) -> Object | None:
+    found = find_subscription(options, snapshot)
+    if not (found and recorded(found)):
+        return found
+    return before_rollback(found, NamespaceState(snapshot, namespace_of(found)).installed(options.name))
 
 
 def _look_in_catalogs(

@@ -60,7 +60,7 @@ def _check_lookup(lookup: Lookup, ctx: Context, snapshot: ClusterSnapshot) -> Ch
         options,
         desired,
         subscription_for(lookup, desired, observed),
-        lookup.existing,
+        lookup.existing and observed.subscriptions.get(desired.subscription, lookup.existing),
         group_constraint(lookup, desired, observed),
         running=installed_in(observed, options.name),
     )

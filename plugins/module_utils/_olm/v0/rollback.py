@@ -27,7 +27,7 @@ from .rules.csv import owned_kinds
 from .rules.csv_status import csv_status
 from .rules.desired import DesiredOperator, Rollback, VersionPolicy
 from .rules.namespace_state import NamespaceState
-from .rules.rollback_record import Previous, with_record
+from .rules.rollback_record import RESTORED_OPTIONS, Previous, with_record
 
 
 def check_rollback(desired: DesiredOperator, observed: NamespaceState, ctx: Context) -> None:
@@ -76,7 +76,7 @@ def predict_rollback(checked: CheckedInstall, due: Rollback, ctx: Context) -> No
     _begin(checked, due, ctx)
     for csv in csvs:
         delete_keeping(ctx, csv, owned_kinds(csv), allow_data_loss=desired.allow_data_loss)
-    end_rollback(desired, ctx)
+    _end(desired, {}, ctx)
     result.csv, result.version = desired.pin or due.target
 
 
@@ -94,14 +94,19 @@ def roll_back(checked: CheckedInstall, due: Rollback, ctx: Context) -> None:
             _reinstall(desired, due, ctx)
         except BringupError as error:
             raise _after_failure(desired, due, error, ctx) from None
-        if not due.is_backwards:
-            edit(ctx, desired.ref, lambda live: _with_fields(live, _wanted_fields(checked, due.previous)))
-        end_rollback(desired, ctx)
+        _end(desired, {} if due.is_backwards else _wanted_fields(checked, due.previous), ctx)
 
 
-def end_rollback(desired: DesiredOperator, ctx: Context) -> None:
-    """Take our notes off the Subscription."""
+def end_killed_rollback(checked: CheckedInstall, ctx: Context) -> None:
+    """Clear up after a rollback that the task no longer has to make. An apply cannot remove a field that it added."""
+    wanted = subscription_fields.read(checked.subscription)
+    _end(checked.desired, {option: wanted[option] for option in RESTORED_OPTIONS}, ctx)
+
+
+def _end(desired: DesiredOperator, fields: Mapping[str, str | None], ctx: Context) -> None:
+    """Set these fields of the Subscription, and only then take our notes off it."""
     preview.clean_up(ctx, desired.ref)
+    edit(ctx, desired.ref, lambda live: _with_fields(live, fields))
     edit(ctx, desired.ref, lambda live: with_record(live, None), quiet=True)
 
 

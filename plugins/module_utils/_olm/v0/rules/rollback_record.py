@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ...._base.objects import Object, annotations_of, dig, labels_of, merged
+from ...._base.objects import Object, annotations_of, dig, is_deleting, labels_of, merged, name_of
 from ...rules.embedded_json import parse_json
 from ...rules.packages import Bundle
 from . import subscription_fields
@@ -14,7 +14,7 @@ from .csv import bundle_of
 
 ROLLBACK = "bringup.operators/rollback-from"
 PREVIEW = "bringup.operators/preview"  # As an annotation it names the temporary namespace; as a label it marks it.
-RESTORED_OPTIONS = (*subscription_fields.CHANNEL_OPTIONS, "approval")
+RESTORED_OPTIONS = (*subscription_fields.CHANNEL_OPTIONS, "approval", "starting_csv")
 
 
 class Previous(NamedTuple):
@@ -36,6 +36,14 @@ def recorded(subscription: Object | None) -> Previous | None:
     if not (isinstance(csv, str) and isinstance(version, str)):
         return None
     return Previous(Bundle(csv, version), {option: dig(record, option) for option in RESTORED_OPTIONS})
+
+
+def before_rollback(subscription: Object, installed: Object | None) -> Object:
+    """The Subscription with the settings that it had before a killed rollback, if the same version still runs."""
+    previous = recorded(subscription)
+    if not (previous and installed) or is_deleting(installed) or name_of(installed) != previous.bundle.csv:
+        return subscription
+    return {**subscription, "spec": subscription_fields.write(subscription["spec"], previous.fields)}
 
 
 def with_record(subscription: Object, previous: Previous | None) -> Object:
