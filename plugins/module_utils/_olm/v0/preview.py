@@ -82,7 +82,21 @@ def new_plan(ctx: Context, desired: DesiredOperator, subscription: Object, csv: 
         catalogs = [] if is_global else list(ctx.cluster.each(Query(CATALOG, desired.namespace)))
         for obj in _objects(namespace, desired, subscription, csv, catalogs):
             ctx.cluster.create(with_created_label(obj))
-        return _await_plan(ctx, replace(desired, namespace=namespace, repair=False), csv)
+        try:
+            return _await_plan(ctx, replace(desired, namespace=namespace, repair=False), csv)
+        except BringupError as error:
+            raise with_pull_secret_cause(error, catalog_of(subscription), catalogs) from None
+
+
+def with_pull_secret_cause(error: BringupError, catalog: Ref, copied: Sequence[Object]) -> BringupError:
+    """OLM unpacks a bundle in its catalog's namespace, which for a copy is the temporary one."""
+    if error.reason is not Reason.BUNDLE_UNPACK_FAILED or catalog not in map(Ref.of, copied):
+        return error
+    return BringupError(
+        error.reason,
+        f"{error.message} The temporary namespace has a copy of {catalog} without its pull secrets, so a private "
+        "bundle image cannot be pulled there. If that is the cause, use a catalog in OLM's global catalog namespace.",
+    )
 
 
 @contextmanager
