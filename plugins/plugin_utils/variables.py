@@ -70,13 +70,13 @@ def evaluated(templar: Any, name: str, value: Any) -> Any:
 
 
 def check_names(task_vars: Mapping[str, Any], problems: Problems) -> list[str]:
-    """A misspelt variable is a problem. Returns warnings about the other ones that nothing reads."""
+    """A misspelt list or mapping is a problem. Returns warnings about the other ones that nothing reads."""
     warnings = []
     for name in unread(task_vars):
         meant = meant_by(name)
         guess = f" Did you mean `{meant}`?" if meant else ""
-        # With the right one set, or none alike, this may well be the user's own, for a template file.
-        if meant and meant not in task_vars:
+        # Any other may well be the user's own, for a template file.
+        if meant and meant not in task_vars and isinstance(task_vars[name], (list, dict)):
             problems.add(invalid(f"No playbook reads `{name}`.{guess} If the variable is your own, rename it."))
         else:
             warnings.append(f"No playbook reads `{name}`, so it has no effect.{guess}")

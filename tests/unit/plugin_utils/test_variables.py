@@ -32,6 +32,18 @@ def test_a_variable_that_another_one_uses_is_the_users_own():
     assert variables.unread(given) == ["bringup_chart"]
 
 
+@pytest.mark.parametrize(("value", "is_refused"), [([{"name": "a"}], True), ("a", False)])
+def test_a_near_name_stops_the_run_only_if_it_holds_entries(value, is_refused):
+    problems = Problems()
+    warnings = variables.check_names({"bringup_operator": value}, problems)
+    if is_refused:
+        with pytest.raises(BringupError, match="bringup_operators"):
+            problems.raise_any()
+    else:
+        problems.raise_any()
+        assert "Did you mean `bringup_operators`" in warnings[0]
+
+
 def test_every_variable_that_a_playbook_reads_or_publishes_is_known():
     read = {name for fact in interface.current() for name in re.findall(r"^playbook \w+ reads (\w+)$", fact)}
     assert "bringup_fail_on" in read
