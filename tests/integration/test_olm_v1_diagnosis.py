@@ -44,7 +44,7 @@ def test_what_the_catalog_shows_is_refused_before_any_write(v1_shop, cluster):
         ({"package": "another"}, {}, "PackageNotFound", "no bundles found"),
         ({"webhook": True}, {}, "UnsupportedOnV1", "OLM v0 can"),
         ({"install_modes": ["OwnNamespace"]}, {}, "UnsupportedInstallMode", "OLM v0 can"),
-        ({"bundle_image": "none:1"}, {}, "BundleUnpackFailed", "none:1"),
+        ({"bundle_image": "none:1"}, {}, "BundleUnpackFailed", "/none"),
     ],
     ids=lambda value: value if isinstance(value, str) and value[0].isupper() else "",
 )

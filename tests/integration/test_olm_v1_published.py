@@ -1,4 +1,4 @@
-"""Published bundles on OLM v1. test_olm_install.py takes the same through OLM v0."""
+"""Published bundles on OLM v1. test_olm_install.py takes those through OLM v0 that do not start there here."""
 
 from sandbox import catalogs
 from tests.support.catalog_proxy import CatalogProxy
@@ -18,6 +18,7 @@ REFUSED = {
     "kuadrant-operator": ("UnsupportedOnV1", "has a dependency declared"),
     "kube-green": ("UnsupportedOnV1", "webhookDefinitions are not supported"),
 }
+FROM_V0 = ["ack-s3-controller", "group-sync-operator", "skupper-operator"]
 
 
 def item(package, **options):
@@ -26,9 +27,11 @@ def item(package, **options):
 
 
 def test_each_package_installs_or_is_refused_as_olm_itself_would(corpus, new_cluster, tmp_path):
-    cluster = new_cluster(olm=False, olm_v1=True)
+    cluster = new_cluster(olm_v1=True)
     assert catalogs.publish(cluster.home, "community", corpus / "bundles") == sorted({**INSTALLED, **REFUSED})
-    items = list(map(item, INSTALLED))
+    items = [item(package, migrate=True) for package in INSTALLED]
+    cluster.run("operator_stack", items=[item(package, olm_api="v0", namespace=package) for package in FROM_V0]).ok()
+    uids = {name: cluster.get("crd", name)["metadata"]["uid"] for name in cluster.names("crds")}
 
     with CatalogProxy(cluster, tmp_path / "proxy.kubeconfig").running() as proxy:
         result = cluster.run("operator_stack", items=items, env=proxy.env).ok()
@@ -36,14 +39,18 @@ def test_each_package_installs_or_is_refused_as_olm_itself_would(corpus, new_clu
         with cluster.no_writes():
             assert not cluster.run("operator_stack", items=items, env=proxy.env).ok().changed
             for package, (reason, _words) in REFUSED.items():
-                cluster.run("olm_operator", name=package, env=proxy.env).failed_with(reason, "OLM v0 can")
+                cluster.run("olm_operator", name=package, olm_api="v1", migrate=True, env=proxy.env).failed_with(
+                    reason, "OLM v0 can"
+                )
 
+    cluster.run("olm_operator", name="group-sync-operator", state="absent").ok()
     # Without the proxy the catalog cannot be read, so these reach OLM.
-    started = {package: cluster.start("olm_operator", name=package) for package in REFUSED}
+    started = {package: cluster.start("olm_operator", name=package, olm_api="v1") for package in REFUSED}
     for package, running in started.items():
         running.result().failed_with(*REFUSED[package])
 
     crds = cluster.names("crds")
     cluster.run("operator_stack", items=[item(each, state="absent") for each in (*INSTALLED, *REFUSED)]).ok()
     assert (cluster.names("clusterextensions"), cluster.names("crds")) == ([], crds)
+    assert {name: cluster.get("crd", name)["metadata"]["uid"] for name in uids} == uids
     assert cluster.names("deployments", None, "-l", "olm.operatorframework.io/owner-name") == []

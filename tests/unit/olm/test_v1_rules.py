@@ -17,7 +17,7 @@ from plugins.module_utils._olm.v1.rules.capabilities import Capabilities, csv_pr
 from plugins.module_utils._olm.v1.rules.diagnosis import diagnose
 from plugins.module_utils._olm.v1.rules.hops import path_to
 from plugins.module_utils._olm.v1.rules.rights import Right
-from plugins.module_utils._olm.v1.rules.route import Offered, choose_route
+from plugins.module_utils._olm.v1.rules.route import Offered, choose_route, pending_upgrade
 
 
 @pytest.fixture
@@ -126,6 +126,14 @@ def test_a_pin_that_cannot_be_reached(installed, pin, reason):
     with pytest.raises(BringupError) as raised:
         route(installed, installed, version=pin)
     assert raised.value.reason.value == reason
+
+
+def test_a_deprecated_upgrade_is_pending_all_the_same():
+    offer = offered(GRAPH)
+    offer.graph.deprecations["olm.bundle", "p.v2.0.0"] = "Old."
+    pinned = {"spec": extension.with_version({}, "1.3.0")}
+    assert pending_upgrade(pinned, bundle("1.3.0"), offer)["version"] == "2.0.0"
+    assert pending_upgrade(pinned, bundle("2.0.0"), offer) is None
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -154,6 +154,8 @@ def pending_upgrade(extension: Object | None, installed: Bundle | None, offered:
     if not (installed and offered and fields.pin_of(extension)):
         return None
     following = automatic_path(offered.graph, offered.channels, installed)
+    if not following and sort_key(offered.head.version) > sort_key(installed.version):  # They are deprecated.
+        following = path_to(offered.graph, offered.channels, installed, offered.head) or []
     if not following:
         return None
     return {
