@@ -1,5 +1,7 @@
 """Published bundles on OLM v1. test_olm_install.py takes those through OLM v0 that do not start there here."""
 
+import yaml
+
 from sandbox import catalogs
 from tests.support.catalog_proxy import CatalogProxy
 
@@ -19,6 +21,8 @@ REFUSED = {
     "kube-green": ("UnsupportedOnV1", "webhookDefinitions are not supported"),
 }
 FROM_V0 = ["ack-s3-controller", "group-sync-operator", "skupper-operator"]
+# group-sync-operator holds one.
+SERVICE_MONITORS = "crds/prometheus-operator/v0.93.0/monitoring.coreos.com_servicemonitors.yaml"
 
 
 def item(package, **options):
@@ -30,6 +34,7 @@ def test_each_package_installs_or_is_refused_as_olm_itself_would(corpus, new_clu
     cluster = new_cluster(olm_v1=True)
     assert catalogs.publish(cluster.home, "community", corpus / "bundles") == sorted({**INSTALLED, **REFUSED})
     items = [item(package, migrate=True) for package in INSTALLED]
+    cluster.apply(yaml.safe_load((corpus / SERVICE_MONITORS).read_bytes()))
     cluster.run("operator_stack", items=[item(package, olm_api="v0", namespace=package) for package in FROM_V0]).ok()
     uids = {name: cluster.get("crd", name)["metadata"]["uid"] for name in cluster.names("crds")}
 
