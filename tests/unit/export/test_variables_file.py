@@ -35,6 +35,11 @@ def secret_with(text):
         ({"args": ["--password", SECRET]}, [], ["shop_args_1"]),
         ({"ini": f"[db]\npassword = {SECRET}\n"}, [], ["shop_ini"]),
         ({"credentials": {"cloud": SECRET}}, [], ["shop_credentials_cloud"]),
+        ({"credentials": {"file": SECRET}}, [], ["shop_credentials_file"]),
+        ({"secrets": {"hookUrl": f"https://example.com/{SECRET}"}}, [], ["shop_secrets_hook_url"]),
+        ({"header": f"Bearer {SECRET}"}, [], ["shop_header"]),
+        ({"config": f"password: |\n  {SECRET}\n"}, [], ["shop_config"]),
+        ({"proxy": f"me:{SECRET}@proxy:3128"}, [], ["shop_proxy"]),
         ({"extra": [{"kind": "Secret", "data": {"a": SECRET}}]}, [], ["shop_extra_0_data_a"]),
         ({"licence": SECRET}, [secret_with(f"licence {SECRET}")], ["shop_licence"]),
         ({"text": f"one\n{SECRET}\n"}, [secret_with(f"text: |\n  one\n  {SECRET}\n")], ["shop_text"]),
@@ -57,7 +62,7 @@ def test_a_secret_becomes_a_variable(values, objects, variables):
         {"existingSecret": "login", "imagePullSecrets": [{"name": "registry"}], "useToken": True, "password": ""},
         {"env": [{"name": "PASSWORD", "valueFrom": {"secretKeyRef": {"name": "login", "key": "password"}}}]},
         {"volumes": [{"name": "tls", "secret": {"secretName": "tls", "items": [{"key": "tls.crt", "path": "a"}]}}]},
-        {"host": "db.example.com"},
+        {"host": "db.example.com", "image": "app:1.0@sha256:0123abcd", "tokenUrl": "https://example.com/token"},
     ],
 )
 def test_what_only_points_to_a_secret_stays(values):

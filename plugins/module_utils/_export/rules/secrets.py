@@ -17,6 +17,11 @@ from ..._base.secret_fields import BOOLEAN_TEXTS, REFERENCE_ENDING, WORD, is_sec
 
 # Charts give the name of a Secret under these.
 NAMES_A_SECRET = re.compile(r"(existing\w*|pull_?)secrets?$", re.IGNORECASE)
+# Listed under a secret's name, these hold the secret itself: a webhook's URL, or a file's content.
+HOLDS_CONTENT = re.compile(r"url|uri|endpoint|files?")
+# An Authorization header, and `user:password@host` without a scheme.
+CREDENTIALS = re.compile(r"\b(?:Bearer|Basic) [\w.~+/-]{8,}|(?<!\S)[\w.%-]+:[^\s@/]+@(?!sha\d+:)[\w.-]+")
+BLOCK_SCALAR = re.compile(r"(?<![\w.-])([\w.-]+)[\"']?:[ \t]+[|>]")
 
 
 def secret_paths(options: Object, objects: Sequence[Object]) -> list[tuple[Path, Path]]:
@@ -70,7 +75,12 @@ def _name_in(key: str | int, child: Any) -> str | int:
 
 def _looks_secret(name: str, value: Any) -> bool:
     by_name = is_secret_value(name, value) and not NAMES_A_SECRET.search(name)
-    return by_name or (isinstance(value, str) and any(secret_spans(value, config_file=True)))
+    return by_name or (isinstance(value, str) and _has_secret_format(value))
+
+
+def _has_secret_format(text: str) -> bool:
+    in_block = any(map(is_secret_name, BLOCK_SCALAR.findall(text)))
+    return in_block or bool(CREDENTIALS.search(text)) or any(secret_spans(text, config_file=True))
 
 
 def _holds_secrets(name: str) -> bool:
@@ -80,8 +90,8 @@ def _holds_secrets(name: str) -> bool:
 def _is_reference(name: str, parent: Any) -> bool:
     if name == "key" and isinstance(parent, dict) and parent.keys() & {"name", "secretName", "path"}:
         return True  # It says which key of a Secret.
-    words = WORD.findall(name)
-    return bool(words and REFERENCE_ENDING.fullmatch(words[-1].lower()))
+    ending = "".join(WORD.findall(name)[-1:]).lower()
+    return bool(REFERENCE_ENDING.fullmatch(ending) and not HOLDS_CONTENT.fullmatch(ending))
 
 
 def _data_of(secret: Object) -> Iterator[str]:
