@@ -59,6 +59,10 @@ class Installed(NamedTuple):
     pending_upgrade: Object | None = None
 
 
+# Begins each warning that some of it could not be listed, by which `bringup_fail_on` knows not to pass.
+UNMANAGED_UNKNOWN = "The list of what no item declares is incomplete"
+
+
 class Unmanaged(NamedTuple):
     """Something that runs on the cluster, and that no item declares."""
 

@@ -103,7 +103,7 @@ def _failure(run: Run, result: Object, fail_on: Any, problems: Problems) -> Obje
     if run.reason:
         message = message_of(result).replace("the return value `problems`", terminal.REST_IS_IN)
         found.append((run.reason, shortened(message, terminal.REST_IS_IN)))
-    elif complaint := gate.complaint(run.rows, gate.conditions(fail_on)):
+    elif complaint := gate.complaint(run, gate.conditions(fail_on)):
         found.append((Reason.FAIL_ON.value, complaint))
     try:
         problems.raise_any()

@@ -8,7 +8,8 @@ from typing import Any
 
 from ...module_utils._base.errors import invalid
 from ...module_utils._base.text import listing, nearest
-from .run import Row
+from ...module_utils._core.tasks import UNMANAGED_UNKNOWN
+from .run import Row, Run
 
 
 def _has_failed(row: Row) -> bool:
@@ -45,8 +46,11 @@ def conditions(given: Any) -> list[str]:
     return list(dict.fromkeys(words))
 
 
-def complaint(rows: Sequence[Row], fail_on: Sequence[str]) -> str:
-    """Empty if the rows pass."""
-    found = {name: [row["name"] for row in rows if CONDITIONS[name](row)] for name in fail_on}
+def complaint(run: Run, fail_on: Sequence[str]) -> str:
+    """Empty if the run passes."""
+    found = {name: [row["name"] for row in run.rows if CONDITIONS[name](row)] for name in fail_on}
+    if any(text.startswith(UNMANAGED_UNKNOWN) for text in run.not_checked):
+        for name in found.keys() & ({"unmanaged", "blocked"} if run.next_openshift else {"unmanaged"}):
+            found[name].append("what could not be listed")
     met = [f"{name} ({listing(items, 6)})" for name, items in found.items() if items]
     return f"`bringup_fail_on` fails this run for {listing(met)}. The report above has the details." if met else ""

@@ -38,7 +38,7 @@ def secret_with(text):
         ({"credentials": {"file": SECRET}}, [], ["shop_credentials_file"]),
         ({"secrets": {"hookUrl": f"https://example.com/{SECRET}"}}, [], ["shop_secrets_hook_url"]),
         ({"header": f"Bearer {SECRET}"}, [], ["shop_header"]),
-        ({"config": f"password: |\n  {SECRET}\n"}, [], ["shop_config"]),
+        ({"config": f"password: |\n  {SECRET}\n"}, [], ["shop_secret"]),
         ({"proxy": f"me:{SECRET}@proxy:3128"}, [], ["shop_proxy"]),
         ({"extra": [{"kind": "Secret", "data": {"a": SECRET}}]}, [], ["shop_extra_0_data_a"]),
         ({"licence": SECRET}, [secret_with(f"licence {SECRET}")], ["shop_licence"]),

@@ -6,9 +6,10 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
+from plugins.module_utils._core.tasks import UNMANAGED_UNKNOWN
 from plugins.plugin_utils.reports import cluster_page, files, filters, fleet, fleet_page, gate, markdown, terminal
 from plugins.plugin_utils.reports.collecting import Collector
-from plugins.plugin_utils.reports.run import run_of
+from plugins.plugin_utils.reports.run import Run, run_of
 
 HOSTILE = '<script>x</script> "><img src=x> </details> [a](b) **c** | `d` &amp; {{ 7 * 191 }}'
 UNREACHABLE = {"unreachable": True, "msg": "ssh: Connection refused"}
@@ -246,7 +247,13 @@ def test_the_filters_take_a_result_of_the_first_release():
     ],
 )
 def test_each_condition_of_the_gate_is_met_by_its_own_rows(given, met):
-    assert [name for name in gate.CONDITIONS if gate.complaint(run(given).rows, [name])] == met
+    assert [name for name in gate.CONDITIONS if gate.complaint(run(given), [name])] == met
+
+
+@pytest.mark.parametrize(("next_openshift", "met"), [("", ["unmanaged"]), ("4.20", ["unmanaged", "blocked"])])
+def test_the_gate_does_not_pass_what_could_not_be_listed(next_openshift, met):
+    partial = Run("a", "planned", not_checked=[f"{UNMANAGED_UNKNOWN}: Forbidden."], next_openshift=next_openshift)
+    assert [name for name in gate.CONDITIONS if gate.complaint(partial, [name])] == met
 
 
 @pytest.mark.parametrize("given", [["failed", "drift"], "failed,drift", "failed, drift", "[failed, drift]"])

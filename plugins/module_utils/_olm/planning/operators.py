@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ..._base.errors import BringupError
 from ..._core.context import Context
-from ..._core.tasks import Item, Unmanaged
+from ..._core.tasks import UNMANAGED_UNKNOWN, Item, Unmanaged
 from ..api import operator_api
 from ..options import V0, V1
 from ..results import OperatorResult
@@ -35,4 +35,4 @@ def unmanaged(items: Sequence[Item], inputs: PlanInputs, ctx: Context) -> Iterat
         try:
             yield from find(items, inputs, ctx)
         except BringupError as error:
-            ctx.warn_unverified(f"The operators on OLM {api} that no item declares were not listed. {error.message}")
+            ctx.warn_unverified(f"{UNMANAGED_UNKNOWN}: it lacks the operators on OLM {api}. {error.message}")
