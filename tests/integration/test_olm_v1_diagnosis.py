@@ -119,3 +119,5 @@ def test_an_object_of_someone_else_is_not_taken_over(v1_shop, cluster):
     cluster.apply(obj("v1", "ConfigMap", "settings", cluster.namespace(shop.namespace), data={"mine": "yes"}))
     with cluster.no_writes():
         shop.on_v1().failed_with("AlreadyInstalled", "ConfigMap", "settings")
+    assert ends_soon(shop.on_v1(direct=True).failed_with("AlreadyInstalled", "ConfigMap", "settings"))
+    assert shop.get("configmap", "settings")["data"] == {"mine": "yes"}

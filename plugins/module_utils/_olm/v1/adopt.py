@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 
 from ..._base.errors import BringupError, Problems, Reason
 from ..._base.kinds import CRD, CSV
-from ..._base.objects import Object, Ref, dig, is_deleting, labels_of, name_of, owners_of
+from ..._base.objects import Object, Ref, dig, is_deleting, labels_of, name_of, namespace_of, owners_of
 from ..._core.context import Context
 from ..._core.edit import edit
 from .rules import adoption
@@ -47,9 +47,19 @@ def _get_if_allowed(ctx: Context, ref: Ref) -> Object | None:
         return None  # A user who brings an account for the installer needs no rights on the bundle's objects.
 
 
+def _is_deleted_csv(ctx: Context, owner: Object, obj: Object) -> bool:
+    """The garbage collector has yet to take what it owned."""
+    if owner["kind"] != CSV.kind:
+        return False
+    with ctx.snapshot() as snapshot:
+        return snapshot.find_if_allowed(CSV, namespace_of(obj), name=owner["name"]) == []
+
+
 def _owner(ctx: Context, obj: Object, leaving: Collection[Ref]) -> str:
     gone = {(ref.kind, ref.name) for ref in leaving}
-    if owners_of(obj) and all((owner["kind"], owner["name"]) in gone for owner in owners_of(obj)):
+    if owners_of(obj) and all(
+        (owner["kind"], owner["name"]) in gone or _is_deleted_csv(ctx, owner, obj) for owner in owners_of(obj)
+    ):
         return ""
     if CRD.matches(obj):  # OLM v0 sets no owner on a CRD.
         with ctx.snapshot() as snapshot:

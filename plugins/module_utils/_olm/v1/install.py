@@ -23,7 +23,7 @@ from ..resources import run_afterwards
 from ..results import OperatorResult
 from ..rules import version_messages
 from ..rules.packages import Bundle
-from .adopt import adopt
+from .adopt import adopt, check_adoption
 from .crds import check_crds, delete_dropped_crds, live_crds, protect_crds
 from .owned import owned_objects
 from .preflight import CheckedExtension, UnverifiedExtension
@@ -165,6 +165,7 @@ def _perform(checked: CheckedExtension, ctx: Context, action: Action) -> None:
         protect_crds(ctx, checked.ref)
         checked.installer.widen(rights_lacking(action.detail, namespace), ctx)
     elif action.verb == install_status.ADOPT:
+        check_adoption(ctx, [action.target], checked.ref, namespace)
         adopt(ctx, [action.target], checked.ref, namespace)
     now = timestamp("milliseconds")
     edit(ctx, checked.ref, lambda live: merged(live, {"metadata": {"annotations": {RETRIED_AT: now}}}))

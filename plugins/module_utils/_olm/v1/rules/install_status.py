@@ -103,9 +103,7 @@ def _stalled(desired: DesiredExtension, extension: Object, history: StatusHistor
     if in_the_way and not history.taken[Action(ADOPT, in_the_way)]:
         return [waiting(ref, f"{ref} has to take over {in_the_way}.", Action(ADOPT, in_the_way))]
     failure = diagnose(extension)
-    if in_the_way:
-        failure = replace(failure, meanwhile=f"{ref} is waiting for OLM to take over {in_the_way}.")
-    if history.taken[grant]:
+    if in_the_way or history.taken[grant]:
         # Nothing in the status shows whether OLM has tried again since, and it takes its extensions one at a time.
         meanwhile = f"{ref} is waiting for OLM to try again."
         failure = replace(failure, grace_period=BUSY_SECONDS, meanwhile=meanwhile)
