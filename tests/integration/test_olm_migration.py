@@ -127,6 +127,8 @@ def test_a_migration_that_is_killed_after_any_write_is_finished_by_the_next_run(
     shop.operator(version="1.0.0", resources=EXAMPLE).ok()
     before = shop.data()
     kill_after(cluster, "olm_operator", shop.options(env=shop.proxy.env, **MIGRATE), write)
+    if write == 10:  # By then the Subscription is gone, and v1 has yet to take over.
+        assert "was interrupted" in shop.operator(check=True).ok().warned
     assert shop.operator(**MIGRATE).ok().version == "1.0.0"
     assert (shop.installed(), shop.data(), left_of_v0(shop)) == ("1.0.0", before, [])
     with cluster.no_writes():

@@ -117,7 +117,8 @@ def _during_migration(options: OperatorOptions, record: Record) -> Choice:
     if options.olm_api == V0 and options.state != "absent":
         raise BringupError(
             Reason.ALREADY_INSTALLED,
-            f"The migration of {options.name} to OLM v1 was interrupted. Run the task without `olm_api: v0` to end it.",
+            f"The migration of {options.name} to OLM v1 was interrupted, and the operator may be down. Finish it by "
+            "running the task without `olm_api: v0`. To return to OLM v0, then remove it and install it again.",
         )
     return Choice(V1, record=record)
 

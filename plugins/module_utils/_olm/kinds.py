@@ -59,7 +59,7 @@ class OlmOperator(ItemKind[OperatorOptions, CheckedOperator]):
     def check(self, options: OperatorOptions, ctx: Context) -> CheckedOperator:
         choice, is_removal = _choose(options, ctx), options.state == "absent"
         if choice.record:
-            return CheckedMigration(options, choice.record)
+            return CheckedMigration(options, choice.record, is_resumed=True)
         if choice.migrates_from:
             return migration_preflight.check(options, choice.migrates_from, ctx)
         if choice.api == V1:

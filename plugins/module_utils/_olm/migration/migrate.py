@@ -28,7 +28,7 @@ from ..v1.lookup import extensions, find_extension
 from ..v1.rules import adoption
 from ..v1.rules.extension import OWNER_KIND, namespace_in
 from ..v1.rules.install_status import object_in_the_way
-from .preflight import CheckedMigration, check_pinned_install, options_on_v1
+from .preflight import CheckedMigration, check_pinned_install, options_on_v1, warn_of_wider_scope
 from .record import Record, delete_record, save_record
 from .rules import steps
 
@@ -42,6 +42,9 @@ def run(checked: CheckedMigration, ctx: Context) -> None:
         _remove_from_both(replace(options, namespace=record.namespace), record, ctx)
         return
     ctx = _without_own_claims(record, ctx)
+    if checked.is_resumed and not record.has_arrived:
+        notice = f"The migration of {options.name} to OLM v1 was interrupted, and may have left the operator down."
+        ctx.mode.act_or_predict(lambda: ctx.say(f"{notice} Going on with it."), lambda: _report_outage(notice, ctx))
     if not (record.has_arrived or record.failure):
         record = _try_v1(options, record, ctx)
     if record.failure:
@@ -50,6 +53,12 @@ def run(checked: CheckedMigration, ctx: Context) -> None:
     # Until the record goes, the next run can still read the Subscription's approval from it.
     v1_install.run(v1_preflight.check(options_on_v1(options, record, ctx), ctx), ctx)
     delete_record(record, ctx)
+    ctx.mode.act_or_predict(lambda: ctx.say(f"{options.name} has moved to OLM v1, with its data."), lambda: None)
+
+
+def _report_outage(notice: str, ctx: Context) -> None:
+    ctx.outcome.unhealthy.append(notice)
+    ctx.outcome.warn(f"{notice} A real run of the task, or of cluster_up, finishes it.")
 
 
 def _remove_from_both(options: OperatorOptions, record: Record, ctx: Context) -> None:
@@ -84,12 +93,14 @@ def _try_v1(options: OperatorOptions, record: Record, ctx: Context) -> Record:
 
 def _move(options: OperatorOptions, record: Record, ctx: Context) -> None:
     checked = check_pinned_install(options, record, ctx)
+    warn_of_wider_scope(checked, ctx)
     subscription, csvs = _on_v0(options, record, ctx)
     v1_install.start(checked, ctx)
     if subscription or csvs:
         # OLM v1 pulls and renders the bundle before it finds v0's objects in its way. So far, nothing has stopped.
         v1_install.await_extension(checked, record.bundle, ctx, is_changing=True, until=object_in_the_way)
-        ctx.say(f"OLM v1 has accepted {record.bundle.csv}. Removing it from OLM v0, which leaves its CRDs.")
+        accepted = f"OLM v1 has accepted {record.bundle.csv}. Removing it from OLM v0, which leaves its CRDs."
+        ctx.mode.act_or_predict(lambda: ctx.say(accepted), lambda: None)
         v0_remove.uninstall(replace(options, wait=True, purge=False), subscription, csvs, ctx)
     adopt(ctx, map(Ref.of, checked.objects_of([record.bundle])), checked.ref, record.namespace)
     v1_install.await_extension(checked, record.bundle, ctx, is_changing=True)

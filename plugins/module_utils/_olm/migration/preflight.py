@@ -31,6 +31,7 @@ from .rules.obstacles import obstacles, obstacles_in_csv
 class CheckedMigration:
     options: OperatorOptions
     record: Record
+    is_resumed: bool = False
 
 
 def check(options: OperatorOptions, subscription: Object, ctx: Context) -> CheckedMigration | UnverifiedExtension:
@@ -45,7 +46,7 @@ def check(options: OperatorOptions, subscription: Object, ctx: Context) -> Check
         for problem in found:
             problems.add(problem)
         record = Record(steps.as_declared(subscription), bundle_of(csv))
-        watched, unverified = _watched_now(observed), None
+        unverified = None
         with problems.catch():
             _check_way_back(record, observed, ctx)
         for obj in (subscription, csv):
@@ -55,7 +56,7 @@ def check(options: OperatorOptions, subscription: Object, ctx: Context) -> Check
         check_record(record, ctx)
     with problems.catch():
         try:
-            _check_on_v1(options, record, csv, watched, ctx)
+            _check_on_v1(options, record, csv, ctx)
         except NotYetError as error:
             unverified = UnverifiedExtension(options, str(error))
     problems.raise_any()
@@ -79,7 +80,7 @@ def check_pinned_install(options: OperatorOptions, record: Record, ctx: Context)
     return check_lookup(look_up(pinned, ctx), ctx, leaving=[CSV.ref(record.bundle.csv, record.namespace)])
 
 
-def _check_on_v1(options: OperatorOptions, record: Record, csv: Object, watched: frozenset[str], ctx: Context) -> None:
+def _check_on_v1(options: OperatorOptions, record: Record, csv: Object, ctx: Context) -> None:
     problems, final = Problems(), options_on_v1(options, record, ctx)
     can_do = capabilities(ctx)
     will_watch = min(options.target_namespaces or (), default="") if can_do.can_watch_one_namespace else ""
@@ -93,16 +94,17 @@ def _check_on_v1(options: OperatorOptions, record: Record, csv: Object, watched:
     with problems.catch():
         check_afterwards(final, record.namespace, None, ctx)
     problems.raise_any()
-    if watched and not will_watch:
+
+
+def warn_of_wider_scope(checked: CheckedExtension, ctx: Context) -> None:
+    with ctx.snapshot() as snapshot:
+        groups = snapshot.find(OPERATOR_GROUP, checked.lookup.namespace)
+    watched = frozenset(name for group in groups for name in operator_groups.targets_of(group))
+    if watched and not checked.watched:
         ctx.outcome.warn(
-            f"{options.name} watches {operator_groups.describe(watched)} on OLM v0. On OLM v1 it watches all "
+            f"{checked.options.name} watches {operator_groups.describe(watched)} on OLM v0. On OLM v1 it watches all "
             "namespaces, and has its rights in all of them."
         )
-
-
-def _watched_now(observed: NamespaceState) -> frozenset[str]:
-    groups = observed.snapshot.find(OPERATOR_GROUP, observed.namespace)
-    return frozenset(name for group in groups for name in operator_groups.targets_of(group))
 
 
 def _check_way_back(record: Record, observed: NamespaceState, ctx: Context) -> None:

@@ -45,7 +45,8 @@ def preview(item: Item, choice: Choice, ctx: Context) -> None:
     describe_item(item, route_of(options, moved, running, offered), ctx, enforces_kube_version=False)
     if plan.action == "none":
         plan.action = "change"
-    plan.notices.append(f"{options.name} moves from OLM v0 to OLM v1 at {running.version}, and keeps its data.")
+    if not item.error:
+        plan.notices.append(f"{options.name} moves from OLM v0 to OLM v1 at {running.version}, and keeps its data.")
     if is_confined and _will_watch_all(item):
         widened = gained(running.rules("clusterPermissions") or [], running.rules("permissions") or [])
         plan.new_permissions[:0] = [f"{running.version}: {each}, in the whole cluster." for each in widened]

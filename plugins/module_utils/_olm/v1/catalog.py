@@ -52,7 +52,7 @@ def check(options: CatalogOptions, ctx: Context) -> CheckedClusterCatalog:
         return CheckedClusterCatalog(options)
     problems = Problems()
     for option in (option for option in V0_OPTIONS if getattr(options, option)):
-        problems.add(unsupported(f"OLM v1 cannot give the catalog {options.name} the option `{option}`."))
+        problems.add(unsupported(f"Catalog {options.name} has the option `{option}`, which OLM v1 cannot apply."))
     problems.raise_any()
     try:
         require_v1(ctx)

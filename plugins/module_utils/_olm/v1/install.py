@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from ..._base.changes import Change
 from ..._base.errors import BringupError, Reason
@@ -17,6 +18,7 @@ from ..._core.applying.namespaces import ensure_namespace
 from ..._core.clock import timestamp
 from ..._core.context import Context
 from ..._core.edit import edit
+from ..._core.progress import Progress
 from ..._core.rules.status import Action, Status, StatusHistory
 from ..._core.waiting.wait import wait
 from ..resources import run_afterwards
@@ -109,7 +111,7 @@ def _advance(checked: CheckedExtension, hops: Sequence[Bundle], spec: Object, ct
         await_extension(checked, hops[-1] if hops else checked.route.target, ctx, is_changing=True, is_last=is_last)
     except BringupError as error:
         if error.reason not in (Reason.INTERRUPTED, Reason.UNREACHABLE, Reason.UNAUTHORIZED):
-            edit(ctx, checked.ref, lambda live: {**live, "spec": fields.lasting_spec(live)})
+            edit(ctx, checked.ref, lambda live: {**live, "spec": fields.lasting_spec(live)}, quiet=True)
             protect_crds(ctx, checked.ref)
         raise
 
@@ -168,7 +170,7 @@ def _perform(checked: CheckedExtension, ctx: Context, action: Action) -> None:
         check_adoption(ctx, [action.target], checked.ref, namespace)
         adopt(ctx, [action.target], checked.ref, namespace)
     now = timestamp("milliseconds")
-    edit(ctx, checked.ref, lambda live: merged(live, {"metadata": {"annotations": {RETRIED_AT: now}}}))
+    edit(ctx, checked.ref, lambda live: merged(live, {"metadata": {"annotations": {RETRIED_AT: now}}}), quiet=True)
 
 
 def _restore_installer(checked: CheckedExtension, ctx: Context) -> None:
@@ -198,9 +200,10 @@ def _finish(checked: CheckedExtension, extension: Object, ctx: Context) -> None:
         if bundle := checked.in_catalog(installed):
             delete_dropped_crds(ctx, checked.ref, bundle, allow_data_loss=options.allow_data_loss)
         metadata = {"annotations": {fields.UNFINISHED: None}}
-        edit(ctx, checked.ref, lambda live: {**merged(live, {"metadata": metadata}), "spec": spec})
-        if spec != extension["spec"]:
-            await_extension(checked, checked.route.target, ctx, is_changing=False)
+        edit(ctx, checked.ref, lambda live: {**merged(live, {"metadata": metadata}), "spec": spec}, quiet=True)
+        if spec != extension["spec"]:  # Progress would read like a second install.
+            silent = replace(ctx, progress=Progress(lambda _line: None))
+            await_extension(checked, checked.route.target, silent, is_changing=False)
 
 
 def _report(checked: CheckedExtension, extension: Object, ctx: Context) -> None:

@@ -100,7 +100,7 @@ def uninstall(extension: Object, ctx: Context) -> None:
     ref = Ref.of(extension)
     parts, crds = _parts(extension, ctx), owned_crds(ctx, ref.name)
     if not is_deleting(extension):
-        edit(ctx, ref, lambda live: _with_finalizers(live, [*_other_finalizers(live), FINALIZER]))
+        edit(ctx, ref, lambda live: _with_finalizers(live, [*_other_finalizers(live), FINALIZER]), quiet=True)
         delete_without_dependents(ctx, extension)
     ctx.mode.act_or_predict(lambda: _await_other_finalizers(ref, ctx), lambda: None)
     # OLM may have been writing while the garbage collector released the objects, so look again now that it has stopped.
@@ -113,7 +113,7 @@ def uninstall(extension: Object, ctx: Context) -> None:
     for kept in reviewed.kept:
         edit(ctx, Ref.of(kept.obj), lambda live: _without_owner(live, extension))
     delete_allowed(ctx, reviewed)
-    edit(ctx, ref, lambda live: _with_finalizers(live, _other_finalizers(live)))
+    edit(ctx, ref, lambda live: _with_finalizers(live, _other_finalizers(live)), quiet=True)
     ctx.outcome.record(Change(ref, extension, None))
     wait_until_gone(ctx, [extension])
 

@@ -47,7 +47,7 @@ def unsupported(message: str) -> BringupError:
 def option_problems(options: OperatorOptions, capabilities: Capabilities) -> Iterator[BringupError]:
     for option in V0_OPTIONS:
         if getattr(options, option):
-            yield unsupported(f"OLM v1 cannot give {options.name} the option `{option}`.")
+            yield unsupported(f"{options.name} has the option `{option}`, which OLM v1 cannot apply.")
     targets = options.target_namespaces or ()
     if len(targets) > 1 or (targets and not capabilities.can_watch_one_namespace):
         message = (

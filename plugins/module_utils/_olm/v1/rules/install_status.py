@@ -98,7 +98,7 @@ def _stalled(desired: DesiredExtension, extension: Object, history: StatusHistor
         return [waiting(ref, f"{ref} is waiting for OLM to load the catalog.", Action(RETRY, ref), RETRY_SECONDS)]
     grant = Action(GRANT, ref, message)
     if desired.has_own_account and rights_lacking(message, namespace_in(extension)) and not history.taken[grant]:
-        return [waiting(ref, f"The installer of {ref} needs more rights for this bundle.", grant)]
+        return [waiting(ref, f"Giving the installer of {ref} the further rights that OLM asks for.", grant)]
     in_the_way = object_in_the_way(extension)
     if in_the_way and not history.taken[Action(ADOPT, in_the_way)]:
         return [waiting(ref, f"{ref} has to take over {in_the_way}.", Action(ADOPT, in_the_way))]
