@@ -28,7 +28,7 @@ READ_IN_STATE = {
     "absent": ("purge",),
 }
 MIRROR_SETTINGS = ("mirror_path", "mirror_catalogs", "mirror_from", "mirror_upgrades")
-OTHER_SETTINGS = ("hosts", "serial", "export_path", "export_skip", *MIRROR_SETTINGS)
+OTHER_SETTINGS = ("hosts", "serial", "in_process", "export_path", "export_skip", *MIRROR_SETTINGS)
 SETTINGS = frozenset((*ALWAYS_READ, *OTHER_SETTINGS)).union(*READ_IN_STATE.values())
 ARTIFACTS = ("report", "critical_path")  # An AWX workflow hands these to its next job as variables.
 NEARLY_THE_SAME = 0.8
