@@ -27,4 +27,9 @@ build_ignore:
   - requirements-dev.txt
   - sandbox
   - scripts
-  - tests
+  # Of tests, only tests/sanity is shipped: ansible-test reads it.
+  - tests/*.py
+  - tests/integration
+  - tests/output
+  - tests/support
+  - tests/unit
