@@ -10,7 +10,7 @@ from ..context import Context
 from ..rules.crds import crd_status, served_kinds
 from ..rules.criteria import Readiness
 from ..rules.status import State
-from ..waiting.ready import await_ready
+from ..waiting.ready import MOST_WATCHED_BY_NAME, await_ready
 from .apply import await_kind, commit
 from .steps import ApplyOptions, Step
 
@@ -28,9 +28,12 @@ def apply_crds(ctx: Context, definitions: Sequence[PlannedCrd], *, await_served:
     applied = ctx.each(lambda definition: definition.write(ctx, definition.step), definitions)
     if not await_served:
         return
-    # Most are established by now. A wait for many would list all of the cluster's CRDs, with their schemas.
+    # Most are established by now. The rest are awaited a few at a time, since a wait for more would list all of the
+    # cluster's CRDs, with their schemas.
     are_ready = ctx.each(lambda crd: _is_ready(crd) or _is_ready(ctx.cluster.get(Ref.of(crd))), applied)
-    await_ready(ctx, [crd for crd, is_ready in zip(applied, are_ready) if not is_ready], Readiness())
+    pending = [crd for crd, is_ready in zip(applied, are_ready) if not is_ready]
+    for start in range(0, len(pending), MOST_WATCHED_BY_NAME):
+        await_ready(ctx, pending[start : start + MOST_WATCHED_BY_NAME], Readiness())
     # Discovery follows Established by a moment, and the next task's client goes by discovery.
     changed = [crd for crd, definition in zip(applied, definitions) if definition.step.changes]
     for kind in (kind for crd in changed for kind in served_kinds(crd)):
