@@ -113,6 +113,14 @@ class Context:
             self, cluster=self.cluster.within(deadline), outcome=outcome, label=label, after_changes=after_changes
         )
 
+    def silent(self) -> Context:
+        """One that shows no progress."""
+        return replace(self, progress=Progress(lambda _line: None, self.secrets))
+
+    def unreported(self) -> Context:
+        """For writes that are undone before the task ends, and so are no changes."""
+        return replace(self.silent(), outcome=Outcome(type(self.outcome.result)()), claims=())
+
     @contextmanager
     def snapshot(self) -> Iterator[LiveSnapshot]:
         snapshot = LiveSnapshot(self.cluster, self.watches)

@@ -11,7 +11,6 @@ from .._base.kinds import CRD, NAMESPACE
 from .._base.text import listing
 from .._core.context import Context
 from .._core.outcome import Outcome
-from .._core.progress import Progress
 from .._core.rules.crds import served_kinds
 from .._core.rules.permissions import granted_by
 from .._core.tasks import Item
@@ -31,7 +30,7 @@ def look_past_refusal(item: Item) -> None:
     if not item.error or not any(problem.reason in OVERRIDES for problem in item.error.problems):
         return
     overrides = {field.name: True for field in fields(item.options) if field.name in OVERRIDES.values()}
-    silent = replace(item.stack, progress=Progress(lambda _line: None, item.stack.secrets))
+    silent = item.stack.silent()
     options, outcome = replace(item.options, **overrides), Outcome(item.kind.result_class())
     again = replace(item, options=options, stack=silent, outcome=outcome, plan=None, error=None)
     with again.catching_errors():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..._base.errors import BringupError, Reason
 from ..._base.kinds import CONFIG_MAP
@@ -11,9 +11,6 @@ from ..._base.objects import Object, Ref, namespace_of
 from ..._base.ownership import with_created_label
 from ..._core.context import Context
 from ..._core.deleting.deletion import delete
-from ..._core.outcome import Outcome
-from ..._core.progress import Progress
-from ..results import OperatorResult
 from ..rules.packages import Bundle
 from ..v1.rules.extension import default_name
 
@@ -77,6 +74,4 @@ def save_record(record: Record, ctx: Context) -> None:
 
 
 def delete_record(record: Record, ctx: Context) -> None:
-    """Like its creation, this is not reported."""
-    ctx = replace(ctx, outcome=Outcome(OperatorResult()), progress=Progress(lambda _line: None))
-    delete(ctx, list(filter(None, [ctx.cluster.get(record.ref)])))
+    delete(ctx.unreported(), list(filter(None, [ctx.cluster.get(record.ref)])))

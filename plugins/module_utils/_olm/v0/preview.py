@@ -19,11 +19,8 @@ from ..._base.snapshot import ClusterSnapshot, Query
 from ..._core.context import Context
 from ..._core.deleting.deletion import delete
 from ..._core.edit import edit
-from ..._core.outcome import Outcome
-from ..._core.progress import Progress
 from ..._core.rules.status import Action, Status, StatusHistory, waiting
 from ..._core.waiting.wait import wait
-from ..results import OperatorResult
 from .actions import perform
 from .plan_manifests import PlanManifests
 from .rules import plan_steps, subscription_fields, verbs
@@ -76,7 +73,7 @@ def new_plan(ctx: Context, desired: DesiredOperator, subscription: Object, csv: 
     namespace = f"bringup-preview-{secrets.token_hex(4)}"
     ctx.say(f"Asking OLM for the manifests of {csv}, in the temporary namespace {namespace}.")
     with _as_no_preview():
-        if not edit(_unreported(ctx), desired.ref, lambda live: with_annotation(live, PREVIEW, namespace)):
+        if not edit(ctx.unreported(), desired.ref, lambda live: with_annotation(live, PREVIEW, namespace)):
             raise BringupError(Reason.NOT_FOUND, f"{desired.ref} does not exist. Adopt the running version first.")
         is_global = desired.namespace in GLOBAL_NAMESPACES
         catalogs = [] if is_global else list(ctx.cluster.each(Query(CATALOG, desired.namespace)))
@@ -114,18 +111,13 @@ def clean_up(ctx: Context, ref: Ref) -> None:
     name = annotations_of(ctx.cluster.get(ref) or {}).get(PREVIEW)
     if not name:
         return
-    ctx, namespace = _unreported(ctx), ctx.cluster.get(NAMESPACE.ref(name))
+    ctx, namespace = ctx.unreported(), ctx.cluster.get(NAMESPACE.ref(name))
     # Whoever may edit the Subscription could have named any namespace.
     if namespace and annotations_of(namespace).get(PREVIEW_FOR) == f"{ref.namespace}/{ref.name}":
         # A namespace takes a while to go, and until then its Subscription would look like a second install.
         delete(ctx, list(filter(None, [ctx.cluster.get(SUBSCRIPTION.ref(ref.name, name))])), purge=True)
         delete(ctx, [namespace], await_gone=False, purge=True)
     edit(ctx, ref, lambda live: with_annotation(live, PREVIEW, None))
-
-
-def _unreported(ctx: Context) -> Context:
-    """For writes that are undone before the task ends, and so are no changes."""
-    return replace(ctx, outcome=Outcome(OperatorResult()), progress=Progress(lambda _line: None), claims=())
 
 
 def _objects(
@@ -174,7 +166,7 @@ def _await_plan(ctx: Context, desired: DesiredOperator, csv: str) -> Object:
         blocker = diagnose(desired, subscription, observed, history)
         return [blocker or waiting(desired.ref, message, resolve_again, NO_PLAN_SECONDS)]
 
-    wait(ctx, evaluate, lambda action: perform(_unreported(ctx), desired, action))
+    wait(ctx, evaluate, lambda action: perform(ctx.unreported(), desired, action))
     return found[0]
 
 

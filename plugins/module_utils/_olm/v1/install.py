@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from ..._base.changes import Change
 from ..._base.errors import BringupError, Reason
@@ -18,7 +17,6 @@ from ..._core.applying.namespaces import ensure_namespace
 from ..._core.clock import timestamp
 from ..._core.context import Context
 from ..._core.edit import edit
-from ..._core.progress import Progress
 from ..._core.rules.status import Action, Status, StatusHistory
 from ..._core.waiting.wait import wait
 from ..resources import run_afterwards
@@ -202,8 +200,7 @@ def _finish(checked: CheckedExtension, extension: Object, ctx: Context) -> None:
         metadata = {"annotations": {fields.UNFINISHED: None}}
         edit(ctx, checked.ref, lambda live: {**merged(live, {"metadata": metadata}), "spec": spec}, quiet=True)
         if spec != extension["spec"]:  # Progress would read like a second install.
-            silent = replace(ctx, progress=Progress(lambda _line: None))
-            await_extension(checked, checked.route.target, silent, is_changing=False)
+            await_extension(checked, checked.route.target, ctx.silent(), is_changing=False)
 
 
 def _report(checked: CheckedExtension, extension: Object, ctx: Context) -> None:
