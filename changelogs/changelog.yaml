@@ -18,7 +18,7 @@ releases:
         - Add the playbooks ``cluster_export``, which writes a variables file from a live cluster, and ``mirror_list``,
           which writes an ImageSetConfiguration for oc-mirror v2.
         - On a local connection, modules run inside Ansible's worker process. Set ``bringup_in_process`` to false to have
-          them packed as before.
+          them packed as before. Compiled code is cached in ``~/.ansible/cache/bringup.operators``.
       minor_changes:
         - Reports can be Markdown or JSON, and one report can show a whole fleet. ``bringup_fail_on`` makes
           ``cluster_status`` and ``cluster_plan`` a gate for a pipeline.

@@ -23,8 +23,9 @@ def blocks():
 
 
 def test_the_examples_run(new_cluster, tmp_path):
-    cluster = new_cluster()
-    samples.generate(yaml.safe_load(samples.DESCRIPTIONS.read_text()), tmp_path / "bundles")
+    cluster = new_cluster(olm_v1=True)
+    gateway = {"package": "gateway", "versions": [{"version": "1.0.0"}]}
+    samples.generate([*yaml.safe_load(samples.DESCRIPTIONS.read_text()), gateway], tmp_path / "bundles")
     catalogs.publish(cluster.home, "samples", tmp_path / "bundles")
     shutil.copytree(ROOT / "examples/demo/crds", tmp_path / "crds")
     shutil.copytree(ROOT / "examples/demo/watcher", tmp_path / "deploy")
