@@ -92,6 +92,7 @@ def test_an_orphaned_csv_is_adopted_without_reinstalling(shop, cluster, tmp_path
 def test_a_deleted_csv_is_restored(shop, cluster, options, version):
     shop.offer("1.0.0", "1.1.0")
     shop.operator(**options).ok()
+    shop.await_plans()
 
     def stays_deleted():
         """Just after an install, OLM may run the plan's steps once more."""

@@ -59,6 +59,14 @@ class Shop:
     def await_running(self, version, package=None):
         eventually(lambda: self.running().get(self.csv(version, package)) == "Succeeded")
 
+    def await_plans(self):
+        """A task ends once a plan's objects exist. OLM may then still go through its steps again."""
+
+        def phases():
+            return [plan.get("status", {}).get("phase") for plan in self.cluster.all("installplans", self.namespace)]
+
+        eventually(lambda: "Installing" not in phases())
+
     def await_offer(self, version, package=None):
         """The name of the plan for that version, once it waits for approval."""
 
