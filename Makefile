@@ -12,7 +12,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # Without cached bytecode, each of the tests' many processes would compile the code anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup olm-v1 demo demo-down test check lint unit integration soak matrix sweep bench docs build
+.PHONY: setup olm-v1 demo demo-down test check lint unit integration slow soak matrix sweep bench docs build
 
 ## Install the Python tools into .venv, and the sandbox's programs into the user's cache. Helm and kustomize are linked into .venv.
 setup: .venv/.complete
@@ -73,6 +73,10 @@ unit: .venv/.complete
 
 integration: olm-v1
 	$(BIN)/pytest tests/integration -n $(WORKERS) --dist loadgroup --durations=10 $(MEASURE)
+
+## The integration tests that would take `make test` past half an hour.
+slow: olm-v1
+	$(BIN)/pytest tests/integration -m 'slow and not soak' -n 2 --durations=10
 
 ## The long version of the kill-and-rerun test.
 soak: olm-v1

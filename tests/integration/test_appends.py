@@ -66,6 +66,7 @@ def test_a_value_that_an_earlier_release_appended_stays_and_is_listed(cluster, d
         assert "no record" in deploy(patches=patches, state="absent").ok().kept["cluster"]
 
 
+@pytest.mark.slow
 def test_an_operator_on_olm_v1_takes_back_what_it_appended(v1_shop, console):
     v1_shop.offer(apis=["v1"])
     options = {"olm_api": "v1", "patches": console.appending("ours")}

@@ -25,6 +25,7 @@ def established(cluster):
     }
 
 
+@pytest.mark.slow
 def test_published_crds_install_unedited_in_one_task(corpus, new_cluster, tmp_path):
     cluster = new_cluster(olm=False)
     folders = [corpus / "crds" / project for project in NEWEST]

@@ -61,6 +61,7 @@ LIVE = [
 ]
 
 
+@pytest.mark.slow
 def test_published_upgrades_pass_with_live_objects(corpus, new_cluster):
     cluster = new_cluster(olm=False)
     old, new = ([corpus / "crds" / project / pair[which] for project, pair in UPGRADES.items()] for which in (0, 1))

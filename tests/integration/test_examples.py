@@ -10,6 +10,7 @@ from tests.support.runner import ROOT
 EXAMPLE = ROOT / "examples" / "managed_operator"
 
 
+@pytest.mark.slow
 def test_the_managed_operator_goes_through_its_whole_life(corpus, new_cluster, tmp_path):
     cluster = new_cluster(olm=False)
     cluster.run("crd_install", src=corpus / "openshift" / "0000_*").ok()

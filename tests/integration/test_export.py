@@ -84,6 +84,7 @@ def test_what_kubectl_installed_is_left_as_it_is_and_can_be_installed_again(shop
     assert cluster.get("subscription", "by-hand", f"{name}-new-1")["spec"]["channel"] == "4.10"
 
 
+@pytest.mark.slow
 def test_what_runs_on_olm_v1_is_left_as_it_is_and_can_be_installed_again(v1_shop, cluster, name, tmp_path):
     ours, theirs, env = v1_shop.package, f"{name}-theirs", v1_shop.proxy.env
     image = v1_shop.image("1.0.0", "1.1.0", also=[v1_shop.describe("2.0.0", "2.1.0", package=theirs)])
@@ -134,6 +135,7 @@ def test_what_helm_installed_is_left_as_it_is_and_can_be_installed_again(cluster
     assert release.get("configmap", "settings")["data"] == {"greeting": TEXT}
 
 
+@pytest.mark.slow
 def test_each_host_has_its_file_and_an_edited_one_stays(cluster, tmp_path):
     local = {"ansible_connection": "local", "ansible_python_interpreter": "{{ ansible_playbook_python }}"}
     write_yaml(tmp_path / "hosts.yml", {"clusters": {"hosts": {"east": None, "west": None}, "vars": local}})

@@ -17,6 +17,7 @@ REAL = {
 }
 
 
+@pytest.mark.slow
 def test_published_operators_install_given_only_their_name(corpus, new_cluster, tmp_path):
     cluster = new_cluster()
     catalogs.publish(cluster.home, "community", corpus / "bundles")

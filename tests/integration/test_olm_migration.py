@@ -21,7 +21,7 @@ def reader_role(shop):
     return obj("rbac.authorization.k8s.io/v1", "ClusterRole", f"{shop.name}-reader", rules=rules)
 
 
-@pytest.mark.parametrize("metadata", ["olm.bundle.object", "olm.csv.metadata"])
+@pytest.mark.parametrize("metadata", [pytest.param("olm.bundle.object", marks=pytest.mark.slow), "olm.csv.metadata"])
 def test_an_operator_moves_at_its_version_with_its_data(v1_shop, cluster, metadata):
     shop = v1_shop.offer("1.0.0", "1.1.0", objects=[reader_role(v1_shop)], metadata=metadata)
     shop.operator(version="1.0.0", resources=EXAMPLE).ok()
@@ -45,6 +45,7 @@ def test_an_operator_moves_at_its_version_with_its_data(v1_shop, cluster, metada
     assert shop.data() == before
 
 
+@pytest.mark.slow
 def test_an_automatic_operator_stays_automatic_and_its_neighbour_stays_on_v0(v1_shop):
     other = f"{v1_shop.name}-other"
     shop = v1_shop.offer(also=[v1_shop.describe(package=other)])

@@ -1,5 +1,6 @@
 """Published bundles on OLM v1. test_olm_install.py takes those through OLM v0 that do not start there here."""
 
+import pytest
 import yaml
 
 from sandbox import catalogs
@@ -30,6 +31,7 @@ def item(package, **options):
     return {"name": package, "olm_operator": {"name": package, "olm_api": "v1", **channel, **options}}
 
 
+@pytest.mark.slow
 def test_each_package_installs_or_is_refused_as_olm_itself_would(corpus, new_cluster, tmp_path):
     cluster = new_cluster(olm_v1=True)
     assert catalogs.publish(cluster.home, "community", corpus / "bundles") == sorted({**INSTALLED, **REFUSED})

@@ -147,6 +147,7 @@ def deploy_with_files(cluster, name, folder):
 
 
 @pytest.mark.parametrize("stack", MATRIX)
+@pytest.mark.slow
 def test_async_works_on_the_supported_versions(cluster, name, tmp_path, stack):
     programs = MATRIX[stack].install()
     deploy, flag = deploy_with_files(cluster, name, tmp_path)
@@ -177,6 +178,7 @@ def test_async_under_mitogen_is_refused_and_does_not_hang(tmp_path):
     play.results[0].failed_with("InvalidOptions", "Mitogen", "strategy: linear")
 
 
+@pytest.mark.slow
 def test_it_installs_from_a_git_url(shop, tmp_path):
     repository = tmp_path / "repository"
     for name in call("git", "ls-files", "--cached", "--others", "--exclude-standard").splitlines():
@@ -232,6 +234,7 @@ def test_it_runs_over_ssh_with_src_on_the_controller(installed, shop, tmp_path):
     assert "Accepted publickey" in (home.path / "logs" / "sshd.log").read_text()
 
 
+@pytest.mark.slow
 def test_galaxy_importer_and_antsibull_docs_accept_it(tarball, installed, tmp_path):
     programs = tools.pip_install(LINTERS)
     env = {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", "ANSIBLE_COLLECTIONS_PATH": installed}
@@ -271,6 +274,7 @@ def test_the_workflow_passes_actionlint():
     )
 
 
+@pytest.mark.slow
 def test_validate_modules_accepts_it(installed, tmp_path):
     """Run as ansible-test runs it, but without the bootstrap script that ansible-test would download."""
     programs, folder = tools.pip_install(VALIDATOR), installed / "ansible_collections/bringup/operators"

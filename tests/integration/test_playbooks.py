@@ -128,6 +128,8 @@ def test_many_clusters_are_many_hosts_and_a_broken_one_stops_no_other(cluster, n
     with broken.no_writes():
         guarded = runner.run_playbook("bringup.operators.cluster_up", tmp_path, *flags, "--limit", "mixed-up", env=env)
     assert "WrongCluster" in guarded.output
+    assert "WrongCluster" in (tmp_path / "report.html").read_text()
+    (tmp_path / "report.html").unlink()
     broken.home.stop("kube-apiserver")
     play = runner.run_playbook(
         "bringup.operators.cluster_up", tmp_path, *flags, "--limit", "staging,production", env=env
@@ -137,6 +139,7 @@ def test_many_clusters_are_many_hosts_and_a_broken_one_stops_no_other(cluster, n
     assert sorted(page.name for page in tmp_path.glob("*.html")) == ["report-production.html", "report-staging.html"]
 
 
+@pytest.mark.slow
 def test_the_olm_role_installs_upgrades_and_leaves_openshift_alone(corpus, new_cluster, tmp_path):
     cluster = new_cluster(olm=False)
     release = corpus / "olm" / "quickstart-0.18.3"
@@ -230,6 +233,7 @@ def molecule(scenario, folder, **env):
 
 
 @pytest.mark.long
+@pytest.mark.slow
 def test_molecule_default(tmp_path):
     done = molecule("default", tmp_path)
     assert done.returncode == 0, done.stdout

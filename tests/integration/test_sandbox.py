@@ -49,6 +49,7 @@ def read_catalog(shop, token):
 
 
 @pytest.mark.long
+@pytest.mark.slow
 def test_the_demo_runs_on_a_sandbox_that_stays_on_loopback_and_stops_whole(tmp_path):
     folder = tmp_path / "cluster"
     samples.generate(yaml.safe_load(samples.DESCRIPTIONS.read_text()), tmp_path / "bundles")

@@ -25,7 +25,8 @@ def test_an_item_runs_only_when_another_has_changed(cluster, name, tmp_path):
         ]
 
     def statuses(value, **options):
-        return [row["status"] for row in cluster.run("operator_stack", items=items(value), **options).ok().report]
+        result = cluster.run("operator_stack", items=items(value), **options).ok()
+        return [result.row(item["name"]).status for item in items(value)]
 
     assert statuses("1") == ["changed"] * 4
     with cluster.no_writes():
