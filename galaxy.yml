@@ -27,9 +27,4 @@ build_ignore:
   - requirements-dev.txt
   - sandbox
   - scripts
-  # Of tests, only tests/sanity is shipped: ansible-test reads it.
-  - tests/*.py
-  - tests/integration
-  - tests/output
-  - tests/support
-  - tests/unit
+  - tests

@@ -89,9 +89,8 @@ def test_the_tarball_holds_only_the_collection(tarball):
         names = archive.getnames()
     assert {name.split("/")[0] for name in names} == {
         *("COPYING", "FILES.json", "MANIFEST.json", "README.md", "requirements.txt", "execution-environment.yml"),
-        *("changelogs", "docs", "examples", "meta", "playbooks", "plugins", "roles", "tests"),
+        *("changelogs", "docs", "examples", "meta", "playbooks", "plugins", "roles"),
     }
-    assert {name.split("/")[1] for name in names if name.startswith("tests/")} == {"sanity"}
     assert [name for name in names if "__pycache__" in name or "ansible_collections" in name] == []
 
 
@@ -310,5 +309,6 @@ def test_the_sanity_checks_that_run_offline_pass(tarball, tmp_path):
         "yamllint",
     ]
     folder = install(tarball, tmp_path / "collections") / "ansible_collections/bringup/operators"
+    shutil.copytree(ROOT / "tests/sanity", folder / "tests/sanity")  # Not shipped: Galaxy's import warns of them.
     flags = ["--python", "{}.{}".format(*sys.version_info), *(f"--skip-test={name}" for name in online)]
     assert call(BIN / "ansible-test", "sanity", *flags, cwd=folder).count("Running sanity test") == 16
