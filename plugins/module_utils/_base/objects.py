@@ -91,6 +91,11 @@ def annotations_of(obj: Object) -> dict[str, str]:
     return dict(dig(obj, "metadata", "annotations", default={}))
 
 
+def without_owner(obj: Object, uid: str) -> Object:
+    others = [owner for owner in owners_of(obj) if owner["uid"] != uid]
+    return dict(merged(obj, {"metadata": {"ownerReferences": others or None}}))
+
+
 def owners_of(obj: Object) -> list[Object]:
     return list(dig(obj, "metadata", "ownerReferences", default=[]))
 

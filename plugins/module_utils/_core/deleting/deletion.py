@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from ..._base.changes import Change
 from ..._base.errors import BringupError, Reason
-from ..._base.objects import Kind, Object, Ref, is_deleting, merged, owners_of
+from ..._base.objects import Kind, Object, Ref, is_deleting, without_owner
 from ..._base.text import listing
 from ..context import Context
 from ..edit import edit
@@ -93,11 +93,7 @@ def delete_without_dependents(ctx: Context, obj: Object) -> None:
 
 
 def _release(ctx: Context, dependent: Dependent) -> None:
-    def without_owner(live: Object) -> Object:
-        others = [owner for owner in owners_of(live) if owner["uid"] != dependent.reference["uid"]]
-        return dict(merged(live, {"metadata": {"ownerReferences": others or None}}))
-
-    edit(ctx, Ref.of(dependent.obj), without_owner)
+    edit(ctx, Ref.of(dependent.obj), lambda live: without_owner(live, dependent.reference["uid"]))
 
 
 def _delete(ctx: Context, obj: Object, *, orphan: bool = False) -> None:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from ..._base.changes import Change
 from ..._base.errors import BringupError, Reason
 from ..._base.kinds import CLUSTER_EXTENSION, CRD, NAMESPACE
-from ..._base.objects import Object, Ref, annotations_of, dig, is_deleting, merged, name_of, owners_of
+from ..._base.objects import Object, Ref, annotations_of, dig, is_deleting, merged, name_of, owners_of, without_owner
 from ..._base.ownership import CREATED, created_by_us, created_for
 from ..._base.snapshot import ClusterSnapshot, Query
 from ..._base.text import listing
@@ -111,7 +111,7 @@ def uninstall(extension: Object, ctx: Context) -> None:
     reviewed = review(ctx, parts, Request(leaving=[ref], is_subject=True))
     report_kept(ctx, reviewed.kept)
     for kept in reviewed.kept:
-        edit(ctx, Ref.of(kept.obj), lambda live: _without_owner(live, extension))
+        edit(ctx, Ref.of(kept.obj), lambda live: without_owner(live, extension["metadata"]["uid"]))
     delete_allowed(ctx, reviewed)
     edit(ctx, ref, lambda live: _with_finalizers(live, _other_finalizers(live)), quiet=True)
     ctx.outcome.record(Change(ref, extension, None))
@@ -196,15 +196,10 @@ def _await_other_finalizers(ref: Ref, ctx: Context) -> None:
     wait(ctx, evaluate, without_waiting=WithoutWaiting.IGNORE)
 
 
-def _without_owner(obj: Object, extension: Object) -> Object:
-    others = [owner for owner in owners_of(obj) if owner["uid"] != extension["metadata"]["uid"]]
-    return dict(merged(obj, {"metadata": {"ownerReferences": others or None}}))
-
-
 def _released(crd: Object, extension: Object) -> Object:
     """It loses the extension's name, which another package may take."""
     metadata = {"labels": {fields.OWNER_NAME: None}, "annotations": {PACKAGE: fields.package_of(extension)}}
-    return dict(merged(_without_owner(crd, extension), {"metadata": metadata}))
+    return dict(merged(without_owner(crd, extension["metadata"]["uid"]), {"metadata": metadata}))
 
 
 def _purge_resources(crds: Sequence[Object], request: Request, ctx: Context) -> None:
