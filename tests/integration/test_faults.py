@@ -5,7 +5,7 @@ import pytest
 from sandbox import control_plane
 from tests.support import servers
 from tests.support.cluster import eventually
-from tests.support.objects import config_map, crd, obj, workload
+from tests.support.objects import config_map, crd, obj, version, workload
 
 WRITE = r"PATCH (?!.*dryRun)"
 
@@ -120,6 +120,25 @@ def test_a_new_api_may_be_listed_for_a_while_before_it_answers(cluster, proxy, g
     proxy.plant(f"GET /apis/{group}/v1$", servers.error_page(404), 12)
     cluster.run("crd_install", definition=crd(group), state="absent", host=proxy.url).ok()
     assert proxy.hits == 12
+
+
+@pytest.mark.parametrize("request_line", ["GET .*/widgets/one", WRITE + ".*/widgets/one", "DELETE .*/widgets/one"])
+def test_a_kind_may_be_listed_for_a_while_before_its_objects_are_served(cluster, deploy, proxy, group, request_line):
+    cluster.apply(crd(group))
+    proxy.plant(request_line, servers.error_page(404), 3)
+    assert deploy(obj(f"{group}/v1", "Widget", "one"), host=proxy.url).ok().changed
+    removal = deploy(obj(f"{group}/v1", "Widget", "one"), host=proxy.url, state="absent").ok()
+    assert ("deleted", "Widget", "one") in removal.done
+    assert proxy.hits == 3
+
+
+def test_a_migration_waits_until_the_new_version_is_served(cluster, proxy, group):
+    cluster.apply(crd(group))
+    proxy.plant(f"GET /apis/{group}/v2/widgets", servers.error_page(404), 3)
+    definition = crd(group, versions=[version("v1", storage=False), version("v2")])
+    cluster.run("crd_install", definition=definition, migrate_stored_versions=True, host=proxy.url).ok()
+    assert cluster.get("crd", f"widgets.{group}")["status"]["storedVersions"] == ["v2"]
+    assert proxy.hits == 3
 
 
 def test_the_api_server_may_be_away_for_15_s_during_an_apply_a_wait_and_a_removal(new_cluster):

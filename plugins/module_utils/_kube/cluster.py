@@ -20,6 +20,7 @@ from .responses import ApiError
 from .transport import Request, Transport
 
 PAGE_SIZE = 500
+NEW_VERSION_SECONDS = 10
 METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 METADATA_OF_ONE = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
@@ -80,7 +81,7 @@ class Cluster:
             return None
         try:
             accept = METADATA_OF_ONE if metadata_only else "application/json"
-            found = self._json(Request("GET", self._path(ref), f"read {ref}", accept=accept))
+            found = self._json_for(ref.type, Request("GET", self._path(ref), f"read {ref}", accept=accept))
             return {**found, "apiVersion": ref.api_version, "kind": ref.kind}
         except ApiError as error:
             if error.is_absent or self._is_no_longer_served(ref.type, error):
@@ -101,7 +102,7 @@ class Cluster:
                 no_retry=query.kind == PACKAGE,
             )
             try:
-                page = self._json(request)
+                page = self._json_for(query.kind, request)
             except ApiError as error:
                 if self._is_no_longer_served(query.kind, error):
                     return
@@ -154,9 +155,8 @@ class Cluster:
     def apply(self, obj: Object, *, force: bool, dry_run: bool = False, manager: str = MANAGER) -> Object:
         ref = Ref.of(obj)
         options = {**_write_options(manager, dry_run), "force": "true" if force else None}
-        applied = self._json(
-            Request("PATCH", self._path(ref), f"apply {ref}", options, obj, "application/apply-patch+yaml")
-        )
+        request = Request("PATCH", self._path(ref), f"apply {ref}", options, obj, "application/apply-patch+yaml")
+        applied = self._json_for(ref.type, request)
         versions = dig(obj, "spec", "versions")
         if CRD.matches(obj) and versions and versions == dig(applied, "spec", "versions"):
             applied["spec"]["versions"] = versions  # The schemas are most of a task's memory, so keep one copy.
@@ -166,7 +166,8 @@ class Cluster:
         """POST an object of a kind that cannot be applied, such as ProjectRequest, or as another tool would."""
         ref = Ref.of(obj)
         path = self._served(ref.type).path(ref.namespace)
-        return self._json(Request("POST", path, f"create {ref}", _write_options(manager, dry_run, strict), obj))
+        options = _write_options(manager, dry_run, strict)
+        return self._json_for(ref.type, Request("POST", path, f"create {ref}", options, obj))
 
     def patch(
         self,
@@ -182,7 +183,7 @@ class Cluster:
         kind = "application/merge-patch+json" if isinstance(patch, dict) else "application/json-patch+json"
         path = self._path(ref, subresource)
         options = _write_options(manager, dry_run, strict)
-        return self._json(Request("PATCH", path, f"patch {ref}", options, patch, kind))
+        return self._json_for(ref.type, Request("PATCH", path, f"patch {ref}", options, patch, kind))
 
     def delete(self, obj: Object, *, dry_run: bool = False, orphan: bool = False) -> None:
         """Delete the object with this UID, and never a later one of the same name."""
@@ -194,7 +195,7 @@ class Cluster:
             # The server reads dryRun from the body, but its audit log shows only the query, so both have it.
             query = {"dryRun": "All" if dry_run else None}
             body = {**options, "dryRun": ["All"] if dry_run else []}
-            self._json(Request("DELETE", self._path(ref), f"delete {ref}", query, body))
+            self._json_for(ref.type, Request("DELETE", self._path(ref), f"delete {ref}", query, body))
         except ApiError as error:
             if not (error.is_absent or error.code == 409 or self._is_no_longer_served(ref.type, error)):
                 raise
@@ -240,7 +241,7 @@ class Cluster:
     def columns(self, kind: Kind) -> list[str]:
         """The names of the columns that `kubectl get` would print."""
         request = Request("GET", self._served(kind).path(), f"list {kind.kind}", {"limit": 1}, accept=TABLE)
-        return [column["name"] for column in self._json(request)["columnDefinitions"]]
+        return [column["name"] for column in self._json_for(kind, request)["columnDefinitions"]]
 
     def log_tail(self, pod: Ref, container: str, *, previous: bool, lines: int) -> str:
         options: Object = {"container": container, "tailLines": lines, "limitBytes": 4096}
@@ -261,6 +262,18 @@ class Cluster:
 
     def _is_no_longer_served(self, kind: Kind, error: ApiError) -> bool:
         return error.code == 404 and not self.discovery.find(kind, self.deadline, fresh=True)
+
+    def _json_for(self, kind: Kind, request: Request) -> Object:
+        """A request for objects of `kind`. Discovery may list a CRD's new version before the server answers for it."""
+        give_up = time.monotonic() + min(NEW_VERSION_SECONDS, self.deadline.left)
+        while True:
+            try:
+                return self._json(request)
+            except ApiError as error:
+                may_be_new = kind.group and error.code == 404 and not error.missing and not request.no_retry
+                if not may_be_new or time.monotonic() >= give_up or self._is_no_longer_served(kind, error):
+                    raise
+            self.deadline.pause(0.2)
 
     def _json(self, request: Request) -> Object:
         reply = self.transport.json(request, self.deadline)
