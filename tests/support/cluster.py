@@ -189,9 +189,11 @@ class Cluster:
         for each in self._resources.metadata("configmaps"):
             if each["name"].startswith("bringup-inventory-") and word in each["name"] + each["namespace"]:
                 self.discard("configmaps", each["name"], each["namespace"])
-        deleted = {name for name in named("crds") if self._delete_crd(name)}
+        # By UID: a plan that OLM is still running can create a CRD of the same name again.
+        crds = [each for each in self._resources.metadata("crds") if word in each["name"]]
+        deleted = {each["uid"] for each in crds if self._delete_crd(each["name"])}
         if wait and deleted:
-            eventually(lambda: not deleted.intersection(named("crds")))
+            eventually(lambda: deleted.isdisjoint(each["uid"] for each in self._resources.metadata("crds")))
 
     def discard(self, kind, name, namespace=None):
         """Deletes the object if it is there, and does not wait."""
