@@ -24,6 +24,16 @@ def pytest_collection_modifyitems(config, items):
         items[:] = schedule.in_order(items)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """The sandbox is gone by the time anyone reads a failure, so the report keeps OLM's side of it."""
+    report = yield
+    shop = getattr(item, "funcargs", {}).get("shop")
+    if shop and call.when == "call" and report.failed:
+        report.sections.append(("OLM", shop.state_of_olm()))
+    return report
+
+
 @pytest.fixture(scope="session")
 def sandboxes(request, tmp_path_factory):
     own = tmp_path_factory.getbasetemp()

@@ -1,12 +1,25 @@
 """olm_operator: a named cause for every stall, and what `repair` does about it."""
 
+import contextlib
+
 import pytest
 
 from sandbox import catalogs, samples
 from sandbox.home import free_ports
 from tests.support.cluster import eventually, stays
-from tests.support.objects import NUMBER, catalog_source, crd, fields, obj, operator_group, subscription, with_spec
+from tests.support.objects import (
+    NUMBER,
+    catalog_source,
+    crd,
+    fields,
+    obj,
+    operator_group,
+    subscription,
+    webhooks,
+    with_spec,
+)
 from tests.support.runner import task
+from tests.support.servers import admission_webhook, ca_bundle
 
 
 def dead_address():
@@ -154,6 +167,60 @@ def test_a_plan_whose_last_step_fails_fails_the_task_although_the_operator_runs(
     cluster.apply(with_spec(operator_group("g", shop.namespace, [shop.namespace]), serviceAccountName="installer"))
     shop.operator().failed_with("Forbidden", "clusterrolebindings")
     assert shop.running() == {shop.csv("1.0.0"): "Succeeded"}
+
+
+@contextlib.contextmanager
+def refusing_plan_status(shop, allow):
+    """An admission webhook that judges each write to the status of the shop's InstallPlans."""
+    cluster = shop.cluster
+    with admission_webhook(cluster, allow) as server:
+        configuration = webhooks(shop.name, "operators.coreos.com", {"url": server.url, "caBundle": ca_bundle(cluster)})
+        (hook,) = configuration["webhooks"]
+        hook["rules"][0]["resources"] = ["installplans/status"]
+        hook["namespaceSelector"] = {"matchLabels": {"kubernetes.io/metadata.name": shop.namespace}}
+        cluster.apply(configuration)
+        yield
+        cluster.delete("validatingwebhookconfiguration", shop.name)
+
+
+@pytest.mark.soak
+def test_a_plan_that_the_server_refuses_is_named_and_the_next_run_gets_a_new_one(shop):
+    shop.offer()
+    with refusing_plan_status(shop, lambda _plan: False):
+        shop.operator().failed_with("InstallPlanFailed", "could not write the InstallPlan", "not to my taste")
+    assert shop.operator().ok().version == "1.0.0"
+
+
+def test_a_plan_that_was_left_without_steps_is_replaced(shop, cluster):
+    shop.offer()
+    cluster.namespace(shop.namespace)
+    manual = subscription(shop.package, shop.namespace, shop.name, installPlanApproval="Manual")
+    cluster.apply(operator_group("g", shop.namespace), manual)
+    empty = shop.await_plan()
+    cluster.set_status("installplan", empty, None, shop.namespace)
+    cluster.patch("installplan", empty, {"spec": {"approved": True}}, shop.namespace)
+    result = shop.operator(approval="Automatic").ok()
+    assert result.version == "1.0.0"
+    assert ("deleted", "InstallPlan", empty) in result.done
+
+
+def test_a_plan_that_olm_dropped_from_its_queue_is_started(shop, cluster):
+    shop.offer()
+    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"}
+    account = {"kind": "ServiceAccount", "name": "installer", "namespace": cluster.namespace(shop.namespace)}
+    cluster.apply(
+        obj("v1", "ServiceAccount", "installer", shop.namespace),
+        obj("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", shop.name, roleRef=role, subjects=[account]),
+        with_spec(operator_group("g", shop.namespace, [shop.namespace]), serviceAccountName="installer"),
+    )
+
+    def allow(plan):
+        """OLM's first write to a plan here names the account, and it gives that up after a few tries."""
+        is_requeued = "bringup.operators/nudged" in plan["metadata"].get("annotations", {})
+        return is_requeued or "attenuatedServiceAccountRef" not in plan["status"]
+
+    with refusing_plan_status(shop, allow):
+        assert shop.operator().ok().version == "1.0.0"
 
 
 @pytest.mark.soak

@@ -89,6 +89,16 @@ class Shop:
     def get(self, kind, name=None):
         return self.cluster.get(kind, name or self.package, self.namespace)
 
+    def state_of_olm(self):
+        """The end of what the catalog operator logged about the shop, and the status of its plans."""
+        log = (self.cluster.home.path / "logs" / "catalog-operator.log").read_text(errors="replace").splitlines()
+        lines = [line[:300] for line in log if self.name in line][-20:]
+        for plan in self.cluster.all("installplans", self.namespace):
+            status = plan.get("status", {})
+            steps = [f"{step['resource']['kind']} {step['status']}" for step in status.get("plan", [])]
+            lines.append(f"{plan['metadata']['name']}: {plan['spec']} {status | {'plan': steps}}")
+        return "\n".join(lines)
+
     def close(self):
         """Leftovers would slow OLM down for later tests, and a dead catalog would block them."""
         for kind in ("subscriptions", "csv", "catalogsources", "operatorgroups"):

@@ -22,7 +22,7 @@ from .rules.namespace_state import NamespaceState, csvs_in, current_csv, is_appr
 from .rules.plan_steps import only_for
 from .rules.unpacking import unpack_jobs
 
-RESOLUTION_REQUESTED_AT = "bringup.operators/nudged"
+REQUEUED_AT = "bringup.operators/nudged"
 GARBAGE_COLLECTION_SECONDS = 20
 
 
@@ -47,14 +47,10 @@ def _approve(ctx: Context, desired: DesiredOperator, action: Action) -> None:
     approved += [csv for csv in (csvs_in(plan) if plan else []) if csv not in approved]
 
 
-def _request_resolution(ctx: Context, desired: DesiredOperator, _action: Action) -> None:
-    now = timestamp("milliseconds")
-    edit(
-        ctx,
-        desired.ref,
-        lambda live: merged(live, {"metadata": {"annotations": {RESOLUTION_REQUESTED_AT: now}}}),
-        quiet=True,
-    )
+def _requeue(ctx: Context, _desired: DesiredOperator, action: Action) -> None:
+    """OLM looks at an object again when it changes."""
+    annotations = {REQUEUED_AT: timestamp("milliseconds")}
+    edit(ctx, action.target, lambda live: merged(live, {"metadata": {"annotations": annotations}}), quiet=True)
 
 
 def _add_marker(ctx: Context, desired: DesiredOperator, action: Action) -> None:
@@ -73,9 +69,12 @@ def _set_current_csv(ctx: Context, desired: DesiredOperator, action: Action) -> 
     with ctx.snapshot() as snapshot:
         observed = NamespaceState(snapshot, desired.namespace)
         next_csvs = {name: observed.next_csv(subscription) for name, subscription in observed.subscriptions.items()}
-        pending = observed.plans_for(next_csvs.pop(desired.subscription, ""), approved=False)
-    delete(ctx, [plan for plan in pending if not set(csvs_in(plan)) & set(next_csvs.values())], await_gone=False)
-    _reset_status(ctx, desired.ref, action.detail)
+        next_csv = next_csvs.pop(action.target.name, "")
+        pending = observed.plans_for(next_csv, approved=False)
+        without_steps = [plan for plan in observed.plans_for(next_csv, approved=True) if not phase_of(plan)]
+    unwanted = [plan for plan in pending if not set(csvs_in(plan)) & set(next_csvs.values())]
+    delete(ctx, [*unwanted, *without_steps], await_gone=False)
+    _reset_status(ctx, action.target, action.detail)
 
 
 def _reinstall(ctx: Context, desired: DesiredOperator, action: Action) -> None:
@@ -118,7 +117,7 @@ def _retry_unpack(ctx: Context, desired: DesiredOperator, action: Action) -> Non
     delete(ctx, jobs + failed)
     if failed:
         _reset_status(ctx, desired.ref, Ref.of(installed).name if installed else "")
-    _request_resolution(ctx, desired, action)
+    _requeue(ctx, desired, Action(verbs.REQUEST_RESOLUTION, desired.ref))
 
 
 def _remove_csv(ctx: Context, desired: DesiredOperator, action: Action) -> None:
@@ -147,7 +146,8 @@ def _trim_plan(ctx: Context, _desired: DesiredOperator, action: Action) -> None:
 
 HANDLERS = {
     verbs.APPROVE: _approve,
-    verbs.REQUEST_RESOLUTION: _request_resolution,
+    verbs.REQUEST_RESOLUTION: _requeue,
+    verbs.REQUEUE_PLAN: _requeue,
     verbs.SET_CURRENT_CSV: _set_current_csv,
     verbs.ADD_MARKER: _add_marker,
     verbs.REINSTALL: _reinstall,

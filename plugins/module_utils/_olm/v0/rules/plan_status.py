@@ -5,16 +5,17 @@ from __future__ import annotations
 import re
 
 from ...._base.errors import Reason
-from ...._base.objects import Object, Ref, condition, dig
+from ...._base.objects import Object, Ref, condition, dig, name_of
 from ...._base.text import listing, sentence
-from ...._core.rules.status import Action, Status, StatusHistory, failed, waiting
+from ...._core.rules.status import CONFIRM_SECONDS, Action, Status, StatusHistory, failed, waiting
 from ...rules.grace_periods import BLOCKED_SECONDS, MAY_HEAL_SECONDS
 from . import missing_apis, unpacking, verbs
 from .csv_status import BUNDLE_ADVICE
 from .desired import DesiredOperator
-from .namespace_state import NamespaceState, csvs_in, phase_of
+from .namespace_state import NamespaceState, csvs_in, package_in, phase_of
 from .repairs import repairable
 
+NOT_STARTED_SECONDS = 20
 RETRYING = "retrying execution due to error: "
 SERVER_TROUBLE = re.compile("request did not complete within|etcdserver: request timed out")
 KIND_NOT_FOUND = "api-server resource not found"  # OLM goes on to call any such API "deprecated and removed".
@@ -26,6 +27,8 @@ def running_plan_status(
     """The status of a plan that is not Complete. OLM fails one after a minute, but retries two errors for ever."""
     ref, retrying = Ref.of(plan), dig(plan, "status", "message", default="")
     installing = condition(plan, "Installed")
+    if not phase_of(plan):
+        return _without_status(subscription, plan, observed)
     if phase_of(plan) == "Failed":
         if not dig(plan, "status", "plan"):
             return unpacking.failed_plan(desired, subscription, plan, observed, history)
@@ -49,7 +52,18 @@ def running_plan_status(
     summary = f"Waiting for OLM to create the objects of {listing(csvs_in(plan))} ({ref})"
     if retrying and KIND_NOT_FOUND not in retrying:
         return waiting(ref, f"{summary}. It is retrying after an error: {sentence(retrying.removeprefix(RETRYING))}")
+    if not retrying and not dig(plan, "status", "startTime") and not set(csvs_in(plan)) & set(observed.csvs):
+        # OLM drops a plan from its queue after a few errors in a row, until the plan changes.
+        return waiting(ref, f"{summary}.", Action(verbs.REQUEUE_PLAN, ref), NOT_STARTED_SECONDS)
     return waiting(ref, f"{summary}.")
+
+
+def _without_status(subscription: Object, plan: Object, observed: NamespaceState) -> Status:
+    """OLM creates a plan, and then writes its steps. If that write fails, the plan stays empty for ever."""
+    installed = observed.installed(package_in(subscription))
+    replan = Action(verbs.SET_CURRENT_CSV, Ref.of(subscription), name_of(installed) if installed else "")
+    message = f"Waiting for OLM to write the steps of {Ref.of(plan)}, or else to make a new plan."
+    return waiting(Ref.of(plan), message, replan, CONFIRM_SECONDS)
 
 
 def _explained(plan: Object, cause: str, observed: NamespaceState) -> str:

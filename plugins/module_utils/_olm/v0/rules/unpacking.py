@@ -35,7 +35,10 @@ def status(
     jobs = unpack_jobs(subscription, observed)
     broken = [job for job in jobs if has_condition(job, "Failed")]
     if has_condition(subscription, "BundleUnpackFailed") and (broken or not jobs):
-        cause = condition(subscription, "BundleUnpackFailed").get("message", "").partition(". Auto-retry")[0]
+        failure = condition(subscription, "BundleUnpackFailed")
+        cause = failure.get("message", "").partition(". Auto-retry")[0]
+        if failure.get("reason") == "EnsureInstallPlanFailed" and not TOO_LARGE.search(cause):
+            return _plan_refused(desired, cause, history)
         return unpack_failed(desired, observed, broken, cause, history)
     names, grace = set(map(name_of, jobs)), min(desired.failure_grace, MAY_HEAL_SECONDS)
     pods = observed.snapshot.find_if_allowed(POD, catalog_of(subscription).namespace, "job-name") or []
@@ -111,6 +114,15 @@ def unpack_failed(
     failure = failed(desired.ref, Reason.BUNDLE_UNPACK_FAILED, message, CONFIRM_SECONDS)
     retry = Action(verbs.RETRY_UNPACK, desired.ref)
     return repairable(failure, retry, "delete the failed Job and unpack again", history, repair=desired.repair)
+
+
+def _plan_refused(desired: DesiredOperator, cause: str, history: StatusHistory) -> Status:
+    """OLM uses the same condition when the API server refuses its plan, and soon stops trying."""
+    message = f"OLM could not write the InstallPlan for {desired.ref}: {sentence(cause.partition(': ')[2] or cause)}"
+    resolve_again = Action(verbs.REQUEST_RESOLUTION, desired.ref)
+    if not (desired.subscription_changed or history.taken[resolve_again]):
+        return waiting(desired.ref, f"{message} Asking it to try again.", resolve_again)
+    return failed(desired.ref, Reason.INSTALL_PLAN_FAILED, f"{message} Fix that cause.", MAY_HEAL_SECONDS)
 
 
 def _advice(cause: str, jobs: Sequence[Object]) -> str:

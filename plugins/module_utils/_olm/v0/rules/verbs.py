@@ -12,6 +12,7 @@ MARKER_REASON = "ResolutionRequested"
 SET_CURRENT_CSV = "set current CSV"
 REINSTALL = "reinstall"  # Make a Subscription forget its CSV, and start from the one that the action names.
 RETRY_PLAN = "retry plan"  # Set a Failed plan back to Installing.
+REQUEUE_PLAN = "requeue plan"  # Annotate an InstallPlan, which makes OLM look at it again.
 RETRY_UNPACK = "retry unpack"  # Delete the Job that failed to unpack a bundle.
 REMOVE_CSV = "remove CSV"  # Delete a CSV that a rollback replaces.
 TRIM_PLAN = "trim plan"  # Take all out of a pending plan but the CSVs that the action names, separated by spaces.
