@@ -40,7 +40,7 @@ def write_generated(dest: str, text: str, writer: str, *, check_mode: bool, diff
             with _locked(path.parent):
                 old = _replaceable_text(path, writer)
                 if new != old:
-                    _replace(path, new)
+                    replace_file(path, new.encode())
     except OSError as error:
         raise BringupError(Reason.WRITE_FAILED, f"Cannot write {path}: {error.strerror}.") from None
     result: Object = {"changed": new != old, "path": str(path)}
@@ -83,10 +83,11 @@ def _locked(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _replace(path: Path, text: str) -> None:
+def replace_file(path: Path, data: bytes) -> None:
+    """A reader finds the old file or the new one, never a part. The file keeps its mode."""
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".bringup-") as folder:
         new = Path(folder, path.name)
-        new.write_text(text, "utf-8")
+        new.write_bytes(data)
         if path.exists():
             shutil.copymode(path, new)
         new.replace(path)

@@ -55,7 +55,7 @@ class Report(ControllerAction):
 
     def _write_cluster(self, run: Run, given: Any, task_vars: Mapping[str, Any]) -> None:
         if path := files.checked_path(given, "bringup_report_path"):
-            path = files.with_host(path, run.host) if _is_shared(given, run.host, task_vars) else path
+            path = files.with_host(path, run.host) if is_shared(given, run.host, task_vars) else path
             files.write_cluster(path, run)
             self._show(f"The report is {path}.")
 
@@ -72,7 +72,7 @@ class Report(ControllerAction):
         if not (stops_rollout or is_last):
             return
         if path := files.checked_path(collector.report_path(), "bringup_fleet_report_path"):
-            runs = collector.all_runs(run.state)
+            runs = collector.all_runs(run)
             files.write_fleet(path, runs)
             self._show(f"{fleet.summary(fleet.matrix(runs))} The fleet report is {path}.")
 
@@ -88,13 +88,17 @@ class Fail(ControllerAction):
         return dict(args["failure"])
 
 
-def _is_shared(path: str, host: str, task_vars: Mapping[str, Any]) -> bool:
+def is_shared(path: str, host: str, task_vars: Mapping[str, Any]) -> bool:
     """Whether other hosts would write to the same file. The host's name may be in the path by chance."""
-    other = next((name for name in task_vars["ansible_play_hosts_all"] if name != host), None)
-    if other is None:
-        return False
-    theirs = task_vars["hostvars"][other]
-    return host not in path or path == theirs.get("stack_report_path", theirs.get("bringup_report_path"))
+    others = [name for name in task_vars["ansible_play_hosts_all"] if name != host]
+    if host not in path:
+        return bool(others)
+    # To read each host's variables would be slow. One whose name is not in the path adds it, and so cannot collide.
+    for other in (*others[:1], *(name for name in others if name in path)):
+        theirs = task_vars["hostvars"][other]
+        if path == theirs.get("stack_report_path", theirs.get("bringup_report_path")):
+            return True
+    return False
 
 
 def _failure(run: Run, result: Object, fail_on: Any, problems: Problems) -> Object:

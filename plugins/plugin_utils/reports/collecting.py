@@ -43,9 +43,10 @@ class Collector:
             return []
         return [self._read(host) for host in self._batch]
 
-    def all_runs(self, state: str) -> list[Run]:
+    def all_runs(self, own: Run) -> list[Run]:
+        """`own` is the run of the host that asks."""
         why = "The playbook did not get to this cluster, because of an earlier failure."
-        return [self._read(host) if self._file(host).exists() else not_run(host, state, why) for host in self._hosts]
+        return [self._read(host) if self._file(host).exists() else not_run(host, own, why) for host in self._hosts]
 
     def _read(self, host: str) -> Run:
         return Run(**json.loads(self._file(host).read_text()))

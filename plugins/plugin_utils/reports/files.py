@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import os
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ...module_utils._base.errors import BringupError, Reason, invalid
+from ..generated_file import replace_file
 from . import cluster_page, fleet_page, markdown
 from .run import Run, json_rows
 
@@ -49,17 +49,13 @@ def write_fleet(path: Path, runs: Sequence[Run]) -> None:
 
 
 def write(path: Path, content: str) -> None:
-    """A reader finds the old file or the new one, never a part."""
     data, target = content.encode(errors="replace"), Path(os.path.realpath(path))
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         if target.exists() and not target.is_file():  # Such as a pipe, which must not be replaced.
             target.write_bytes(data)
             return
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".report-") as folder:
-            draft = Path(folder, "draft")
-            draft.write_bytes(data)
-            draft.replace(target)
+        replace_file(target, data)
     except OSError as error:
         raise BringupError(Reason.WRITE_FAILED, f"Cannot write the report {path}: {error.strerror}.") from None
 

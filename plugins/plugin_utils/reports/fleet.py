@@ -60,7 +60,7 @@ class Line(NamedTuple):
 
     @property
     def stands_out(self) -> bool:
-        return bool(self.run.reason) or any(cell.stands_out for cell in self.cells)
+        return bool(self.run.reason or self.run.not_checked) or any(cell.stands_out for cell in self.cells)
 
 
 class Finding(NamedTuple):

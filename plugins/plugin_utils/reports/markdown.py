@@ -16,7 +16,7 @@ from .terminal import printable
 from .wording import Section
 
 MAX_PAGE = 65_536  # What GitHub takes in a comment.
-LIST_LIMITS = (100, 30, 10, 3)  # Tried in turn on a page that is longer.
+LIST_LIMITS = (100, 30, 10, 3, 1, 0)  # Tried in turn on a page that is longer.
 MAX_OPEN_FINDINGS = 15
 MAX_OPEN_LINES = 25
 MAX_OPEN_SENTENCE = 400
@@ -71,19 +71,22 @@ def _fleet_page(runs: Sequence[Run], grid: Matrix, findings: Sequence[Finding], 
     headlines = [f"- **{text(each.subject)}**: {text(f'{each.headline} {fleet.where(each)}')}" for each in findings]
     blocks.append(_first(headlines))
     legend = ", ".join(f"{sign} {meaning}" for _tone, sign, meaning in fleet.legend(first, grid))
-    table = [_matrix(grid, grid.lines[:limit]), f"**Bold** differs from most clusters. {legend}."]
-    if others := grid.lines[len(grid.lines[:limit]) :]:
+    shown = grid.lines[:limit]
+    table = [_matrix(grid, shown), f"**Bold** differs from most clusters. {legend}."]
+    if others := grid.lines[len(shown) :]:
         names = [_host(line.run) for line in others]
         table.append(f"The HTML and JSON forms also have the rows of {', '.join(names)}.")
     is_large = grid.is_crowded or len(grid.lines) > MAX_OPEN_LINES
     blocks += [_folded("All clusters and items", table)] if is_large else table
     details = []
-    for position, finding in enumerate(findings):
+    for position, finding in enumerate(findings[:limit]):
         if position < MAX_OPEN_FINDINGS and not finding.sections and len(finding.hosts) <= fleet.MAX_NAMED_HOSTS:
             continue  # Its headline has said it all.
         details.append(f"#### {text(finding.subject)}: {text(finding.headline)}")
         hosts = listing(finding.hosts, limit or len(finding.hosts))
         details += [f"On {text(hosts)}.", *_sections(finding.sections, limit)]
+    if hidden := len(findings) - len(findings[:limit]):
+        details.append(f"The HTML and JSON forms have {counted(hidden, 'more finding')}.")
     if details:
         blocks.append(_folded("Details", details))
     return "\n\n".join(filter(None, blocks)) + "\n"

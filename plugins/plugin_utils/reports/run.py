@@ -9,6 +9,7 @@ from typing import Any
 
 from ...module_utils._base.errors import Reason
 from ...module_utils._base.objects import Object
+from ...module_utils._stack.rules.unchecked import merged_by_cause
 
 Row = Mapping[str, Any]
 
@@ -78,6 +79,7 @@ def run_of(result: Row, host: str, state: str, *, check_mode: bool | None = Fals
     warnings = [str(text) for text in result.get("warnings") or [] if text not in of_rows and text not in unverified]
     # A row's plan has the last word on what was not checked, since it may know more than the dry run did.
     planned = tuple(f"{row['name']}: " for row in rows if "plan" in row)
+    not_checked = [text for text in unverified if text not in of_rows and not text.startswith(planned)]
     return Run(
         host=host,
         state=state,
@@ -89,14 +91,23 @@ def run_of(result: Row, host: str, state: str, *, check_mode: bool | None = Fals
         critical_path=result.get("critical_path") or [],
         timeline=result.get("timeline") or [],
         warnings=warnings,
-        not_checked=[text for text in unverified if text not in of_rows and not text.startswith(planned)],
+        not_checked=merged_by_cause(not_checked),
         reason=reason,
         cluster_problem=_cluster_problem(result, rows) if reason else "",
     )
 
 
-def not_run(host: str, state: str, why: str) -> Run:
-    return Run(host, state, time=now(), reason=NOT_RUN, cluster_problem=why)
+def not_run(host: str, like: Run, why: str) -> Run:
+    """`like` is another host's run of the same play."""
+    return Run(
+        host,
+        like.state,
+        like.check_mode,
+        now(),
+        reason=NOT_RUN,
+        cluster_problem=why,
+        next_openshift=like.next_openshift,
+    )
 
 
 def reason_of(result: Row) -> str:

@@ -94,6 +94,7 @@ def summary(run: Run) -> str:
 def versions(row: Row, run: Run) -> str:
     """From which version to which, such as "1.0.0 -> 1.1.0". In a plan, with each one on the way."""
     steps = [row["previous_version"], row["version"]]
+    would_change = run.check_mode and row["status"] == "changed"
     if run.is_plan:
         hops = list(_plan(row, "hops"))
         if hops and not row["plan"]["hops_certain"]:
@@ -101,7 +102,7 @@ def versions(row: Row, run: Run) -> str:
         steps = [row["version"] or "none", *hops] if hops else [row["version"]]
     elif run.state == "absent" and row["status"] == "changed" and any(steps):
         steps = [row["previous_version"] or row["version"], "none"]
-    elif run.state == "present" and run.check_mode and row["wanted"] not in (None, row["version"]):
+    elif run.state == "present" and would_change and row["wanted"] not in (None, row["version"]):
         steps = [row["version"] or "none", row["wanted"]]
     return " -> ".join(filter(None, steps)) or "-"
 

@@ -7,7 +7,18 @@ import pytest
 from markdown_it import MarkdownIt
 
 from plugins.module_utils._core.tasks import UNMANAGED_UNKNOWN
-from plugins.plugin_utils.reports import cluster_page, files, filters, fleet, fleet_page, gate, markdown, terminal
+from plugins.plugin_utils.reports import (
+    cluster_page,
+    files,
+    filters,
+    fleet,
+    fleet_page,
+    gate,
+    markdown,
+    terminal,
+    wording,
+)
+from plugins.plugin_utils.reports.actions import is_shared
 from plugins.plugin_utils.reports.collecting import Collector
 from plugins.plugin_utils.reports.run import Run, run_of
 
@@ -308,7 +319,7 @@ def test_exactly_one_host_gets_the_finished_batch(tmp_path):
     assert collector.finished_batch() == []
     collector.add(run(row(), host="b/../c"), "fleet.md")
     assert [len(collector.finished_batch()) for _ in range(2)] == [2, 0]
-    assert [each.mark for each in collector.all_runs("inspected")] == ["", "", "not run"]
+    assert [each.mark for each in collector.all_runs(run(row()))] == ["", "", "not run"]
     assert collector.report_path() == "fleet.md"
 
 
@@ -324,3 +335,74 @@ def test_many_undeclared_items_share_a_column_and_each_is_still_a_finding():
     assert [column.item for column in grid.columns] == ["a", "(not declared)"]
     assert (grid.lines[0].run.host, grid.label(grid.lines[0].cells[1])) == ("more", "2 items +")
     assert {each.subject for each in fleet.findings(grid)} == {"x", "y", *(f"own{number}" for number in range(50))}
+
+
+def test_markdown_fits_a_comment_however_many_findings_or_long_sentences_it_has():
+    def drifted(number):
+        rows = (
+            row(f"op{item}", "changed", drift=[{**DRIFT, "name": f"app-{number}"}]) if item < 5 else row(f"op{item}")
+            for item in range(40)
+        )
+        return run(*rows, host=f"cluster-{number:03}")
+
+    page = markdown.fleet_page([drifted(number) for number in range(200)])
+    assert len(page) <= markdown.MAX_PAGE
+    assert "The HTML and JSON forms have 900 more findings." in page
+    granted = plan("install", new_permissions=["get on things, " * 200])
+    page = markdown.cluster_page(run(*(row(f"op{item}", plan=granted) for item in range(40)), state="planned"))
+    assert len(page) <= markdown.MAX_PAGE
+    assert page.count("- and 1 more, in the HTML and JSON forms") == 40
+
+
+def test_a_fleets_check_run_is_one_even_if_its_first_cluster_was_not_run(tmp_path):
+    collector, ran = Collector(tmp_path, ["a", "b"], ["b"]), run(row(), host="b", state="present", check_mode=True)
+    collector.add(ran, "")
+    assert "Check run: nothing was changed." in markdown.fleet_page(collector.all_runs(ran))
+
+
+def test_a_cluster_that_was_checked_only_in_part_is_not_in_line():
+    partial = run(row(), host="b", unverified=[f"{UNMANAGED_UNKNOWN}: Forbidden."])
+    assert fleet.summary(fleet.matrix([run(row()), partial])) == "2 clusters and 1 item: 1 to look at, 1 in line."
+
+
+@pytest.mark.parametrize(("status", "shown"), [("changed", "1.0.0 -> 2.0.0"), ("ok", "1.0.0"), ("skipped", "1.0.0")])
+def test_a_check_run_shows_an_upgrade_only_for_an_item_that_would_change(status, shown):
+    checked = run(row(status=status, wanted="2.0.0"), state="present", check_mode=True)
+    assert wording.versions(checked.rows[0], checked) == shown
+
+
+def test_a_report_keeps_the_mode_of_the_file_that_it_replaces(tmp_path):
+    path = tmp_path / "report.md"
+    path.touch(mode=0o600)
+    files.write_cluster(path, run(row()))
+    assert (path.stat().st_mode & 0o777, "Status of prod" in path.read_text()) == (0o600, True)
+
+
+@pytest.mark.parametrize(
+    ("paths", "shared"),
+    [
+        ({"a": "a.md"}, []),
+        ({"a": "a.md", "b": "b.md"}, []),
+        ({"prod": "prod.md", "staging": "prod.md"}, ["prod", "staging"]),
+        ({"us": "us.md", "eu": "eu-west.md", "eu-west": "eu-west.md"}, ["eu", "eu-west"]),
+    ],
+)
+def test_hosts_never_write_the_same_report(paths, shared):
+    hostvars = {host: {"bringup_report_path": path} for host, path in paths.items()}
+    variables = {"ansible_play_hosts_all": list(paths), "hostvars": hostvars}
+    assert [host for host, path in paths.items() if is_shared(path, host, variables)] == shared
+
+
+def test_objects_that_the_server_could_not_check_share_a_line_for_each_cause():
+    no_namespace, no_kind = "The namespace ns does not exist yet.", "The cluster does not serve Widget."
+    unverified = [
+        *(f"a: The server could not fully check ConfigMap ns/v1.{number}. {no_namespace}" for number in range(5)),
+        "a: The hook Job ns/x was not run.",
+        f"a: The server could not fully check Widget ns/w. {no_kind}",
+        f"b: The server could not fully check Secret ns/s. {no_namespace}",
+    ]
+    assert run(row(), row("b"), unverified=unverified).not_checked == [
+        "a: The server could not fully check ConfigMap ns/v1.0, ConfigMap ns/v1.1, ConfigMap ns/v1.2 and 2 more. "
+        + no_namespace,
+        *unverified[5:],
+    ]
