@@ -236,3 +236,19 @@ def test_each_version_of_a_real_package_comes_with_its_hops_and_its_dependency(c
         found = ranges(listed(files, [{"name": names[1], "version": bundle.version}]))
         assert found[f"{names[1]}/stable"] == (graph.bundles_in("stable")[0].version, bundle.version)
         assert found.get(f"{names[0]}/stable") == (None if bundle.version in independent else ("2.22.3", "2.22.3"))
+
+
+def test_a_package_is_not_listed_under_a_catalog_that_lacks_it(tmp_path):
+    files = [
+        write_catalog(tmp_path / "main.json", package("db", {"stable": CHAIN})),
+        write_catalog(tmp_path / "vendor.json", APP),
+    ]
+    with pytest.raises(BringupError, match=r"the catalog main has no package app\. It is in vendor"):
+        listed(files, [{"name": "app", "source": "main"}])
+
+
+@pytest.mark.parametrize(("installed", "is_named"), [("v1.3.0", False), ("1.2.0", True), ("9.0.0", True)])
+def test_a_running_version_that_is_not_mirrored_is_named(mirror, installed, is_named):
+    app = package("app", {"old": CHAIN, "new": ["1.3.0", {"version": "2.0.0", "skip_range": "<2.0.0"}]})
+    result = mirror([app], {"channel": "new", "version": "2.0.0"}, **{"from": {"app": [installed]}})
+    assert [f"names {installed} of app" in warning for warning in result.warnings] == ([True] if is_named else [])

@@ -9,6 +9,7 @@ from ..._base.errors import invalid
 from ..._base.text import counted, listing
 from ..catalog_files import HOW_TO_MAKE_ONE, read_catalogs
 from ..options import CatalogOptions, OperatorOptions
+from ..rules.versions import without_v
 from .options import MirrorOptions
 from .rules.channel import MirroredChannel
 from .rules.image_set import image_set
@@ -52,6 +53,14 @@ def _warnings(options: MirrorOptions, channels: Sequence[MirroredChannel]) -> It
             f"The index image of the catalog {source.name} is unknown, and is marked {FILL_IN} in the file. "
             f"Set `bringup_mirror_catalogs: {{{source.name}: IMAGE}}`."
         )
+    for package, versions in options.bringup_mirror_from.items():
+        kept = {bundle.version for channel in channels if channel.graph.name == package for bundle in channel.bundles}
+        lacking = [version for version in versions if without_v(version) not in kept]
+        if kept and lacking:
+            yield (
+                f"`bringup_mirror_from` names {listing(lacking)} of {package}, which no mirrored channel has. A "
+                "cluster needs the images of the version that it runs, so keep them in the mirror for now."
+            )
     for variable, given, used in (
         ("bringup_mirror_from", options.bringup_mirror_from, {channel.graph.name for channel in channels}),
         ("bringup_mirror_catalogs", options.bringup_mirror_catalogs, {channel.source.name for channel in channels}),

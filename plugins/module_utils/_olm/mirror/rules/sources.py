@@ -46,7 +46,14 @@ def source_of(operator: OperatorOptions, sources: Sequence[Source]) -> Source:
             f"No catalog in `bringup_catalog_src` has the package {operator.name}.{guess} Correct its name, or add "
             "its catalog.",
         )
-    chosen = [source for source in offering if source.name == (operator.source or PREFERRED_CATALOG)] or offering
+    named = [source for source in offering if source.name == (operator.source or PREFERRED_CATALOG)]
+    if operator.source and not named:
+        raise BringupError(
+            Reason.PACKAGE_NOT_FOUND,
+            f"In `bringup_catalog_src`, the catalog {operator.source} has no package {operator.name}. It is in "
+            f"{listing(source.name for source in offering)}. Correct `source`.",
+        )
+    chosen = named or offering
     if len(chosen) > 1:
         raise BringupError(
             Reason.AMBIGUOUS_PACKAGE,
@@ -58,8 +65,9 @@ def source_of(operator: OperatorOptions, sources: Sequence[Source]) -> Source:
 
 def _files_for(operator: OperatorOptions, files: Sequence[tuple[str, FileCatalog]]) -> list[FileCatalog]:
     offering = [(path, content) for path, content in files if operator.name in content.names]
-    named = [content for path, content in offering if _is_named(path, operator.source)]
-    return named or [content for _path, content in offering]
+    if operator.source and any(_is_named(path, operator.source) for path, _content in files):
+        return [content for path, content in offering if _is_named(path, operator.source)]
+    return [content for _path, content in offering]
 
 
 def _is_named(path: str, catalog: str) -> bool:
