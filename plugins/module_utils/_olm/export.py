@@ -4,21 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from .._base.objects import Object
+from .._base.snapshot import ClusterSnapshot, Query
 from .._core.context import Context
 from .._core.rules.exported import Entry, Found
 from .options import V0
 from .v0.rules import export as v0
+from .v0.rules.rollback_record import is_preview
 from .v1.rules import export as v1
 
 
 def export_catalogs(ctx: Context) -> list[Found]:
     with ctx.snapshot() as snapshot:
-        return _both(list(v0.catalogs(snapshot)), v1.catalogs(snapshot))
+        return _both(list(v0.catalogs(_WithoutPreviews(snapshot))), v1.catalogs(snapshot))
 
 
 def export_operators(ctx: Context) -> list[Found]:
     with ctx.snapshot() as snapshot:
-        return _both(list(v0.operators(snapshot)), v1.operators(snapshot))
+        return _both(list(v0.operators(_WithoutPreviews(snapshot))), v1.operators(snapshot))
+
+
+class _WithoutPreviews(ClusterSnapshot):
+    """Hides what a rollback has made in its temporary namespace."""
+
+    def __init__(self, snapshot: ClusterSnapshot) -> None:
+        self._snapshot = snapshot
+
+    def read(self, query: Query) -> list[Object] | None:
+        found = self._snapshot.read(query)
+        return None if found is None else [obj for obj in found if not is_preview(obj)]
 
 
 def _both(on_v0: Sequence[Found], on_v1: Sequence[Found]) -> list[Found]:

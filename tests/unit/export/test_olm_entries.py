@@ -108,3 +108,10 @@ def test_a_name_that_both_olms_have_says_which_is_meant():
         {"name": "b", "namespace": "olm", "address": "b:1"},
         {"name": "a", "olm_api": "v1", "image": "example.com/index:1"},
     ]
+
+
+def test_what_a_rollback_makes_for_a_moment_is_not_exported():
+    temporary = [catalog_source("main", "bringup-preview-1"), subscription("app", "bringup-preview-1", "main")]
+    for each in temporary:
+        each["metadata"]["labels"] = {"bringup.operators/preview": "true"}
+    assert exported(export_catalogs, *temporary) == exported(export_operators, *temporary) == []
