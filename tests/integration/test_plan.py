@@ -80,3 +80,9 @@ def test_a_plan_for_manifests_shows_what_runs_and_what_a_blocked_item_holds_up(c
     assert (web.version, web.wanted, web.plan["action"]) == ("1.9.0", "1.10.0", "upgrade")
     assert web.plan["new_permissions"] == [f"Role {name}/reader gains get and list on secrets."]
     assert web.plan["blockers"] == ["It needs types, which would fail."]
+
+
+def test_a_first_install_says_once_that_its_namespace_is_missing(look, name):
+    web = {"name": name, "namespace": name, "definition": [config_map(f"map-{number}") for number in range(6)]}
+    (line,) = look({"name": "web", "operator_deploy": web}).row("web").plan["not_checked"]
+    assert has([line], f"ConfigMap {name}/map-", " more. ", f"The namespace {name} does not exist yet.")

@@ -1,13 +1,14 @@
 """operator_stack's plan and status for operators on OLM v0."""
 
 import random
+import re
 from collections import Counter
 
 import pytest
 
 from sandbox import catalogs, samples
 from tests.support.generators import upgrade_graph
-from tests.support.objects import NUMBER, TEXT, fields
+from tests.support.objects import NUMBER, TEXT, fields, subscription
 from tests.support.plans import RED_WIDGET, SECRETS, has, planned
 from tests.support.runner import task
 
@@ -152,6 +153,35 @@ def test_status_shows_what_runs_and_who_changed_it_and_costs_a_plain_run_nothing
     assert ("Subscription", "spec.config.nodeSelector.zone", "kubectl-patch") in [
         (each["kind"], each["field"], each["manager"]) for each in row.drift
     ]
+
+
+def test_a_plan_shows_a_wider_scope_and_outlives_a_damaged_bundle(shop, tmp_path):
+    shop.offer("1.0.0", "1.1.0").operator(version="1.0.0", target_namespaces=[shop.namespace]).ok()
+    wider = planned(shop, shop.item(version="1.0.0", target_namespaces=[])).row(shop.package).plan
+    assert wider["action"] == "change"
+    assert has(wider["new_permissions"], "1.0.0: ", "in the whole cluster")
+
+    damaged = tmp_path / "damaged.json"
+    damaged.write_text(re.sub(r'"data": *"[^"]*"', '"data": "e30K/w=="', shop.catalog_file.read_text()))
+    plan = planned(shop, shop.item(state="latest"), catalog_src=damaged).row(shop.package).plan
+    assert has(plan["not_checked"], "The plan is incomplete")
+    assert not plan["hops_certain"]
+
+
+def test_neither_a_subscription_among_manifests_nor_that_of_a_rollback_is_unmanaged(shop, cluster, name):
+    def unmanaged(*items):
+        report = shop.run("operator_stack", items=items, state="inspected").ok().report
+        return [row["name"] for row in report if row["status"] == "unmanaged" and row["namespace"] == name]
+
+    manifest = subscription(shop.package, name, name)
+    cluster.namespace(name)
+    cluster.apply(manifest)
+    assert unmanaged() == [shop.package]
+    assert (
+        unmanaged({"name": "raw", "operator_deploy": {"name": name, "namespace": name, "definition": [manifest]}}) == []
+    )
+    cluster.kubectl("label", "subscription", shop.package, "-n", name, "bringup.operators/preview=true")
+    assert unmanaged() == []
 
 
 @pytest.mark.long

@@ -9,7 +9,7 @@ import pytest
 
 from sandbox import catalogs, samples
 from tests.support.generators import upgrade_graph
-from tests.support.objects import NUMBER, TEXT, fields
+from tests.support.objects import NUMBER, TEXT, fields, obj
 from tests.support.plans import RED_WIDGET, SECRETS, has, planned
 from tests.support.runner import task
 
@@ -59,6 +59,9 @@ def test_a_plan_takes_its_graph_from_the_cluster(shop, cluster):
     assert blind["crd_changes"] == []
     assert has(blind["not_checked"], "CRDs of 2.0.0")
 
+    unknown = planned(shop, on_v1(shop, state="latest"), direct=True).row(shop.package).plan
+    assert (unknown["hops"], unknown["hops_certain"]) == ([], False)
+
     missing = planned(shop, on_v1(shop, version="3.0.0")).row(shop.package).plan
     assert (missing["action"], missing["hops"], len(missing["blockers"])) == ("upgrade", [], 1)
     same = planned(shop, shop.item(version="1.0.0")).row(shop.package)
@@ -85,6 +88,25 @@ def test_catalog_src_stands_in_for_a_catalog_that_the_stack_adds(shop, cluster, 
     assert (plan["action"], plan["hops"], plan["hops_certain"]) == ("install", ["1.1.0"], True)
     blind = planned(shop, catalog, on_v1(shop)).row(shop.package).plan
     assert (blind["action"], blind["hops"], blind["hops_certain"]) == ("install", [], False)
+
+
+def test_a_dropped_crd_is_named_even_if_the_next_catalog_lacks_the_version_that_runs(shop, cluster, name, tmp_path):
+    shop.offer({"version": "1.0.0", "more_kinds": ["Gadget"]}, apis=["v1"])
+    shop.operator(olm_api="v1", source=shop.name, version="1.0.0").ok()
+    cluster.apply(obj(f"{shop.package}.example.com/v1", "Gadget", "mine", shop.namespace, spec={}))
+    samples.generate([shop.describe({"version": "2.0.0", "skip_range": "<2.0.0"})], tmp_path / "next")
+    catalogs.serve(cluster.home, f"{name}-next", tmp_path / "next")
+    graph = cluster.home.path / "catalogs" / f"{name}-next" / "config"
+    changed = {"name": name, "olm_api": "v1", "image": "example.com/new:1", "force_conflicts": True}
+
+    def plan(**options):
+        items = {"name": "catalog", "olm_catalog": changed}, on_v1(shop, version="2.0.0", **options)
+        return planned(shop, *items, catalog_src=graph).row(shop.package).plan
+
+    refused, allowed = plan(), plan(allow_data_loss=True)
+    assert has(refused["crd_changes"], "2.0.0: CRD gadgets", "is deleted", f"{shop.namespace}/mine")
+    assert has(refused["blockers"], "2.0.0: CRD gadgets", "allow_data_loss")
+    assert (allowed["crd_changes"], allowed["blockers"]) == (refused["crd_changes"], [])
 
 
 def test_what_blocks_the_next_openshift_is_listed_whether_declared_or_not(shop):

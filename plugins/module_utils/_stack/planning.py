@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import fields, replace
 
 from .._base.changes import Change
-from .._base.errors import BringupError, Reason
+from .._base.errors import BringupError, Reason, unexpected
 from .._base.kinds import CRD, NAMESPACE
 from .._base.text import listing
 from .._core.context import Context
 from .._core.outcome import Outcome
+from .._core.preview import Preview
 from .._core.rules.crds import served_kinds
 from .._core.rules.permissions import granted_by
 from .._core.tasks import Item
 from .rules.actions import action_of
 from .rules.graph import Graph, upstream
+from .rules.unchecked import merged_by_cause
 
 # The refusals that an option overrides.
 OVERRIDES = {
@@ -49,19 +52,28 @@ def fill_in_plan(item: Item) -> None:
     dry_run = item.dry_run
     if dry_run is not item:
         preview.crd_changes += dry_run.outcome.preview.crd_changes
-    preview.not_checked += dry_run.outcome.unverified
+    preview.not_checked += merged_by_cause(dry_run.outcome.unverified)
     if dry_run.error:
         preview.not_checked.append("The check ended at what blocks the item, so it may change more than is listed.")
     changes = dry_run.outcome.changes
-    preview.crd_changes += _crd_changes(changes, preview.crd_changes)
-    try:
+    preview.crd_changes += list(_crd_changes(changes, preview.crd_changes))
+    with _or_incomplete(preview):
         item.kind.preview(item, ctx)
-        if not preview.action:
+    if not preview.action:
+        with _or_incomplete(preview):
             _set_action(item, ctx)
-    except BringupError as error:
-        preview.hops_certain = False
-        preview.not_checked.append(f"The plan is incomplete. {error.message}")
     preview.new_permissions += [line for each in changes if each.after for line in granted_by(each.before, each.after)]
+
+
+@contextmanager
+def _or_incomplete(preview: Preview) -> Iterator[None]:
+    """One odd bundle in a catalog must not cost the other items their plans."""
+    try:
+        yield
+    except Exception as error:
+        cause = error if isinstance(error, BringupError) else unexpected(error)
+        preview.hops_certain = False
+        preview.not_checked.append(f"The plan is incomplete. {cause.message}")
 
 
 def block_dependants(items: Mapping[str, Item], needs: Graph) -> None:

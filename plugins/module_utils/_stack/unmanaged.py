@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from .._base.errors import BringupError, unexpected
@@ -17,6 +18,8 @@ def unmanaged_rows(
     prepared: Mapping[ItemKind[Any, Any], Any], items: Sequence[Item], ctx: Context, *, is_planned: bool
 ) -> list[Object]:
     """A row's name is unique: where the plain one is taken, it has the namespace too, and then the module."""
+    if items:  # Each item knows what all of them declare, which may be a Subscription among manifests.
+        ctx = replace(ctx, claims=items[0].stack.claims)
     found = [(kind.name, each) for kind in prepared for each in _find(kind, prepared[kind], items, ctx)]
     uses = Counter([*(item.name for item in items), *(each.name for _module, each in found)])
     uses.update(f"{each.namespace}/{each.name}" for _module, each in found)

@@ -14,7 +14,8 @@ from plugins.module_utils._olm.catalog_files import read_catalogs
 from plugins.module_utils._olm.options import OperatorOptions
 from plugins.module_utils._olm.planning.rules import compatibility
 from plugins.module_utils._olm.planning.rules.contents import Contents
-from plugins.module_utils._olm.planning.rules.permissions import add_permissions
+from plugins.module_utils._olm.planning.rules.dependencies import add_new_dependencies
+from plugins.module_utils._olm.planning.rules.permissions import add_permissions, add_wider_scope
 from plugins.module_utils._olm.planning.rules.v0_route import Situation, route_of
 from plugins.module_utils._olm.rules.file_catalog import FileCatalog
 from plugins.module_utils._olm.rules.packages import Bundle
@@ -44,7 +45,8 @@ def graph_of(*versions):
             "skipRange": each.get("skip_range"),
         }
         channels.setdefault(each.get("channel", "stable"), []).append(entry)
-        csv = {"kind": "ClusterServiceVersion", "metadata": {"name": name}, "spec": each.get("spec", {})}
+        metadata = {"name": name, "annotations": each.get("annotations", {})}
+        csv = {"kind": "ClusterServiceVersion", "metadata": metadata, "spec": each.get("spec", {})}
         properties = {
             "olm.package": {"version": each["version"]},
             "olm.bundle.object": {"data": base64.b64encode(json.dumps(csv).encode())},
@@ -239,3 +241,43 @@ def test_a_hop_that_needs_a_newer_kubernetes_blocks(kubernetes, blocks):
     graph, plan = graph_of("1.0.0", {"version": "1.1.0", "spec": {"minKubeVersion": "1.30.0"}}, "1.2.0"), Preview()
     compatibility.add_kubernetes_notes(plan, route(graph, "1.0.0", "1.2.0"), kubernetes, is_enforced=True)
     assert bool(plan.blockers) == blocks
+
+
+@pytest.mark.parametrize(
+    ("written", "openshift", "blocks"), [("4.20", "4.20", False), ("4.20", "4.21", True), ("4.2", "4.20", True)]
+)
+def test_a_limit_without_quotes_keeps_its_last_zero(written, openshift, blocks):
+    annotations = {"olm.properties": f'[{{"type": "olm.maxOpenShiftVersion", "value": {written}}}]'}
+    graph, plan = graph_of(limited("1.0.0", float(written), annotations=annotations)), Preview()
+    compatibility.add_openshift_notes(plan, route(graph, "", "1.0.0"), openshift)
+    assert [f"is {written}." in blocker for blocker in plan.blockers] == ([True] if blocks else [])
+
+
+def test_an_install_of_an_unknown_version_is_not_checked_for_the_next_openshift():
+    plan = Preview()
+    compatibility.add_openshift_notes(plan, route(graph_of(*LINE), "", "", given={}, live=None), "4.20")
+    assert plan.not_checked == ["Whether shop allows OpenShift 4.20 is unknown."]
+
+
+@pytest.mark.parametrize(
+    ("running", "served", "notices", "not_checked"),
+    [("", [], 1, 1), ("1.0.0", [], 1, 1), ("1.0.0", [("example.com", "Queue")], 1, 0), ("1.1.0", [], 0, 0)],
+)
+def test_a_dependency_on_an_api_is_named_for_the_first_hop_that_has_it(running, served, notices, not_checked):
+    needs = {"olm.gvk.required": {"group": "example.com", "version": "v1", "kind": "Queue"}}
+    graph = graph_of("1.0.0", {"version": "1.1.0", "properties": needs}, {"version": "1.2.0", "properties": needs})
+    plan = Preview()
+    add_new_dependencies(plan, route(graph, running, "1.2.0", served_apis=frozenset(served)))
+    assert (len(plan.notices), len(plan.not_checked)) == (notices, not_checked)
+    assert all("the API Queue of example.com" in each for each in (*plan.notices, *plan.not_checked))
+
+
+@pytest.mark.parametrize(
+    ("namespaces", "where"),
+    [([], "the whole cluster"), (["a"], "the namespace a"), (["b", "a"], "the namespaces a and b")],
+)
+def test_an_operator_gains_its_permissions_where_it_comes_to_watch(namespaces, where):
+    graph = graph_of(with_rules("1.0.0", permissions=["secrets", "nodes"], clusterPermissions=["nodes"]))
+    plan = Preview()
+    add_wider_scope(plan, route(graph, "1.0.0", "1.0.0").running, namespaces)
+    assert plan.new_permissions == [f"1.0.0: get on secrets, in {where}."]

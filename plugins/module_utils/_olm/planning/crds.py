@@ -16,6 +16,7 @@ from ..._core.preview import Preview
 from ..._crd.results import CrdCheckResult
 from ..._crd.rules.shape import as_v1
 from ..._crd.upgrade import UnsafeUpgradeError, check_upgrade
+from ..bundle_crds import OVERRIDE
 from ..v0.rules.plan_steps import with_conversion_webhook
 from .rules.contents import Contents
 from .rules.route import Route
@@ -31,9 +32,10 @@ class CrdPreview:
         self._said: set[str] = set()
 
     def add_all(self) -> None:
-        previous = self._route.running
+        running = self._route.running
+        previous = {*self._route.live_crds, *(running.crd_names if running else ())}
         for hop in self._route.hops:
-            dropped = previous.crd_names - hop.crd_names if previous and hop.description else set()
+            dropped = previous - hop.crd_names if hop.description else set()
             for name in (*sorted(hop.crd_names), *sorted(dropped)):
                 try:
                     if name in dropped:
@@ -42,7 +44,7 @@ class CrdPreview:
                         self._add_crd(hop, name)
                 except BringupError as error:
                     self._preview.not_checked.append(f"CRD {name} of {hop.version} was not checked. {error.message}")
-            previous = hop if hop.description else previous
+            previous = hop.crd_names if hop.description else previous
         if unknown := [hop.version for hop in self._route.hops if hop.manifests is None]:
             self._preview.not_checked.append(
                 f"The CRDs of {listing(unknown)} are known only once OLM has unpacked them."
@@ -66,6 +68,11 @@ class CrdPreview:
         refs = list(map(Ref.of, objects_of(self._ctx, live))) if live else []
         lost = f"with its {counted(len(refs), 'object')}: {listing(refs)}" if refs else "and has no objects"
         self._say(hop, f"CRD {name} is deleted, {lost}.")
+        # The item's own check has not seen a catalog that the same run changes.
+        is_reported = any(name in blocker for blocker in self._preview.blockers)
+        if refs and not self._safety.allow_data_loss and not is_reported:
+            advice = f"Delete those objects first, or {OVERRIDE}."
+            self._preview.blockers.append(f"{hop.version}: CRD {name} would be deleted, {lost}. {advice}")
 
     def _check(self, hop: Contents, live: Object, crd: Object) -> None:
         outcome = Outcome(CrdCheckResult())
@@ -97,7 +104,7 @@ class CrdPreview:
             unless = " That holds unless an earlier hop migrates them." if is_later else ""
             preview.blockers.append(f"{hop.version}: {cause}{unless}")
         elif route.is_guarded:
-            advice = "Migrate those objects first, or set `allow_data_loss: true`."
+            advice = f"Migrate those objects first, or {OVERRIDE}."
             preview.blockers.append(f"{hop.version}: {cause} {advice}")
         else:
             preview.notices.append(f"{hop.version}: {cause} Nothing stops that, since OLM upgrades without asking.")

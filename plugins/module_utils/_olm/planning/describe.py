@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from ..._base.changes import Change
 from ..._base.errors import BringupError, Reason
+from ..._base.kinds import CLUSTER_EXTENSION, OPERATOR_GROUP
+from ..._base.objects import Object
 from ..._core.context import Context
 from ..._core.options import CrdSafety
 from ..._core.preview import Preview
 from ..._core.tasks import Item, PlanOptions
+from ..v0.rules.operator_groups import targets_of
+from ..v1.rules.extension import watched_namespace
 from .crds import CrdPreview
 from .rules import compatibility
-from .rules.contents import REQUIRED_PACKAGE
-from .rules.permissions import add_permissions
+from .rules.contents import Contents
+from .rules.dependencies import add_new_dependencies
+from .rules.permissions import add_permissions, add_wider_scope
 from .rules.route import Route
 
 UNREACHABLE_PIN = (Reason.VERSION_SKIPPED, Reason.NO_UPGRADE_PATH)
@@ -18,6 +24,9 @@ UNREACHABLE_PIN = (Reason.VERSION_SKIPPED, Reason.NO_UPGRADE_PATH)
 
 def describe_item(item: Item, route: Route, ctx: Context, *, enforces_kube_version: bool) -> None:
     preview = item.outcome.preview
+    if route.running:
+        for change in item.dry_run.outcome.changes:
+            _add_newly_watched(preview, route.running, change)
     _describe_hops(preview, route, item.options.safety, item.error, ctx)
     describe_compatibility(preview, route, item.prepared.options, ctx, enforces_kube_version=enforces_kube_version)
     if not route.action:
@@ -32,24 +41,27 @@ def _describe_hops(preview: Preview, route: Route, safety: CrdSafety, error: Bri
     reported = {problem.reason for problem in error.problems} if error else set()
     if route.refusal and reported.isdisjoint([route.refusal.reason, *UNREACHABLE_PIN]):
         preview.blockers.append(route.refusal.message)
-    if route.action and not route.hops:
+    if (route.action or route.doubts) and not route.hops:
         preview.not_checked.append("Without its hops, the operator's CRDs and permissions could not be compared.")
     CrdPreview(preview, route, safety, ctx).add_all()
     add_permissions(preview, route)
-    _add_new_dependencies(preview, route)
+    add_new_dependencies(preview, route)
 
 
-def _add_new_dependencies(preview: Preview, route: Route) -> None:
-    known = {need.get("packageName") for need in route.running.properties(REQUIRED_PACKAGE)} if route.running else set()
-    for hop in route.hops:
-        for need in hop.properties(REQUIRED_PACKAGE):
-            package = need.get("packageName")
-            if package in known:
-                continue
-            known.add(package)
-            preview.notices.append(f"{hop.version} requires {package} {need.get('versionRange')}.")
-            if package not in route.neighbours:
-                preview.not_checked.append(f"The CRDs and permissions of its dependency {package} were not checked.")
+def _add_newly_watched(preview: Preview, running: Contents, change: Change) -> None:
+    if not (change.before and change.after and change.ref.type in (OPERATOR_GROUP, CLUSTER_EXTENSION)):
+        return
+    old, new = _watched_by(change.before), _watched_by(change.after)
+    added = new - old - {change.ref.namespace}  # On OLM v0, it has its permissions in its own namespace anyway.
+    if old and (added or not new):
+        add_wider_scope(preview, running, added)
+
+
+def _watched_by(obj: Object) -> frozenset[str]:
+    """Empty for all namespaces."""
+    if OPERATOR_GROUP.matches(obj):
+        return targets_of(obj)
+    return frozenset([watched_namespace(obj)]) - {""}
 
 
 def describe_compatibility(

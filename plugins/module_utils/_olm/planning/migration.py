@@ -5,7 +5,6 @@ from __future__ import annotations
 from ..._base.kinds import CLUSTER_EXTENSION, OPERATOR_GROUP
 from ..._base.objects import namespace_of
 from ..._core.context import Context
-from ..._core.rules.permissions import gained
 from ..._core.tasks import Item
 from ..api import Choice
 from ..migration.preflight import options_on_v1
@@ -17,6 +16,7 @@ from ..v0.rules.operator_groups import targets_of
 from ..v1.rules import extension as fields
 from .describe import describe_item
 from .rules.contents import Contents
+from .rules.permissions import add_wider_scope
 from .rules.v1_route import contents_of, route_of
 from .v1 import find_offered
 
@@ -42,14 +42,13 @@ def preview(item: Item, choice: Choice, ctx: Context) -> None:
     running = contents_of(record.bundle, offered)
     if csv and running.manifests is None:
         running = Contents.of_csv(csv)
+    if is_confined and _will_watch_all(item):
+        add_wider_scope(plan, running, ())
     describe_item(item, route_of(options, moved, running, offered), ctx, enforces_kube_version=False)
     if plan.action == "none":
         plan.action = "change"
     if not item.error:
         plan.notices.append(f"{options.name} moves from OLM v0 to OLM v1 at {running.version}, and keeps its data.")
-    if is_confined and _will_watch_all(item):
-        widened = gained(running.rules("clusterPermissions") or [], running.rules("permissions") or [])
-        plan.new_permissions[:0] = [f"{running.version}: {each}, in the whole cluster." for each in widened]
 
 
 def _will_watch_all(item: Item) -> bool:

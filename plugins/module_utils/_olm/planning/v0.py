@@ -13,17 +13,18 @@ from ..._core.context import Context
 from ..._core.preview import Preview
 from ..._core.tasks import Item, Unmanaged
 from ..options import OperatorOptions
-from ..rules.provenance import operator_origin
 from ..v0 import running
 from ..v0.checked import CheckedInstall, UnverifiedInstall
 from ..v0.lookup import find_subscription
 from ..v0.prediction import UNKNOWN_PACKAGE, UNKNOWN_PLANS
 from ..v0.rules.csv import NOT_COPIED
 from ..v0.rules.namespace_state import NamespaceState, package_in
+from ..v0.rules.rollback_record import is_preview
 from .describe import describe_compatibility, describe_item
 from .inputs import PlanInputs
 from .rules.contents import Contents
 from .rules.route import Route
+from .rules.undeclared import is_accounted_for, note_on
 from .rules.v0_route import choose_graph, route_of
 from .v0_situation import situation_of
 
@@ -113,26 +114,25 @@ def unmanaged(items: Sequence[Item], inputs: PlanInputs, ctx: Context) -> Iterat
     declared = {(item.options.name, item.options.namespace) for item in items}
     with ctx.snapshot() as snapshot:
         for package, obj, observed in _operators(snapshot):
-            origin = operator_origin(obj)
-            if {(package, ""), (package, observed.namespace)} & declared or (
-                origin and not inputs.options.next_openshift
-            ):
+            is_item = (package, "") in declared or (package, observed.namespace) in declared
+            is_explained = is_accounted_for(obj, ctx.claims)
+            if is_item or (is_explained and not inputs.options.next_openshift):
                 continue
             plan = Preview()
             if inputs.options.is_planned:
                 _describe_unmanaged(plan, package, observed, inputs, ctx)
-            if not origin or plan.blockers:
-                note = f"No item declares {Ref.of(obj)}{f': {origin}' if origin else ''}."
+            if plan.blockers or not is_explained:
+                note = note_on(obj, ctx.claims)
                 yield Unmanaged(package, observed.namespace, running.installed_in(observed, package), note, plan)
 
 
 def _operators(snapshot: ClusterSnapshot) -> Iterator[tuple[str, Object, NamespaceState]]:
-    """Each operator's package, with its Subscription or else its CSV."""
+    """Each operator's package, with its Subscription or else its CSV. A rollback's temporary one installs nothing."""
     seen = set()
     for obj in (*snapshot.find(SUBSCRIPTION), *snapshot.find(CSV, "", NOT_COPIED)):
         observed = NamespaceState(_FromAllNamespaces(snapshot), namespace_of(obj))
         package = package_in(obj) if SUBSCRIPTION.matches(obj) else observed.package_of(name_of(obj)) or name_of(obj)
-        if (package, observed.namespace) not in seen:
+        if (package, observed.namespace) not in seen and not is_preview(obj):
             seen.add((package, observed.namespace))
             yield package, obj, observed
 

@@ -14,8 +14,8 @@ from ..._core.preview import Preview
 from ..._core.tasks import Item, Unmanaged
 from ..api import extension_of
 from ..options import OperatorOptions
-from ..rules.provenance import operator_origin
 from ..v1 import running
+from ..v1.crds import live_crds
 from ..v1.lookup import extensions, look_up
 from ..v1.packages import named, offered_in
 from ..v1.preflight import CheckedExtension
@@ -25,6 +25,7 @@ from .describe import describe_compatibility, describe_item
 from .inputs import PlanInputs
 from .rules.contents import Contents
 from .rules.route import Route
+from .rules.undeclared import is_accounted_for, note_on
 from .rules.v1_route import contents_of, route_of, staying
 
 AWAITED_IN_VAIN = (Reason.CATALOG_UNAVAILABLE, Reason.TIMEOUT)  # A second lookup would wait for the catalog again.
@@ -36,6 +37,8 @@ def preview(item: Item, ctx: Context) -> None:
         existing = None
     offered = find_offered(options, existing, item, ctx)
     route = route_of(options, existing, _running(existing, offered, ctx), offered)
+    if existing and route.hops and route.hops[-1].manifests:
+        route = replace(route, live_crds=_live_crd_names(existing, item.outcome.preview, ctx))
     describe_item(item, _with_any_graph(route, item.prepared), ctx, enforces_kube_version=False)
     _add_reported_deprecations(item.outcome.preview, route, existing)
 
@@ -85,6 +88,15 @@ def _running(extension: Object | None, offered: Offered | None, ctx: Context) ->
     return replace(contents, listed_properties=Contents.properties_in(annotations_of(found[0]["spec"]["template"])))
 
 
+def _live_crd_names(extension: Object, plan: Preview, ctx: Context) -> list[str]:
+    """A run deletes those that the last hop lacks, also if the catalog no longer has the version that brought them."""
+    try:
+        return [name_of(crd) for crd in live_crds(ctx, Ref.of(extension))]
+    except BringupError as error:
+        plan.not_checked.append(error.message)
+        return []
+
+
 def _with_any_graph(route: Route, inputs: PlanInputs) -> Route:
     """`catalog_src` can still name a version for the next OpenShift. The hops stay, since a run ignores it."""
     graphs = list(inputs.graphs(route.package).values())
@@ -103,12 +115,12 @@ def unmanaged(items: Sequence[Item], inputs: PlanInputs, ctx: Context) -> Iterat
         extension
         for extension in (extensions(ctx) if ctx.cluster.resource(CLUSTER_EXTENSION) else [])
         if fields.package_of(extension) not in declared
-        and (inputs.options.next_openshift or not operator_origin(extension))
+        and (inputs.options.next_openshift or not is_accounted_for(extension, ctx.claims))
     ]
     # A status needs the catalog only for a pending upgrade, which only a pinned operator can have.
     offers = running.offers_for([each for each in found if inputs.options.is_planned or fields.pin_of(each)], ctx)
     for extension in found:
-        package, origin, plan = fields.package_of(extension), operator_origin(extension), Preview()
+        package, plan = fields.package_of(extension), Preview()
         offered = offers.get(name_of(extension))
         if inputs.options.is_planned:
             route = staying(package, _running(extension, offered, ctx), offered)
@@ -116,7 +128,7 @@ def unmanaged(items: Sequence[Item], inputs: PlanInputs, ctx: Context) -> Iterat
                 plan, _with_any_graph(route, inputs), inputs.options, ctx, enforces_kube_version=False
             )
             _add_reported_deprecations(plan, route, extension)
-        if not origin or plan.blockers:
-            note = f"No item declares {Ref.of(extension)}{f': {origin}' if origin else ''}."
+        if plan.blockers or not is_accounted_for(extension, ctx.claims):
+            note = note_on(extension, ctx.claims)
             installed = running.installed_by(extension, offered, OperatorOptions(name=package).failure_grace, ctx)
             yield Unmanaged(package, fields.namespace_in(extension), installed, note, plan)

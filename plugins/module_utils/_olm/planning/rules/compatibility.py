@@ -57,6 +57,7 @@ def add_openshift_notes(preview: Preview, route: Route, openshift: str) -> None:
     """What counts is the version that runs once the plan is carried out."""
     final, running = route.final, route.running
     if final is None:
+        preview.not_checked.append(f"Whether {route.package} allows OpenShift {openshift} is unknown.")
         return
     if final.listed_properties is None:
         preview.not_checked.append(f"Whether {route.package} {final.version} allows OpenShift {openshift} is unknown.")

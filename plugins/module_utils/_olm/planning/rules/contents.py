@@ -29,8 +29,12 @@ class Contents:
     @classmethod
     def in_catalog(cls, entry: CatalogBundle) -> Contents:
         kinds = (MAX_OPENSHIFT, REQUIRED_PACKAGE, REQUIRED_API, CONSTRAINT)
-        properties = [{"type": kind, "value": value} for kind in kinds for value in entry.properties(kind)]
-        return cls(entry.bundle, entry.description() or None, properties, entry.manifests())
+        description = entry.description()
+        authors = cls.properties_in(description.get("annotations") or {})
+        properties = [
+            {"type": kind, "value": _as_written(value, authors)} for kind in kinds for value in entry.properties(kind)
+        ]
+        return cls(entry.bundle, description or None, properties, entry.manifests())
 
     @classmethod
     def of_csv(cls, csv: Object, manifests: Sequence[Object] | None = None) -> Contents:
@@ -52,6 +56,17 @@ class Contents:
         return self.bundle.version or self.bundle.csv
 
     @property
+    def required_packages(self) -> list[tuple[str, str]]:
+        """Each with its range of versions."""
+        needs = self.properties(REQUIRED_PACKAGE)
+        return [(need.get("packageName", ""), need.get("versionRange", "")) for need in needs]
+
+    @property
+    def required_apis(self) -> list[tuple[str, str]]:
+        """The group and name of each kind."""
+        return [(need.get("group", ""), need.get("kind", "")) for need in self.properties(REQUIRED_API)]
+
+    @property
     def crds(self) -> list[Object]:
         return [obj for obj in self.manifests or () if obj.get("kind") == CRD.kind]
 
@@ -70,6 +85,14 @@ class Contents:
         if install is None:
             return None
         return [rule for account in install.get(section) or [] for rule in account.get("rules") or []]
+
+
+def _as_written(value: Any, authors: Sequence[Object]) -> Any:
+    """A catalog's reader turns an unquoted 4.20 into 4.2. The CSV's annotation has it as its author wrote it."""
+    if not isinstance(value, float):
+        return value
+    written = (str(each.get("value")) for each in authors if each.get("type") == MAX_OPENSHIFT)
+    return next((text for text in written if text.rstrip("0") == str(value)), value)
 
 
 def _parsed(text: str | None) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from ...._base.objects import Object
 from ...._base.text import listing
@@ -26,6 +26,19 @@ def add_permissions(preview: Preview, route: Route) -> None:
         earlier.append(hop)
     if unknown := [hop.version for hop in route.hops if hop.rules("permissions") is None]:
         preview.not_checked.append(f"The permissions of {listing(unknown)} are known only once OLM has unpacked them.")
+
+
+def add_wider_scope(preview: Preview, running: Contents, namespaces: Collection[str]) -> None:
+    """An operator gets its `permissions` in each namespace that it comes to watch. None at all means every one."""
+    where = "the whole cluster"
+    if namespaces:
+        where = f"the namespace{'s' if len(namespaces) > 1 else ''} {listing(sorted(namespaces), len(namespaces))}"
+    rules = running.rules("permissions")
+    if rules is None:
+        preview.not_checked.append(f"The permissions that {running.version} gains in {where} are unknown.")
+        return
+    for permissions in gained(running.rules("clusterPermissions") or [], rules):
+        preview.new_permissions.append(f"{running.version}: {permissions}, in {where}.")
 
 
 def _gained_by(hop: Contents, earlier: Sequence[Contents]) -> Iterator[str]:

@@ -22,6 +22,8 @@ class Route:
     is_guarded: bool = True  # Whether each hop waits for us, so that we can refuse it.
     deletes_dropped_crds: bool = False
     neighbours: Collection[str] = ()  # The packages that are installed beside it.
+    served_apis: Collection[tuple[str, str]] = ()  # The group and name of each kind that those own.
+    live_crds: Collection[str] = ()  # The CRDs that it has on the cluster, where those decide what a run deletes.
     offered: CatalogPackage | None = None
     channels: Sequence[str] = ()  # Those that the operator follows.
     graph: PackageGraph | None = None

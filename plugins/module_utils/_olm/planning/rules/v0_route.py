@@ -14,7 +14,7 @@ from ...rules.packages import Bundle, CatalogPackage, Channel, guess_bundle
 from ...rules.ranges import in_range
 from ...rules.versions import sort_key, without_v
 from ...v0.rules import hops
-from .contents import CONSTRAINT, REQUIRED_API, REQUIRED_PACKAGE, Contents
+from .contents import CONSTRAINT, Contents
 from .route import Route
 
 NO_GRAPH = "OLM v0 does not show its upgrade graph"
@@ -69,6 +69,7 @@ def route_of(situation: Situation, graphs: Mapping[str, PackageGraph]) -> Route:
         situation.running,
         is_guarded=not situation.is_automatic,
         neighbours=situation.neighbours or (),
+        served_apis=situation.served_apis,
         offered=offered,
         channels=[name],
         graph=graph,
@@ -217,25 +218,19 @@ class _Walk:
 
     def _constraints(self, path: Sequence[Bundle]) -> Iterator[str]:
         """OLM passes over a bundle that does not fit the namespace's other operators, or whose needs it cannot meet."""
-        neighbours = self.situation.neighbours or {}
+        neighbours, served = self.situation.neighbours or {}, self.situation.served_apis
         for hop in map(self._contents, path):
             unmet = [
-                str(need.get("packageName"))
-                for need in hop.properties(REQUIRED_PACKAGE)
-                if need.get("packageName") not in neighbours
-                or not in_range(neighbours[need["packageName"]].version, need.get("versionRange", ""))
+                package
+                for package, versions in hop.required_packages
+                if package not in neighbours or not in_range(neighbours[package].version, versions)
             ]
-            unmet += [
-                f"the API {need.get('kind')}"
-                for need in hop.properties(REQUIRED_API)
-                if (need.get("group"), need.get("kind")) not in self.situation.served_apis
-            ]
+            unmet += [f"the API {kind}" for group, kind in hop.required_apis if (group, kind) not in served]
             if hop.properties(CONSTRAINT):
                 unmet.append(f"what its {CONSTRAINT} names")
             if unmet:
                 yield f"OLM takes {hop.version} only if it can also install or upgrade {listing(unmet)}."
             for package, neighbour in sorted(neighbours.items()):
-                for need in neighbour.properties(REQUIRED_PACKAGE):
-                    wanted = need.get("versionRange", "")
-                    if need.get("packageName") == self.route.package and not in_range(hop.version, wanted):
+                for required, wanted in neighbour.required_packages:
+                    if required == self.route.package and not in_range(hop.version, wanted):
                         yield f"OLM takes {hop.version} only if it can upgrade {package}, which requires {wanted}."

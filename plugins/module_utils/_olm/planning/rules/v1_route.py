@@ -36,7 +36,8 @@ def route_of(
     except BringupError as error:
         is_back = installed and options.version and sort_key(options.version) < sort_key(installed.version)
         moving = "downgrade" if is_back else "upgrade"
-        return replace(route, action=moving if installed else "install", refusal=error)
+        unknown = [] if offered else ["Without the catalog, the hops are unknown."]
+        return replace(route, action=moving if installed else "install", refusal=error, doubts=unknown)
     if installed is None:
         action = "install"
     elif chosen.hops:
