@@ -137,7 +137,7 @@ def findings(grid: Matrix) -> list[Finding]:
     merged: dict[str, tuple[Finding, list[str]]] = {}
     for line in grid.lines:
         for finding in _findings(line, grid.columns):
-            merged.setdefault(repr(finding), (finding, []))[1].append(line.run.host)
+            merged.setdefault(_identity(finding), (finding, []))[1].append(line.run.host)
     order = ["failed", "unknown", "odd", "changed", "unmanaged", "ok"]
     found = [finding._replace(hosts=hosts) for finding, hosts in merged.values()]
     return sorted(found, key=lambda finding: order.index(finding.tone))
@@ -145,6 +145,12 @@ def findings(grid: Matrix) -> list[Finding]:
 
 def where(finding: Finding) -> str:
     return f"on {listing(finding.hosts, MAX_NAMED_HOSTS)}"
+
+
+def _identity(finding: Finding) -> str:
+    """Objects are checked concurrently, so the order of the sentences differs from cluster to cluster."""
+    sections = [Section(section.title, sorted(section.sentences)) for section in finding.sections]
+    return repr(finding._replace(sections=sections))
 
 
 def _findings(line: Line, columns: Sequence[Column]) -> Iterator[Finding]:

@@ -406,3 +406,13 @@ def test_objects_that_the_server_could_not_check_share_a_line_for_each_cause():
         + no_namespace,
         *unverified[5:],
     ]
+
+
+def test_clusters_share_a_finding_in_whichever_order_they_met_its_objects():
+    def missing(host, names):
+        drift = [{**DRIFT, "name": name, "field": None, "manager": None, "action": "created"} for name in names]
+        unverified = [f"a: The server could not fully check Deployment ns/{name}. No namespace." for name in names]
+        return run(row(status="changed", drift=drift), host=host, unverified=unverified)
+
+    findings = fleet.findings(fleet.matrix([missing("east", "abcde"), missing("west", "edcba")]))
+    assert [finding.hosts for finding in findings] == [["east", "west"], ["east", "west"]]

@@ -20,4 +20,7 @@ def merged_by_cause(sentences: Iterable[str]) -> list[str]:
             objects.setdefault((match["start"], match["cause"]), []).append(match["object"])
         else:
             objects[sentence, ""] = []
-    return [start + listing(names, MAX_NAMED) + cause if names else start for (start, cause), names in objects.items()]
+    merged = []
+    for (start, cause), names in objects.items():
+        merged.append(start + listing(sorted(names), MAX_NAMED) + cause if names else start)
+    return merged
