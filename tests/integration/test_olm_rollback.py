@@ -234,3 +234,18 @@ def test_the_original_task_restores_the_subscription_after_a_rollback_that_was_k
     assert shop.get("subscription")["spec"] == before
     assert_runs(shop, "2.0.0")
     assert not shop.operator().ok().changed
+
+
+@pytest.mark.parametrize("wanted", [{"state": "latest"}, pytest.param({"version": "2.0.0"}, marks=pytest.mark.soak)])
+def test_a_rollback_to_another_channel_that_was_killed_while_nothing_ran_can_be_given_up(shop, monkeypatch, wanted):
+    shop.offer("1.0.0", {"version": "2.0.0", "channels": ["fast"]})
+    shop.operator(channel="fast").ok()
+    with monkeypatch.context() as patched, contextlib.suppress(KilledError):
+        patched.setattr("plugins.module_utils._olm.v0.actions.wait_until_gone", Mock(side_effect=KilledError))
+        shop.operator(**back_to("1.0.0", channel="stable"))
+    assert (shop.running(), shop.get("subscription")["spec"]["channel"]) == ({}, "stable")
+
+    result = shop.operator(**wanted).ok()
+    assert (result.version, result.channel) == ("2.0.0", "fast")
+    assert_runs(shop, "2.0.0")
+    assert not shop.operator(**wanted).ok().changed

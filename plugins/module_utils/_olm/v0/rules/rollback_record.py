@@ -39,9 +39,9 @@ def recorded(subscription: Object | None) -> Previous | None:
 
 
 def before_rollback(subscription: Object, installed: Object | None) -> Object:
-    """The Subscription with the settings that it had before a killed rollback, if the same version still runs."""
+    """The Subscription with the settings that it had before a killed rollback, unless that got the older version in."""
     previous = recorded(subscription)
-    if not (previous and installed) or is_deleting(installed) or name_of(installed) != previous.bundle.csv:
+    if not previous or (installed and not is_deleting(installed) and name_of(installed) != previous.bundle.csv):
         return subscription
     return {**subscription, "spec": subscription_fields.write(subscription["spec"], previous.fields)}
 
