@@ -12,10 +12,10 @@ from .._base.ownership import created_by_us
 from .._core.context import Context
 from .migration.record import Record, find_record
 from .options import V0, V1, CatalogOptions, OperatorInfoOptions, OperatorOptions
+from .rules.csv import NOT_COPIED
+from .rules.csv import package_of as package_of_csv
 from .v0 import catalog as v0_catalog
 from .v0.lookup import find_subscription
-from .v0.rules.csv import NOT_COPIED
-from .v0.rules.csv import package_of as package_of_csv
 from .v1 import catalog as v1_catalog
 from .v1.lookup import extensions, find_extension
 from .v1.remove import has_leftovers

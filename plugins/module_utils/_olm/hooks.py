@@ -12,8 +12,8 @@ from .._core.hooks import ClaimSource, Hooks, KindRules
 from .._core.rules.ordering import Stage
 from .._core.rules.protection import Claim
 from .options import OperatorOptions
+from .rules.csv import COPIED_FROM, NOT_COPIED, crds_of
 from .v0.rules.catalog_status import catalog_status
-from .v0.rules.csv import COPIED_FROM, NOT_COPIED, crds_of
 from .v0.rules.csv_status import csv_status
 from .v1.rules import catalog_status as cluster_catalogs
 from .v1.rules.extension import OWNER_KIND

@@ -12,8 +12,8 @@ from ..._core.context import Context
 from ..._core.mode import NotYetError
 from ..options import OperatorOptions
 from ..resources import check_afterwards
+from ..rules.csv import NOT_COPIED, bundle_of, package_of
 from ..v0.rules import operator_groups, subscription_fields
-from ..v0.rules.csv import NOT_COPIED, bundle_of, package_of
 from ..v0.rules.namespace_state import NamespaceState, package_in
 from ..v0.running import subscribed_channel
 from ..v1.catalogd import UnreadableCatalogError

@@ -10,7 +10,7 @@ from ..api import Choice
 from ..migration.preflight import options_on_v1
 from ..migration.record import Record
 from ..migration.rules.steps import as_declared
-from ..v0.rules.csv import bundle_of
+from ..rules.csv import bundle_of
 from ..v0.rules.namespace_state import NamespaceState
 from ..v0.rules.operator_groups import targets_of
 from ..v1.rules import extension as fields

@@ -13,11 +13,11 @@ from ..._core.context import Context
 from ..._core.preview import Preview
 from ..._core.tasks import Item, Unmanaged
 from ..options import OperatorOptions
+from ..rules.csv import NOT_COPIED
 from ..v0 import running
 from ..v0.checked import CheckedInstall, UnverifiedInstall
 from ..v0.lookup import find_subscription
 from ..v0.prediction import UNKNOWN_PACKAGE, UNKNOWN_PLANS
-from ..v0.rules.csv import NOT_COPIED
 from ..v0.rules.namespace_state import NamespaceState, package_in
 from ..v0.rules.rollback_record import is_preview
 from .describe import describe_compatibility, describe_item

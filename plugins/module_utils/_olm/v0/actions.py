@@ -14,9 +14,9 @@ from ..._core.edit import edit
 from ..._core.rules.status import Action
 from ..._core.waiting.gone import wait_until_gone
 from ..results import OperatorResult
+from ..rules.csv import deployments_of, owned_kinds
 from .plan_crds import check_plan_crds
 from .rules import verbs
-from .rules.csv import deployments_of, owned_kinds
 from .rules.desired import DesiredOperator
 from .rules.namespace_state import NamespaceState, csvs_in, current_csv, is_approved, is_generated, phase_of
 from .rules.plan_steps import only_for

@@ -11,8 +11,8 @@ from ..._core.context import Context
 from ..._core.rules.status import State, Status, StatusHistory, worst
 from ..options import V0, OperatorInfoOptions
 from ..results import OperatorInfoResult
+from ..rules.csv import NOT_COPIED, bundle_of, package_of
 from .rules import diagnosis, install_status, package_server, subscription_fields
-from .rules.csv import NOT_COPIED, bundle_of, package_of
 from .rules.desired import DesiredOperator
 from .rules.namespace_state import NamespaceState, package_in
 from .running import installed_in

@@ -14,10 +14,10 @@ from ..._core.context import Context
 from ..._core.rules.status import Status, StatusHistory
 from ..._core.waiting.wait import WithoutWaiting, wait
 from ..options import OperatorOptions
+from ..rules.csv import bundle_of
 from ..rules.packages import CatalogPackage, Channel, install_modes, preferred_package
 from ..rules.versions import without_v
 from .rules import operator_groups, package_server, subscription_fields
-from .rules.csv import bundle_of
 from .rules.namespace_state import NamespaceState, catalog_of, package_in
 from .rules.rollback_record import before_rollback, is_preview, recorded
 

@@ -10,12 +10,12 @@ from ..._core.context import Context
 from ..._core.rules.status import StatusHistory
 from ..results import OperatorResult
 from ..rules import version_messages
+from ..rules.csv import bundle_of
 from .actions import perform
 from .checked import CheckedInstall, UnverifiedInstall
 from .operator_group import ensure_operator_group
 from .reporting import report_installed
 from .rules import install_status, subscription_fields, verbs
-from .rules.csv import bundle_of
 from .rules.desired import DesiredOperator, VersionPolicy
 from .rules.namespace_state import NamespaceState, csvs_in, is_manual
 from .rules.operator_groups import GroupConstraint

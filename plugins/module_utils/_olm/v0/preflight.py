@@ -18,6 +18,7 @@ from ..._core.waiting.wait import wait
 from ..options import OperatorOptions
 from ..resources import check_afterwards
 from ..results import OperatorResult
+from ..rules.csv import bundle_of
 from . import operator_group
 from .checked import CheckedInstall, UnverifiedInstall
 from .lookup import Lookup, look_up
@@ -27,7 +28,6 @@ from .rollback import check_rollback
 from .rules import diagnosis, operator_groups, pins, plans, subscription_fields
 from .rules.approval import needs_new_plan, next_step, no_upgrade_path_message
 from .rules.config import ENV_FROM_IGNORED, ignores_env_from
-from .rules.csv import bundle_of
 from .rules.desired import DesiredOperator, VersionPolicy
 from .rules.namespace_state import NamespaceState, catalog_of, is_generated, is_manual, package_in
 from .rules.refusals import shared_plan_error, unrequested_changes

@@ -24,10 +24,10 @@ from ..._core.waiting.wait import WithoutWaiting, wait
 from ..kept_crds import keep_crds
 from ..options import OperatorOptions
 from ..results import OperatorResult
+from ..rules.csv import NOT_COPIED, crds_of, package_of
 from . import preview
 from .lookup import find_subscription
 from .rules import dependencies, operator_groups
-from .rules.csv import NOT_COPIED, crds_of, package_of
 from .rules.desired import stack_operators_in
 from .rules.namespace_state import NamespaceState, csvs_in, csvs_named, is_approved, package_in, phase_of
 from .rules.plan_progress import is_carried_out

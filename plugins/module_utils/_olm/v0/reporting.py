@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..results import OperatorResult
-from .rules.csv import bundle_of
+from ..rules.csv import bundle_of
 from .rules.desired import DesiredOperator
 from .rules.namespace_state import NamespaceState
 from .rules.plans import pending_upgrade

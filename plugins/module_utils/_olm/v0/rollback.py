@@ -16,6 +16,7 @@ from ..._core.edit import edit
 from ..._core.waiting.wait import wait
 from ..results import OperatorResult
 from ..rules import version_messages
+from ..rules.csv import owned_kinds
 from . import preview
 from .actions import perform
 from .checked import CheckedInstall
@@ -23,7 +24,6 @@ from .plan_crds import check_bundle_crds
 from .plan_manifests import PlanManifests
 from .reporting import report_installed
 from .rules import plan_steps, rollback, subscription_fields
-from .rules.csv import owned_kinds
 from .rules.csv_status import csv_status
 from .rules.desired import DesiredOperator, Rollback, VersionPolicy
 from .rules.namespace_state import NamespaceState

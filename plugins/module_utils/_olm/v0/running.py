@@ -8,10 +8,10 @@ from ..._base.snapshot import ClusterSnapshot
 from ..._core.context import Context
 from ..._core.tasks import Installed
 from ..options import OperatorOptions
+from ..rules.csv import bundle_of
 from ..rules.packages import Channel
 from .lookup import find_subscription
 from .rules import package_server, subscription_fields
-from .rules.csv import bundle_of
 from .rules.namespace_state import NamespaceState, package_in, phase_of
 from .rules.plans import pending_upgrade
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 from ..._base.errors import BringupError, Reason
 from ..._base.objects import Object, name_of
 from ..._core.context import Context
+from ..rules.csv import bundle_of
 from ..rules.packages import Bundle, guess_bundle, install_modes
 from .lookup import Lookup
 from .rules import subscription_fields
-from .rules.csv import bundle_of
 from .rules.desired import DesiredOperator, VersionPolicy, stack_operators_in
 from .rules.namespace_state import NamespaceState
 from .rules.operator_groups import GroupConstraint

@@ -8,8 +8,8 @@ from ...._base.errors import Reason
 from ...._base.objects import Object, Ref, condition, has_condition, name_of
 from ...._base.text import is_or_are, listing
 from ...._core.rules.status import CONFIRM_SECONDS, Action, State, Status, StatusHistory, failed, waiting
+from ...rules.csv import bundle_of
 from . import missing_apis, pins, plan_steps, plans, unpacking, verbs
-from .csv import bundle_of
 from .csv_status import csv_status
 from .desired import DesiredOperator
 from .diagnosis import diagnose

@@ -12,9 +12,9 @@ from ...._base.text import listing, sentence
 from ...._core.rules import workloads
 from ...._core.rules.status import CONFIRM_SECONDS, State, Status, failed, overdue, ready, waiting, worst
 from ...._core.rules.terminating import still_going
+from ...rules.csv import deployments_of, has_dependencies
 from ...rules.grace_periods import BLOCKED_SECONDS, MAY_HEAL_SECONDS
 from . import missing_apis
-from .csv import deployments_of, has_dependencies
 
 GROUP_ADVICE = "Give the namespace exactly one OperatorGroup, with targets that the operator supports."
 BUNDLE_ADVICE = "The bundle is faulty: choose another version, or tell its maintainers."

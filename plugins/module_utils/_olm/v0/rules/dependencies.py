@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from ...._base.objects import Object, annotations_of, labels_of, name_of, namespace_of
-from .csv import crds_of, package_of, requires
+from ...rules.csv import crds_of, package_of, requires
 
 OPERATOR_LABEL = "operators.coreos.com/"
 INSTALLED_ALONGSIDE = "operatorframework.io/installed-alongside-"

@@ -9,10 +9,10 @@ from ...._base.objects import Object, dig, is_deleting, name_of, namespace_of
 from ...._base.snapshot import ClusterSnapshot
 from ...._base.text import listing
 from ...._core.rules.exported import Entry, Found, LeftOut, without_empty
+from ...rules.csv import NOT_COPIED, bundle_of
 from ...rules.provenance import catalog_origin, operator_origin
 from . import subscription_fields
 from .catalog_status import GLOBAL_NAMESPACES
-from .csv import NOT_COPIED, bundle_of
 from .namespace_state import NamespaceState, is_manual, package_in, phase_of
 from .operator_groups import SHARED_NAMESPACES, targets_of
 

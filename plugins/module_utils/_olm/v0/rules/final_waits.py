@@ -5,9 +5,9 @@ from __future__ import annotations
 from ...._base.kinds import CSV
 from ...._base.objects import Object, condition, dig, has_condition, labels_of, name_of
 from ...._core.rules.status import CONFIRM_SECONDS, Action, Status, StatusHistory, ready, waiting
+from ...rules.csv import COPIED_FROM, bundle_of, requires
 from ...rules.grace_periods import MAY_HEAL_SECONDS
 from . import verbs
-from .csv import COPIED_FROM, bundle_of, requires
 from .csv_status import csv_status
 from .desired import DesiredOperator, VersionPolicy
 from .diagnosis import diagnose

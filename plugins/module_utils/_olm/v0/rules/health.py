@@ -6,9 +6,9 @@ from ...._base.errors import Reason
 from ...._base.objects import Object, Ref, is_deleting, name_of
 from ...._base.text import listing
 from ...._core.rules.status import State, Status, overdue, waiting
+from ...rules.csv import deployments_of
 from . import subscription_fields
 from .config import ENV_FROM_IGNORED, pending_fields
-from .csv import deployments_of
 from .csv_status import csv_status, held_by_finalizers
 from .desired import DesiredOperator
 from .namespace_state import NamespaceState, phase_of

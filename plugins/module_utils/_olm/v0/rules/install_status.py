@@ -14,11 +14,11 @@ from ...._core.rules.status import (
     worst,
 )
 from ...rules.controllers import controller_down
+from ...rules.csv import bundle_of
 from ...rules.grace_periods import MAY_HEAL_SECONDS
 from . import verbs
 from .approval import next_step
 from .child_operators import child_statuses
-from .csv import bundle_of
 from .desired import DesiredOperator
 from .diagnosis import orphan_status
 from .final_waits import final_waits

@@ -6,7 +6,7 @@ from ...._base.kinds import CRD
 from ...._base.objects import Kind, Object, dig, name_of
 from ...._base.snapshot import ClusterSnapshot
 from ...._base.text import listing
-from .csv import crds_of
+from ...rules.csv import crds_of
 from .plan_steps import kind_in, steps_of
 
 MISSING_API_SECONDS = 10  # Something that runs beside this task may be about to install the CRD.

@@ -7,9 +7,9 @@ from ...._base.kinds import CRD, CSV, SERVICE_ACCOUNT
 from ...._base.objects import Object, Ref, dig, labels_of
 from ...._base.text import listing
 from ...._core.rules.status import CONFIRM_SECONDS, Action, Status, StatusHistory, failed, waiting
+from ...rules.csv import COPIED_FROM, crds_of
 from ...rules.grace_periods import MAY_HEAL_SECONDS
 from . import verbs
-from .csv import COPIED_FROM, crds_of
 from .csv_status import unmet_requirements
 from .desired import DesiredOperator
 from .namespace_state import NamespaceState, csvs_in, csvs_named, current_csv, is_approved, is_manual, phase_of

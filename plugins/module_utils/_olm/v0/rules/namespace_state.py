@@ -7,8 +7,8 @@ from functools import cached_property
 from ...._base.kinds import CATALOG, CSV, INSTALL_PLAN, SUBSCRIPTION
 from ...._base.objects import Object, Ref, annotations_of, dig, name_of
 from ...._base.snapshot import ClusterSnapshot
+from ...rules.csv import NOT_COPIED, newest, package_of
 from . import subscription_fields
-from .csv import NOT_COPIED, newest, package_of
 
 GENERATED = "olm.generated-by"
 

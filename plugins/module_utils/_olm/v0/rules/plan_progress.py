@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...._base.kinds import CRD
 from ...._base.objects import Object, dig, has_condition, is_deleting, labels_of, name_of, owners_of
-from .csv import crds_of
+from ...rules.csv import crds_of
 from .namespace_state import NamespaceState, csvs_in, phase_of
 from .plan_steps import kind_in, steps_of
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...._base.objects import Object, dig, name_of
+from ...rules.csv import PROPERTIES, properties
 from ...rules.embedded_json import parse_json
 from ...rules.packages import Bundle, Channel
-from .csv import PROPERTIES, properties
 from .namespace_state import NamespaceState, csvs_in, current_csv, package_in
 
 

@@ -9,11 +9,11 @@ from ...._base.kinds import OPERATOR_GROUP
 from ...._base.objects import Object, Ref, annotations_of, is_deleting, name_of
 from ...._core.rules.status import Action, Status, StatusHistory, ready, waiting
 from ...._core.rules.terminating import still_going
+from ...rules.csv import PROPERTIES, bundle_of, properties
 from ...rules.packages import Bundle, install_modes
 from ...rules.ranges import in_range
 from . import missing_apis, verbs
 from .approval import next_step
-from .csv import PROPERTIES, bundle_of, properties
 from .desired import DesiredOperator, Rollback
 from .install_status import subscription_deleted
 from .namespace_state import NamespaceState, csvs_named, current_csv, phase_of

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ...._base.objects import Object, annotations_of, dig, is_deleting, labels_of, merged, name_of
+from ...rules.csv import bundle_of
 from ...rules.embedded_json import parse_json
 from ...rules.packages import Bundle
 from . import subscription_fields
-from .csv import bundle_of
 
 ROLLBACK = "bringup.operators/rollback-from"
 PREVIEW = "bringup.operators/preview"  # As an annotation it names the temporary namespace; as a label it marks it.

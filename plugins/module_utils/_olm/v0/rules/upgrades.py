@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...._base.errors import BringupError, Reason
 from ...._base.objects import Object, annotations_of, dig, has_condition, name_of
-from .csv import bundle_of
+from ...rules.csv import bundle_of
 from .desired import DesiredOperator, VersionPolicy
 from .namespace_state import NamespaceState, is_manual
 
