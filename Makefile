@@ -71,8 +71,9 @@ lint: setup
 unit: .venv/.complete
 	$(BIN)/pytest tests/unit --quiet $(MEASURE)
 
+## With GOGC, the sandboxes' Go programs take more memory and less processor time, which is what the tests run short of.
 integration: olm-v1
-	$(BIN)/pytest tests/integration -n $(WORKERS) --dist loadgroup --durations=10 $(MEASURE)
+	GOGC=300 $(BIN)/pytest tests/integration -n $(WORKERS) --dist loadgroup --durations=10 $(MEASURE)
 
 ## The integration tests that would take `make test` past half an hour.
 slow: olm-v1
