@@ -12,6 +12,7 @@ from .._core.applying.namespaces import plan_namespace
 from .._core.applying.object_sets import SetPlan
 from .._core.applying.steps import Step
 from .._core.context import Context
+from .._core.deleting.removal import find_live
 from .._core.rules.crds import served_kinds
 from .._core.rules.ordering import decides_admission
 from .._core.rules.protection import Claims
@@ -70,6 +71,7 @@ def plan_revision(ctx: Context, release: Release, chart: Chart, rendered: Render
         release.check_inventory(ctx)
 
     old = manifests.by_identity(settled(ctx, options, base.objects) if base else [])
+    new = manifests.by_identity(rendered.objects)
     objects = [obj for obj in rendered.objects if Ref.of(obj) not in map(Ref.of, early)]
     writer, steps = Writer(ctx, options, is_server_side, changing), []
     with problems.catch():
@@ -80,6 +82,9 @@ def plan_revision(ctx: Context, release: Release, chart: Chart, rendered: Render
         had = [*release.inventory.refs, *map(Ref.of, stored_objects(ctx, release))]
         dropped = review_dropped(ctx, release, had, list(map(Ref.of, [*rendered.objects, *rendered.crds])))
     problems.raise_any()
+    # To Helm, what has moved from a template to `crds/` is dropped.
+    moved = find_live(ctx, [Ref.of(crd) for crd in rendered.crds if Ref.of(crd).identity in old.keys() - new.keys()])
+    dropped = replace(dropped, live=[*dropped.live, *moved])
     return NewRevision(chart, rendered, own_crds, early, crd_plan, steps, dropped, creates_namespace, is_server_side)
 
 

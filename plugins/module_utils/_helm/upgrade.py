@@ -12,7 +12,9 @@ from .._base.kinds import NAMESPACE
 from .._base.objects import Object, Ref, is_deleting
 from .._core.applying.namespaces import ensure_namespace
 from .._core.applying.object_sets import apply_set
+from .._core.applying.steps import Step
 from .._core.context import Context
+from .._core.rules.crds import served_kinds
 from .._core.deleting.deletion import delete
 from .._core.edit import edit
 from .._core.waiting.gone import wait_until_gone
@@ -75,13 +77,17 @@ def _last_good(release: Release) -> int:
 
 
 def _after_crds(ctx: Context, release: Release, new: NewRevision) -> NewRevision:
-    """A chart may render more once its CRDs are there, and Helm has to adopt a namespace that we have just made."""
+    """A chart may render otherwise once its CRDs are applied, and Helm has to adopt a namespace that we have made."""
     ctx.each(lambda crd: hand_over(ctx, Ref.of(crd)), new.early_crds)
     has_own_namespace = new.creates_namespace and NAMESPACE.ref(release.options.namespace) in new.refs
-    if not has_own_namespace and not any(each.step.live is None for each in new.crd_plan.definitions):
+    if not has_own_namespace and not any(_adds_kinds(each.step) for each in new.crd_plan.definitions):
         return new
     rendered = render(ctx, release.options, new.chart, is_upgrade=not release.history.needs_install)
     return plan_revision(ctx, release, new.chart, rendered)
+
+
+def _adds_kinds(crd: Step) -> bool:
+    return crd.live is None or not set(served_kinds(crd.desired)) <= set(served_kinds(crd.live))
 
 
 def _prepare(ctx: Context, release: Release, new: NewRevision) -> None:
