@@ -12,7 +12,7 @@ from .._base import ownership
 from .._base.changes import Change, content, has_same_content
 from .._base.errors import BringupError, Reason
 from .._base.kinds import CRD
-from .._base.objects import Kind, Object, Ref, is_deleting, merge_patch
+from .._base.objects import Kind, Object, Ref, dig, is_deleting, merge_patch, merged
 from .._core.applying.apply import await_kind
 from .._core.applying.autoscaling import without_scaled_replicas
 from .._core.applying.steps import ApplyOptions, Step
@@ -36,6 +36,7 @@ class Writer:
     options: HelmOptions
     is_server_side: bool
     changing_kinds: Collection[Kind] = ()  # The server cannot judge their objects until their CRDs are applied.
+    is_for_helm: bool = False  # Helm will do the writing, for a new revision.
 
     def plan(self, obj: Object, old: Object | None = None) -> Step:
         """`old` is the object in the manifest that `obj` replaces."""
@@ -50,6 +51,8 @@ class Writer:
                 return replace(step, live=live, obstacle=BringupError(Reason.REJECTED, f"{ref} is being deleted."))
             if live:
                 step = self._over(step, live, self._desired(old) if old else desired)
+                if self.is_for_helm and CRD.matches(live) and (self.is_server_side or old != obj):
+                    step = _with_exact_versions(step, live)
             if step.changes and ref.type in self.changing_kinds:
                 return replace(step, obstacle=BringupError(Reason.UNKNOWN_KIND, "Its CRD is applied first."))
             return self._asked(step) if step.changes else step
@@ -129,6 +132,12 @@ class Writer:
                 ctx.record(Change(step.ref, step.live, after))
                 return after
         return step.outcome
+
+
+def _with_exact_versions(step: Step, live: Object) -> Step:
+    """Helm replaces a CRD's versions as a whole, so a field that only the live one has would be lost."""
+    result = merged(step.result or content(live), {"spec": {"versions": dig(step.desired, "spec", "versions")}})
+    return replace(step, result=None if has_same_content(result, live) else result)
 
 
 def patched(obj: Object, options: HelmOptions) -> Object:

@@ -73,7 +73,7 @@ def plan_revision(ctx: Context, release: Release, chart: Chart, rendered: Render
     old = manifests.by_identity(settled(ctx, options, base.objects) if base else [])
     new = manifests.by_identity(rendered.objects)
     objects = [obj for obj in rendered.objects if Ref.of(obj) not in map(Ref.of, early)]
-    writer, steps = Writer(ctx, options, is_server_side, changing), []
+    writer, steps = Writer(ctx, options, is_server_side, changing, is_for_helm=True), []
     with problems.catch():
         steps = ctx.each(lambda obj: _plan(writer, obj, old, rendered), objects)
     with problems.catch():

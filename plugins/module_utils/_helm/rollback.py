@@ -48,8 +48,11 @@ def after_rollback(ctx: Context, release: Release, error: BringupError) -> Bring
 def _roll_back(ctx: Context, release: Release, latest: Revision, good: Revision) -> None:
     options, number = release.options, latest.number + 1
     objects = settled(ctx, options, good.objects)
-    refs, had = list(map(Ref.of, objects)), list(map(Ref.of, settled(ctx, options, latest.objects)))
-    ctx.each(Writer(ctx, options, good.is_server_side).plan, filter(CRD.matches, objects))  # The upgrade check.
+    current = manifests.by_identity(settled(ctx, options, latest.objects))
+    refs, had = list(map(Ref.of, objects)), list(map(Ref.of, current.values()))
+    writer = Writer(ctx, options, good.is_server_side, is_for_helm=True)
+    for crd in filter(CRD.matches, objects):
+        writer.plan(crd, current.get(Ref.of(crd).identity))  # For the upgrade check.
     dropped = review_dropped(ctx, release, had, refs)
     before: Objects = dict(zip((ref.identity for ref in refs), ctx.each(ctx.cluster.get, refs)))
     before.update(manifests.by_identity(dropped.for_helm))

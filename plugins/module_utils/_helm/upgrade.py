@@ -8,13 +8,14 @@ from typing import Optional
 
 from .._base.changes import Change, has_same_content
 from .._base.errors import BringupError, Reason
-from .._base.kinds import NAMESPACE
+from .._base.kinds import CRD, NAMESPACE
 from .._base.objects import Object, Ref, is_deleting
 from .._core.applying.namespaces import ensure_namespace
 from .._core.applying.object_sets import apply_set
 from .._core.applying.steps import Step
 from .._core.context import Context
 from .._core.rules.crds import served_kinds
+from .._core.rules.ordering import is_custom
 from .._core.deleting.deletion import delete
 from .._core.edit import edit
 from .._core.waiting.gone import wait_until_gone
@@ -142,7 +143,17 @@ def _run_helm(ctx: Context, release: Release, new: NewRevision) -> list[Object]:
         raise BringupError(Reason.CONCURRENT_RUN, message)
     objects = settled(ctx, options, latest.objects)
     record_changes(ctx, list(map(Ref.of, [*objects, *new.dropped.for_helm])), before)
+    if not latest.is_server_side:
+        _catch_up(ctx, release, new, objects)
     return objects
+
+
+def _catch_up(ctx: Context, release: Release, new: NewRevision, objects: Sequence[Object]) -> None:
+    """To a CRD or a custom resource, Helm 3 applies only how its two manifests differ, whatever the live one holds."""
+    due = {step.ref for step in new.steps if step.live and step.changes}
+    behind = [obj for obj in objects if Ref.of(obj) in due and (CRD.matches(obj) or is_custom(Ref.of(obj).type))]
+    writer = Writer(ctx, release.options, is_server_side=False)
+    writer.write_all(ctx.each(writer.plan, behind))
 
 
 def record_changes(ctx: Context, refs: Sequence[Ref], before: Objects) -> None:
