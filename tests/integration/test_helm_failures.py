@@ -155,3 +155,36 @@ def test_a_release_gets_its_claim_back_after_an_uninstall_that_was_cut_short(rel
     release.run(state="absent", binary_path=dying).failed_with("ReleaseFailed")
     assert release.run(purge=True).ok().revision == 2
     assert release.get("pvc", "data")["metadata"]["uid"] == uid
+
+
+def test_a_claim_that_is_a_hook_is_not_replaced_without_purge(release, cluster):
+    as_hook = "  name: data\n  annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}\n"
+    release.write({"templates/claim.yaml": CLAIM.replace("  name: data\n", as_hook)})
+    release.run().ok()
+    with cluster.no_writes():
+        assert not release.run().ok().changed
+        release.run(values={"greeting": "new"}).failed_with("DataLoss", "PersistentVolumeClaim", "hook", "purge")
+
+
+def test_a_failed_pre_delete_hook_is_not_skipped_by_the_next_run(either):
+    either.write({"templates/hook.yaml": hook("pre-delete")})
+    either.run(values={"hookImage": "example.com/crash:1"}).ok()
+    for _attempt in range(2):
+        either.run(state="absent").failed_with("HookFailed", "pre-delete")
+    assert either.get("configmap", "settings")
+    either.run().ok()
+    either.run(state="absent").ok()
+    assert either.statuses() == []
+
+
+def test_a_revision_is_not_taken_for_ours_because_we_meant_to_make_it(release, cluster, name):
+    release.write({"templates/hook.yaml": hook("pre-upgrade", seconds=600)})
+    release.run().ok()
+    cluster.patch("configmap", f"bringup-release-{name}", {"data": {"started": "2"}}, name)  # As a killed run leaves it.
+    command = [release.program, "upgrade", name, release.chart]
+    with subprocess.Popen(command, env=runner.environment(**release.helm_env)) as by_hand:
+        try:
+            eventually(lambda: release.get("job", "migrate"))
+            release.run(wait_timeout=15).failed_with("ReleasePending")
+        finally:
+            by_hand.kill()

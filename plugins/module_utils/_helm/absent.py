@@ -20,7 +20,7 @@ from .._core.edit import edit
 from .._core.rules.ordering import is_custom
 from .._core.waiting.gone import wait_until_gone
 from .._manifests.dumper import dump
-from .dropping import Dropped, remove_dropped, request_for, review_dropped
+from .dropping import Dropped, refuse_replacing_data, remove_dropped, request_for, review_dropped
 from .fetching import chart_of
 from .operation import clear_stale_hooks, operate
 from .options import HelmOptions
@@ -61,6 +61,8 @@ def check(options: HelmOptions, ctx: Context) -> Removal:
         for verb in ("patch", "update", "delete"):
             ctx.cluster.require_permission(verb, SECRET, options.namespace)
         release.check_inventory(ctx)
+        if latest.status != "uninstalled":
+            refuse_replacing_data(ctx, release, manifests.hooks_for(settled(ctx, options, latest.hooks), "delete"))
         refs += map(Ref.of, _shipped_crds(ctx, release, latest))
     return Removal(release, refs, review_dropped(ctx, release, refs))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from .._base.errors import BringupError, Problems, Reason
 from .._base.objects import Object, Ref
 from .._base.ownership import with_created_label
 from .._core.context import Context
@@ -43,6 +44,20 @@ def review_dropped(ctx: Context, release: Release, refs: Iterable[Ref], staying:
 def protect(ctx: Context, objects: Sequence[Object]) -> None:
     """An upgrade and a rollback go by the annotation on the live object."""
     ctx.each(lambda obj: edit(ctx, Ref.of(obj), manifests.marked_keep), objects)
+
+
+def refuse_replacing_data(ctx: Context, release: Release, hooks: Sequence[Object]) -> None:
+    """Helm deletes a hook's object before it runs the hook, and no annotation prevents that. It spares only CRDs."""
+    if release.options.purge or release.has_own_unfinished_install:
+        return
+    problems = Problems()
+    for live in find_live(ctx, map(Ref.of, filter(manifests.is_lasting_data, hooks))):
+        message = (
+            f"{Ref.of(live)} exists, and is a hook of {release}, so Helm would delete it to create it anew. "
+            "Turn that hook off in the values, or set `purge: true` if its data may go."
+        )
+        problems.add(BringupError(Reason.DATA_LOSS, message))
+    problems.raise_any()
 
 
 def remove_dropped(ctx: Context, release: Release, refs: Iterable[Ref], staying: Sequence[Ref] = ()) -> list[Ref]:

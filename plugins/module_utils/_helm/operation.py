@@ -58,13 +58,14 @@ def operate(helm: Helm, release: Release, number: int, arguments: Sequence[str],
             deadline.cancel.set()
             threads[0].join()
         reply = outcome.result()
+        if not reply.is_ok:
+            said = messages.cause(reply.stderr)
+            raise watch.failure(said) or messages.failure(f"{arguments[0]} {release}", said, messages.OF_WRITING)
     except BringupError as error:
-        with contextlib.suppress(BringupError):
-            release.mark_failed(ctx, number, f"Stopped: {error.reason.value}")
+        if error.reason is not Reason.CONCURRENT_RUN:
+            with contextlib.suppress(BringupError):
+                release.mark_failed(ctx, number, f"Stopped: {error.reason.value}")
         raise
-    if not reply.is_ok:
-        said = messages.cause(reply.stderr)
-        raise watch.failure(said) or messages.failure(f"{arguments[0]} {release}", said, messages.OF_WRITING)
 
 
 def clear_stale_hooks(ctx: Context, hooks: Sequence[Object]) -> None:

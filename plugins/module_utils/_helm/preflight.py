@@ -18,7 +18,7 @@ from .._core.rules.ordering import decides_admission
 from .._core.rules.protection import Claims
 from .._kube.responses import ApiError
 from . import crds
-from .dropping import Dropped, review_dropped
+from .dropping import Dropped, refuse_replacing_data, review_dropped
 from .objects import Writer
 from .release import Release
 from .rendering import settled
@@ -66,6 +66,8 @@ def plan_revision(ctx: Context, release: Release, chart: Chart, rendered: Render
         }
     with problems.catch():
         crds.plan_crds(ctx, release, list(filter(CRD.matches, _hooks(release, rendered))))
+    with problems.catch():
+        refuse_replacing_data(ctx, release, _hooks(release, rendered))
     with problems.catch():
         creates_namespace = lacks_namespace(ctx, release)
         release.check_inventory(ctx)

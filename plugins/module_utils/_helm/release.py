@@ -95,10 +95,22 @@ class Release:
         latest = self.history.latest
         return latest if latest and latest.status in UNFINISHED else None
 
+    @property
+    def has_own_unfinished_install(self) -> bool:
+        """If so, what its hooks have left was never in use."""
+        latest = self.history.latest
+        return latest is not None and latest.is_ours and latest.status == "pending-install"
+
+    def is_left_by_us(self, revision: Revision) -> bool:
+        """Of an unfinished revision. Only an install and an upgrade can be labelled."""
+        if revision.status in ("pending-install", "pending-upgrade"):
+            return revision.is_ours
+        return revision.number == self.inventory.started
+
     def refuse_unfinished(self) -> None:
         """Unless a run of ours left it so, or the user says that nobody is working on it."""
         revision = self.unfinished
-        if revision and revision.number != self.inventory.started and not self.options.repair:
+        if revision and not self.is_left_by_us(revision) and not self.options.repair:
             since = dig(revision.content, "info", "last_deployed", default="")[:19]
             raise BringupError(
                 Reason.RELEASE_PENDING,
@@ -109,7 +121,7 @@ class Release:
     def free(self, ctx: Context) -> None:
         """Make Helm accept the next operation."""
         if revision := self.unfinished:
-            if revision.number == self.inventory.started:
+            if self.is_left_by_us(revision):
                 self._await_silence(ctx)
             self.mark_failed(ctx, revision.number, "Interrupted")
 
@@ -118,7 +130,9 @@ class Release:
             revision = Revision(secret)
             if revision.status not in UNFINISHED:
                 return secret
-            status = "uninstalled" if revision.status == "uninstalling" else "failed"
+            # Helm runs no hook for a release that it takes to be uninstalled.
+            is_past_hooks = revision.status == "uninstalling" and revision.has_passed("pre-delete")
+            status = "uninstalled" if is_past_hooks else "failed"
             content = {**revision.content, "info": {**revision.content["info"], "status": status}}
             content["info"]["description"] = description
             return dict(

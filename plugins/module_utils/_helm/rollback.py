@@ -10,7 +10,7 @@ from .._base.objects import Ref
 from .._core.context import Context
 from .._core.rules.criteria import Readiness
 from .._core.waiting.ready import await_ready
-from .dropping import protect, review_dropped
+from .dropping import protect, refuse_replacing_data, review_dropped
 from .objects import Writer
 from .operation import operate
 from .program import LEAST_SECONDS, helm_for
@@ -53,6 +53,8 @@ def _roll_back(ctx: Context, release: Release, latest: Revision, good: Revision)
     writer = Writer(ctx, options, good.is_server_side, is_for_helm=True)
     for crd in filter(CRD.matches, objects):
         writer.plan(crd, current.get(Ref.of(crd).identity))  # For the upgrade check.
+    hooks = manifests.hooks_for(settled(ctx, options, good.hooks), "rollback")
+    refuse_replacing_data(ctx, release, hooks)
     dropped = review_dropped(ctx, release, had, refs)
     before: Objects = dict(zip((ref.identity for ref in refs), ctx.each(ctx.cluster.get, refs)))
     before.update(manifests.by_identity(dropped.for_helm))
@@ -61,7 +63,6 @@ def _roll_back(ctx: Context, release: Release, latest: Revision, good: Revision)
     protect(ctx, dropped.protected)
     with helm_for(ctx, options) as helm:
         flags = ["--force-conflicts"] if helm.major >= 4 and good.is_server_side else []
-        hooks = manifests.hooks_for(settled(ctx, options, good.hooks), "rollback")
         operate(helm, release, number, ["rollback", options.name, str(good.number), *flags], hooks)
     record_changes(ctx, [*refs, *map(Ref.of, dropped.for_helm)], before)
     release.note(ctx, started=0, fallback=0)

@@ -29,6 +29,7 @@ from .release import Release
 from .rendering import render, settled
 from .results import HelmResult
 from .rules import manifests
+from .rules.releases import MADE_BY_US
 
 Objects = dict[tuple[str, ...], Optional[Object]]  # By identity. None for one that does not exist.
 
@@ -124,6 +125,7 @@ def _run_helm(ctx: Context, release: Release, new: NewRevision) -> list[Object]:
     before.update({Ref.of(crd).identity: ctx.cluster.get(Ref.of(crd)) for crd in new.early_crds})
     before.update(manifests.by_identity(new.dropped.for_helm))
     flags = ["--skip-crds", "--replace" if history.needs_install else "--reset-values"]
+    flags += [f"--labels={MADE_BY_US}={history.next_number}"]
     flags += ["--force-conflicts"] if new.is_server_side else []  # We have refused those that should not be forced.
     ctx.say(f"Helm {operation}s {release} with chart {new.chart.name} {new.chart.version}.")
     try:

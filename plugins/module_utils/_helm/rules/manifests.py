@@ -6,7 +6,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ..._base.kinds import CRD
 from ..._base.objects import Object, Ref, annotations_of, dig, labels_of, merged
+from ..._core.rules.protection import holds_data
 from ..._manifests.loader import load_documents
 
 SOURCE = re.compile(r"(?m)^---\n(?=# Source: )")
@@ -76,6 +78,11 @@ def hooks_for(hooks: Sequence[Object], operation: str) -> list[Object]:
 
 def delete_policies(hook: Object) -> list[str]:
     return _words(annotations_of(hook).get(HOOK_DELETE_POLICY)) or ["before-hook-creation"]
+
+
+def is_lasting_data(hook: Object) -> bool:
+    """Whether it is a claim, volume or namespace that outlasts the operation, until Helm runs the hook again."""
+    return holds_data(hook) and not CRD.matches(hook) and "hook-succeeded" not in delete_policies(hook)
 
 
 def _words(text: str | None) -> list[str]:

@@ -19,6 +19,8 @@ from .manifests import objects_in
 from .versions import is_same
 
 UNFINISHED = ("pending-install", "pending-upgrade", "pending-rollback", "uninstalling")
+# On the Secret of each revision that we make. Helm copies labels to later revisions, so its value is the number.
+MADE_BY_US = "bringup.operators/revision"
 MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 
 
@@ -50,6 +52,10 @@ class Revision:
     @property
     def uid(self) -> str:
         return str(self.secret["metadata"]["uid"])
+
+    @property
+    def is_ours(self) -> bool:
+        return labels_of(self.secret).get(MADE_BY_US) == str(self.number)
 
     @property
     def status(self) -> str:
@@ -86,6 +92,11 @@ class Revision:
     def crds(self) -> list[Object]:
         files = [d for name, d in self.files.items() if name.startswith("crds/") and name.endswith(MANIFEST_SUFFIXES)]
         return [obj for data in files for obj in objects_in(data.decode(errors="replace"))]
+
+    def has_passed(self, event: str) -> bool:
+        """Whether all of its hooks for this event have succeeded."""
+        hooks = [hook for hook in self.content.get("hooks") or [] if event in (hook.get("events") or [])]
+        return all(dig(hook, "last_run", "phase") == "Succeeded" for hook in hooks)
 
     def has_files_and_values(self, chart: Chart, values: Object) -> bool:
         """As far as Helm has stored them. That is all, unless the chart has subcharts."""
