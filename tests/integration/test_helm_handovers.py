@@ -50,3 +50,40 @@ def test_a_rollback_does_not_take_a_field_that_is_in_use(release, name, group):
     release.cluster.apply(yaml.safe_load(order), namespace=name)
     assert "The rollback failed" in release.run(**never, rollback_on_failure=True).msg
     assert release.get(f"orders.{group}", "own")["spec"] == {"size": "big"}
+
+
+def test_another_release_takes_over_what_a_release_has_left(either, cluster, name, group):
+    either.write({"templates/claim.yaml": CLAIM, "templates/crd.yaml": crd(group, "Order", "item")})
+    either.run().ok()
+    uid = either.get("pvc", "data")["metadata"]["uid"]
+    either.run(name="renamed").failed_with("OwnedByOtherRelease", "PersistentVolumeClaim")
+    either.run(state="absent").ok()
+    either.run(name="renamed").ok()
+    assert not either.run(name="renamed").ok().changed
+    assert set(either.run(state="absent", purge=True).ok().kept) >= {"data", f"orders.{group}"}
+    claim = either.get("pvc", "data")["metadata"]
+    assert (claim["uid"], claim.get("deletionTimestamp")) == (uid, None)
+
+
+@pytest.mark.parametrize("flags", [[], ["--keep-history"]], ids=["plain", "keep-history"])
+def test_a_removal_spares_what_kubectl_made_after_helm_had_uninstalled(release, cluster, name, flags):
+    release.write()
+    release.run().ok()
+    release.helm("uninstall", name, *flags)
+    cluster.apply(obj("v1", "ConfigMap", "settings", name, data={"by": "hand"}))
+    assert "someone else" in release.run(state="absent").ok().kept["settings"]
+    assert release.get("configmap", "settings")["data"] == {"by": "hand"}
+    assert not release.run(state="absent").ok().changed
+
+
+def test_an_upgrade_deletes_the_owner_of_a_claim_and_keeps_the_claim(release, cluster, name):
+    release.write({"templates/web.yaml": DEPLOYMENT})
+    release.run().ok()
+    uid = release.get("deployment", "web")["metadata"]["uid"]
+    claim = yaml.safe_load(CLAIM)
+    claim["metadata"]["ownerReferences"] = [{"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": uid}]
+    cluster.apply(claim, namespace=name)
+    release.write({"templates/web.yaml": None})
+    release.run().ok()
+    assert release.get("deployment", "web") is None
+    assert not {"ownerReferences", "deletionTimestamp"} & set(release.get("pvc", "data")["metadata"])

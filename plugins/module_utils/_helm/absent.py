@@ -24,7 +24,7 @@ from .dropping import Dropped, refuse_replacing_data, remove_dropped, request_fo
 from .fetching import chart_of
 from .operation import clear_stale_hooks, operate
 from .options import HelmOptions
-from .preflight import stored_objects
+from .owners import stored_objects
 from .program import helm_for
 from .release import Release
 from .rendering import render, settled

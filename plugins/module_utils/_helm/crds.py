@@ -12,6 +12,7 @@ from .._core.context import Context
 from .._crd.definitions import plan_crd_changes
 from .hooks import release_claims
 from .objects import patched
+from .owners import other_owner
 from .release import Release
 from .rules import manifests
 from .rules.inventory import content_digest
@@ -24,8 +25,8 @@ def own_crds(ctx: Context, release: Release, crds: Sequence[Object], templated: 
     lives = ctx.each(lambda crd: ctx.cluster.get(Ref.of(crd), metadata_only=True), candidates)
     own = []
     for crd, live in zip(candidates, lives):
-        owner = manifests.release_of(live or {})
-        if owner in ("", release.key):
+        owner = other_owner(ctx, release, live) if live else ""
+        if not owner:
             own.append(patched(crd, options))
         else:
             ctx.outcome.warn(f"The chart's `crds/` has CRDs that the release {owner} manages. They were left to it.")

@@ -6,14 +6,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from .._base.errors import BringupError, Problems, Reason
+from .._base.kinds import CRD
 from .._base.objects import Object, Ref
-from .._base.ownership import with_created_label
+from .._base.ownership import created_by_us, with_created_label
 from .._core.context import Context
 from .._core.deleting.guard import Kept
 from .._core.deleting.leftovers import report_kept
 from .._core.deleting.removal import check_removal, find_live, remove_set
 from .._core.edit import edit
 from .._core.rules.protection import WITHOUT_PURGE, Claim, Request, holds_data
+from .owners import is_in_manifest
 from .release import Release
 from .rules import manifests
 
@@ -34,7 +36,7 @@ def request_for(release: Release) -> Request:
 
 def review_dropped(ctx: Context, release: Release, refs: Iterable[Ref], staying: Sequence[Ref] = ()) -> Dropped:
     live = _without(ctx, refs, staying)
-    candidates, _kept = _sorted_out(release, live)
+    candidates, _kept = _sorted_out(ctx, release, live)
     reviewed = check_removal(_claiming(ctx, staying), candidates, request_for(release))
     owners = [Ref.of(dependent.owner) for dependent in reviewed.to_release]
     plain = {Ref.of(obj) for obj in reviewed.allowed if not holds_data(obj) and not manifests.is_marked_keep(obj)}
@@ -62,7 +64,7 @@ def refuse_replacing_data(ctx: Context, release: Release, hooks: Sequence[Object
 
 def remove_dropped(ctx: Context, release: Release, refs: Iterable[Ref], staying: Sequence[Ref] = ()) -> list[Ref]:
     """Delete what Helm has left, as far as the guard allows. Returns what a later `purge` must be able to find."""
-    candidates, kept = _sorted_out(release, _without(ctx, refs, staying))
+    candidates, kept = _sorted_out(ctx, release, _without(ctx, refs, staying))
     report_kept(ctx, kept)
     if candidates:
         kept += remove_set(_claiming(ctx, staying), candidates, request_for(release), wait=release.options.wait)
@@ -78,15 +80,24 @@ def _claiming(ctx: Context, staying: Sequence[Ref]) -> Context:
     return replace(ctx, claims=[*ctx.claims, *(Claim(ref, "the chart has it") for ref in staying)])
 
 
-def _sorted_out(release: Release, live: Sequence[Object]) -> tuple[list[Object], list[Kept]]:
+def _sorted_out(ctx: Context, release: Release, live: Sequence[Object]) -> tuple[list[Object], list[Kept]]:
     """Those to ask the guard about, and those that stay by Helm's own marks."""
     options, candidates, kept = release.options, [], []
     for obj in live:
         owner = manifests.release_of(obj)
         if owner not in ("", release.key):
             kept.append(Kept(obj, f"it belongs to the Helm release {owner}", is_claimed=True))
+        elif not owner and not _has_unmarked(ctx, release, obj):
+            kept.append(Kept(obj, "someone else has created it anew", is_claimed=True))
         elif manifests.is_marked_keep(obj) and not options.purge and not holds_data(obj):
             kept.append(Kept(obj, f"it is marked `{manifests.RESOURCE_POLICY}: keep`, and {WITHOUT_PURGE}"))
         else:
             candidates.append(with_created_label(obj) if owner else obj)  # Helm made it for us.
     return candidates, kept
+
+
+def _has_unmarked(ctx: Context, release: Release, live: Object) -> bool:
+    """Whether an object without Helm's annotations is the release's. Hooks and what `crds/` holds never have them."""
+    if CRD.matches(live) or manifests.events_of(live) or created_by_us(live):
+        return True
+    return Ref.of(live) in release.inventory.crds or is_in_manifest(ctx, release, live)

@@ -21,6 +21,7 @@ from . import crds
 from .dropping import Dropped, refuse_replacing_data, review_dropped
 from .objects import Writer
 from .release import Release
+from .owners import other_owner, stored_objects
 from .rendering import settled
 from .rules import manifests, messages
 from .rules.charts import Chart
@@ -42,10 +43,6 @@ class NewRevision:
     @property
     def refs(self) -> list[Ref]:
         return list(map(Ref.of, self.rendered.objects))
-
-
-def stored_objects(ctx: Context, release: Release) -> list[Object]:
-    return settled(ctx, release.options, [obj for revision in release.history.revisions for obj in revision.objects])
 
 
 def plan_revision(ctx: Context, release: Release, chart: Chart, rendered: Rendered) -> NewRevision:
@@ -128,15 +125,14 @@ def _refuse_others_objects(ctx: Context, release: Release, objects: Sequence[Obj
 
     unowned = []
     for live in filter(None, ctx.each(read, objects)):
-        owner = manifests.release_of(live)
-        if not owner and not NAMESPACE.matches(live):
-            unowned.append(live)
-        elif owner not in ("", release.key):
+        if owner := other_owner(ctx, release, live):
             message = (
                 f"{Ref.of(live)} belongs to the Helm release {owner}, so {release} cannot have it. Give it another "
                 "name or turn it off in the values, or remove it from the other release first."
             )
             problems.add(BringupError(Reason.OWNED_BY_OTHER_RELEASE, message))
+        elif manifests.release_of(live) != release.key and not NAMESPACE.matches(live):
+            unowned.append(live)
     claims = Claims(ctx.claims)
     for live in unowned:
         controllers = [

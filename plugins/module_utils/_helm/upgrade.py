@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Sequence
+from functools import partial
 from typing import Optional
 
 from .._base.changes import Change, has_same_content
@@ -23,7 +24,8 @@ from . import crds
 from .dropping import protect
 from .objects import Writer, hand_over
 from .operation import clear_stale_hooks, operate
-from .preflight import NewRevision, plan_revision, stored_objects
+from .owners import stored_objects
+from .preflight import NewRevision, plan_revision
 from .program import helm_for
 from .release import Release
 from .rendering import render, settled
@@ -96,6 +98,8 @@ def _prepare(ctx: Context, release: Release, new: NewRevision) -> None:
     options = release.options
     protect(ctx, new.dropped.protected)
     for step in new.steps:
+        if step.live and manifests.is_kept_for_us(step.live):
+            edit(ctx, step.ref, partial(manifests.without_our_keep, desired=step.desired))
         if step.live and not manifests.belongs_to(step.live, options.name, options.namespace):
             edit(ctx, step.ref, lambda live: manifests.with_release(live, options.name, options.namespace))
             if not NAMESPACE.matches(step.live):

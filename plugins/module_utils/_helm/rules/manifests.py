@@ -17,6 +17,7 @@ IN_CRDS_FOLDER = re.compile(r"# Source: [^/\n]+(/charts/[^/\n]+)*/crds/")
 HOOK = "helm.sh/hook"
 HOOK_DELETE_POLICY = "helm.sh/hook-delete-policy"
 RESOURCE_POLICY = "helm.sh/resource-policy"
+KEPT_FOR_US = "bringup.operators/kept-from-helm"
 RELEASE_NAME = "meta.helm.sh/release-name"
 RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
 MANAGED_BY = "app.kubernetes.io/managed-by"
@@ -90,11 +91,26 @@ def _words(text: str | None) -> list[str]:
 
 
 def is_marked_keep(obj: Object) -> bool:
-    return _words(annotations_of(obj).get(RESOURCE_POLICY)) == ["keep"]
+    """By the chart or by a person."""
+    return _words(annotations_of(obj).get(RESOURCE_POLICY)) == ["keep"] and not is_kept_for_us(obj)
+
+
+def is_kept_for_us(obj: Object) -> bool:
+    """Whether it is marked only to keep Helm from deleting it, so that our guard can decide."""
+    return KEPT_FOR_US in annotations_of(obj)
 
 
 def marked_keep(obj: Object) -> Object:
-    return dict(merged(obj, {"metadata": {"annotations": {RESOURCE_POLICY: "keep"}}}))
+    marks = {RESOURCE_POLICY: "keep"}
+    if not holds_data(obj) and not is_marked_keep(obj):
+        marks[KEPT_FOR_US] = "true"
+    return dict(merged(obj, {"metadata": {"annotations": marks}}))
+
+
+def without_our_keep(live: Object, desired: Object) -> Object:
+    """For an object that is part of a release again."""
+    marks = {KEPT_FOR_US: None, RESOURCE_POLICY: annotations_of(desired).get(RESOURCE_POLICY)}
+    return dict(merged(live, {"metadata": {"annotations": marks}}))
 
 
 def release_of(obj: Object) -> str:
