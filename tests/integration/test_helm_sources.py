@@ -103,5 +103,13 @@ def test_the_playbooks_find_a_chart_and_its_values_on_the_controller(cluster, na
     assert "from-the-vault" not in play.output
     data = release.get("configmap", "settings")["data"]
     assert data == {"greeting": "ahoy", "pin": "from-the-vault", "raw": "{{ untouched }}"}
-    cluster.playbook("bringup.operators.cluster_down", tmp_path, *flags).ok()
+
+    (tmp_path / "vault.yml").write_text("pin: the-next-one\n")
+    more = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: more\ndata:\n  word: in-a-template\n"
+    release.write({"templates/more.yaml": more})
+    for file in ("vault.yml", "shop/templates/more.yaml"):
+        runner.call("ansible-vault", "encrypt", file, "--vault-password-file", "key", cwd=tmp_path)
+    for playbook in ("cluster_up", "cluster_down"):
+        output = cluster.playbook(f"bringup.operators.{playbook}", tmp_path, *flags).ok().output
+        assert [text for text in ("from-the-vault", "the-next-one", "in-a-template") if text in output] == []
     assert release.statuses() == []

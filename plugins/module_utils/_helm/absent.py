@@ -31,6 +31,7 @@ from .rendering import render, settled
 from .results import HelmResult
 from .rules import manifests
 from .rules.releases import Revision, encoded
+from .secret_values import learn_secret_values
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ def check(options: HelmOptions, ctx: Context) -> Removal:
     result = ctx.result(HelmResult)
     result.namespace, result.leftovers = options.namespace, []
     release = Release(ctx, options)
+    learn_secret_values(ctx, release)
     _require_helm(ctx, release)
     refs = [*release.inventory.refs, *map(Ref.of, stored_objects(ctx, release))]
     if latest := release.history.latest:

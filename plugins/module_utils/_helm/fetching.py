@@ -54,7 +54,7 @@ def _local(options: HelmOptions) -> Chart:
     first, *files = options.local_chart
     if not files:
         return Chart.from_archive(first.name, first.data)
-    return Chart(first.name, {file.name: file.data for file in files}, is_sensitive=any(f.encrypted for f in files))
+    return Chart(first.name, {file.name: file.data for file in files})
 
 
 def _shown(address: str) -> str:

@@ -117,7 +117,7 @@ class HelmOptions(CrdSafety, ReadinessOptions, ItemOptions):
         for entry in sources.listed(self.values_files):
             with problems.catch():
                 for source in inputs.files(entry, "values_files"):
-                    layers.append(_values_in(source))
+                    layers.append(values_in(source))
                     vault_values += layers[-1:] if source.encrypted else []
         problems.raise_any()
         return replace(
@@ -139,7 +139,7 @@ class HelmOptions(CrdSafety, ReadinessOptions, ItemOptions):
             raise invalid("Give both `repo_username` and `repo_password`, or neither.")
 
 
-def _values_in(source: Source) -> Object:
+def values_in(source: Source) -> Object:
     if sources.is_blank(source.data):
         return {}
     documents = [document.value for document in load_documents(source.data, source.name, last_key_wins=True)]

@@ -27,7 +27,7 @@ from .rollback import after_rollback
 from .rules import manifests
 from .rules.manifests import Rendered
 from .rules.releases import Revision, is_same_but_for_generated
-from .rules.values import texts_in
+from .secret_values import learn_secret_values
 from .upgrade import make_revision
 
 
@@ -52,8 +52,8 @@ class PlannedRelease:
 
 def check_early(options: HelmOptions, ctx: Context) -> None:
     """A template that reads the cluster may fail just because an earlier item has not run yet."""
-    learn_values(options, ctx)
     release = Release(ctx, options)
+    learn_secret_values(ctx, release)
     release.refuse_unfinished()
     if not release.is_current(source_of(ctx, options)):
         chart = chart_of(ctx, options)
@@ -65,17 +65,11 @@ def check_early(options: HelmOptions, ctx: Context) -> None:
                 raise
 
 
-def learn_values(options: HelmOptions, ctx: Context) -> None:
-    ctx.secrets.learn_fields(options.values, free_form=True)
-    for text in texts_in(list(options.vault_values)):
-        ctx.secrets.add(text)
-
-
 def check(options: HelmOptions, ctx: Context) -> PlannedRelease:
     result = ctx.result(HelmResult)
     result.namespace, result.findings, result.migrated, result.leftovers = options.namespace, [], [], []
-    learn_values(options, ctx)
     release = Release(ctx, options)
+    learn_secret_values(ctx, release)
     if latest := release.history.latest:
         result.version, result.app_version, result.revision = latest.version, latest.app_version or None, latest.number
     release.refuse_unfinished()
@@ -104,9 +98,6 @@ def _current(ctx: Context, release: Release, revision: Revision) -> SameRevision
 def _from_chart(ctx: Context, release: Release) -> NewRevision | SameRevision:
     options, history = release.options, release.history
     chart = chart_of(ctx, options)
-    if chart.is_sensitive:
-        for text in texts_in(chart.yaml("values.yaml")):
-            ctx.secrets.add(text)
     rendered = render(ctx, options, chart, is_upgrade=not history.needs_install)
     latest = history.latest
     may_be_same = latest and history.is_deployed and latest.has_files_and_values(chart, options.values)

@@ -5,7 +5,7 @@ from plugins.module_utils._base.kinds import CRD, SECRET
 from plugins.module_utils._helm.rules import drift, manifests, messages, versions
 from plugins.module_utils._helm.rules.inventory import Inventory, inputs_digest
 from plugins.module_utils._helm.rules.releases import is_same_but_for_generated
-from plugins.module_utils._helm.rules.values import merged_values
+from plugins.module_utils._helm.rules.values import merged_values, texts_at, values_in_lines
 from plugins.module_utils._manifests.charts import is_ignored
 from plugins.module_utils._manifests.dumper import dump
 
@@ -107,3 +107,21 @@ def test_the_inventory_is_read_back_and_a_later_format_is_refused():
 )
 def test_helms_failures_get_a_reason(said, reason):
     assert messages.failure("upgrade", messages.cause(f"Error: {said}"), messages.OF_WRITING).reason.value == reason
+
+
+def test_earlier_values_are_found_under_the_keys_of_a_vault_file():
+    earlier = {"db": {"pin": "old", "host": "public"}, "keys": ["a", "b"], "other": "public"}
+    assert list(texts_at({"db": {"pin": "new"}, "keys": [], "added": "new"}, earlier)) == ["old", "a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("line", "texts"),
+    [
+        ("metadata:", set()),
+        ('  pin: "a=b"', {'pin: "a=b"', "a=b"}),
+        ("PIN=a: b", {"PIN=a: b", "a: b"}),
+        ("bare", {"bare"}),
+    ],
+)
+def test_the_values_in_a_charts_vault_file(line, texts):
+    assert set(values_in_lines(line)) == texts

@@ -22,7 +22,6 @@ class Chart:
     origin: str  # For messages.
     files: Mapping[str, bytes]
     archive: bytes = b""  # What the files came from, if it was an archive.
-    is_sensitive: bool = False  # One of its files is a Vault file.
 
     @classmethod
     def from_archive(cls, origin: str, archive: bytes) -> Chart:

@@ -70,6 +70,15 @@ class Revision:
         return str(dig(self.content, "chart", "metadata", "appVersion", default=""))
 
     @property
+    def values(self) -> Object:
+        """Those that the user gave."""
+        return self.content.get("config") or {}
+
+    @property
+    def defaults(self) -> Object:
+        return self._chart("values") or {}
+
+    @property
     def is_server_side(self) -> bool:
         """Whether Helm 4 wrote its objects by server-side apply."""
         return self.content.get("apply_method") == "ssa"
@@ -102,14 +111,14 @@ class Revision:
         """As far as Helm has stored them. That is all, unless the chart has subcharts."""
         templates = {name for name in chart.files if name.startswith("templates/") and "/." not in name}
         # With subcharts, what Helm stores as the defaults has theirs mixed in.
-        has_defaults = chart.has_subcharts or same(chart.yaml("values.yaml"), self._chart("values") or {})
+        has_defaults = chart.has_subcharts or same(chart.yaml("values.yaml"), self.defaults)
         return (
             (chart.name, chart.app_version) == (self._chart("metadata", "name"), self.app_version)
             and is_same(chart.version, self.version)
             and templates <= set(self.files)
             and all(chart.files.get(name) == data for name, data in self.files.items())
             and has_defaults
-            and same(values, self.content.get("config") or {})
+            and same(values, self.values)
         )
 
     def _chart(self, *path: str) -> Any:

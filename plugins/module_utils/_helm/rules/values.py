@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -25,3 +26,20 @@ def texts_in(value: Any) -> Iterator[str]:
             yield from texts_in(child)
     elif isinstance(value, (str, int)) and not isinstance(value, bool):
         yield str(value)
+
+
+def texts_at(pattern: Any, values: Any) -> Iterator[str]:
+    """What `values` holds under the keys that `pattern` sets."""
+    if isinstance(pattern, dict) and isinstance(values, dict):
+        for key, child in pattern.items():
+            yield from texts_at(child, values.get(key))
+    else:
+        yield from texts_in(values)
+
+
+def values_in_lines(text: str) -> Iterator[str]:
+    """Of a file in any format: each line, and what follows its key if it has one. A key alone is no secret."""
+    for line in map(str.strip, text.splitlines()):
+        if line and not line.endswith(":"):
+            yield line
+            yield re.split(r": |=", line, maxsplit=1)[-1].strip(" \"',")
