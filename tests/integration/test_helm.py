@@ -1,6 +1,7 @@
 """helm_release: installs, reruns, drift, CRDs and data, with the real Helm 3 and Helm 4."""
 
 import base64
+import shutil
 
 import pytest
 
@@ -9,6 +10,7 @@ from tests.support.charts import CLAIM, DEPLOYMENT, GENERATED_SECRET, HELM_3, HE
 from tests.support.objects import obj
 
 WEB = {"templates/web.yaml": DEPLOYMENT, "templates/login.yaml": GENERATED_SECRET}
+ABOUT = "  about: {{ .Chart.Description | quote }}\n"
 SUBCHART = {"charts/db/Chart.yaml": "{apiVersion: v2, name: db, version: 1.0.0}"}
 
 
@@ -215,3 +217,22 @@ def test_the_tasks_own_rules_decide_what_is_ready(release):
     failed_when = {"kind": "ConfigMap", "field": "data.greeting", "equals": "hello"}
     release.run(failed_when=failed_when).failed_with("ResourceFailed", "settings")
     release.run(wait_for=[{"kind": "Secret", "name": "later"}], wait_timeout=1).failed_with("Timeout", "later")
+
+
+def test_edits_that_helm_does_not_store_are_changes(release):
+    mixed = "{apiVersion: v1, kind: ConfigMap, metadata: {name: db}, data: {conf: 'size=1 id={{ randAlphaNum 9 }}'}}"
+    template = "charts/db/templates/conf.yaml"
+    release.write({**SUBCHART, template: mixed, "templates/settings.yaml": charts.SETTINGS + ABOUT})
+    release.run().ok()
+    (release.chart / template).write_text(mixed.replace("size=1", "size=2"))
+    release.run().ok()
+    assert release.get("configmap", "db")["data"]["conf"].startswith("size=2")
+
+    shutil.rmtree(release.chart / "charts")
+    release.run().ok()
+    assert release.get("configmap", "db") is None
+
+    with (release.chart / "Chart.yaml").open("a") as file:
+        file.write("description: edited\n")
+    release.run().ok()
+    assert release.get("configmap", "settings")["data"]["about"] == "edited"

@@ -36,6 +36,8 @@ def test_a_repository_an_archive_and_a_url(either, cluster, login, tmp_path):
 
         assert either.run(chart=archives[0]).ok().revision == 1
         url = server.url.replace("://", f"://{USERNAME}:{PASSWORD}@")
+        either.run(chart=f"{url}/shpo-1.1.0.tgz", repo_ca_cert=cluster.ca).failed_with("ChartNotFound", "404")
+        either.run(chart=f"{server.url}/shop-1.404.0.tgz", repo_ca_cert=cluster.ca).failed_with("Unauthorized")
         assert either.run(chart=f"{url}/shop-1.1.0.tgz", repo_ca_cert=cluster.ca).ok().version == "1.1.0"
     assert PASSWORD not in calls.read_text()
 

@@ -28,7 +28,7 @@ ANY_VERSION = ">=0.0.0-0"
 def source_of(ctx: Context, options: HelmOptions) -> str:
     """What identifies the chart. Only one without an exact version has to be downloaded for that."""
     is_pinned = versions.is_exact(options.version) or "@sha256:" in options.chart
-    if _is_local(options) or not is_pinned:
+    if is_local(options) or not is_pinned:
         return chart_of(ctx, options).digest
     name = options.local_chart[0].name if options.local_chart else options.chart
     return f"{_shown(options.repo)} {_shown(name)} {options.version}"
@@ -36,8 +36,8 @@ def source_of(ctx: Context, options: HelmOptions) -> str:
 
 def chart_of(ctx: Context, options: HelmOptions) -> Chart:
     if options.lookups.chart is None:
-        chart = _local(options) if _is_local(options) else _downloaded(ctx, options)
-        is_one_file = _is_local(options) or options.chart.startswith(("http://", "https://"))
+        chart = _local(options) if is_local(options) else _downloaded(ctx, options)
+        is_one_file = is_local(options) or options.chart.startswith(("http://", "https://"))
         if is_one_file and versions.is_exact(options.version) and not versions.is_same(options.version, chart.version):
             message = f"{chart.origin} is version {chart.version}, not {options.version}. Correct `version` or `chart`."
             raise BringupError(Reason.VERSION_NOT_FOUND, message)
@@ -46,7 +46,7 @@ def chart_of(ctx: Context, options: HelmOptions) -> Chart:
     return options.lookups.chart
 
 
-def _is_local(options: HelmOptions) -> bool:
+def is_local(options: HelmOptions) -> bool:
     return bool(options.local_chart) and options.local_chart[0].value is None
 
 
@@ -125,7 +125,7 @@ class _Download:
         self.env["HELM_REPOSITORY_CACHE"] = str(Path(index).parent)
         self.helm.ctx.say(f"Downloading chart {shown}.")
         reply = self._pull(f"{ALIAS}/chart", "0.0.0")
-        if not reply.is_ok and "404" in reply.stderr:
+        if not reply.is_ok and messages.HTTP_404 in reply.stderr:
             raise BringupError(Reason.CHART_NOT_FOUND, f"There is no chart at {shown} (HTTP 404). Correct `chart`.")
         return self._pulled(reply, shown)
 
@@ -160,7 +160,7 @@ class _Download:
 
     def _from_index(self, alias: str, name: str, where: str) -> Chart:
         reply = self._pull(f"{alias}/{name}", self._options.version)
-        if not reply.is_ok and messages.NOT_IN_REPOSITORY.search(reply.stderr) and "404" not in reply.stderr:
+        if messages.NOT_IN_REPOSITORY.search(reply.stderr) and messages.HTTP_404 not in reply.stderr:
             rows = _rows(self._run("search", "repo", f"{alias}/", "--versions", "--devel", "--output", "json"))
             if known := [row["version"] for row in rows if row["name"] == f"{alias}/{name}"]:
                 raise self._no_such_version(f"The chart {name}", known)

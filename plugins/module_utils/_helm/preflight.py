@@ -20,8 +20,8 @@ from .._kube.responses import ApiError
 from . import crds
 from .dropping import Dropped, refuse_replacing_data, review_dropped
 from .objects import Writer
-from .release import Release
 from .owners import other_owner, stored_objects
+from .release import Release
 from .rendering import settled
 from .rules import manifests, messages
 from .rules.charts import Chart

@@ -16,7 +16,7 @@ from .._core.waiting.ready import await_ready
 from .._crd.rules.shape import as_v1
 from . import crds
 from .dropping import remove_dropped, review_dropped
-from .fetching import chart_of, source_of
+from .fetching import chart_of, is_local, source_of
 from .objects import Writer
 from .options import HelmOptions
 from .preflight import NewRevision, plan_revision
@@ -107,20 +107,22 @@ def _from_chart(ctx: Context, release: Release) -> NewRevision | SameRevision:
 
 
 def _renders_the_same(ctx: Context, release: Release, revision: Revision, rendered: Rendered) -> bool:
-    """Helm stores nothing of a subchart but its output."""
+    """For a revision that has the chart's own files. Helm stores nothing of a subchart but its output."""
     options = release.options
     chart = chart_of(ctx, options)
     stored_refs = set(map(Ref.of, settled(ctx, options, revision.objects)))
     if (set(map(Ref.of, rendered.objects)) - stored_refs) & set(release.inventory.objects):
         return False  # An uninstall was cut short, after it had taken what must stay out of the stored manifest.
-    only_in_chart = set(chart.files) - set(revision.files) - {"Chart.yaml", "Chart.lock", "values.yaml"}
-    if not only_in_chart - {"values.schema.json"}:
+    if revision.has_all_of(chart):
         return True
     hooks = [hook for hook in revision.hooks if not any("test" in event for event in manifests.events_of(hook))]
     stored = manifests.by_identity(settled(ctx, options, [*revision.objects, *hooks]))
     first = manifests.by_identity([*rendered.objects, *rendered.hooks])
     if stored == first:
         return True
+    was_just_made = revision.number == release.inventory.started
+    if is_local(options) and release.inventory.inputs and not was_just_made:
+        return False  # It was edited, and the edit may be in a field that also holds something random.
     again = [render(ctx, options, chart, is_upgrade=revision.number > 1) for _twice in range(2)]
     return is_same_but_for_generated(stored, *(manifests.by_identity([*each.objects, *each.hooks]) for each in again))
 

@@ -15,10 +15,10 @@ from .._core.applying.namespaces import ensure_namespace
 from .._core.applying.object_sets import apply_set
 from .._core.applying.steps import Step
 from .._core.context import Context
-from .._core.rules.crds import served_kinds
-from .._core.rules.ordering import is_custom
 from .._core.deleting.deletion import delete
 from .._core.edit import edit
+from .._core.rules.crds import served_kinds
+from .._core.rules.ordering import is_custom
 from .._core.waiting.gone import wait_until_gone
 from . import crds
 from .dropping import protect

@@ -43,7 +43,7 @@ OF_WRITING: Meanings = (
     (r"", Reason.RELEASE_FAILED, "Fix the cause, and run the task again."),
 )
 OF_DOWNLOADING: Meanings = (
-    (r"x509|certificate", Reason.CERTIFICATE_ERROR, "Set `repo_ca_cert` to the authority that signed it."),
+    (r"x509|tls: .*certificate", Reason.CERTIFICATE_ERROR, "Set `repo_ca_cert` to the authority that signed it."),
     (
         r"(?i)\b40[13]\b(?![\w./:])|: 40[13]:|unauthorized|denied|credential|authoriz",
         Reason.UNAUTHORIZED,
@@ -52,6 +52,7 @@ OF_DOWNLOADING: Meanings = (
     (r"HTTP response to HTTPS", Reason.SOURCE_UNREADABLE, "If the registry has no TLS, set `plain_http`."),
     (r"", Reason.SOURCE_UNREADABLE, "Check the address, and that the server is up."),
 )
+HTTP_404 = " : 404"  # The digits alone may be part of a port or a version.
 NOT_IN_REPOSITORY = re.compile(
     r"(?i)not found|no chart (name|version)|(locate|find) (a version|any tags)|name.unknown|improper constraint"
 )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import gzip
 import json
+import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from typing import Any
 from ..._base.errors import BringupError, Reason
 from ..._base.kinds import SECRET
 from ..._base.objects import Object, Ref, dig, labels_of, same
+from ..._manifests.charts import CHART_FILE
 from .charts import Chart
 from .manifests import objects_in
 from .versions import is_same
@@ -22,6 +24,9 @@ UNFINISHED = ("pending-install", "pending-upgrade", "pending-rollback", "uninsta
 # On the Secret of each revision that we make. Helm copies labels to later revisions, so its value is the number.
 MADE_BY_US = "bringup.operators/revision"
 MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
+STORED_APART = (CHART_FILE, "Chart.lock", "values.yaml", "values.schema.json")  # Not among a revision's files.
+# Of Chart.yaml. A template can read them.
+DESCRIPTIVE_FIELDS = ("annotations", "description", "home", "icon", "keywords", "maintainers", "sources")
 
 
 def secret_ref(name: str, namespace: str, revision: int) -> Ref:
@@ -120,6 +125,15 @@ class Revision:
             and has_defaults
             and same(values, self.values)
         )
+
+    def has_all_of(self, chart: Chart) -> bool:
+        """Whether `has_files_and_values` has compared all that the chart's output depends on."""
+        paths = [hook.get("path") or "" for hook in self.content.get("hooks") or []]
+        paths += re.findall(r"(?m)^# Source: (.*)", self.content.get("manifest") or "")
+        had_subcharts = any(path.split("/")[1:2] == ["charts"] for path in paths)
+        given = {key: value for key, value in chart.yaml(CHART_FILE).items() if value and key in DESCRIPTIVE_FIELDS}
+        stored = {key: value for key, value in self._chart("metadata").items() if value and key in DESCRIPTIVE_FIELDS}
+        return set(chart.files) <= {*self.files, *STORED_APART} and not had_subcharts and given == stored
 
     def _chart(self, *path: str) -> Any:
         return dig(self.content, "chart", *path)
