@@ -180,9 +180,8 @@ def test_a_failed_pre_delete_hook_is_not_skipped_by_the_next_run(either):
 def test_a_revision_is_not_taken_for_ours_because_we_meant_to_make_it(release, cluster, name):
     release.write({"templates/hook.yaml": hook("pre-upgrade", seconds=600)})
     release.run().ok()
-    cluster.patch(
-        "configmap", f"bringup-release-{name}", {"data": {"started": "2"}}, name
-    )  # As a killed run leaves it.
+    as_after_a_kill = {"data": {"started": "2"}}
+    cluster.patch("configmap", f"bringup-release-{name}", as_after_a_kill, name)
     command = [release.program, "upgrade", name, release.chart]
     with subprocess.Popen(command, env=runner.environment(**release.helm_env)) as by_hand:
         try:

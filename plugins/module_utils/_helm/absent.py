@@ -97,7 +97,7 @@ def run(plan: Removal, ctx: Context) -> None:
     kept = remove_dropped(ctx, release, [ref for ref in refs if ref != home])
     # The inventory goes last but for its own namespace.
     if kept or (home in refs and not options.purge):
-        release.note(ctx, inputs="", objects=[*kept, *{home} & set(refs)], crds={}, started=0)
+        release.note(ctx, inputs="", objects=[*kept, home] if home in refs else kept, crds={}, started=0)
     else:
         release.delete_inventory(ctx)
     if home in refs:

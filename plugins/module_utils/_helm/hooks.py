@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 
 from .._base.errors import BringupError, Reason
-from .._base.kinds import CONFIG_MAP, CRD, SECRET
+from .._base.kinds import CONFIG_MAP, CRD
 from .._base.objects import Object, Ref, labels_of, namespace_of
 from .._base.snapshot import Query
 from .._core.context import Context
@@ -14,7 +14,7 @@ from .._core.rules.protection import Claim
 from .rules import inventory
 from .rules.inventory import Inventory
 from .rules.provenance import RELEASE_SECRETS, running_revisions
-from .rules.releases import Revision
+from .rules.releases import Revision, secrets_of
 
 
 def release_claims(ctx: Context, leaving: Collection[Ref]) -> Iterator[Claim]:
@@ -26,7 +26,7 @@ def release_claims(ctx: Context, leaving: Collection[Ref]) -> Iterator[Claim]:
 
 def _is_installed(ctx: Context, stored: Object) -> bool:
     """The inventory outlasts a removal that keeps something. A user who may not look takes the release to be there."""
-    query = Query(SECRET, namespace_of(stored), f"owner=helm,name={labels_of(stored)[inventory.LABEL]}")
+    query = secrets_of(labels_of(stored)[inventory.LABEL], namespace_of(stored))
     try:
         return any(ctx.cluster.each(query, metadata_only=True))
     except BringupError as error:

@@ -100,7 +100,7 @@ def lacks_namespace(ctx: Context, release: Release) -> bool:
 
 
 def _hooks(release: Release, rendered: Rendered) -> list[Object]:
-    return manifests.hooks_for(rendered.hooks, "install" if release.history.needs_install else "upgrade")
+    return manifests.hooks_for(rendered.hooks, release.history.next_operation)
 
 
 def _early_crds(ctx: Context, release: Release, rendered: Rendered) -> list[Object]:
@@ -135,11 +135,10 @@ def _refuse_others_objects(ctx: Context, release: Release, objects: Sequence[Obj
             unowned.append(live)
     claims = Claims(ctx.claims)
     for live in unowned:
-        controllers = [
-            f"{each['kind']} {each['name']} controls it" for each in owners_of(live) if each.get("controller")
-        ]
-        for why in [*controllers, *(claim.why for claim in claims.in_any_group(Ref.of(live)))][:1]:
-            message = f"The chart of {release} has {Ref.of(live)}, but {why}. Keep it in only one of the two."
+        reasons = [f"{each['kind']} {each['name']} controls it" for each in owners_of(live) if each.get("controller")]
+        reasons += [claim.why for claim in claims.in_any_group(Ref.of(live))]
+        if reasons:
+            message = f"The chart of {release} has {Ref.of(live)}, but {reasons[0]}. Keep it in only one of the two."
             problems.add(BringupError(Reason.OWNER_CONFLICT, message))
     problems.raise_any()
 

@@ -9,9 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from .._base.errors import BringupError, Reason
-from .._base.kinds import SECRET
 from .._base.objects import Object, Ref, annotations_of, dig, labels_of, merged
-from .._base.snapshot import ClusterSnapshot, Query
+from .._base.snapshot import ClusterSnapshot
 from .._core.applying.apply import apply, plan
 from .._core.context import Context
 from .._core.deleting.deletion import delete
@@ -21,7 +20,7 @@ from .._core.waiting.wait import WithoutWaiting, wait
 from .options import HelmOptions
 from .rules import inventory
 from .rules.inventory import Inventory
-from .rules.releases import UNFINISHED, History, Revision, encoded, secret_ref
+from .rules.releases import UNFINISHED, History, Revision, encoded, secret_ref, secrets_of
 
 HEARTBEAT_SECONDS = 2
 SILENCE_SECONDS = 6  # A run whose heartbeat has stopped for this long is dead.
@@ -41,7 +40,7 @@ class Release:
         return f"release {self.key}"
 
     def read_history(self, ctx: Context) -> History:
-        query = Query(SECRET, self.options.namespace, f"owner=helm,name={self.options.name}")
+        query = secrets_of(self.options.name, self.options.namespace)
         labels = [labels_of(secret) for secret in ctx.cluster.each(query, metadata_only=True)]
         statuses = {
             int(each["version"]): each.get("status", "") for each in labels if each.get("version", "").isdigit()
@@ -128,7 +127,7 @@ class Release:
     def mark_failed(self, ctx: Context, number: int, description: str) -> None:
         def as_failed(secret: Object) -> Object:
             revision = Revision(secret)
-            if revision.status not in UNFINISHED:
+            if revision.status not in UNFINISHED or not (self.is_left_by_us(revision) or self.options.repair):
                 return secret
             # Helm runs no hook for a release that it takes to be uninstalled.
             is_past_hooks = revision.status == "uninstalling" and revision.has_passed("pre-delete")

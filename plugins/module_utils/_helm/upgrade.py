@@ -54,7 +54,8 @@ def make_revision(ctx: Context, release: Release, new: NewRevision, source: str)
     objects = list(new.rendered.objects)
 
     def act() -> None:
-        objects[:] = _run_helm(ctx, release, _after_crds(ctx, release, new))
+        nonlocal objects
+        objects = _run_helm(ctx, release, _after_crds(ctx, release, new))
 
     ctx.mode.act_or_predict(act, lambda: _predict(ctx, release, new))
     ctx.record(Change(release.secret_ref(number), None, release.secret_ref(number).new()))
@@ -110,16 +111,12 @@ def _predict(ctx: Context, release: Release, new: NewRevision) -> None:
     _prepare(ctx, release, new)
     Writer(ctx, release.options, new.is_server_side).write_all(new.steps)
     delete(ctx, new.dropped.for_helm)
-    for hook in manifests.hooks_for(new.rendered.hooks, _operation(release)):
+    for hook in manifests.hooks_for(new.rendered.hooks, release.history.next_operation):
         ctx.outcome.add_unverified(f"The hook {Ref.of(hook)} was not run.")
 
 
-def _operation(release: Release) -> str:
-    return "install" if release.history.needs_install else "upgrade"
-
-
 def _run_helm(ctx: Context, release: Release, new: NewRevision) -> list[Object]:
-    options, history, operation = release.options, release.history, _operation(release)
+    options, history, operation = release.options, release.history, release.history.next_operation
     hooks = manifests.hooks_for(new.rendered.hooks, operation)
     _prepare(ctx, release, new)
     wait_until_gone(ctx, [step.live for step in new.steps if step.live and is_deleting(step.live)])

@@ -15,6 +15,7 @@ from typing import Any
 from ..._base.errors import BringupError, Reason
 from ..._base.kinds import SECRET
 from ..._base.objects import Object, Ref, dig, labels_of, same
+from ..._base.snapshot import Query
 from ..._manifests.charts import CHART_FILE
 from .charts import Chart
 from .manifests import objects_in
@@ -31,6 +32,10 @@ DESCRIPTIVE_FIELDS = ("annotations", "description", "home", "icon", "keywords", 
 
 def secret_ref(name: str, namespace: str, revision: int) -> Ref:
     return SECRET.ref(f"sh.helm.release.v1.{name}.v{revision}", namespace)
+
+
+def secrets_of(name: str, namespace: str) -> Query:
+    return Query(SECRET, namespace, f"owner=helm,name={name}")
 
 
 def encoded(content: Object) -> str:
@@ -159,6 +164,10 @@ class History:
         if self.latest is None or self.latest.status.startswith("uninstall"):
             return True
         return self.deployed is None and "superseded" not in self.statuses.values()
+
+    @property
+    def next_operation(self) -> str:
+        return "install" if self.needs_install else "upgrade"
 
     @property
     def base(self) -> Revision | None:
