@@ -21,7 +21,7 @@ from .._kube.private_folder import private_folder
 from .options import HelmOptions
 from .rules import messages
 from .rules.charts import Chart
-from .rules.values import texts_in
+from .rules.values import as_values_file, texts_in
 
 OLDEST = (3, 14)
 LEAST_SECONDS = 60  # With a `wait_timeout` of 0 or 1, which means "do not wait", Helm must still do its work.
@@ -61,7 +61,7 @@ class Helm:
             path = str(self.folder / "chart")
             for name, data in chart.files.items():
                 self.write(f"chart/{name}", data)
-        values = self.write("values.json", json.dumps(self.options.values, ensure_ascii=False).encode())
+        values = self.write("values.json", as_values_file(self.options.values))
         return [self.options.name, path, "--values", values]
 
     def run(self, *arguments: str, env: Mapping[str, str] | None = None, deadline: Deadline | None = None) -> Reply:

@@ -1,11 +1,12 @@
 import pytest
+import yaml
 
 from plugins.module_utils._base.errors import BringupError
 from plugins.module_utils._base.kinds import CRD, SECRET
 from plugins.module_utils._helm.rules import drift, manifests, messages, versions
 from plugins.module_utils._helm.rules.inventory import Inventory, inputs_digest
 from plugins.module_utils._helm.rules.releases import is_same_but_for_generated
-from plugins.module_utils._helm.rules.values import merged_values, texts_at, values_in_lines
+from plugins.module_utils._helm.rules.values import as_values_file, merged_values, texts_at, values_in_lines
 from plugins.module_utils._manifests.charts import is_ignored
 from plugins.module_utils._manifests.dumper import dump
 
@@ -125,3 +126,8 @@ def test_earlier_values_are_found_under_the_keys_of_a_vault_file():
 )
 def test_the_values_in_a_charts_vault_file(line, texts):
     assert set(values_in_lines(line)) == texts
+
+
+@pytest.mark.parametrize("text", ["a\x7fb", "a\x85b", "a \u2028 b", "\U0001f600\xe9", "a\n\\b"])
+def test_a_value_reaches_helm_as_it_is(text):
+    assert yaml.safe_load(as_values_file({"key": text})) == {"key": text}

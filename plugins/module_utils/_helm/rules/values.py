@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..._base.objects import Object
+
+NOT_PLAIN_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 
 
 def merged_values(layers: Iterable[Object]) -> Object:
@@ -43,3 +46,9 @@ def values_in_lines(text: str) -> Iterator[str]:
         if line and not line.endswith(":"):
             yield line
             yield re.split(r": |=", line, maxsplit=1)[-1].strip(" \"',")
+
+
+def as_values_file(values: Object) -> bytes:
+    """Helm reads JSON as YAML. That has no surrogate pairs, and refuses or folds some characters unless escaped."""
+    text = json.dumps(values, ensure_ascii=False)
+    return NOT_PLAIN_IN_YAML.sub(lambda found: json.dumps(found[0]).strip('"'), text).encode()
