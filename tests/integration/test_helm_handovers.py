@@ -60,7 +60,10 @@ def test_another_release_takes_over_what_a_release_has_left(either, cluster, nam
     either.run(state="absent").ok()
     either.run(name="renamed").ok()
     assert not either.run(name="renamed").ok().changed
-    assert set(either.run(state="absent", purge=True).ok().kept) >= {"data", f"orders.{group}"}
+    assert not either.run(state="absent").ok().changed
+    either.run(state="absent", purge=True).ok()
+    assert either.get("configmap", "settings")
+    assert "deletionTimestamp" not in cluster.get("crd", f"orders.{group}")["metadata"]
     claim = either.get("pvc", "data")["metadata"]
     assert (claim["uid"], claim.get("deletionTimestamp")) == (uid, None)
 

@@ -92,7 +92,8 @@ class HelmOptions(CrdSafety, ReadinessOptions, ItemOptions):
     repair: bool = flag("Free a release that someone else's Helm has left pending, by marking that revision failed.")
     purge: bool = flag(
         "Let an upgrade and O(state=absent) delete CRDs with their objects, volumes, volume claims, what the chart "
-        "marks with C(helm.sh/resource-policy), and the release's own namespaces if they hold nothing else."
+        "marks with C(helm.sh/resource-policy), and the release's own namespaces if they hold nothing else. Also let "
+        "Helm replace a volume, claim or namespace that is a hook."
     )
     wait_timeout: float = timeout_option(600)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from .._base.errors import BringupError, Reason
@@ -35,14 +36,34 @@ def other_owner(ctx: Context, release: Release, live: Object) -> str:
     owner = manifests.release_of(live)
     if owner in ("", release.key):
         return ""
-    namespace, _slash, name = owner.partition("/")
-    if not namespace:
+    if owner.startswith("/"):
         return owner
     try:
-        other = Release(ctx, replace(release.options, name=name, namespace=namespace))
+        other = _release_named(ctx, release, owner)
         was_kept = Ref.of(live).identity in {ref.identity for ref in other.inventory.refs}
         return "" if was_kept and not is_in_manifest(ctx, other, live) else owner
     except BringupError as error:
         if error.reason not in (Reason.FORBIDDEN, Reason.INVALID_INVENTORY, Reason.RELEASE_FAILED):
             raise
         return owner
+
+
+def strike_from_inventories(ctx: Context, release: Release, taken_over: Sequence[Object]) -> None:
+    """Or the next run for their former release would do that, and report a change."""
+    gone = manifests.by_identity(taken_over)
+    for owner in sorted(set(map(manifests.release_of, taken_over))):
+        try:
+            other = _release_named(ctx, release, owner)
+            left = [ref for ref in other.inventory.objects if ref.identity not in gone]
+            if not left and not other.history.latest:
+                other.delete_inventory(ctx)
+            elif other.has_inventory and not other.inventory.started:
+                other.note(ctx, objects=left)
+        except BringupError as error:
+            if error.reason is not Reason.FORBIDDEN:
+                raise
+
+
+def _release_named(ctx: Context, like: Release, key: str) -> Release:
+    namespace, _slash, name = key.partition("/")
+    return Release(ctx, replace(like.options, name=name, namespace=namespace))

@@ -39,6 +39,7 @@ class NewRevision:
     dropped: Dropped
     creates_namespace: bool
     is_server_side: bool
+    taken_over: Sequence[Object]  # What other releases have left. Only their metadata.
 
     @property
     def refs(self) -> list[Ref]:
@@ -52,7 +53,7 @@ def plan_revision(ctx: Context, release: Release, chart: Chart, rendered: Render
     early = [
         manifests.with_release(crd, options.name, options.namespace) for crd in _early_crds(ctx, release, rendered)
     ]
-    _refuse_others_objects(ctx, release, rendered.objects)
+    taken_over = _refuse_others_objects(ctx, release, rendered.objects)
 
     crd_plan, creates_namespace, dropped = SetPlan((), ()), False, Dropped((), ())
     changing = {kind for crd in (*own_crds, *early) if CRD.matches(crd) for kind in served_kinds(crd)}
@@ -84,7 +85,9 @@ def plan_revision(ctx: Context, release: Release, chart: Chart, rendered: Render
     # To Helm, what has moved from a template to `crds/` is dropped.
     moved = find_live(ctx, [Ref.of(crd) for crd in rendered.crds if Ref.of(crd).identity in old.keys() - new.keys()])
     dropped = replace(dropped, live=[*dropped.live, *moved])
-    return NewRevision(chart, rendered, own_crds, early, crd_plan, steps, dropped, creates_namespace, is_server_side)
+    return NewRevision(
+        chart, rendered, own_crds, early, crd_plan, steps, dropped, creates_namespace, is_server_side, taken_over
+    )
 
 
 def lacks_namespace(ctx: Context, release: Release) -> bool:
@@ -112,7 +115,8 @@ def _early_crds(ctx: Context, release: Release, rendered: Rendered) -> list[Obje
     return [crd for crd in templated if unserved & set(served_kinds(crd))]
 
 
-def _refuse_others_objects(ctx: Context, release: Release, objects: Sequence[Object]) -> None:
+def _refuse_others_objects(ctx: Context, release: Release, objects: Sequence[Object]) -> list[Object]:
+    """Returns the live objects that other releases have left."""
     problems = Problems()
 
     def read(obj: Object) -> Object | None:
@@ -141,6 +145,7 @@ def _refuse_others_objects(ctx: Context, release: Release, objects: Sequence[Obj
             message = f"The chart of {release} has {Ref.of(live)}, but {reasons[0]}. Keep it in only one of the two."
             problems.add(BringupError(Reason.OWNER_CONFLICT, message))
     problems.raise_any()
+    return list(filter(manifests.release_of, unowned))
 
 
 def _plan(writer: Writer, obj: Object, old: dict[tuple[str, ...], Object], rendered: Rendered) -> Step:

@@ -24,7 +24,7 @@ from . import crds
 from .dropping import protect
 from .objects import Writer, hand_over
 from .operation import clear_stale_hooks, operate
-from .owners import stored_objects
+from .owners import stored_objects, strike_from_inventories
 from .preflight import NewRevision, plan_revision
 from .program import helm_for
 from .release import Release
@@ -68,6 +68,7 @@ def make_revision(ctx: Context, release: Release, new: NewRevision, source: str)
         crds=crds.digests(ctx, own_crds),
         started=0,
     )
+    strike_from_inventories(ctx, release, new.taken_over)
     return objects
 
 
