@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from .._base.changes import Change
 from .._base.errors import BringupError, Reason
+from .._base.helm_metadata import release_of
 from .._base.kinds import CRD, NAMESPACE, SECRET
 from .._base.objects import Object, Ref, merged
 from .._base.ownership import created_for
@@ -123,7 +124,7 @@ def _delete_custom_resources(ctx: Context, plan: Removal, hooks: Sequence[Object
     if request.purge:
         purged = review(ctx, list(filter(CRD.matches, plan.dropped.live)), request).allowed
         own = {Ref.of(obj).identity for obj in plan.dropped.live}
-        ours = [crd for crd in purged if manifests.release_of(crd) in ("", plan.release.key)]
+        ours = [crd for crd in purged if release_of(crd) in ("", plan.release.key)]
         going += [obj for crd in ours for obj in objects_of(ctx, crd) if Ref.of(obj).identity not in own]
     held = [obj for obj in going if is_custom(Ref.of(obj).type) and obj["metadata"].get("finalizers")]
     delete_allowed(ctx, review(ctx, held, request))

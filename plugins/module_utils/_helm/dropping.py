@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from .._base.errors import BringupError, Problems, Reason
+from .._base.helm_metadata import RESOURCE_POLICY, release_of
 from .._base.kinds import CRD
 from .._base.objects import Object, Ref
 from .._base.ownership import created_by_us, with_created_label
@@ -84,13 +85,13 @@ def _sorted_out(ctx: Context, release: Release, live: Sequence[Object]) -> tuple
     """Those to ask the guard about, and those that stay by Helm's own marks."""
     options, candidates, kept = release.options, [], []
     for obj in live:
-        owner = manifests.release_of(obj)
+        owner = release_of(obj)
         if owner not in ("", release.key):
             kept.append(Kept(obj, f"it belongs to the Helm release {owner}", is_claimed=True))
         elif not owner and not _has_unmarked(ctx, release, obj):
             kept.append(Kept(obj, "someone else has created it anew", is_claimed=True))
         elif manifests.is_marked_keep(obj) and not options.purge and not holds_data(obj):
-            kept.append(Kept(obj, f"it is marked `{manifests.RESOURCE_POLICY}: keep`, and {WITHOUT_PURGE}"))
+            kept.append(Kept(obj, f"it is marked `{RESOURCE_POLICY}: keep`, and {WITHOUT_PURGE}"))
         else:
             candidates.append(with_created_label(obj) if owner else obj)  # Helm made it for us.
     return candidates, kept

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from .._base import ownership
 from .._base.changes import Change, content, has_same_content
 from .._base.errors import BringupError, Reason
+from .._base.helm_metadata import with_release
 from .._base.kinds import CRD
 from .._base.objects import Kind, Object, Ref, dig, is_deleting, merge_patch, merged
 from .._core.applying.apply import await_kind
@@ -24,7 +25,7 @@ from .._core.webhooks import retry_while_webhook_down
 from .._kube.cluster import unknown_kind
 from .._kube.responses import ApiError
 from .options import HelmOptions
-from .rules import drift, manifests
+from .rules import drift
 from .rules.drift import HELM
 
 ATTEMPTS = 5
@@ -66,7 +67,7 @@ class Writer:
 
     def _desired(self, obj: Object) -> Object:
         """A patch to one of the release's own objects is part of it, or the two would undo each other on every run."""
-        return manifests.with_release(patched(obj, self.options), self.options.name, self.options.namespace)
+        return with_release(patched(obj, self.options), self.options.name, self.options.namespace)
 
     def _over(self, step: Step, live: Object, old: Object) -> Step:
         if old == step.desired and drift.is_part_of(step.desired, live):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from .._base.errors import BringupError, Reason
+from .._base.helm_metadata import release_of
 from .._base.objects import Object, Ref
 from .._core.context import Context
 from .release import Release
@@ -33,7 +34,7 @@ def other_owner(ctx: Context, release: Release, live: Object) -> str:
     One that has dropped the object no longer has it. That takes its inventory as proof, since a release whose
     Secrets we do not find may be stored elsewhere.
     """
-    owner = manifests.release_of(live)
+    owner = release_of(live)
     if owner in ("", release.key):
         return ""
     if owner.startswith("/"):
@@ -51,7 +52,7 @@ def other_owner(ctx: Context, release: Release, live: Object) -> str:
 def strike_from_inventories(ctx: Context, release: Release, taken_over: Sequence[Object]) -> None:
     """Or the next run for their former release would do that, and report a change."""
     gone = manifests.by_identity(taken_over)
-    for owner in sorted(set(map(manifests.release_of, taken_over))):
+    for owner in sorted(set(map(release_of, taken_over))):
         try:
             other = _release_named(ctx, release, owner)
             left = [ref for ref in other.inventory.objects if ref.identity not in gone]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from .._base.errors import BringupError, Problems, Reason
+from .._base.helm_metadata import release_of, with_release
 from .._base.kinds import CRD, JOB, NAMESPACE, POD, SECRET
 from .._base.objects import Kind, Object, Ref, name_of, owners_of
 from .._core.applying.namespaces import plan_namespace
@@ -50,9 +51,7 @@ def plan_revision(ctx: Context, release: Release, chart: Chart, rendered: Render
     options, base, problems = release.options, release.history.base, Problems()
     is_server_side = options.lookups.helm_major >= 4 and (base is None or base.is_server_side)
     own_crds = crds.own_crds(ctx, release, rendered.crds, [*rendered.objects, *rendered.hooks])
-    early = [
-        manifests.with_release(crd, options.name, options.namespace) for crd in _early_crds(ctx, release, rendered)
-    ]
+    early = [with_release(crd, options.name, options.namespace) for crd in _early_crds(ctx, release, rendered)]
     taken_over = _refuse_others_objects(ctx, release, rendered.objects)
 
     crd_plan, creates_namespace, dropped = SetPlan((), ()), False, Dropped((), ())
@@ -135,7 +134,7 @@ def _refuse_others_objects(ctx: Context, release: Release, objects: Sequence[Obj
                 "name or turn it off in the values, or remove it from the other release first."
             )
             problems.add(BringupError(Reason.OWNED_BY_OTHER_RELEASE, message))
-        elif manifests.release_of(live) != release.key and not NAMESPACE.matches(live):
+        elif release_of(live) != release.key and not NAMESPACE.matches(live):
             unowned.append(live)
     claims = Claims(ctx.claims)
     for live in unowned:
@@ -145,7 +144,7 @@ def _refuse_others_objects(ctx: Context, release: Release, objects: Sequence[Obj
             message = f"The chart of {release} has {Ref.of(live)}, but {reasons[0]}. Keep it in only one of the two."
             problems.add(BringupError(Reason.OWNER_CONFLICT, message))
     problems.raise_any()
-    return list(filter(manifests.release_of, unowned))
+    return list(filter(release_of, unowned))
 
 
 def _plan(writer: Writer, obj: Object, old: dict[tuple[str, ...], Object], rendered: Rendered) -> Step:

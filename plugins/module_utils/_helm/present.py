@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from .._base.errors import BringupError, Problems, Reason
+from .._base.helm_metadata import release_of
 from .._base.objects import Object, Ref
 from .._core.applying.object_sets import SetPlan, apply_set
 from .._core.applying.steps import Step
@@ -144,8 +145,8 @@ def _same_revision(
 def _is_to_keep_up(ctx: Context, release: Release, step: Step) -> bool:
     if jobs.removes_itself(step.desired) and (step.live is None or step.obstacle):
         return False  # It has run.
-    owner = manifests.release_of(step.live or {})
-    if owner not in ("", manifests.release_of(step.desired)):
+    owner = release_of(step.live or {})
+    if owner not in ("", release_of(step.desired)):
         ctx.outcome.warn(f"{step.ref} of {release} now belongs to the release {owner}, and was left to it.")
         return False
     return True

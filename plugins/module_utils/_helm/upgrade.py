@@ -9,6 +9,7 @@ from typing import Optional
 
 from .._base.changes import Change, has_same_content
 from .._base.errors import BringupError, Reason
+from .._base.helm_metadata import belongs_to, with_release
 from .._base.kinds import CRD, NAMESPACE
 from .._base.objects import Object, Ref, is_deleting
 from .._core.applying.namespaces import ensure_namespace
@@ -102,8 +103,8 @@ def _prepare(ctx: Context, release: Release, new: NewRevision) -> None:
     for step in new.steps:
         if step.live and manifests.is_kept_for_us(step.live):
             edit(ctx, step.ref, partial(manifests.without_our_keep, desired=step.desired))
-        if step.live and not manifests.belongs_to(step.live, options.name, options.namespace):
-            edit(ctx, step.ref, lambda live: manifests.with_release(live, options.name, options.namespace))
+        if step.live and not belongs_to(step.live, options.name, options.namespace):
+            edit(ctx, step.ref, lambda live: with_release(live, options.name, options.namespace))
             if not NAMESPACE.matches(step.live):
                 ctx.outcome.warn(f"{step.ref} existed already, and is part of {release} from now on.")
 

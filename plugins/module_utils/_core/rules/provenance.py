@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..._base.helm_metadata import RELEASE_NAME
 from ..._base.objects import Object, annotations_of, labels_of, owners_of
 
 SHIPPED = "the cluster ships with it"
@@ -17,6 +18,6 @@ def origin_of(obj: Object) -> str:
         return SHIPPED
     for owner in owners_of(obj):
         return f"it belongs to {owner['kind']} {owner['name']}"
-    if release := annotations.get("meta.helm.sh/release-name"):
+    if release := annotations.get(RELEASE_NAME):
         return f"it belongs to the Helm release {release}"
     return ""

@@ -6,8 +6,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ..._base.helm_metadata import RESOURCE_POLICY
 from ..._base.kinds import CRD
-from ..._base.objects import Object, Ref, annotations_of, dig, labels_of, merged
+from ..._base.objects import Object, Ref, annotations_of, dig, merged
 from ..._core.rules.protection import holds_data
 from ..._manifests.loader import load_documents
 
@@ -16,11 +17,7 @@ SEPARATOR = re.compile(r"(?m)^---\s*$\n?")
 IN_CRDS_FOLDER = re.compile(r"# Source: [^/\n]+(/charts/[^/\n]+)*/crds/")
 HOOK = "helm.sh/hook"
 HOOK_DELETE_POLICY = "helm.sh/hook-delete-policy"
-RESOURCE_POLICY = "helm.sh/resource-policy"
 KEPT_FOR_US = "bringup.operators/kept-from-helm"
-RELEASE_NAME = "meta.helm.sh/release-name"
-RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
-MANAGED_BY = "app.kubernetes.io/managed-by"
 
 
 class Rendered(NamedTuple):
@@ -111,23 +108,6 @@ def without_our_keep(live: Object, desired: Object) -> Object:
     """For an object that is part of a release again."""
     marks = {KEPT_FOR_US: None, RESOURCE_POLICY: annotations_of(desired).get(RESOURCE_POLICY)}
     return dict(merged(live, {"metadata": {"annotations": marks}}))
-
-
-def release_of(obj: Object) -> str:
-    """The release that Helm takes the object to belong to, as namespace/name. Empty if there is none."""
-    annotations = annotations_of(obj)
-    name = annotations.get(RELEASE_NAME)
-    return f"{annotations.get(RELEASE_NAMESPACE, '')}/{name}" if name else ""
-
-
-def belongs_to(obj: Object, name: str, namespace: str) -> bool:
-    return release_of(obj) == f"{namespace}/{name}" and labels_of(obj).get(MANAGED_BY) == "Helm"
-
-
-def with_release(obj: Object, name: str, namespace: str) -> Object:
-    """With the label and the annotations that Helm adds to each object."""
-    marks = {"labels": {MANAGED_BY: "Helm"}, "annotations": {RELEASE_NAME: name, RELEASE_NAMESPACE: namespace}}
-    return dict(merged(obj, {"metadata": marks}))
 
 
 def by_identity(objects: Sequence[Object]) -> dict[tuple[str, ...], Object]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from ..._base.errors import BringupError, Problems, Reason
+from ..._base.helm_metadata import belongs_to
 from ..._base.kinds import CRD, CSV
 from ..._base.objects import Object, Ref, is_deleting, labels_of, name_of, namespace_of, owners_of
 from ..._base.snapshot import ClusterSnapshot
@@ -37,9 +38,7 @@ def adopt(ctx: Context, refs: Iterable[Ref], extension: Ref, namespace: str) -> 
 
 def _to_hand_over(ctx: Context, refs: Iterable[Ref], extension: Ref, namespace: str) -> list[Object]:
     found = filter(None, ctx.each(lambda ref: _get_if_allowed(ctx, ref), [ref for ref in refs if ref.name]))
-    return [
-        obj for obj in found if not is_deleting(obj) and not adoption.is_handed_over(obj, extension.name, namespace)
-    ]
+    return [obj for obj in found if not is_deleting(obj) and not belongs_to(obj, extension.name, namespace)]
 
 
 def _get_if_allowed(ctx: Context, ref: Ref) -> Object | None:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from ..._base.changes import Change
 from ..._base.errors import BringupError, Reason
+from ..._base.helm_metadata import RELEASE_NAMESPACE
 from ..._base.kinds import CLUSTER_EXTENSION, CRD, NAMESPACE
 from ..._base.objects import Object, Ref, annotations_of, dig, is_deleting, merged, name_of, owners_of, without_owner
 from ..._base.ownership import CREATED, created_by_us, created_for
@@ -37,7 +38,7 @@ from .installer import Installer
 from .lookup import extensions, find_extension
 from .owned import owned_crds, owned_objects, release_secrets
 from .rules import extension as fields
-from .rules.adoption import PACKAGE, RELEASE_NAMESPACE
+from .rules.adoption import PACKAGE
 
 FINALIZER = "bringup.operators/removal"
 CONTROLLER_GRACE = 30

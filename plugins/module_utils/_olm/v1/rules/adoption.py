@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
+from ...._base.helm_metadata import (
+    MANAGED_BY,
+    RELEASE_NAME,
+    RELEASE_NAMESPACE,
+    RESOURCE_POLICY,
+    release_of,
+    with_release,
+)
 from ...._base.kinds import CLUSTER_EXTENSION, CRD
-from ...._base.objects import Object, annotations_of, labels_of, merged, owners_of
+from ...._base.objects import Object, labels_of, merged, owners_of
 from .extension import OWNER_KIND, OWNER_NAME
 
-MANAGED_BY = "app.kubernetes.io/managed-by"
-RELEASE_NAME, RELEASE_NAMESPACE = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
-RESOURCE_POLICY = "helm.sh/resource-policy"
 PACKAGE = "bringup.operators/package"  # On a CRD that a removal kept, so that a later purge finds it.
 LEFT_BY_V0 = "olm.managed"
 
 
-def is_handed_over(obj: Object, extension: str, namespace: str) -> bool:
-    annotations = annotations_of(obj)
-    release = annotations.get(RELEASE_NAME), annotations.get(RELEASE_NAMESPACE)
-    return labels_of(obj).get(MANAGED_BY) == "Helm" and release == (extension, namespace)
-
-
 def handed_over(obj: Object, extension: str, namespace: str) -> Object:
-    labels = {MANAGED_BY: "Helm", OWNER_KIND: CLUSTER_EXTENSION.kind, OWNER_NAME: extension}
-    annotations = {RELEASE_NAME: extension, RELEASE_NAMESPACE: namespace}
-    return dict(merged(obj, {"metadata": {"labels": labels, "annotations": annotations}}))
+    labels = {OWNER_KIND: CLUSTER_EXTENSION.kind, OWNER_NAME: extension}
+    return with_release(merged(obj, {"metadata": {"labels": labels}}), extension, namespace)
 
 
 def taken_back(obj: Object) -> Object:
@@ -40,8 +38,7 @@ def other_owner(obj: Object) -> str:
     """Who has the object, so that it cannot be handed over. Empty if nobody does."""
     for owner in owners_of(obj):
         return f"{owner['kind']} {owner['name']}"
-    release = annotations_of(obj).get(RELEASE_NAME)
-    if release and OWNER_KIND not in labels_of(obj):
-        return f"the Helm release {annotations_of(obj).get(RELEASE_NAMESPACE)}/{release}"
+    if release_of(obj) and OWNER_KIND not in labels_of(obj):
+        return f"the Helm release {release_of(obj)}"
     was_installed_by_olm = LEFT_BY_V0 in labels_of(obj) or OWNER_KIND in labels_of(obj)
     return "" if CRD.matches(obj) or was_installed_by_olm else "something other than OLM"
