@@ -5,12 +5,9 @@ from __future__ import annotations
 import os
 import re
 import shutil
-import subprocess
-import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +15,7 @@ from .._base.errors import BringupError, Reason
 from .._base.text import sentence
 from .._kube import process
 from .._kube.deadline import Deadline
+from .._kube.private_folder import private_folder
 from .._manifests.kustomize import kustomization_at, kustomizations_in
 from .._manifests.kustomize_inputs import (
     OBJECT_LISTS,
@@ -92,7 +90,8 @@ class SrcReader:
         )
 
     def _run_on_decrypted_copy(self, command: Sequence[str], folder: str, files: Sequence[InputFile]) -> process.Output:
-        with _private_folder() as copy_root:
+        with private_folder() as private:
+            copy_root = os.path.realpath(private)  # As kustomize will name it in its errors.
             for file in files:
                 copy = Path(copy_root + os.path.abspath(file.source.name))
                 copy.parent.mkdir(parents=True, exist_ok=True)
@@ -106,17 +105,6 @@ class SrcReader:
         seconds = min(self.deadline - now, MAX_RENDER_SECONDS)
         deadline = Deadline(seconds, now, threading.Event(), say=lambda _line: None)
         return process.run(command, os.environ, deadline, now + seconds)
-
-
-@contextmanager
-def _private_folder() -> Iterator[str]:
-    """A folder that only this user can read, in memory if possible. It is deleted even if this process is killed."""
-    in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
-    folder = os.path.realpath(tempfile.mkdtemp(prefix="kustomize-", dir=in_memory))
-    # `read` returns when our end of the pipe closes: on leaving the block, or when we die.
-    command = ["/bin/sh", "-c", 'read -r _; command -p rm -rf "$0"', folder]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
-        yield folder
 
 
 def _failure(kustomization: str, output: process.Output, files: Sequence[InputFile]) -> BringupError:

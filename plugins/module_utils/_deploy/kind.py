@@ -10,6 +10,7 @@ from .._base.errors import BringupError, Reason
 from .._base.kinds import DEPLOYMENT, NAMESPACE
 from .._base.objects import Object
 from .._core.context import Context
+from .._core.rules.criteria import with_patches
 from .._core.tasks import Declared, Installed, Item, ItemKind
 from . import absent, present, restart
 from .absent import Removal
@@ -49,7 +50,7 @@ class OperatorDeploy(ItemKind[DeployOptions, DeployPlan]):
             return
         yield Declared(NAMESPACE.ref(options.namespace))
         for manifest in options.manifests:
-            declared = Declared.of(present.patched(manifest.obj, options), options.namespace)
+            declared = Declared.of(with_patches(manifest.obj, options.patches, options.namespace), options.namespace)
             is_create_only = any(target.matches(manifest.obj) for target in options.create_only)
             yield Declared(declared.ref) if is_create_only else declared
 

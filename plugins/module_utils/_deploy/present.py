@@ -19,6 +19,7 @@ from .._core.applying.steps import ApplyOptions, Step
 from .._core.context import Context
 from .._core.follow_ups import check_follow_ups, run_follow_ups
 from .._core.rules import jobs
+from .._core.rules.criteria import with_patches
 from .._core.rules.protection import as_deleted
 from .._core.rules.status import Status
 from .._core.waiting.ready import await_ready
@@ -50,7 +51,10 @@ def check(options: DeployOptions, ctx: Context) -> Rollout:
     result = ctx.result(DeployResult)
     result.namespace, result.version = options.namespace, options.version or None
     result.findings, result.migrated, result.leftovers = [], [], []
-    objects = [patched(obj, options) for obj in with_namespaces(ctx, options.manifests, options.namespace)]
+    objects = [
+        with_patches(obj, options.patches, options.namespace)
+        for obj in with_namespaces(ctx, options.manifests, options.namespace)
+    ]
     problems, planned, inventory = Problems(), SetPlan((), ()), None
     for static_check in (_check_targets, _check_version, check_owners):
         with problems.catch():
@@ -121,14 +125,6 @@ def _note_finished_jobs(plan: Rollout, inventory: Inventory, ctx: Context) -> No
         finished = dict(finished.items() & inventory.finished_jobs.items())
     if finished != inventory.finished_jobs and ctx.outcome.changes:
         inventory.save(ctx, inventory.listed, finished)
-
-
-def patched(obj: Object, options: DeployOptions) -> Object:
-    """A patch to one of the set's own objects is applied with it, or the two would undo each other on every run."""
-    for patch in options.patches:
-        if patch.target.matches(obj) and Ref.of(obj).namespace in ("", patch.target.namespace or options.namespace):
-            obj = patch.apply_to(obj)
-    return obj
 
 
 def _check_targets(options: DeployOptions, objects: Sequence[Object]) -> None:

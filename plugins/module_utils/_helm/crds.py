@@ -9,9 +9,9 @@ from .._base.objects import Object, Ref
 from .._core.applying.object_sets import SetPlan, plan_set
 from .._core.applying.steps import ApplyOptions
 from .._core.context import Context
+from .._core.rules.criteria import with_patches
 from .._crd.definitions import plan_crd_changes
 from .hooks import release_claims
-from .objects import patched
 from .owners import other_owner
 from .release import Release
 from .rules import manifests
@@ -27,7 +27,7 @@ def own_crds(ctx: Context, release: Release, crds: Sequence[Object], templated: 
     for crd, live in zip(candidates, lives):
         owner = other_owner(ctx, release, live) if live else ""
         if not owner:
-            own.append(patched(crd, options))
+            own.append(with_patches(crd, options.patches, options.namespace))
         else:
             ctx.outcome.warn(f"The chart's `crds/` has CRDs that the release {owner} manages. They were left to it.")
     return own

@@ -19,6 +19,7 @@ from .._core.applying.autoscaling import without_scaled_replicas
 from .._core.applying.steps import ApplyOptions, Step
 from .._core.context import Context
 from .._core.rules import immutable
+from .._core.rules.criteria import with_patches
 from .._core.rules.ordering import in_stages
 from .._core.waiting.gone import wait_until_gone
 from .._core.webhooks import retry_while_webhook_down
@@ -67,7 +68,8 @@ class Writer:
 
     def _desired(self, obj: Object) -> Object:
         """A patch to one of the release's own objects is part of it, or the two would undo each other on every run."""
-        return with_release(patched(obj, self.options), self.options.name, self.options.namespace)
+        options = self.options
+        return with_release(with_patches(obj, options.patches, options.namespace), options.name, options.namespace)
 
     def _over(self, step: Step, live: Object, old: Object) -> Step:
         if old == step.desired and drift.is_part_of(step.desired, live):
@@ -139,13 +141,6 @@ def _with_exact_versions(step: Step, live: Object) -> Step:
     """Helm replaces a CRD's versions as a whole, so a field that only the live one has would be lost."""
     result = merged(step.result or content(live), {"spec": {"versions": dig(step.desired, "spec", "versions")}})
     return replace(step, result=None if has_same_content(result, live) else result)
-
-
-def patched(obj: Object, options: HelmOptions) -> Object:
-    for patch in options.patches:
-        if patch.target.matches(obj) and Ref.of(obj).namespace in ("", patch.target.namespace or options.namespace):
-            obj = patch.apply_to(obj)
-    return obj
 
 
 def hand_over(ctx: Context, ref: Ref) -> None:

@@ -18,7 +18,7 @@ MEMORY = "/dev/shm"
 def private_folder(*, in_memory: bool = True) -> Iterator[Path]:
     """It is removed afterwards, even if this process is killed. It is in memory where the system has a place for it."""
     folder = tempfile.mkdtemp(prefix="bringup-", dir=MEMORY if in_memory and os.access(MEMORY, os.W_OK) else None)
-    with if_we_die('rm -rf -- "$0"', folder):
+    with if_we_die('command -p rm -rf -- "$0"', folder):
         try:
             yield Path(folder)
         finally:

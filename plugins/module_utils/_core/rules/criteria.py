@@ -201,3 +201,11 @@ class Patch:
             if missing:
                 result = merged(result, nested(path, present + missing))
         return result
+
+
+def with_patches(obj: Object, patches: Sequence[Patch], namespace: str) -> Object:
+    """A patch to one of a task's own objects is applied with it, or the two would undo each other on every run."""
+    for patch in patches:
+        if patch.target.matches(obj) and Ref.of(obj).namespace in ("", patch.target.namespace or namespace):
+            obj = patch.apply_to(obj)
+    return obj
