@@ -28,6 +28,16 @@ def test_a_crd_that_moves_from_a_template_to_the_crds_folder_keeps_its_objects(e
     assert not either.run().ok().changed
 
 
+def test_a_claim_that_only_the_first_revision_renders_stays(either):
+    either.write({"templates/claim.yaml": f"{{{{ if eq .Release.Revision 1 }}}}\n{CLAIM}\n{{{{ end }}}}"})
+    either.run().ok()
+    uid = either.get("pvc", "data")["metadata"]["uid"]
+    assert "data" in either.run(values={"greeting": "again"}).ok().kept
+    claim = either.get("pvc", "data")["metadata"]
+    assert (claim["uid"], claim.get("deletionTimestamp")) == (uid, None)
+    assert not either.run(values={"greeting": "again"}).ok().changed
+
+
 def test_a_crd_that_a_release_takes_over_is_checked_and_upgraded(either, cluster, name, group):
     cluster.apply(yaml.safe_load(crd(group, "Order", "item", "size")))
     cluster.apply(obj(f"{group}/v1", "Order", "first", cluster.namespace(name), spec={"size": "big"}))

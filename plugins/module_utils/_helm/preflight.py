@@ -16,7 +16,7 @@ from .._core.context import Context
 from .._core.deleting.removal import find_live
 from .._core.rules.crds import served_kinds
 from .._core.rules.ordering import decides_admission
-from .._core.rules.protection import Claims
+from .._core.rules.protection import Claims, holds_data
 from .._kube.responses import ApiError
 from . import crds
 from .dropping import Dropped, refuse_replacing_data, review_dropped
@@ -82,8 +82,10 @@ def plan_revision(ctx: Context, release: Release, chart: Chart, rendered: Render
         dropped = review_dropped(ctx, release, had, list(map(Ref.of, [*rendered.objects, *rendered.crds])))
     problems.raise_any()
     # To Helm, what has moved from a template to `crds/` is dropped.
-    moved = find_live(ctx, [Ref.of(crd) for crd in rendered.crds if Ref.of(crd).identity in old.keys() - new.keys()])
-    dropped = replace(dropped, live=[*dropped.live, *moved])
+    at_risk = [crd for crd in rendered.crds if Ref.of(crd).identity in old.keys() - new.keys()]
+    if old and chart.may_read_revision:  # Then Helm may also drop what our rendering still has.
+        at_risk += [obj for identity, obj in old.items() if identity in new and holds_data(obj)]
+    dropped = replace(dropped, live=[*dropped.live, *find_live(ctx, map(Ref.of, at_risk))])
     return NewRevision(
         chart, rendered, own_crds, early, crd_plan, steps, dropped, creates_namespace, is_server_side, taken_over
     )

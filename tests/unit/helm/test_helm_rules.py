@@ -1,9 +1,13 @@
+import io
+import tarfile
+
 import pytest
 import yaml
 
 from plugins.module_utils._base.errors import BringupError
 from plugins.module_utils._base.kinds import CRD, SECRET
 from plugins.module_utils._helm.rules import drift, manifests, messages, versions
+from plugins.module_utils._helm.rules.charts import Chart
 from plugins.module_utils._helm.rules.inventory import Inventory, inputs_digest
 from plugins.module_utils._helm.rules.releases import is_same_but_for_generated
 from plugins.module_utils._helm.rules.values import as_values_file, merged_values, texts_at, values_in_lines
@@ -131,3 +135,28 @@ def test_the_values_in_a_charts_vault_file(line, texts):
 @pytest.mark.parametrize("text", ["a\x7fb", "a\x85b", "a \u2028 b", "\U0001f600\xe9", "a\n\\b"])
 def test_a_value_reaches_helm_as_it_is(text):
     assert yaml.safe_load(as_values_file({"key": text})) == {"key": text}
+
+
+def packed(template):
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w:gz") as tar:
+        for name, data in {"sub/Chart.yaml": b"name: sub", "sub/templates/claim.yaml": template}.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            tar.addfile(member, io.BytesIO(data))
+    return archive.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"templates/claim.yaml": b"{{ .Release.Name }}"}, False),
+        ({"templates/claim.yaml": b"{{ $.Release.Revision }}"}, True),
+        ({"charts/sub-1.0.0.tgz": packed(b"{{ .Release.Name }}")}, False),
+        ({"charts/db/charts/sub-1.0.0.tgz": packed(b"{{ .Release.Revision }}")}, True),
+        ({"files/charts/dashboards.tgz": b"no chart", "charts/_old.tgz": b"no chart"}, False),
+    ],
+    ids=["name", "revision", "subchart's name", "subchart's revision", "other archives"],
+)
+def test_whether_a_chart_reads_the_revision(files, expected):
+    assert Chart("chart", files).may_read_revision is expected

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import io
+import re
 import tarfile
 import zlib
 from collections.abc import Mapping
@@ -15,6 +16,8 @@ from ..._base.objects import Object
 from ..._manifests.charts import CHART_FILE
 from ..._manifests.loader import SizeLimit, load_documents
 from ..._manifests.sources import is_blank
+
+PACKED_SUBCHART = re.compile(r"(charts/[^/_.][^/]*/)*charts/[^/_.][^/]*\.tgz")  # Helm skips "_" and "." there.
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,6 +63,14 @@ class Chart:
         """Whether its output can depend on the cluster. We do not look into a packed subchart."""
         return any(
             name.endswith(".tgz") or b"lookup" in data or b"APIVersions" in data for name, data in self.files.items()
+        )
+
+    @property
+    def may_read_revision(self) -> bool:
+        """Whether its output can depend on the revision's number, which `helm template` always takes for 1."""
+        packed = [(name, data) for name, data in self.files.items() if PACKED_SUBCHART.fullmatch(name)]
+        return any(b"Release.Revision" in data for data in self.files.values()) or any(
+            Chart.from_archive(f"{self.origin}/{name}", data).may_read_revision for name, data in packed
         )
 
     @property
