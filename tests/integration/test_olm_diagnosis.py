@@ -191,7 +191,8 @@ def test_a_plan_that_the_server_refuses_is_named_and_the_next_run_gets_a_new_one
     assert shop.operator().ok().version == "1.0.0"
 
 
-def test_a_plan_that_was_left_without_steps_is_replaced(shop, cluster):
+@pytest.mark.parametrize("olm_is_quicker", [True, pytest.param(False, marks=pytest.mark.soak)])
+def test_a_plan_that_was_left_without_steps_is_replaced(shop, cluster, proxy, olm_is_quicker):
     shop.offer()
     cluster.namespace(shop.namespace)
     manual = subscription(shop.package, shop.namespace, shop.name, installPlanApproval="Manual")
@@ -199,8 +200,16 @@ def test_a_plan_that_was_left_without_steps_is_replaced(shop, cluster):
     empty = shop.await_plan()
     cluster.set_status("installplan", empty, None, shop.namespace)
     cluster.patch("installplan", empty, {"spec": {"approved": True}}, shop.namespace)
-    result = shop.operator(approval="Automatic").ok()
-    assert result.version == "1.0.0"
+
+    def answer_once_olm_has_a_new_plan(_proxy, request):
+        with proxy.upstream(request) as response:
+            body = response.read()
+        eventually(lambda: shop.get("subscription")["status"].get("installPlanRef", {}).get("name", empty) != empty)
+        request.reply(response.status, body)
+
+    proxy.plant(f"DELETE .*/installplans/{empty}$", answer_once_olm_has_a_new_plan, times=int(olm_is_quicker))
+    result = shop.operator(approval="Automatic", host=proxy.url).ok()
+    assert (result.version, proxy.hits) == ("1.0.0", int(olm_is_quicker))
     assert ("deleted", "InstallPlan", empty) in result.done
 
 

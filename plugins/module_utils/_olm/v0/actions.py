@@ -69,12 +69,14 @@ def _set_current_csv(ctx: Context, desired: DesiredOperator, action: Action) -> 
     with ctx.snapshot() as snapshot:
         observed = NamespaceState(snapshot, desired.namespace)
         next_csvs = {name: observed.next_csv(subscription) for name, subscription in observed.subscriptions.items()}
+        seen = observed.subscriptions.get(action.target.name)
         next_csv = next_csvs.pop(action.target.name, "")
         pending = observed.plans_for(next_csv, approved=False)
         without_steps = [plan for plan in observed.plans_for(next_csv, approved=True) if not phase_of(plan)]
     unwanted = [plan for plan in pending if not set(csvs_in(plan)) & set(next_csvs.values())]
     delete(ctx, [*unwanted, *without_steps], await_gone=False)
-    _reset_status(ctx, action.target, action.detail)
+    if seen:
+        _reset_status(ctx, seen, action.detail)
 
 
 def _reinstall(ctx: Context, desired: DesiredOperator, action: Action) -> None:
@@ -83,8 +85,11 @@ def _reinstall(ctx: Context, desired: DesiredOperator, action: Action) -> None:
     _set_current_csv(ctx, desired, Action(verbs.SET_CURRENT_CSV, desired.ref))
 
 
-def _reset_status(ctx: Context, ref: Ref, csv: str) -> None:
+def _reset_status(ctx: Context, seen: Object, csv: str) -> None:
     def reset(live: Object) -> Object:
+        # Deleting a plan can make OLM start a new one at once. A reset would then leave its CSV an orphan.
+        if _plan_named_by(live) not in (None, _plan_named_by(seen)):
+            return live
         status: Object = {"currentCSV": csv or None, "installedCSV": csv or None, "state": None}
         # OLM would restore a generated Subscription's reference from a plan that may be gone.
         references = {} if is_generated(live) else {"installPlanRef": None, "installplan": None}
@@ -92,7 +97,12 @@ def _reset_status(ctx: Context, ref: Ref, csv: str) -> None:
         now = timestamp()
         return dict(merged(live, {"status": {**status, **references, "lastUpdated": now}}))
 
-    edit(ctx, ref, reset, status=True, quiet=True)
+    edit(ctx, Ref.of(seen), reset, status=True, quiet=True)
+
+
+def _plan_named_by(subscription: Object) -> str | None:
+    name: str | None = dig(subscription, "status", "installPlanRef", "name")
+    return name
 
 
 def _retry_plan(ctx: Context, desired: DesiredOperator, action: Action) -> None:
@@ -116,7 +126,7 @@ def _retry_unpack(ctx: Context, desired: DesiredOperator, action: Action) -> Non
         installed = observed.installed(desired.package)
     delete(ctx, jobs + failed)
     if failed:
-        _reset_status(ctx, desired.ref, Ref.of(installed).name if installed else "")
+        _reset_status(ctx, subscription, Ref.of(installed).name if installed else "")
     _requeue(ctx, desired, Action(verbs.REQUEST_RESOLUTION, desired.ref))
 
 
