@@ -134,7 +134,9 @@ def test_an_upgrade_keeps_the_data_that_it_no_longer_renders(either, cluster, na
     either.write({f"templates/{file}.yaml": text for file, text in files.items()})
     either.run().ok()
     either.write({f"templates/{file}.yaml": None for file in files})
+    predicted = either.run(check=True).ok()
     upgraded = either.run().ok()
+    assert predicted.kept == upgraded.kept
     assert set(upgraded.kept) == {f"orders.{group}", "data", f"{name}-jobs"}
     assert {change for change in upgraded.done if change[0] == "deleted"} == {("deleted", "Secret", "login")}
     assert "deletionTimestamp" not in either.get("pvc", "data")["metadata"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from .._base.changes import Change
 from .._base.errors import BringupError, Reason
@@ -21,7 +21,7 @@ from .._core.edit import edit
 from .._core.rules.ordering import is_custom
 from .._core.waiting.gone import wait_until_gone
 from .._manifests.dumper import dump
-from .dropping import Dropped, refuse_replacing_data, remove_dropped, request_for, review_dropped
+from .dropping import Dropped, predict_deletions, refuse_replacing_data, remove_dropped, request_for, review_dropped
 from .fetching import chart_of
 from .operation import clear_stale_hooks, operate
 from .options import HelmOptions
@@ -132,8 +132,7 @@ def _delete_custom_resources(ctx: Context, plan: Removal, hooks: Sequence[Object
 
 def _predict(ctx: Context, plan: Removal) -> None:
     secrets = find_live(ctx, map(plan.release.secret_ref, plan.release.history.statuses))
-    going = [*find_live(ctx, map(Ref.of, plan.dropped.for_helm)), *secrets]
-    delete_allowed(ctx, review(ctx, going, replace(request_for(plan.release), is_subject=True)))
+    predict_deletions(ctx, plan.release, [*plan.dropped.for_helm, *secrets])
 
 
 def _uninstall(ctx: Context, plan: Removal, latest: Revision, hooks: Sequence[Object]) -> None:

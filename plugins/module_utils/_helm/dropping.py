@@ -11,7 +11,8 @@ from .._base.kinds import CRD
 from .._base.objects import Object, Ref
 from .._base.ownership import created_by_us, with_created_label
 from .._core.context import Context
-from .._core.deleting.guard import Kept
+from .._core.deleting.deletion import delete_allowed
+from .._core.deleting.guard import Kept, review
 from .._core.deleting.leftovers import report_kept
 from .._core.deleting.removal import check_removal, find_live, remove_set
 from .._core.edit import edit
@@ -47,6 +48,12 @@ def review_dropped(ctx: Context, release: Release, refs: Iterable[Ref], staying:
 def protect(ctx: Context, objects: Sequence[Object]) -> None:
     """An upgrade and a rollback go by the annotation on the live object."""
     ctx.each(lambda obj: edit(ctx, Ref.of(obj), manifests.marked_keep), objects)
+
+
+def predict_deletions(ctx: Context, release: Release, objects: Sequence[Object]) -> None:
+    """In check mode, delete what Helm would. The release's own inventory is no reason to keep an object."""
+    live = find_live(ctx, map(Ref.of, objects))
+    delete_allowed(ctx, review(ctx, live, replace(request_for(release), is_subject=True)))
 
 
 def refuse_replacing_data(ctx: Context, release: Release, hooks: Sequence[Object]) -> None:

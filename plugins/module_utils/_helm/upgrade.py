@@ -16,13 +16,12 @@ from .._core.applying.namespaces import ensure_namespace
 from .._core.applying.object_sets import apply_set
 from .._core.applying.steps import Step
 from .._core.context import Context
-from .._core.deleting.deletion import delete
 from .._core.edit import edit
 from .._core.rules.crds import served_kinds
 from .._core.rules.ordering import is_custom
 from .._core.waiting.gone import wait_until_gone
 from . import crds
-from .dropping import protect
+from .dropping import predict_deletions, protect
 from .objects import Writer, hand_over
 from .operation import clear_stale_hooks, operate
 from .owners import stored_objects, strike_from_inventories
@@ -112,7 +111,7 @@ def _prepare(ctx: Context, release: Release, new: NewRevision) -> None:
 def _predict(ctx: Context, release: Release, new: NewRevision) -> None:
     _prepare(ctx, release, new)
     Writer(ctx, release.options, new.is_server_side).write_all(new.steps)
-    delete(ctx, new.dropped.for_helm)
+    predict_deletions(ctx, release, new.dropped.for_helm)
     for hook in manifests.hooks_for(new.rendered.hooks, release.history.next_operation):
         ctx.outcome.add_unverified(f"The hook {Ref.of(hook)} was not run.")
 
