@@ -95,6 +95,22 @@ def test_a_release_of_helm_alone_is_adopted_and_keeps_its_data_when_removed(eith
     assert either.get("configmap", f"bringup-release-{name}") is None
 
 
+def test_a_checksum_of_a_generated_password_is_no_reason_for_a_revision(release, name):
+    """The install draws one password for the Secret and another for the checksum. Later renderings look it up."""
+    password = 'lookup "v1" "Secret" .Release.Namespace "login" | dig "data" "password" (randAlphaNum 9 | b64enc)'
+    login = f"apiVersion: v1\nkind: Secret\nmetadata: {{name: login}}\ndata:\n  password: {{{{ {password} }}}}\n"
+    checksum = f"      annotations:\n        checksum/secret: {{{{ {password} | sha256sum | quote }}}}\n"
+    web = DEPLOYMENT.replace("    metadata:\n", "    metadata:\n" + checksum)
+    defaults = "{replicas: 1, image: 'example.com/db:1'}"
+    files = {"values.yaml": defaults, "templates/login.yaml": login, "templates/web.yaml": web}
+    release.write({**SUBCHART, **{f"charts/db/{file}": text for file, text in files.items()}})
+    release.helm("install", name, release.chart, "--create-namespace")
+    assert not release.run().ok().changed
+
+    (release.chart / "charts/db/values.yaml").write_text(defaults.replace("db:1", "db:2"))
+    assert release.run().ok().revision == 2
+
+
 @pytest.mark.matrix
 def test_crds_are_upgraded_but_only_past_the_upgrade_check(either, cluster, name, group):
     def write(*fields, templated=("item",)):

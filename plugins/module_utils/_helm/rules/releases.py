@@ -28,6 +28,9 @@ MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 STORED_APART = (CHART_FILE, "Chart.lock", "values.yaml", "values.schema.json")  # Not among a revision's files.
 # Of Chart.yaml. A template can read them.
 DESCRIPTIVE_FIELDS = ("annotations", "description", "home", "icon", "keywords", "maintainers", "sources")
+# Of the annotations that restart pods when another object changes. That object is compared itself. Its checksum may
+# be of a password that the install drew at random, and that later renderings look up.
+CHECKSUM_PREFIX = "checksum/"
 
 
 def secret_ref(name: str, namespace: str, revision: int) -> Ref:
@@ -185,7 +188,8 @@ def is_same_but_for_generated(stored: Any, first: Any, second: Any) -> bool:
     if isinstance(first, dict) and isinstance(second, dict) and first.keys() == second.keys():
         if not isinstance(stored, dict) or stored.keys() != first.keys():
             return False
-        return all(is_same_but_for_generated(stored[key], first[key], second[key]) for key in first)
+        compared = [key for key in first if not str(key).startswith(CHECKSUM_PREFIX)]
+        return all(is_same_but_for_generated(stored[key], first[key], second[key]) for key in compared)
     if isinstance(first, list) and isinstance(second, list) and len(first) == len(second):
         is_as_long = isinstance(stored, list) and len(stored) == len(first)
         return is_as_long and all(map(is_same_but_for_generated, stored, first, second))
