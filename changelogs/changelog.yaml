@@ -48,5 +48,6 @@ releases:
           used to be ignored.
         - A bundle that needs an API which the cluster lacks, or whose CSV OLM retries for ever, fails early with that
           cause.
+        - An InstallPlan that OLM has stopped working on is taken up again, where the task used to wait until its timeout.
         - An object that kubectl or Helm installed is upgraded as one that we installed.
         - Errors, diffs and progress lines hide more kinds of secret values.
