@@ -224,3 +224,16 @@ def test_compact_definitions_and_their_webhooks(cluster, group, tmp_path):
         "CustomResourceDefinition",
     ]
     assert cluster.get("crd", f"policies.{group}") is None
+
+
+@pytest.mark.parametrize("left_out", [{"names": None}, {"group": None}, {"versions": [{"served": True}]}])
+def test_an_incomplete_crd_can_be_removed_but_no_patch_may_make_one(cluster, deploy, group, left_out):
+    whole = crd(group)
+    patch = {"api_version": whole["apiVersion"], "kind": whole["kind"], "name": f"widgets.{group}"}
+    with cluster.no_writes():
+        patched = deploy(whole, patches=[{**patch, "patch": {"spec": left_out}}])
+    patched.failed_with("InvalidManifest", f"CRD widgets.{group}", f"spec.{next(iter(left_out))}")
+
+    cluster.apply(whole)
+    cluster.run("crd_install", state="absent", definition={**whole, "spec": {**whole["spec"], **left_out}}).ok()
+    assert cluster.get("crd", f"widgets.{group}") is None

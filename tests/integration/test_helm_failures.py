@@ -9,7 +9,7 @@ import pytest
 from tests.support import runner
 from tests.support.charts import CLAIM, DEPLOYMENT, HELM_3, HELM_4, Releases, hook
 from tests.support.cluster import eventually
-from tests.support.objects import obj
+from tests.support.objects import crd, obj
 
 SCHEMA = {"properties": {"replicas": {"type": "integer"}, "pin": {"type": "string", "pattern": "^[0-9]+$"}}}
 
@@ -52,6 +52,20 @@ def test_an_object_that_the_cluster_refuses_is_traced_to_the_values(either, clus
         cart = json.dumps(obj(f"{group}/v1", "Cart", "first"))
         either.write({"templates/cart.yaml": cart})
         either.run().failed_with("UnknownKind", f"Cart {name}/first", "turn that object off in the values")
+
+
+def test_a_malformed_object_in_a_chart_is_named(release, cluster, group):
+    nameless = crd(group)
+    del nameless["spec"]["names"]
+    malformed = {
+        "has no spec.names.kind": nameless,
+        "spec.versions must be a list": crd(group, versions="v1"),
+        "Secret login: stringData must be a mapping": obj("v1", "Secret", "login", stringData=["a"]),
+        "ConfigMap old: apiVersion must be text": obj(1, "ConfigMap", "old"),
+    }
+    release.write({f"templates/{number}.yaml": json.dumps(each) for number, each in enumerate(malformed.values())})
+    with cluster.no_writes():
+        release.run().failed_with("InvalidManifest", "In the chart shop 1.0.0", *malformed)
 
 
 def test_a_stack_writes_nothing_if_a_later_chart_has_no_helm(release, cluster, name, tmp_path):

@@ -45,9 +45,10 @@ SCHEMA["not"] = SCHEMA
 VERSION_SETTINGS: Object = {"subresources": {}, "additionalPrinterColumns": [{}]}
 CRD_SPEC = {
     **VERSION_SETTINGS,
-    "names": {"singular": str, "listKind": str, "shortNames": [str]},
+    "group": str,
+    "names": {"kind": str, "plural": str, "singular": str, "listKind": str, "shortNames": [str]},
     "version": str,
-    "versions": [{**VERSION_SETTINGS, "schema": {"openAPIV3Schema": SCHEMA}}],
+    "versions": [{**VERSION_SETTINGS, **NAMED, "schema": {"openAPIV3Schema": SCHEMA}}],
     "validation": {"openAPIV3Schema": SCHEMA},
     "conversion": {"webhook": {"clientConfig": {}}},
 }

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._base.errors import BringupError, Reason
-from .._base.kinds import CRD
-from .._base.objects import Object, Ref
+from .._base.errors import BringupError, Problems, Reason
+from .._base.kinds import CRD, SECRET
+from .._base.object_shapes import object_problem
+from .._base.objects import Object, Ref, name_of
+from .._base.shapes import shape_problem
 from .._core.applying.object_sets import with_namespaces
 from .._core.context import Context
 from .._core.rules.crds import served_kinds
-from .._crd.rules.shape import as_v1
+from .._crd.rules.shape import as_v1, check_names
 from .._manifests.cleanup import cleaned
 from .._manifests.reader import Manifest
 from .options import HelmOptions
@@ -20,6 +22,8 @@ from .rules.charts import Chart
 from .rules.drift import without_nulls
 from .rules.manifests import Rendered
 
+IDENTITY = {"apiVersion": str, "kind": str, "metadata": {"name": str, "namespace": str}}
+
 
 def render(ctx: Context, options: HelmOptions, chart: Chart, *, is_upgrade: bool) -> Rendered:
     with helm_for(ctx, options) as helm:
@@ -27,7 +31,7 @@ def render(ctx: Context, options: HelmOptions, chart: Chart, *, is_upgrade: bool
         command += ["--is-upgrade"] if is_upgrade else []
         reply = helm.run(*command, "--dry-run=server", *(["--validate"] if helm.major < 4 else []))
         if reply.is_ok:
-            rendered = manifests.parse(reply.stdout)
+            rendered = _parsed(reply.stdout, chart)
         elif messages.AFTER_RENDERING.search(reply.stderr):
             rendered = _unvalidated(helm, command, reply.stderr, chart)
         else:
@@ -43,15 +47,32 @@ def settled(ctx: Context, options: HelmOptions, objects: Sequence[Object], crds:
     context = [crd for crd in manifests.by_identity(crds).values() if Ref.of(crd).identity not in unique]
     result = []
     for obj in unique.values():
-        own = [crd for crd in (*context, *unique.values()) if CRD.matches(crd) and Ref.of(obj).type in _kinds(crd)]
+        kind = Ref.of(obj).type
+        own = [crd for crd in (*context, *unique.values()) if CRD.matches(crd) and kind in served_kinds(crd)]
         given = [Manifest(each, "the chart") for each in (*own[:1], obj)]
         result.append(with_namespaces(ctx, given, options.namespace)[-1])
         ctx.secrets.learn(result[-1])
     return list(manifests.by_identity(result).values())
 
 
-def _kinds(crd: Object) -> Sequence[object]:
-    return served_kinds(crd) if "versions" in crd.get("spec", {}) else ()
+def _parsed(output: str, chart: Chart) -> Rendered:
+    rendered, problems = manifests.parse(output), Problems()
+    for obj in (*rendered.objects, *rendered.hooks, *rendered.crds):
+        with problems.catch(f"In the chart {chart.name} {chart.version}: "):
+            _check_shape(obj)
+    problems.raise_any()
+    return rendered
+
+
+def _check_shape(obj: Object) -> None:
+    """Only what we read before the server has checked it: each object's identity, and CRDs and Secrets."""
+    problem = shape_problem(obj, IDENTITY)
+    if not problem and (CRD.matches(obj) or SECRET.matches(obj)):
+        problem = object_problem(obj, Ref.of(obj).type)
+    if problem:
+        raise BringupError(Reason.INVALID_MANIFEST, f"{obj['kind']} {name_of(obj)}: {problem}.")
+    if CRD.matches(obj):
+        check_names(obj)
 
 
 def _unvalidated(helm: Helm, command: Sequence[str], refusal: str, chart: Chart) -> Rendered:
@@ -61,7 +82,7 @@ def _unvalidated(helm: Helm, command: Sequence[str], refusal: str, chart: Chart)
     reply = helm.run(*command, *flags, "--dry-run=server" if helm.major < 4 else "--dry-run=client")
     if not reply.is_ok:
         raise _failure(chart, reply.stderr)
-    rendered, unknown = manifests.parse(reply.stdout), messages.unknown_kinds(refusal)
+    rendered, unknown = _parsed(reply.stdout, chart), messages.unknown_kinds(refusal)
 
     def is_real(obj: Object) -> bool:
         """In this mode Helm also claims APIs that Kubernetes has removed."""

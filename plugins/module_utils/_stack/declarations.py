@@ -36,7 +36,7 @@ def compare_items(items: Sequence[Item], problems: Problems, ctx: Context) -> No
 def _with_scopes(ctx: Context, declarations: Declarations) -> Declarations:
     """Without the namespace, for the kinds that have none."""
     crds = [each.obj for _item, each in declarations if each.obj and CRD.matches(each.obj)]
-    cluster_scoped = {kind for crd in crds if crd["spec"].get("scope") == "Cluster" for kind in served_kinds(crd)}
+    cluster_scoped = {kind for crd in crds for kind in served_kinds(crd) if crd["spec"].get("scope") == "Cluster"}
     for kind in {each.ref.type for _item, each in declarations}:
         resource = ctx.cluster.resource(kind)
         if resource and not resource.namespaced:

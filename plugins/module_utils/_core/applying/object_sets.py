@@ -36,7 +36,7 @@ class AdmissionPendingError(BringupError):
 
 
 def with_namespaces(ctx: Context, manifests: Sequence[Manifest], namespace: str) -> list[Object]:
-    crds = [manifest.obj for manifest in manifests if CRD.matches(manifest.obj) and "spec" in manifest.obj]
+    crds = [manifest.obj for manifest in manifests if CRD.matches(manifest.obj)]
     scopes = {kind: crd["spec"].get("scope") != "Cluster" for crd in crds for kind in served_kinds(crd)}
     placed = [
         m._replace(obj=with_namespace(ctx, m.obj, namespace, namespaced=scopes.get(Ref.of(m.obj).type)))

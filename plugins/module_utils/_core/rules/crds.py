@@ -18,7 +18,7 @@ def group_of(crd: Object) -> str:
 
 
 def versions_of(crd: Object) -> dict[str, Object]:
-    return {version["name"]: version for version in dig(crd, "spec", "versions", default=[])}
+    return {version["name"]: version for version in dig(crd, "spec", "versions", default=[]) if version.get("name")}
 
 
 def storage_version(crd: Object) -> str:
@@ -30,7 +30,12 @@ def kind_at(crd: Object, version: str) -> Kind:
 
 
 def served_kinds(crd: Object) -> list[Kind]:
-    """The storage version first: reading through it needs no conversion webhook."""
+    """The storage version first: reading through it needs no conversion webhook.
+
+    An incomplete CRD serves none. To remove a CRD, its name is enough.
+    """
+    if not (dig(crd, "spec", "group") and dig(crd, "spec", "names", "kind")):
+        return []
     served = [name for name, version in versions_of(crd).items() if version.get("served")]
     return [kind_at(crd, name) for name in sorted(served, key=lambda name: name != storage_version(crd))]
 

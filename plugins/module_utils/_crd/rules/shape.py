@@ -13,6 +13,15 @@ def as_v1(obj: Object) -> Object:
     """A checked v1 CRD. An object that is not a CRD is returned as it is."""
     if not CRD.matches(obj):
         return obj
+    check_names(obj)
+    crd = cleaned(v1beta1.to_v1(obj)) if obj["apiVersion"] == v1beta1.API_VERSION else obj
+    if sum(bool(version.get("storage")) for version in crd["spec"].get("versions") or []) != 1:
+        raise _invalid_crd(obj, "needs exactly one of its spec.versions to have `storage: true`")
+    return crd
+
+
+def check_names(obj: Object) -> None:
+    """Those of a CRD's group, kind, plural and versions, and its own."""
     for path in (("spec", "group"), ("spec", "names", "kind"), ("spec", "names", "plural")):
         if not isinstance(dig(obj, *path), str):
             raise _invalid_crd(obj, f"has no {'.'.join(path)}")
@@ -22,10 +31,6 @@ def as_v1(obj: Object) -> Object:
     versions = obj["spec"].get("versions") or []
     if not isinstance(versions, list) or not all(isinstance(dig(version, "name"), str) for version in versions):
         raise _invalid_crd(obj, "needs a name for each of its spec.versions")
-    crd = cleaned(v1beta1.to_v1(obj)) if obj["apiVersion"] == v1beta1.API_VERSION else obj
-    if sum(bool(version.get("storage")) for version in crd["spec"].get("versions") or []) != 1:
-        raise _invalid_crd(obj, "needs exactly one of its spec.versions to have `storage: true`")
-    return crd
 
 
 def _invalid_crd(crd: Object, problem: str) -> BringupError:
