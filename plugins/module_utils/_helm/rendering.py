@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from .._base.errors import BringupError, Problems, Reason
 from .._base.kinds import CRD, SECRET
 from .._base.object_shapes import object_problem
-from .._base.objects import Object, Ref, name_of
+from .._base.objects import Kind, Object, Ref, name_of
 from .._base.shapes import shape_problem
 from .._core.applying.object_sets import with_namespaces
 from .._core.context import Context
@@ -45,11 +45,13 @@ def settled(ctx: Context, options: HelmOptions, objects: Sequence[Object], crds:
     """As the server will take them: with their namespaces, and without nulls and placeholders."""
     unique = manifests.by_identity([cleaned(obj if CRD.matches(obj) else without_nulls(obj)) for obj in objects])
     context = [crd for crd in manifests.by_identity(crds).values() if Ref.of(crd).identity not in unique]
+    crd_of: dict[Kind, Object] = {}
+    for crd in filter(CRD.matches, (*context, *unique.values())):
+        for kind in served_kinds(crd):
+            crd_of.setdefault(kind, crd)
     result = []
     for obj in unique.values():
-        kind = Ref.of(obj).type
-        own = [crd for crd in (*context, *unique.values()) if CRD.matches(crd) and kind in served_kinds(crd)]
-        given = [Manifest(each, "the chart") for each in (*own[:1], obj)]
+        given = [Manifest(each, "the chart") for each in (crd_of.get(Ref.of(obj).type), obj) if each]
         result.append(with_namespaces(ctx, given, options.namespace)[-1])
         ctx.secrets.learn(result[-1])
     return list(manifests.by_identity(result).values())
