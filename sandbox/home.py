@@ -22,6 +22,9 @@ from .errors import SandboxError, until
 REPOSITORY = Path(__file__).resolve().parent.parent
 # Below those that the system hands out, or any connection could take a server's port while that server is down.
 PORTS = range(10_000, 32_000)
+# The servers get no other variable of the caller's, since they take settings from many. With CI set, OLM panics when
+# it requests a ServiceAccount's token. etcd reads ETCD_*, and a proxy variable would lead away from loopback.
+INHERITED_VARIABLES = ("PATH", "HOME", "TMPDIR", "LANG", "LD_LIBRARY_PATH", "PYTHONDONTWRITEBYTECODE", "GOGC")
 
 
 def free_ports(count: int) -> list[int]:
@@ -72,6 +75,7 @@ class Home:
     def start(self, name: str, command: Sequence[object]) -> None:
         """Start a process in a group of its own, and record it so that `stop` ends that one and no other."""
         words = [str(word) for word in command]
+        inherited = {variable: os.environ[variable] for variable in INHERITED_VARIABLES if variable in os.environ}
         for folder in ("logs", "run"):
             (self.path / folder).mkdir(exist_ok=True)
         with self._log(name).open("ab") as log:
@@ -81,7 +85,7 @@ class Home:
                 stdout=log,
                 stderr=log,
                 cwd=self.path,
-                env={**os.environ, "KUBECONFIG": str(self.system_kubeconfig), "PYTHONPATH": str(REPOSITORY)},
+                env={**inherited, "KUBECONFIG": str(self.system_kubeconfig), "PYTHONPATH": str(REPOSITORY)},
                 start_new_session=True,
             )
         self._record(name).write_text(json.dumps({"pid": process.pid, "born": _born(process), "command": words}))

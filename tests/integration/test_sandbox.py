@@ -121,6 +121,18 @@ def test_a_folder_with_other_files_is_not_overwritten(tmp_path):
     assert (tmp_path / "kubeconfig").read_text() == "mine"
 
 
+def test_a_server_takes_no_settings_from_the_callers_environment(tmp_path, monkeypatch):
+    settings = {"CI": "true", "HTTPS_PROXY": "http://127.0.0.1:1", "ETCD_NAME": "mine", "RELEASE_VERSION": "1.0.0"}
+    for variable, value in {**settings, "GOGC": "250"}.items():
+        monkeypatch.setenv(variable, value)
+    home = Home(tmp_path)
+    home.start("server", ["env"])
+    eventually(lambda: not home.running())
+    received = dict(line.split("=", 1) for line in (tmp_path / "logs" / "server.log").read_text().splitlines())
+    assert [variable for variable in settings if variable in received] == []
+    assert (received["GOGC"], received["KUBECONFIG"]) == ("250", str(home.system_kubeconfig))
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="Reads the system's range of ports from /proc.")
 def test_no_outgoing_connection_can_take_the_port_of_a_server_that_is_down():
     first, last = map(int, Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split())

@@ -90,9 +90,9 @@ class Shop:
         return self.cluster.get(kind, name or self.package, self.namespace)
 
     def state_of_olm(self):
-        """The end of what the catalog operator logged about the shop, and the status of its plans."""
+        """The end of what the catalog operator logged about the shop or a crash, and the status of the shop's plans."""
         log = (self.cluster.home.path / "logs" / "catalog-operator.log").read_text(errors="replace").splitlines()
-        lines = [line[:300] for line in log if self.name in line][-20:]
+        lines = [line[:300] for line in log if self.name in line or line.startswith(("panic:", "fatal error:"))][-20:]
         for plan in self.cluster.all("installplans", self.namespace):
             status = plan.get("status", {})
             steps = [f"{step['resource']['kind']} {step['status']}" for step in status.get("plan", [])]
