@@ -9,7 +9,7 @@ import pytest
 from sandbox import catalogs, samples
 from tests.support.generators import upgrade_graph
 from tests.support.objects import NUMBER, TEXT, fields, subscription
-from tests.support.plans import RED_WIDGET, SECRETS, has, planned
+from tests.support.plans import RED_WIDGET, SECRETS, has, passed_over, planned
 from tests.support.runner import task
 
 
@@ -109,7 +109,7 @@ def test_what_blocks_the_next_openshift_is_listed_whether_declared_or_not(shop, 
     shop.operator(version="1.0.0").ok()
     options = {"catalog_src": shop.catalog_file, "next_openshift": "4.20"}
 
-    for items in ([], [shop.item(version="1.0.0")]):
+    for items in ([], [shop.item(version="1.0.0")], passed_over(shop.item(version="1.2.0"))):
         result = planned(shop, *items, **options)
         row = result.row(shop.package)
         assert (row.status, row.version) == ("ok" if items else "unmanaged", "1.0.0")

@@ -10,7 +10,7 @@ import pytest
 from sandbox import catalogs, samples
 from tests.support.generators import upgrade_graph
 from tests.support.objects import NUMBER, TEXT, fields, obj
-from tests.support.plans import RED_WIDGET, SECRETS, has, planned
+from tests.support.plans import RED_WIDGET, SECRETS, has, passed_over, planned
 from tests.support.runner import task
 
 
@@ -125,6 +125,11 @@ def test_what_blocks_the_next_openshift_is_listed_whether_declared_or_not(shop):
         blind = planned(shop, *items, next_openshift="4.20", direct=True, catalog_src=shop.catalog_file)
         assert has(blind.row(shop.package).plan["blockers"], "is 4.19", "lowest version that does not is 1.2.0")
         assert has(blind.row(shop.package).plan["notices"], "deprecated", "Leaks memory.")
+
+    idle = planned(shop, *passed_over(shop.item(version="1.2.0")), next_openshift="4.20").row(shop.package)
+    assert (idle.version, idle.plan["action"]) == ("1.0.0", "none")
+    assert has(idle.plan["blockers"], "OpenShift 4.20", "is 4.19", "lowest version that does not is 1.2.0")
+    assert has(idle.plan["notices"], "deprecated", "Leaks memory.")
 
     cured = planned(shop, shop.item(version="1.2.0"), next_openshift="4.20").row(shop.package).plan
     assert cured["blockers"] == []

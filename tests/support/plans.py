@@ -11,5 +11,11 @@ def planned(shop, *items, **options):
     return result
 
 
+def passed_over(item):
+    """The items of a stack in which this one does not run."""
+    idle = {"name": "idle", "operator_deploy": {"name": "idle", "wait_for": [{"kind": "Namespace", "name": "default"}]}}
+    return idle, {**item, "when_changed": ["idle"]}
+
+
 def has(sentences, *words):
     return any(all(word in sentence for word in words) for sentence in sentences)

@@ -154,6 +154,9 @@ class ItemKind(Task[ItemOptionsT], Generic[ItemOptionsT, PlanT]):
     def preview(self, item: Item, ctx: Context) -> None:
         """Add to the outcome's `preview` what the item's dry run does not show. Its check may have failed."""
 
+    def preview_passed_over(self, item: Item, ctx: Context) -> None:
+        """In place of `preview` for an item that would not run: add what is true of it as it is installed."""
+
     def unmanaged(self, items: Sequence[Item], prepared: Any, ctx: Context) -> Iterable[Unmanaged]:
         """What the cluster has of this kind besides `items`."""
         return ()

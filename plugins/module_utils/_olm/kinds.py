@@ -151,6 +151,9 @@ class OlmOperator(ItemKind[OperatorOptions, CheckedOperator]):
     def preview(self, item: Item, ctx: Context) -> None:
         planning.preview(item, ctx)
 
+    def preview_passed_over(self, item: Item, ctx: Context) -> None:
+        planning.preview_passed_over(item, ctx)
+
     def unmanaged(self, items: Sequence[Item], prepared: PlanInputs, ctx: Context) -> Iterator[Unmanaged]:
         return planning.unmanaged(items, prepared, ctx)
 

@@ -46,6 +46,8 @@ def look_past_refusal(item: Item) -> None:
 def fill_in_plan(item: Item) -> None:
     preview, ctx = item.outcome.preview, item.stack.mode.without_predictions(item.context())
     if item.is_passed_over:
+        with _or_incomplete(preview):
+            item.kind.preview_passed_over(item, ctx)
         return
     if item.error:
         preview.blockers += [problem.message for problem in item.error.problems]

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ..._base.errors import BringupError
+from ..._base.kinds import SUBSCRIPTION
 from ..._core.context import Context
 from ..._core.tasks import UNMANAGED_UNKNOWN, Item, Unmanaged
-from ..api import operator_api
+from ..api import extension_of, operator_api
 from ..options import V0, V1
 from ..results import OperatorResult
 from . import migration, v0, v1
@@ -27,6 +28,14 @@ def preview(item: Item, ctx: Context) -> None:
         v1.preview(item, ctx)
     else:
         v0.preview(item, ctx)
+
+
+def preview_passed_over(item: Item, ctx: Context) -> None:
+    """The version that runs stays, and may be deprecated or block the next OpenShift."""
+    if extension := extension_of(item.options, ctx):
+        v1.preview_passed_over(item, extension, ctx)
+    elif ctx.cluster.resource(SUBSCRIPTION):
+        v0.preview_passed_over(item, ctx)
 
 
 def unmanaged(items: Sequence[Item], inputs: PlanInputs, ctx: Context) -> Iterator[Unmanaged]:

@@ -74,6 +74,14 @@ def preview(item: Item, ctx: Context) -> None:
         _add_not_upgradeable(plan, route, observed, inputs)
 
 
+def preview_passed_over(item: Item, ctx: Context) -> None:
+    with ctx.snapshot() as snapshot:
+        existing = find_subscription(item.options, snapshot)
+        if namespace := namespace_of(existing) if existing else item.options.namespace:
+            observed = NamespaceState(snapshot, namespace)
+            _describe_running(item.outcome.preview, item.options.name, observed, item.prepared, ctx)
+
+
 def _with_shipped_roles(route: Route, observed: NamespaceState) -> Route:
     """A CSV does not show the roles and bindings that came with it, so read the live ones that the hops ship."""
     if route.running is None:
@@ -120,7 +128,7 @@ def unmanaged(items: Sequence[Item], inputs: PlanInputs, ctx: Context) -> Iterat
                 continue
             plan = Preview()
             if inputs.options.is_planned:
-                _describe_unmanaged(plan, package, observed, inputs, ctx)
+                _describe_running(plan, package, observed, inputs, ctx)
             if plan.blockers or not is_explained:
                 note = note_on(obj, ctx.claims)
                 yield Unmanaged(package, observed.namespace, running.installed_in(observed, package), note, plan)
@@ -151,9 +159,7 @@ class _FromAllNamespaces(ClusterSnapshot):
         ]
 
 
-def _describe_unmanaged(
-    plan: Preview, package: str, observed: NamespaceState, inputs: PlanInputs, ctx: Context
-) -> None:
+def _describe_running(plan: Preview, package: str, observed: NamespaceState, inputs: PlanInputs, ctx: Context) -> None:
     situation = situation_of(OperatorOptions(name=package), observed.subscription_to(package), observed, ctx)
     if situation.running is None and package in observed.csvs:  # A CSV that names no package.
         situation = replace(situation, running=Contents.of_csv(observed.csvs[package]))

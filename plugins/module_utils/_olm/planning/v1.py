@@ -43,6 +43,11 @@ def preview(item: Item, ctx: Context) -> None:
     _add_reported_deprecations(item.outcome.preview, route, existing)
 
 
+def preview_passed_over(item: Item, extension: Object, ctx: Context) -> None:
+    offered = running.offers_for([extension], ctx).get(name_of(extension))
+    _describe_running(item.outcome.preview, extension, offered, item.prepared, ctx)
+
+
 def find_offered(options: OperatorOptions, existing: Object | None, item: Item, ctx: Context) -> Offered | None:
     """What the cluster offers now. `catalog_src` stands in for a catalog that the stack has yet to add or change."""
     inputs: PlanInputs = item.prepared
@@ -123,12 +128,16 @@ def unmanaged(items: Sequence[Item], inputs: PlanInputs, ctx: Context) -> Iterat
         package, plan = fields.package_of(extension), Preview()
         offered = offers.get(name_of(extension))
         if inputs.options.is_planned:
-            route = staying(package, _running(extension, offered, ctx), offered)
-            describe_compatibility(
-                plan, _with_any_graph(route, inputs), inputs.options, ctx, enforces_kube_version=False
-            )
-            _add_reported_deprecations(plan, route, extension)
+            _describe_running(plan, extension, offered, inputs, ctx)
         if plan.blockers or not is_accounted_for(extension, ctx.claims):
             note = note_on(extension, ctx.claims)
             installed = running.installed_by(extension, offered, OperatorOptions(name=package).failure_grace, ctx)
             yield Unmanaged(package, fields.namespace_in(extension), installed, note, plan)
+
+
+def _describe_running(
+    plan: Preview, extension: Object, offered: Offered | None, inputs: PlanInputs, ctx: Context
+) -> None:
+    route = staying(fields.package_of(extension), _running(extension, offered, ctx), offered)
+    describe_compatibility(plan, _with_any_graph(route, inputs), inputs.options, ctx, enforces_kube_version=False)
+    _add_reported_deprecations(plan, route, extension)
