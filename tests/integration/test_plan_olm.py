@@ -8,7 +8,7 @@ import pytest
 
 from sandbox import catalogs, samples
 from tests.support.generators import upgrade_graph
-from tests.support.objects import NUMBER, TEXT, fields, subscription
+from tests.support.objects import NUMBER, TEXT, config_map, fields, subscription
 from tests.support.plans import RED_WIDGET, SECRETS, has, passed_over, planned
 from tests.support.runner import task
 
@@ -121,14 +121,20 @@ def test_what_blocks_the_next_openshift_is_listed_whether_declared_or_not(shop, 
     assert cured["blockers"] == []
     assert has(cured["notices"], "carry out this plan first")
     assert has(cured["notices"], "Kubernetes 1.30.0")
-    too_new = planned(shop, shop.item(version="1.3.0"), **options).row(shop.package).plan
-    assert has(too_new["blockers"], "Kubernetes 9.0.0")
+    settings = {"name": name, "namespace": name, "definition": [config_map("settings")]}
+    dependant = {"name": "app", "needs": [shop.package], "operator_deploy": settings}
+    too_new = planned(shop, shop.item(version="1.3.0"), dependant, **options)
+    assert has(too_new.row(shop.package).plan["blockers"], "Kubernetes 9.0.0")
+    assert too_new.row("app").plan["blockers"] == [f"It needs {shop.package}, which would fail."]
 
     condition = {"type": "Upgradeable", "status": "False", "reason": "Busy", "message": "A backup is running"}
     condition["lastTransitionTime"] = "2026-01-01T00:00:00Z"
     cluster.patch("operatorcondition", shop.csv("1.0.0", needed), {"spec": {"conditions": [condition]}}, shop.namespace)
-    dependency = planned(shop, shop.item(version="1.0.0"), **options).row(needed)
-    assert has(dependency.plan["blockers"], "Upgradeable: False", "A backup is running")
+    held = planned(shop, shop.item(version="1.0.0"), dependant, **options)
+    assert has(held.row(needed).plan["blockers"], "Upgradeable: False", "A backup is running")
+    # What blocks only the cluster's upgrade fails no item.
+    assert has(held.row(shop.package).plan["blockers"], "OpenShift 4.20")
+    assert (held.row("app").plan["action"], held.row("app").plan["blockers"]) == ("install", [])
 
 
 def test_status_shows_what_runs_and_who_changed_it_and_costs_a_plain_run_nothing(shop, cluster):

@@ -80,8 +80,9 @@ def _or_incomplete(preview: Preview) -> Iterator[None]:
 
 def block_dependants(items: Mapping[str, Item], needs: Graph) -> None:
     """A real run does not start an item whose need has failed."""
+    failing = {name for name, item in items.items() if item.error or item.outcome.preview.blockers}
     for name, item in items.items():
-        failed = sorted(need for need in upstream(needs, name) if items[need].error)
+        failed = sorted(failing.intersection(upstream(needs, name)))
         if failed and item.outcome.preview.action not in ("", "none"):
             item.outcome.preview.blockers.append(f"It needs {listing(failed)}, which would fail.")
 

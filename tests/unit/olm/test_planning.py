@@ -216,7 +216,7 @@ def limited(version, limit, **more):
 def test_only_major_and_minor_count_for_openshift(limit, openshift, blocks):
     plan = Preview()
     compatibility.add_openshift_notes(plan, route(graph_of(limited("1.0.0", limit)), "1.0.0", "1.0.0"), openshift)
-    assert bool(plan.blockers) == blocks
+    assert bool(plan.cluster_upgrade_blockers) == blocks
 
 
 @pytest.mark.parametrize(
@@ -231,7 +231,7 @@ def test_only_major_and_minor_count_for_openshift(limit, openshift, blocks):
 def test_the_way_past_an_openshift_limit_is_one_that_olm_can_take(later, words):
     plan = Preview()
     compatibility.add_openshift_notes(plan, route(graph_of(limited("1.0.0", "4.19"), *later), "1.0.0", "1.0.0"), "4.20")
-    assert words in plan.blockers[0]
+    assert words in plan.cluster_upgrade_blockers[0]
 
 
 @pytest.mark.parametrize(
@@ -250,7 +250,7 @@ def test_a_limit_without_quotes_keeps_its_last_zero(written, openshift, blocks):
     annotations = {"olm.properties": f'[{{"type": "olm.maxOpenShiftVersion", "value": {written}}}]'}
     graph, plan = graph_of(limited("1.0.0", float(written), annotations=annotations)), Preview()
     compatibility.add_openshift_notes(plan, route(graph, "", "1.0.0"), openshift)
-    assert [f"is {written}." in blocker for blocker in plan.blockers] == ([True] if blocks else [])
+    assert [f"is {written}." in blocker for blocker in plan.cluster_upgrade_blockers] == ([True] if blocks else [])
 
 
 def test_an_install_of_an_unknown_version_is_not_checked_for_the_next_openshift():

@@ -114,7 +114,8 @@ def _add_not_upgradeable(plan: Preview, route: Route, observed: NamespaceState, 
                 *([f"the upgrade to OpenShift {openshift}"] if openshift else []),
             ]
             why = sentence(condition.get("message") or condition.get("reason") or "It gives no reason")
-            plan.blockers.append(f"{Ref.of(obj)} has Upgradeable: False, which blocks {' and '.join(held)}. {why}")
+            blockers = plan.blockers if is_upgrade else plan.cluster_upgrade_blockers
+            blockers.append(f"{Ref.of(obj)} has Upgradeable: False, which blocks {' and '.join(held)}. {why}")
 
 
 def unmanaged(items: Sequence[Item], inputs: PlanInputs, ctx: Context) -> Iterator[Unmanaged]:
@@ -129,7 +130,7 @@ def unmanaged(items: Sequence[Item], inputs: PlanInputs, ctx: Context) -> Iterat
             plan = Preview()
             if inputs.options.is_planned:
                 _describe_running(plan, package, observed, inputs, ctx)
-            if plan.blockers or not is_explained:
+            if plan.cluster_upgrade_blockers or not is_explained:
                 note = note_on(obj, ctx.claims)
                 yield Unmanaged(package, observed.namespace, running.installed_in(observed, package), note, plan)
 

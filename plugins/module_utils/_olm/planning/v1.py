@@ -129,7 +129,7 @@ def unmanaged(items: Sequence[Item], inputs: PlanInputs, ctx: Context) -> Iterat
         offered = offers.get(name_of(extension))
         if inputs.options.is_planned:
             _describe_running(plan, extension, offered, inputs, ctx)
-        if plan.blockers or not is_accounted_for(extension, ctx.claims):
+        if plan.cluster_upgrade_blockers or not is_accounted_for(extension, ctx.claims):
             note = note_on(extension, ctx.claims)
             installed = running.installed_by(extension, offered, OperatorOptions(name=package).failure_grace, ctx)
             yield Unmanaged(package, fields.namespace_in(extension), installed, note, plan)

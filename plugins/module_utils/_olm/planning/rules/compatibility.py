@@ -55,19 +55,19 @@ def add_kubernetes_notes(preview: Preview, route: Route, kubernetes: str, *, is_
 
 def add_openshift_notes(preview: Preview, route: Route, openshift: str) -> None:
     """What counts is the version that runs once the plan is carried out."""
-    final, running = route.final, route.running
+    final, running, blockers = route.final, route.running, preview.cluster_upgrade_blockers
     if final is None:
         preview.not_checked.append(f"Whether {route.package} allows OpenShift {openshift} is unknown.")
         return
     if final.listed_properties is None:
         preview.not_checked.append(f"Whether {route.package} {final.version} allows OpenShift {openshift} is unknown.")
     elif limit := openshift_limit(final, openshift):
-        preview.blockers.append(f"{_blocks(route, final, openshift, limit)} {_way_out(route, final, openshift)}")
+        blockers.append(f"{_blocks(route, final, openshift, limit)} {_way_out(route, final, openshift)}")
         return
     if running and (limit := openshift_limit(running, openshift)):
         blocks = _blocks(route, running, openshift, limit)
         if final.listed_properties is None:
-            preview.blockers.append(f"{blocks} Give its catalog in `catalog_src` to see which version does not.")
+            blockers.append(f"{blocks} Give its catalog in `catalog_src` to see which version does not.")
         else:
             preview.notices.append(f"{blocks} {final.version} does not, so carry out this plan first.")
 
