@@ -226,7 +226,9 @@ def test_compact_definitions_and_their_webhooks(cluster, group, tmp_path):
     assert cluster.get("crd", f"policies.{group}") is None
 
 
-@pytest.mark.parametrize("left_out", [{"names": None}, {"group": None}, {"versions": [{"served": True}]}])
+@pytest.mark.parametrize(
+    "left_out", [{"names": None}, {"group": None}, {"versions": None}, {"versions": [{"served": True}]}]
+)
 def test_an_incomplete_crd_can_be_removed_but_no_patch_may_make_one(cluster, deploy, group, left_out):
     whole = crd(group)
     patch = {"api_version": whole["apiVersion"], "kind": whole["kind"], "name": f"widgets.{group}"}

@@ -60,12 +60,25 @@ def test_a_malformed_object_in_a_chart_is_named(release, cluster, group):
     malformed = {
         "has no spec.names.kind": nameless,
         "spec.versions must be a list": crd(group, versions="v1"),
+        "needs exactly one of its spec.versions": crd(group, "Gadget", versions=[{"name": "v1"}]),
+        "ConfigMap new: metadata.labels must be a mapping": obj("v1", "ConfigMap", "new", None, {"labels": "app:web"}),
         "Secret login: stringData must be a mapping": obj("v1", "Secret", "login", stringData=["a"]),
         "ConfigMap old: apiVersion must be text": obj(1, "ConfigMap", "old"),
     }
     release.write({f"templates/{number}.yaml": json.dumps(each) for number, each in enumerate(malformed.values())})
     with cluster.no_writes():
         release.run().failed_with("InvalidManifest", "In the chart shop 1.0.0", *malformed)
+
+
+def test_no_patch_may_make_a_templated_crd_incomplete(release, cluster, group):
+    whole = crd(group)
+    release.write({"templates/crd.yaml": json.dumps(whole)})
+    release.run().ok()
+    target = {"api_version": whole["apiVersion"], "kind": whole["kind"], "name": f"widgets.{group}"}
+    for versions in (None, [{"served": True}]):
+        with cluster.no_writes():
+            patched = release.run(patches=[{**target, "patch": {"spec": {"versions": versions}}}])
+        patched.failed_with("InvalidManifest", f"CRD widgets.{group}", "spec.versions")
 
 
 def test_a_stack_writes_nothing_if_a_later_chart_has_no_helm(release, cluster, name, tmp_path):

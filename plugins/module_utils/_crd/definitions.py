@@ -18,7 +18,7 @@ from .._core.rules.crds import group_of, name_conflicts, storage_version, unique
 from .migration import migrate
 from .results import CrdChangeResult
 from .rules import storage
-from .rules.shape import check_names
+from .rules.shape import check_crd
 from .upgrade import check_upgrade
 
 
@@ -27,7 +27,7 @@ def plan_crd_changes(
 ) -> list[PlannedCrd]:
     """`services` are those of the same set. A conversion webhook behind one may be down until the set is applied."""
     for crd in crds:
-        check_names(crd)  # Again, since `patches` may have changed it.
+        check_crd(crd)  # Again, since `patches` may have changed it.
     live_crds = ctx.each(lambda crd: ctx.cluster.get(Ref.of(crd)), crds)
     _refuse_name_conflicts(ctx, crds, live_crds)
     return ctx.each(lambda pair: _plan(ctx, *pair, options, services), zip(crds, live_crds))

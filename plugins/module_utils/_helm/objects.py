@@ -23,6 +23,7 @@ from .._core.rules.criteria import with_patches
 from .._core.rules.ordering import in_stages
 from .._core.waiting.gone import wait_until_gone
 from .._core.webhooks import retry_while_webhook_down
+from .._crd.rules.shape import check_crd
 from .._kube.cluster import unknown_kind
 from .._kube.responses import ApiError
 from .options import HelmOptions
@@ -44,6 +45,7 @@ class Writer:
         """`old` is the object in the manifest that `obj` replaces."""
         ctx, ref = self.ctx, Ref.of(obj)
         desired = self._desired(obj)
+        check_crd(desired)  # Again, since `patches` may have changed it.
         step = Step(desired, None, desired, ApplyOptions(self.options.force_conflicts), desired)
         if not ctx.cluster.resource(ref.type):
             return replace(step, obstacle=unknown_kind(ref.type))

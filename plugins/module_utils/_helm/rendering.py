@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from .._base.errors import BringupError, Problems, Reason
 from .._base.kinds import CRD, SECRET
-from .._base.object_shapes import object_problem
+from .._base.object_shapes import METADATA, object_problem
 from .._base.objects import Kind, Object, Ref, name_of
 from .._base.shapes import shape_problem
 from .._core.applying.object_sets import with_namespaces
 from .._core.context import Context
 from .._core.rules.crds import served_kinds
-from .._crd.rules.shape import as_v1, check_names
+from .._crd.rules.shape import as_v1, check_crd
 from .._manifests.cleanup import cleaned
 from .._manifests.reader import Manifest
 from .options import HelmOptions
@@ -22,7 +22,7 @@ from .rules.charts import Chart
 from .rules.drift import without_nulls
 from .rules.manifests import Rendered
 
-IDENTITY = {"apiVersion": str, "kind": str, "metadata": {"name": str, "namespace": str}}
+ANY_OBJECT = {"apiVersion": str, "kind": str, "metadata": METADATA}
 
 
 def render(ctx: Context, options: HelmOptions, chart: Chart, *, is_upgrade: bool) -> Rendered:
@@ -67,14 +67,13 @@ def _parsed(output: str, chart: Chart) -> Rendered:
 
 
 def _check_shape(obj: Object) -> None:
-    """Only what we read before the server has checked it: each object's identity, and CRDs and Secrets."""
-    problem = shape_problem(obj, IDENTITY)
+    """Only what we read before the server has checked it: each object's metadata, and CRDs and Secrets."""
+    problem = shape_problem(obj, ANY_OBJECT)
     if not problem and (CRD.matches(obj) or SECRET.matches(obj)):
         problem = object_problem(obj, Ref.of(obj).type)
     if problem:
         raise BringupError(Reason.INVALID_MANIFEST, f"{obj['kind']} {name_of(obj)}: {problem}.")
-    if CRD.matches(obj):
-        check_names(obj)
+    check_crd(obj)
 
 
 def _unvalidated(helm: Helm, command: Sequence[str], refusal: str, chart: Chart) -> Rendered:

@@ -13,14 +13,19 @@ def as_v1(obj: Object) -> Object:
     """A checked v1 CRD. An object that is not a CRD is returned as it is."""
     if not CRD.matches(obj):
         return obj
-    check_names(obj)
+    _check_names(obj)
     crd = cleaned(v1beta1.to_v1(obj)) if obj["apiVersion"] == v1beta1.API_VERSION else obj
     if sum(bool(version.get("storage")) for version in crd["spec"].get("versions") or []) != 1:
         raise _invalid_crd(obj, "needs exactly one of its spec.versions to have `storage: true`")
     return crd
 
 
-def check_names(obj: Object) -> None:
+def check_crd(obj: Object) -> None:
+    """The checks of `as_v1`, for a CRD that is applied as it is. Any other object passes."""
+    as_v1(obj)
+
+
+def _check_names(obj: Object) -> None:
     """Those of a CRD's group, kind, plural and versions, and its own."""
     for path in (("spec", "group"), ("spec", "names", "kind"), ("spec", "names", "plural")):
         if not isinstance(dig(obj, *path), str):
