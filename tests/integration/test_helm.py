@@ -95,20 +95,26 @@ def test_a_release_of_helm_alone_is_adopted_and_keeps_its_data_when_removed(eith
     assert either.get("configmap", f"bringup-release-{name}") is None
 
 
-def test_a_checksum_of_a_generated_password_is_no_reason_for_a_revision(release, name):
+def test_only_a_checksum_of_a_generated_password_is_no_reason_for_a_revision(either, name):
     """The install draws one password for the Secret and another for the checksum. Later renderings look it up."""
     password = 'lookup "v1" "Secret" .Release.Namespace "login" | dig "data" "password" (randAlphaNum 9 | b64enc)'
     login = f"apiVersion: v1\nkind: Secret\nmetadata: {{name: login}}\ndata:\n  password: {{{{ {password} }}}}\n"
-    checksum = f"      annotations:\n        checksum/secret: {{{{ {password} | sha256sum | quote }}}}\n"
-    web = DEPLOYMENT.replace("    metadata:\n", "    metadata:\n" + checksum)
-    defaults = "{replicas: 1, image: 'example.com/db:1'}"
+    checksums = (
+        "      annotations:\n"
+        f"        example.com/login-hash: {{{{ {password} | sha256sum | quote }}}}\n"
+        "        checksum/config: {{ .Values.token | sha256sum | quote }}\n"
+    )
+    web = DEPLOYMENT.replace("    metadata:\n", "    metadata:\n" + checksums)
+    defaults = "{replicas: 1, image: 'example.com/db:1', token: first}"
     files = {"values.yaml": defaults, "templates/login.yaml": login, "templates/web.yaml": web}
-    release.write({**SUBCHART, **{f"charts/db/{file}": text for file, text in files.items()}})
-    release.helm("install", name, release.chart, "--create-namespace")
-    assert not release.run().ok().changed
+    either.write({**SUBCHART, **{f"charts/db/{file}": text for file, text in files.items()}})
+    either.helm("install", name, either.chart, "--create-namespace")
+    assert not either.run().ok().changed
 
-    (release.chart / "charts/db/values.yaml").write_text(defaults.replace("db:1", "db:2"))
-    assert release.run().ok().revision == 2
+    (either.chart / "charts/db/values.yaml").write_text(defaults.replace("db:1", "db:2"))
+    assert either.run(check=True).ok().changed
+    (either.chart / "charts/db/values.yaml").write_text(defaults.replace("first", "second"))
+    assert either.run().ok().revision == 2
 
 
 @pytest.mark.matrix

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from .._base.errors import BringupError, Problems, Reason
 from .._base.helm_metadata import release_of
-from .._base.objects import Object, Ref
+from .._base.objects import Object, Path, Ref, dig
 from .._core.applying.object_sets import SetPlan, apply_set
 from .._core.applying.steps import Step
 from .._core.context import Context
@@ -22,12 +22,12 @@ from .objects import Writer
 from .options import HelmOptions
 from .preflight import NewRevision, plan_revision
 from .release import Release
-from .rendering import render, settled
+from .rendering import render, render_without_lookups, settled
 from .results import HelmResult
 from .rollback import after_rollback
 from .rules import manifests
 from .rules.manifests import Rendered
-from .rules.releases import Revision, is_same_but_for_generated
+from .rules.releases import Revision, changed_fields, is_annotation
 from .secret_values import learn_secret_values
 from .upgrade import make_revision
 
@@ -118,14 +118,26 @@ def _renders_the_same(ctx: Context, release: Release, revision: Revision, render
         return True
     hooks = [hook for hook in revision.hooks if not any("test" in event for event in manifests.events_of(hook))]
     stored = manifests.by_identity(settled(ctx, options, [*revision.objects, *hooks]))
-    first = manifests.by_identity([*rendered.objects, *rendered.hooks])
-    if stored == first:
+    if stored == _with_hooks(rendered):
         return True
     was_just_made = revision.number == release.inventory.started
     if is_local(options) and release.inventory.inputs and not was_just_made:
         return False  # It was edited, and the edit may be in a field that also holds something random.
-    again = [render(ctx, options, chart, is_upgrade=revision.number > 1) for _twice in range(2)]
-    return is_same_but_for_generated(stored, *(manifests.by_identity([*each.objects, *each.hooks]) for each in again))
+    first, second = (_with_hooks(render(ctx, options, chart, is_upgrade=revision.number > 1)) for _twice in range(2))
+    changed = list(changed_fields(stored, first, second))
+    return not changed or (all(map(is_annotation, changed)) and _are_random_at_install(ctx, options, changed))
+
+
+def _are_random_at_install(ctx: Context, options: HelmOptions, fields: Sequence[Path]) -> bool:
+    """Such as the checksum of a password that the install drew at random, and that later renderings look up."""
+    first, second = (render_without_lookups(ctx, options, chart_of(ctx, options)) for _twice in range(2))
+    if first is None or second is None:
+        return False
+    return all(dig(_with_hooks(first), *field) != dig(_with_hooks(second), *field) for field in fields)
+
+
+def _with_hooks(rendered: Rendered) -> dict[tuple[str, ...], Object]:
+    return manifests.by_identity([*rendered.objects, *rendered.hooks])
 
 
 def _same_revision(

@@ -36,6 +36,18 @@ def render(ctx: Context, options: HelmOptions, chart: Chart, *, is_upgrade: bool
             rendered = _unvalidated(helm, command, reply.stderr, chart)
         else:
             raise _failure(chart, reply.stderr)
+    return _all_settled(ctx, options, rendered)
+
+
+def render_without_lookups(ctx: Context, options: HelmOptions, chart: Chart) -> Rendered | None:
+    """As for an install at which `lookup` finds nothing. None if the chart refuses that."""
+    with helm_for(ctx, options) as helm:
+        command = ["template", *helm.release_arguments(chart), "--include-crds", "--skip-tests"]
+        reply = helm.run(*command, *_capabilities(ctx), "--dry-run=client")
+    return _all_settled(ctx, options, _parsed(reply.stdout, chart)) if reply.is_ok else None
+
+
+def _all_settled(ctx: Context, options: HelmOptions, rendered: Rendered) -> Rendered:
     crds = {Ref.of(obj).identity: cleaned(as_v1(obj)) for obj in rendered.crds}  # Subcharts may share a CRD.
     known = [*crds.values(), *filter(CRD.matches, rendered.objects)]
     return Rendered(*(settled(ctx, options, part, known) for part in (*rendered[:2], list(crds.values()))))
@@ -79,8 +91,7 @@ def _check_shape(obj: Object) -> None:
 def _unvalidated(helm: Helm, command: Sequence[str], refusal: str, chart: Chart) -> Rendered:
     """For a chart with objects of its own CRDs, say. Helm has to be told what the cluster serves."""
     ctx = helm.ctx
-    flags = ["--kube-version", ctx.cluster.version(), *(f"--api-versions={apis}" for apis in _served_apis(ctx))]
-    reply = helm.run(*command, *flags, "--dry-run=server" if helm.major < 4 else "--dry-run=client")
+    reply = helm.run(*command, *_capabilities(ctx), "--dry-run=server" if helm.major < 4 else "--dry-run=client")
     if not reply.is_ok:
         raise _failure(chart, reply.stderr)
     rendered, unknown = _parsed(reply.stdout, chart), messages.unknown_kinds(refusal)
@@ -90,6 +101,10 @@ def _unvalidated(helm: Helm, command: Sequence[str], refusal: str, chart: Chart)
         return Ref.of(obj).type in unknown or bool(ctx.cluster.resource(Ref.of(obj).type))
 
     return rendered._replace(objects=list(filter(is_real, rendered.objects)))
+
+
+def _capabilities(ctx: Context) -> list[str]:
+    return ["--kube-version", ctx.cluster.version(), *(f"--api-versions={apis}" for apis in _served_apis(ctx))]
 
 
 def _served_apis(ctx: Context) -> list[str]:

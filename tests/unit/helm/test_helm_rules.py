@@ -9,7 +9,7 @@ from plugins.module_utils._base.kinds import CRD, SECRET
 from plugins.module_utils._helm.rules import drift, manifests, messages, versions
 from plugins.module_utils._helm.rules.charts import Chart
 from plugins.module_utils._helm.rules.inventory import Inventory, inputs_digest
-from plugins.module_utils._helm.rules.releases import is_same_but_for_generated
+from plugins.module_utils._helm.rules.releases import changed_fields
 from plugins.module_utils._helm.rules.values import as_values_file, merged_values, texts_at, values_in_lines
 from plugins.module_utils._manifests.charts import is_ignored
 from plugins.module_utils._manifests.dumper import dump
@@ -85,11 +85,16 @@ def test_a_client_side_update_removes_what_the_chart_dropped_and_keeps_what_othe
 
 
 @pytest.mark.parametrize(
-    ("stored", "is_same"),
-    [({"key": "c", "port": 1}, True), ({"key": "c", "port": 2}, False), ({"key": "c", "port": 1, "more": 1}, False)],
+    ("stored", "changed"),
+    [
+        ({"key": "c", "ports": [1]}, []),
+        ({"key": "c", "ports": [2]}, [("ports", 0)]),
+        ({"key": "c", "ports": [1, 2]}, [("ports",)]),
+        ({"key": "c", "ports": [1], "more": 1}, [()]),
+    ],
 )
-def test_only_what_a_chart_draws_at_random_may_differ(stored, is_same):
-    assert is_same_but_for_generated(stored, {"key": "a", "port": 1}, {"key": "b", "port": 1}) is is_same
+def test_only_what_a_chart_draws_at_random_may_differ(stored, changed):
+    assert list(changed_fields(stored, {"key": "a", "ports": [1]}, {"key": "b", "ports": [1]})) == changed
 
 
 def test_the_inventory_is_read_back_and_a_later_format_is_refused():

@@ -7,14 +7,14 @@ import gzip
 import json
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from ..._base.errors import BringupError, Reason
 from ..._base.kinds import SECRET
-from ..._base.objects import Object, Ref, dig, labels_of, same
+from ..._base.objects import Object, Path, Ref, dig, labels_of, same
 from ..._base.snapshot import Query
 from ..._manifests.charts import CHART_FILE
 from .charts import Chart
@@ -28,9 +28,6 @@ MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 STORED_APART = (CHART_FILE, "Chart.lock", "values.yaml", "values.schema.json")  # Not among a revision's files.
 # Of Chart.yaml. A template can read them.
 DESCRIPTIVE_FIELDS = ("annotations", "description", "home", "icon", "keywords", "maintainers", "sources")
-# Of the annotations that restart pods when another object changes. That object is compared itself. Its checksum may
-# be of a password that the install drew at random, and that later renderings look up.
-CHECKSUM_PREFIX = "checksum/"
 
 
 def secret_ref(name: str, namespace: str, revision: int) -> Ref:
@@ -183,14 +180,24 @@ class History:
         return list({each.number: each for each in (self.deployed, self.latest) if each}.values())
 
 
-def is_same_but_for_generated(stored: Any, first: Any, second: Any) -> bool:
-    """Whether `stored` equals two renderings of a chart wherever those agree. Elsewhere the chart draws at random."""
+def changed_fields(stored: Any, first: Any, second: Any, path: Path = ()) -> Iterator[Path]:
+    """Where `stored` differs from two renderings of a chart that agree. Elsewhere the chart draws at random."""
     if isinstance(first, dict) and isinstance(second, dict) and first.keys() == second.keys():
         if not isinstance(stored, dict) or stored.keys() != first.keys():
-            return False
-        compared = [key for key in first if not str(key).startswith(CHECKSUM_PREFIX)]
-        return all(is_same_but_for_generated(stored[key], first[key], second[key]) for key in compared)
-    if isinstance(first, list) and isinstance(second, list) and len(first) == len(second):
-        is_as_long = isinstance(stored, list) and len(stored) == len(first)
-        return is_as_long and all(map(is_same_but_for_generated, stored, first, second))
-    return same(stored, first) or not same(first, second)
+            yield path
+            return
+        for key in first:
+            yield from changed_fields(stored[key], first[key], second[key], (*path, key))
+    elif isinstance(first, list) and isinstance(second, list) and len(first) == len(second):
+        if not isinstance(stored, list) or len(stored) != len(first):
+            yield path
+            return
+        for index in range(len(first)):
+            yield from changed_fields(stored[index], first[index], second[index], (*path, index))
+    elif same(first, second) and not same(stored, first):
+        yield path
+
+
+def is_annotation(path: Path) -> bool:
+    """Of an object or of its pods."""
+    return path[-3:-1] == ("metadata", "annotations")
