@@ -2,7 +2,7 @@ import pytest
 
 from plugins.module_utils._base.errors import BringupError, Reason
 from plugins.module_utils._crd.rules.naming import plural_of
-from plugins.module_utils._crd.rules.shape import as_v1
+from plugins.module_utils._crd.rules.shape import as_v1, check_crd
 from tests.support.objects import ANYTHING, NUMBER, TEXT, crd, fields, obj, version
 
 KEEP = {"x-kubernetes-preserve-unknown-fields": True}
@@ -103,3 +103,15 @@ def test_a_refusal_names_the_part(given, reason, words):
     with pytest.raises(BringupError) as caught:
         as_v1(given)
     assert (caught.value.reason, words in caught.value.message) == (reason, True), caught.value.message
+
+
+def test_a_v1beta1_crd_that_is_only_checked_need_not_be_convertible():
+    """A chart may render one for old clusters, which is then never installed."""
+    whole = crd("example.com")
+    tags = {"type": "array", "items": TEXT, "uniqueItems": True}
+    spec = {**whole["spec"], "versions": None, "version": "v1", "validation": {"openAPIV3Schema": fields(tags=tags)}}
+    old = {**whole, "apiVersion": "apiextensions.k8s.io/v1beta1", "spec": spec}
+    check_crd(old)
+    with pytest.raises(BringupError) as refusal:
+        as_v1(old)
+    assert refusal.value.reason is Reason.NOT_CONVERTIBLE

@@ -15,14 +15,21 @@ def as_v1(obj: Object) -> Object:
         return obj
     _check_names(obj)
     crd = cleaned(v1beta1.to_v1(obj)) if obj["apiVersion"] == v1beta1.API_VERSION else obj
-    if sum(bool(version.get("storage")) for version in crd["spec"].get("versions") or []) != 1:
-        raise _invalid_crd(obj, "needs exactly one of its spec.versions to have `storage: true`")
+    _check_storage_version(crd)
     return crd
 
 
 def check_crd(obj: Object) -> None:
-    """The checks of `as_v1`, for a CRD that is applied as it is. Any other object passes."""
-    as_v1(obj)
+    """For a CRD that is not converted, where v1beta1 need not list its versions. Any other object passes."""
+    if CRD.matches(obj):
+        _check_names(obj)
+        if obj["apiVersion"] != v1beta1.API_VERSION:
+            _check_storage_version(obj)
+
+
+def _check_storage_version(crd: Object) -> None:
+    if sum(bool(version.get("storage")) for version in crd["spec"].get("versions") or []) != 1:
+        raise _invalid_crd(crd, "needs exactly one of its spec.versions to have `storage: true`")
 
 
 def _check_names(obj: Object) -> None:
