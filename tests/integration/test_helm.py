@@ -111,6 +111,11 @@ def test_only_a_checksum_of_a_generated_password_is_no_reason_for_a_revision(eit
     either.helm("install", name, either.chart, "--create-namespace")
     assert not either.run().ok().changed
 
+    needs_lookup = either.chart / "charts/db/templates/nothing.yaml"
+    needs_lookup.write_text('{{ $_ := (lookup "v1" "Namespace" "" "kube-system").metadata.uid }}')
+    assert either.run(check=True).ok().changed
+    needs_lookup.unlink()
+
     (either.chart / "charts/db/values.yaml").write_text(defaults.replace("db:1", "db:2"))
     assert either.run(check=True).ok().changed
     (either.chart / "charts/db/values.yaml").write_text(defaults.replace("first", "second"))
