@@ -125,7 +125,7 @@ def test_what_blocks_the_next_openshift_is_listed_whether_declared_or_not(shop, 
     dependant = {"name": "app", "needs": [shop.package], "operator_deploy": settings}
     too_new = planned(shop, shop.item(version="1.3.0"), dependant, **options)
     assert has(too_new.row(shop.package).plan["blockers"], "Kubernetes 9.0.0")
-    assert too_new.row("app").plan["blockers"] == [f"It needs {shop.package}, which would fail."]
+    assert too_new.row("app").plan["blockers"] == [f"It needs {shop.package}, whose plan is blocked."]
 
     condition = {"type": "Upgradeable", "status": "False", "reason": "Busy", "message": "A backup is running"}
     condition["lastTransitionTime"] = "2026-01-01T00:00:00Z"
@@ -135,6 +135,10 @@ def test_what_blocks_the_next_openshift_is_listed_whether_declared_or_not(shop, 
     # What blocks only the cluster's upgrade fails no item.
     assert has(held.row(shop.package).plan["blockers"], "OpenShift 4.20")
     assert (held.row("app").plan["action"], held.row("app").plan["blockers"]) == ("install", [])
+
+    cluster.delete("subscription", shop.package, shop.namespace)
+    anywhere = {"name": shop.package, "olm_operator": {"name": shop.package}}
+    assert has(planned(shop, *passed_over(anywhere), **options).row(shop.package).plan["blockers"], "OpenShift 4.20")
 
 
 def test_status_shows_what_runs_and_who_changed_it_and_costs_a_plain_run_nothing(shop, cluster):

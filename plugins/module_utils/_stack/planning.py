@@ -79,12 +79,18 @@ def _or_incomplete(preview: Preview) -> Iterator[None]:
 
 
 def block_dependants(items: Mapping[str, Item], needs: Graph) -> None:
-    """A real run does not start an item whose need has failed."""
-    failing = {name for name, item in items.items() if item.error or item.outcome.preview.blockers}
-    for name, item in items.items():
-        failed = sorted(failing.intersection(upstream(needs, name)))
-        if failed and item.outcome.preview.action not in ("", "none"):
-            item.outcome.preview.blockers.append(f"It needs {listing(failed)}, which would fail.")
+    """A real run does not start an item whose need has failed, in its check or at what only the plan has found."""
+    due = {
+        name: item.outcome.preview for name, item in items.items() if item.outcome.preview.action not in ("", "none")
+    }
+    failing = {name for name, item in items.items() if item.error}
+    blocked = {name for name, preview in due.items() if preview.blockers} - failing
+    for name, preview in due.items():
+        needed = upstream(needs, name)
+        if failed := sorted(failing.intersection(needed)):
+            preview.blockers.append(f"It needs {listing(failed)}, which would fail.")
+        if held := sorted(blocked.intersection(needed)):
+            preview.blockers.append(f"It needs {listing(held)}, whose plan is blocked.")
 
 
 def _crd_changes(changes: Sequence[Change], checked: Sequence[str]) -> Iterator[str]:

@@ -1,10 +1,15 @@
-"""The rules behind a row's action, drift and new permissions."""
+"""The rules behind a row's action, blockers, drift and new permissions."""
+
+from types import SimpleNamespace
 
 import pytest
 
 from plugins.module_utils._base.changes import Change
+from plugins.module_utils._base.errors import invalid
 from plugins.module_utils._base.objects import Ref
+from plugins.module_utils._core.preview import Preview
 from plugins.module_utils._core.rules.permissions import gained, granted_by
+from plugins.module_utils._stack.planning import block_dependants
 from plugins.module_utils._stack.rules.actions import action_of
 from plugins.module_utils._stack.rules.drift import drift_in
 from tests.support.objects import obj
@@ -26,6 +31,24 @@ from tests.support.objects import obj
 )
 def test_the_action_follows_from_the_versions(exists, has_changes, running, target, action):
     assert action_of(exists=exists, is_removal=False, has_changes=has_changes, running=running, target=target) == action
+
+
+@pytest.mark.parametrize(
+    ("error", "preview", "blockers"),
+    [
+        (invalid("No."), Preview("none", blockers=["No."]), ["It needs db, which would fail."]),
+        (None, Preview("upgrade", blockers=["A later hop loses data."]), ["It needs db, whose plan is blocked."]),
+        (None, Preview("none", blockers=["The catalog has no upgrade for it."]), []),
+        (None, Preview("upgrade", cluster_upgrade_blockers=["It runs on OpenShift 4.19 at most."]), []),
+    ],
+)
+def test_an_item_is_blocked_only_by_a_need_that_a_run_would_stop_at(error, preview, blockers):
+    def item(error, preview):
+        return SimpleNamespace(error=error, outcome=SimpleNamespace(preview=preview))
+
+    items = {"db": item(error, preview), "api": item(None, Preview("none")), "web": item(None, Preview("install"))}
+    block_dependants(items, {"db": [], "api": ["db"], "web": ["api"]})
+    assert (items["api"].outcome.preview.blockers, items["web"].outcome.preview.blockers) == ([], blockers)
 
 
 def rule(verbs, resources, group="", **more):

@@ -75,11 +75,14 @@ def preview(item: Item, ctx: Context) -> None:
 
 
 def preview_passed_over(item: Item, ctx: Context) -> None:
+    options: OperatorOptions = item.options
     with ctx.snapshot() as snapshot:
-        existing = find_subscription(item.options, snapshot)
-        if namespace := namespace_of(existing) if existing else item.options.namespace:
-            observed = NamespaceState(snapshot, namespace)
-            _describe_running(item.outcome.preview, item.options.name, observed, item.prepared, ctx)
+        if options.namespace:
+            found = [NamespaceState(snapshot, options.namespace)]
+        else:
+            found = [observed for package, _obj, observed in _operators(snapshot) if package == options.name]
+        for observed in found:
+            _describe_running(item.outcome.preview, options.name, observed, item.prepared, ctx)
 
 
 def _with_shipped_roles(route: Route, observed: NamespaceState) -> Route:
