@@ -9,7 +9,7 @@ import pytest
 from tests.support import runner
 from tests.support.charts import CLAIM, DEPLOYMENT, HELM_3, HELM_4, Releases, hook
 from tests.support.cluster import eventually
-from tests.support.objects import crd, obj
+from tests.support.objects import TEXT, crd, fields, obj
 
 SCHEMA = {"properties": {"replicas": {"type": "integer"}, "pin": {"type": "string", "pattern": "^[0-9]+$"}}}
 
@@ -68,6 +68,16 @@ def test_a_malformed_object_in_a_chart_is_named(release, cluster, group):
     release.write({f"templates/{number}.yaml": json.dumps(each) for number, each in enumerate(malformed.values())})
     with cluster.no_writes():
         release.run().failed_with("InvalidManifest", "In the chart shop 1.0.0", *malformed)
+
+
+def test_each_crd_in_crds_that_cannot_be_converted_is_named(release, cluster, group):
+    tags = {"openAPIV3Schema": fields(tags={"type": "array", "items": TEXT, "uniqueItems": True})}
+    for kind in ("Widget", "Gadget"):
+        old = {**crd(group, kind, validation=tags), "apiVersion": "apiextensions.k8s.io/v1beta1"}
+        old["spec"]["versions"] = [{"name": "v1", "served": True, "storage": True}]
+        release.write({f"crds/{kind}.yaml": json.dumps(old)})
+    with cluster.no_writes():
+        release.run().failed_with("NotConvertible", "In the chart shop 1.0.0", f"widgets.{group}", f"gadgets.{group}")
 
 
 def test_no_patch_may_make_a_templated_crd_incomplete(release, cluster, group):

@@ -71,9 +71,14 @@ def settled(ctx: Context, options: HelmOptions, objects: Sequence[Object], crds:
 
 def _parsed(output: str, chart: Chart) -> Rendered:
     rendered, problems = manifests.parse(output), Problems()
-    for obj in (*rendered.objects, *rendered.hooks, *rendered.crds):
-        with problems.catch(f"In the chart {chart.name} {chart.version}: "):
+    where = f"In the chart {chart.name} {chart.version}: "
+    for obj in (*rendered.objects, *rendered.hooks):
+        with problems.catch(where):
             _check_shape(obj)
+    for obj in rendered.crds:
+        with problems.catch(where):
+            _check_shape(obj)
+            as_v1(obj)  # Those in crds/ are converted, since we apply them ourselves.
     problems.raise_any()
     return rendered
 
