@@ -136,9 +136,15 @@ def test_what_blocks_the_next_openshift_is_listed_whether_declared_or_not(shop, 
     assert has(held.row(shop.package).plan["blockers"], "OpenShift 4.20")
     assert (held.row("app").plan["action"], held.row("app").plan["blockers"]) == ("install", [])
 
+    anywhere = passed_over({"name": shop.package, "olm_operator": {"name": shop.package}})
+    read = {"apiGroups": ["*"], "verbs": ["get", "list"]}
+    everywhere = {**read, "resources": ["namespaces", "subscriptions", "catalogsources", "packagemanifests"]}
+    tenant = cluster.account(name, shop.namespace, [{**read, "resources": ["*"]}], [everywhere])
+    limited = shop.run("operator_stack", items=anywhere, state="planned", **options, **tenant).ok()
+    assert has(limited.row(shop.package).plan["blockers"], "OpenShift 4.20"), limited.row(shop.package).plan
+
     cluster.delete("subscription", shop.package, shop.namespace)
-    anywhere = {"name": shop.package, "olm_operator": {"name": shop.package}}
-    assert has(planned(shop, *passed_over(anywhere), **options).row(shop.package).plan["blockers"], "OpenShift 4.20")
+    assert has(planned(shop, *anywhere, **options).row(shop.package).plan["blockers"], "OpenShift 4.20")
 
 
 def test_status_shows_what_runs_and_who_changed_it_and_costs_a_plain_run_nothing(shop, cluster):

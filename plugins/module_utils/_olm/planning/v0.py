@@ -77,9 +77,10 @@ def preview(item: Item, ctx: Context) -> None:
 def preview_passed_over(item: Item, ctx: Context) -> None:
     options: OperatorOptions = item.options
     with ctx.snapshot() as snapshot:
-        if options.namespace:
-            found = [NamespaceState(snapshot, options.namespace)]
-        else:
+        existing = find_subscription(options, snapshot)
+        if namespace := namespace_of(existing) if existing else options.namespace:
+            found = [NamespaceState(snapshot, namespace)]
+        else:  # Only this needs the right to list CSVs in all namespaces.
             found = [observed for package, _obj, observed in _operators(snapshot) if package == options.name]
         for observed in found:
             _describe_running(item.outcome.preview, options.name, observed, item.prepared, ctx)
