@@ -147,6 +147,25 @@ def test_what_blocks_the_next_openshift_is_listed_whether_declared_or_not(shop, 
     assert has(planned(shop, *anywhere, **options).row(shop.package).plan["blockers"], "OpenShift 4.20")
 
 
+def test_an_upgrade_that_olm_cannot_make_blocks_a_dependant_only_if_the_item_asks_for_it(shop, cluster, name):
+    shop.offer("1.0.0", {"version": "3.0.0", "channels": ["island"], "replaces": ""}).operator().ok()
+    cluster.patch("subscription", shop.package, {"spec": {"channel": "island"}}, shop.namespace)
+    graph = {"catalog_src": shop.catalog_file}
+    settings = {"name": name, "namespace": name, "definition": [config_map("settings")]}
+    dependant = {"name": "app", "needs": [shop.package], "operator_deploy": settings}
+
+    for asking in (shop.item(state="latest"), shop.item(channel="island")):
+        blocked = planned(shop, asking, dependant, **graph)
+        assert blocked.row(shop.package).plan["action"] == "upgrade"
+        assert has(blocked.row("app").plan["blockers"], f"It needs {shop.package}")
+
+    items = [shop.item(config={"nodeSelector": {"zone": "a"}}), dependant]
+    edited = planned(shop, *items, **graph)
+    assert has(edited.row(shop.package).plan["blockers"], "cannot reach 3.0.0 from 1.0.0")
+    assert (edited.row(shop.package).plan["action"], edited.row("app").plan["blockers"]) == ("change", [])
+    assert shop.run("operator_stack", items=items, **graph).ok().row("app").status == "changed"
+
+
 def test_status_shows_what_runs_and_who_changed_it_and_costs_a_plain_run_nothing(shop, cluster):
     wanted = {"version": "1.0.0", "config": {"nodeSelector": {"zone": "a"}}}
     installed = shop.offer("1.0.0", "1.1.0", "1.2.0").stack(wanted).ok().row(shop.package)

@@ -17,13 +17,19 @@ class Preview:
     crd_changes: list[str] = field(default_factory=list)
     new_permissions: list[str] = field(default_factory=list)
     blockers: list[str] = field(default_factory=list)  # What would make the item fail.
-    cluster_upgrade_blockers: list[str] = field(default_factory=list)  # The row has these among its `blockers`.
+    # The row has these two among its `blockers`, but they fail no item.
+    automatic_upgrade_blockers: list[str] = field(default_factory=list)
+    cluster_upgrade_blockers: list[str] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
     def as_result(self) -> Object:
         """Without repeats, since an item may be checked more than once."""
         plan = {**vars(self), "action": self.action or "none"}
-        plan["blockers"] = [*self.blockers, *plan.pop("cluster_upgrade_blockers")]
+        plan["blockers"] = [
+            *self.blockers,
+            *plan.pop("automatic_upgrade_blockers"),
+            *plan.pop("cluster_upgrade_blockers"),
+        ]
         unique = {key: list(dict.fromkeys(value)) for key, value in plan.items() if isinstance(value, list)}
         return {**plan, **unique}

@@ -113,6 +113,14 @@ def test_a_pin_that_olm_would_not_reach_is_refused(versions, running, wanted, re
 
 
 @pytest.mark.parametrize(
+    ("asked", "action"), [({}, ""), ({"state": "latest"}, "upgrade"), ({"channel": "stable"}, "upgrade")]
+)
+def test_an_automatic_upgrade_without_a_path_is_an_action_only_if_asked_for(asked, action):
+    found = route(graph_of(*LINE), "0.9.0", "", options=OperatorOptions(name="shop", **asked), is_automatic=True)
+    assert (found.action, found.refusal.reason.value) == (action, "NoUpgradePath")
+
+
+@pytest.mark.parametrize(
     ("given", "words"),
     [
         ({}, "has no catalog with shop"),

@@ -39,6 +39,7 @@ def test_the_action_follows_from_the_versions(exists, has_changes, running, targ
         (invalid("No."), Preview("none", blockers=["No."]), ["It needs db, which would fail."]),
         (None, Preview("upgrade", blockers=["A later hop loses data."]), ["It needs db, whose plan is blocked."]),
         (None, Preview("none", blockers=["The catalog has no upgrade for it."]), []),
+        (None, Preview("change", automatic_upgrade_blockers=["The catalog has no upgrade for it."]), []),
         (None, Preview("upgrade", cluster_upgrade_blockers=["It runs on OpenShift 4.19 at most."]), []),
     ],
 )

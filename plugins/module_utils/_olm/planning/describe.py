@@ -40,7 +40,7 @@ def _describe_hops(preview: Preview, route: Route, safety: CrdSafety, error: Bri
     preview.not_checked += route.doubts
     reported = {problem.reason for problem in error.problems} if error else set()
     if route.refusal and reported.isdisjoint([route.refusal.reason, *UNREACHABLE_PIN]):
-        preview.blockers.append(route.refusal.message)
+        (preview.blockers if route.action else preview.automatic_upgrade_blockers).append(route.refusal.message)
     if (route.action or route.doubts) and not route.hops:
         preview.not_checked.append("Without its hops, the operator's CRDs and permissions could not be compared.")
     CrdPreview(preview, route, safety, ctx).add_all()

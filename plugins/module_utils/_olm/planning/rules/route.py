@@ -18,7 +18,7 @@ class Route:
     action: str = ""  # Empty if the version stays as it is.
     hops: Sequence[Contents] = ()
     doubts: Sequence[str] = ()  # Why OLM may take other hops.
-    refusal: BringupError | None = None  # Why the wanted version cannot be reached.
+    refusal: BringupError | None = None  # Why the wanted version cannot be reached. Without `action`, no run fails.
     is_guarded: bool = True  # Whether each hop waits for us, so that we can refuse it.
     deletes_dropped_crds: bool = False
     neighbours: Collection[str] = ()  # The packages that are installed beside it.

@@ -162,9 +162,14 @@ class _Walk:
                 f"{where}: in {channel}, {end}. Go through a channel that leads on, or remove the operator "
                 "(`state: absent` keeps its data) and install it anew.",
             )
-        if self.situation.is_automatic and not self.situation.options.is_pinned and not path:
+        if self.situation.is_automatic and not path and not self._is_upgrade_asked_for(running):
             return replace(self.route, refusal=error)
         return replace(self.route, action="upgrade", refusal=error)
+
+    def _is_upgrade_asked_for(self, running: Bundle) -> bool:
+        """For an operator without a pin, which a run otherwise leaves to OLM."""
+        options = self.situation.options
+        return options.state == "latest" or bool(options.channel and self.channel and self.channel.lacks(running.csv))
 
     def _lacking(self, action: str, target: Bundle) -> Route | None:
         """The route to a version that the channel does not have."""
