@@ -33,8 +33,13 @@ def parser() -> argparse.ArgumentParser:
     catalog = command(
         "catalog", "Serve BUNDLES/<package>/<version>/ as CatalogSource olm/NAME and ClusterCatalog NAME."
     )
-    catalog.add_argument("name", metavar="NAME")
-    catalog.add_argument("bundles", metavar="BUNDLES", type=Path)
+    push = command("push", "Put BUNDLES/<package>/<version>/ and their catalog into the registry, and print its image.")
+    for each in (catalog, push):
+        each.add_argument("name", metavar="NAME")
+        each.add_argument("bundles", metavar="BUNDLES", type=Path)
+    push.add_argument(
+        "--tag", default="", help="the catalog's tag, new or moved; left out, it follows from the content"
+    )
     command("samples", "Serve the sample operators as the catalog `samples`.")
     record = command("record", "Record what OLM does in each scenario, for the unit tests to replay.")
     record.add_argument("scenarios", metavar="SCENARIO", nargs="*", help="the scenarios to record; all by default")
@@ -58,6 +63,9 @@ def run(args: argparse.Namespace) -> str:
         return f"The sandbox is ready: export KUBECONFIG={home.kubeconfig}"
     if args.command == "catalog":
         return publish(home, args.name, args.bundles)
+    if args.command == "push":
+        image, packages = catalogs.push(home, args.name, args.bundles, tag=args.tag)
+        return f"The registry has a catalog that offers {', '.join(packages)}:\n{image}"
     if args.command == "samples":
         samples.generate(yaml.safe_load(samples.DESCRIPTIONS.read_bytes()), home.path / "samples")
         return publish(home, "samples", home.path / "samples")

@@ -44,11 +44,19 @@ def publish(
 
 
 def push(
-    home: Home, name: str, root: Path, metadata: bundles.Metadata = "olm.bundle.object", more: Iterable[Object] = ()
+    home: Home,
+    name: str,
+    root: Path,
+    metadata: bundles.Metadata = "olm.csv.metadata",
+    more: Iterable[Object] = (),
+    *,
+    tag: str = "",
+    bundle_tags: bool = False,
 ) -> tuple[str, list[str]]:
     """Put the bundles and their catalog into the registry alone. Returns the catalog's image and its packages.
 
-    `more` are further entries of the catalog, whose bundles have no image.
+    `more` are further entries of the catalog, whose bundles have no image. The catalog names each bundle's image by its
+    digest, or with `bundle_tags` as `:vVERSION`, which a later push can move.
     """
     _check_name(name)
 
@@ -56,13 +64,16 @@ def push(
         if unpullable := bundles.named_image(bundle):
             return f"{registry.address(home)}/{unpullable}"
         paths = sorted(path for part in ("manifests", "metadata") for path in (bundle.folder / part).iterdir())
-        files = {str(path.relative_to(bundle.folder)): path.read_bytes() for path in paths}
-        return registry.push(home, f"bundles/{bundle.package}", files, bundle.annotations)
+        files = {str(path.relative_to(bundle.folder)): path.read_bytes() for path in paths if path.is_file()}
+        version = f"v{bundle.csv['spec']['version']}".replace("+", "_") if bundle_tags else ""
+        image = registry.push(home, f"bundles/{bundle.package}", files, bundle.annotations, version)
+        return image if bundle_tags else registry.pull(home, image).by_digest
 
-    entries = [*bundles.render(root, metadata, push_bundle), *more]
-    files = {"configs/catalog.json": _json_lines(entries).encode()}
-    image = registry.push(home, f"catalogs/{name}", files, {CONFIGS_LABEL: "/configs"})
-    return image, [entry["name"] for entry in entries if entry["schema"] == "olm.package"]
+    packages: dict[str, list[Object]] = {}
+    for entry in (*bundles.render(root, metadata, push_bundle), *more):
+        packages.setdefault(entry.get("package") or entry["name"], []).append(entry)
+    files = {f"configs/{package}/catalog.json": _json_lines(entries).encode() for package, entries in packages.items()}
+    return registry.push(home, f"catalogs/{name}", files, {CONFIGS_LABEL: "/configs"}, tag), list(packages)
 
 
 def serve(home: Home, name: str, root: Path) -> tuple[str, dict[str, set[str]]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import sys
 
-from . import control_plane, lifecycle_manager, node, operator_controller, tools
+from . import control_plane, lifecycle_manager, node, operator_controller, registry, tools
 from .api import Api
 from .errors import SandboxError
 from .home import Home
@@ -30,6 +30,7 @@ def up(
         tools.olm_v1()
     try:
         control_plane.start(home, kubernetes)
+        registry.start(home)
         home.start("node", [sys.executable, "-m", "sandbox.node", home.path, pod_delay])
         if olm:
             lifecycle_manager.start(home)

@@ -39,7 +39,6 @@ def start(home: Home) -> None:
             api.apply(_collection(obj), obj)
     for plural in ("clustercatalogs", "clusterextensions"):
         until(plural, functools.partial(api.ok, f"{API}/{plural}"))
-    registry.start(home)
 
     _authorities(home).mkdir(parents=True)
     shutil.copy(home.pki / "ca.crt", _authorities(home))

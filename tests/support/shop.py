@@ -1,5 +1,7 @@
 """One test's own catalog, packages and namespace on a shared OLM."""
 
+from sandbox import catalogs, samples
+
 from .clock import short_grace_period
 from .cluster import eventually
 from .objects import claim, obj
@@ -18,6 +20,12 @@ class Shop:
     def offer(self, *versions, also=(), **shared):
         self.cluster.publish(self.name, [self.describe(*versions, **shared), *also], self.folder)
         return self
+
+    def image(self, *versions, also=(), metadata="olm.csv.metadata", tag="", bundle_tags=False, **shared):
+        """The image of a catalog that is in the registry alone, for a test that reads it or makes the catalog."""
+        root = self.folder / self.name
+        samples.generate([self.describe(*versions, **shared), *also], root)
+        return catalogs.push(self.cluster.home, self.name, root, metadata, tag=tag, bundle_tags=bundle_tags)[0]
 
     @property
     def catalog_file(self):

@@ -1,6 +1,6 @@
 """One test's own catalog, packages and namespace on a sandbox with both OLMs."""
 
-from sandbox import catalogs, operator_controller, samples
+from sandbox import operator_controller
 
 from .cluster import eventually
 from .shop import Shop
@@ -19,11 +19,6 @@ class V1Shop(Shop):
         assert set(apis) <= set(self._apis), 'this test needs the marker olm("v0", "v1")'
         self.cluster.publish(self.name, [self.describe(*versions, **shared), *also], self.folder, apis, metadata)
         return self
-
-    def image(self, *versions, also=(), metadata="olm.bundle.object", **shared):
-        """The image of a catalog that is in the registry, for a test that makes the ClusterCatalog itself."""
-        samples.generate([self.describe(*versions, **shared), *also], self.folder / self.name)
-        return catalogs.push(self.cluster.home, self.name, self.folder / self.name, metadata)[0]
 
     def run(self, module, direct=False, env=None, **args):
         return self.cluster.run(module, env=self._env(direct, env), **args)

@@ -204,7 +204,7 @@ class Operator(Owner):
         if self.api == "v0":
             served = {"address": catalogs.serve(world.cluster.home, world.name, folder)[0]}
         else:
-            served = {"image": catalogs.push(world.cluster.home, world.name, folder)[0]}
+            served = {"image": catalogs.push(world.cluster.home, world.name, folder, "olm.bundle.object")[0]}
         return {"name": world.name, "olm_api": self.api, **served}
 
 
