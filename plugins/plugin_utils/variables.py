@@ -37,6 +37,8 @@ STACK_OPTIONS = (
     "parallelism",
     "catalog_src",
     "next_openshift",
+    "next_catalog_src",
+    "registry",
     "purge",
     "only",
     "skip",
@@ -56,9 +58,10 @@ ALWAYS_READ = (
     "fleet_report_path",
 )
 READ_IN_STATE = {
-    "present": ("catalog_src",),
-    "inspected": ("catalog_src", "fail_on"),
-    "planned": ("catalog_src", "fail_on", "next_openshift"),
+    "present": ("catalog_src", "registry"),
+    "inspected": ("catalog_src", "registry", "fail_on"),
+    "planned": ("catalog_src", "registry", "fail_on", "next_openshift", "next_catalog_src"),
+    "outdated": ("catalog_src", "registry", "fail_on"),
     "absent": ("purge",),
 }
 MIRROR_SETTINGS = ("mirror_path", "mirror_catalogs", "mirror_from", "mirror_upgrades")

@@ -16,6 +16,7 @@ class Reason(str, Enum):
     # Input
     INVALID_OPTIONS = "InvalidOptions"
     SOURCE_UNREADABLE = "SourceUnreadable"
+    REGISTRY_UNREADABLE = "RegistryUnreadable"
     INVALID_MANIFEST = "InvalidManifest"
     INPUT_TOO_LARGE = "InputTooLarge"
     INVALID_SCHEMA = "InvalidSchema"

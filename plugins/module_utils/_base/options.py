@@ -61,8 +61,8 @@ def number(description: Description, **more: Any) -> Any:
     return _option(description, None, type="int", **more)
 
 
-def mapping(description: Description, **more: Any) -> Any:
-    return _option(description, {}, type="dict", **more)
+def mapping(description: Description, empty: Any = None, **more: Any) -> Any:
+    return _option(description, empty or {}, type="dict", **more)
 
 
 def entries(description: Description, **more: Any) -> Any:

@@ -20,6 +20,7 @@ from .options import Inputs, ItemOptions, OptionsT
 from .outcome import Outcome
 from .preview import Preview
 from .recording import ItemOptionsT, Recording
+from .registry_options import RegistryOptions
 from .results import Result
 
 
@@ -92,6 +93,9 @@ class PlanOptions(NamedTuple):
     is_planned: bool = False
     catalog_src: Sequence[str] = ()
     next_openshift: str = ""
+    next_catalog_src: Sequence[str] = ()
+    registry: RegistryOptions = RegistryOptions()
+    lists_versions: bool = False  # Whether the rows say which newer versions there are.
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 from .._base.errors import BringupError, as_error, at, invalid, located
 from .._base.kinds import CONFIG_MAP
 from .._base.objects import Object, Ref
-from .._base.options import argument_spec, entries, flag, number, options_of, raw, text, texts
+from .._base.options import argument_spec, entries, flag, mapping, number, options_of, raw, text, texts
 from .._base.records import RecordKind
 from .._base.text import listing
 from .._core.option_values import at_least_one, namespace_name, quoted
 from .._core.options import DEFAULT_TIMEOUT, Inputs, ItemOptions, TaskOptions
+from .._core.registry_options import RegistryOptions
 from .._core.results import ItemResult, returned, returned_list
 from .._core.tasks import ItemKind, PlanOptions
 from .selection import patterns
@@ -79,9 +80,10 @@ class StackOptions(TaskOptions):
             "V(inspected) changes nothing and fails for no item. It reports each item's drift, health and pending "
             "upgrade, and the operators, Helm releases and deployments that no item declares.",
             "V(planned) does the same, and adds to each row what V(present) would do.",
+            "V(outdated) changes nothing either, and adds to each row the newer versions that are available.",
         ],
         default="present",
-        choices=["present", "inspected", "planned", "absent"],
+        choices=["present", "inspected", "planned", "outdated", "absent"],
     )
     name: str = text(
         "The platform's name. With it, the cluster keeps a record of the items. One that is recorded and no longer "
@@ -101,15 +103,22 @@ class StackOptions(TaskOptions):
     )
     purge: bool = flag("The C(purge) of each item that has this option and does not set it.")
     catalog_src: Sequence[str] = texts(
-        "File-based catalogs, each a file or a folder, as C(opm render) prints them. They show the upgrade graphs "
-        "that OLM v0 keeps to itself. With them a plan knows each hop, and a pin that cannot be reached is refused "
-        "before the first one."
+        "Catalogs, each an image as C(docker://host/path:tag), or a file or folder as C(opm render) prints them. They "
+        "show the upgrade graphs that OLM v0 keeps to itself. A plan finds the cluster's catalogs without this. With "
+        "it a run too knows each hop, and refuses a pin that cannot be reached before the first one."
+    )
+    registry: RegistryOptions = mapping(
+        "How to reach the registries of catalog and bundle images.", RegistryOptions(), suboptions=RegistryOptions
     )
     next_openshift: str = raw(
         "With O(state=planned), a version of OpenShift. The plan then has a blocker for each operator that would "
         "keep the cluster from upgrading to it. Put it in quotes.",
         "",
         parse=_openshift_version,
+    )
+    next_catalog_src: Sequence[str] = texts(
+        "The catalogs of O(next_openshift), given as in O(catalog_src). Left out, they are the cluster's catalog "
+        "images with that version in their tags."
     )
     only: Sequence[str] = texts(
         "Names of items, or globs. The other items are left out, which means that they are not changed, and that what "
@@ -146,7 +155,7 @@ class StackOptions(TaskOptions):
 
     @property
     def is_read_only(self) -> bool:
-        return self.state in ("inspected", "planned")
+        return self.state in ("inspected", "planned", "outdated")
 
     @property
     def is_partial(self) -> bool:
@@ -154,7 +163,14 @@ class StackOptions(TaskOptions):
 
     @property
     def plan_options(self) -> PlanOptions:
-        return PlanOptions(self.state == "planned", self.catalog_src, self.next_openshift)
+        return PlanOptions(
+            is_planned=self.state in ("planned", "outdated"),
+            catalog_src=self.catalog_src,
+            next_openshift=self.next_openshift,
+            next_catalog_src=self.next_catalog_src,
+            registry=self.registry,
+            lists_versions=self.state == "outdated",
+        )
 
 
 class StackResult(ItemResult):
