@@ -37,10 +37,11 @@ def parser() -> argparse.ArgumentParser:
     for each in (catalog, push):
         each.add_argument("name", metavar="NAME")
         each.add_argument("bundles", metavar="BUNDLES", type=Path)
+    catalog.add_argument("--image", action="store_true", help="as images, like a published catalog; a little slower")
     push.add_argument(
         "--tag", default="", help="the catalog's tag, new or moved; left out, it follows from the content"
     )
-    command("samples", "Serve the sample operators as the catalog `samples`.")
+    command("samples", "Serve the sample operators from images, as the catalog `samples`.")
     record = command("record", "Record what OLM does in each scenario, for the unit tests to replay.")
     record.add_argument("scenarios", metavar="SCENARIO", nargs="*", help="the scenarios to record; all by default")
     record.add_argument("--to", type=Path, default=recorder.DESTINATION, help="the folder for the recordings")
@@ -50,8 +51,8 @@ def parser() -> argparse.ArgumentParser:
     return root
 
 
-def publish(home: Home, name: str, root: Path) -> str:
-    packages = ", ".join(catalogs.publish(home, name, root))
+def publish(home: Home, name: str, root: Path, *, by_image: bool) -> str:
+    packages = ", ".join(catalogs.publish(home, name, root, by_image=by_image))
     titles = {"v0": f"Catalog olm/{name}", "v1": f"ClusterCatalog {name}"}
     return "\n".join(f"{titles[api]} offers {packages}." for api in catalogs.running_apis(home))
 
@@ -62,13 +63,13 @@ def run(args: argparse.Namespace) -> str:
         cluster.up(home, olm=not args.no_olm, olm_v1=args.olm_v1, pod_delay=args.pod_delay, kubernetes=args.kubernetes)
         return f"The sandbox is ready: export KUBECONFIG={home.kubeconfig}"
     if args.command == "catalog":
-        return publish(home, args.name, args.bundles)
+        return publish(home, args.name, args.bundles, by_image=args.image)
     if args.command == "push":
         image, packages = catalogs.push(home, args.name, args.bundles, tag=args.tag)
         return f"The registry has a catalog that offers {', '.join(packages)}:\n{image}"
     if args.command == "samples":
         samples.generate(yaml.safe_load(samples.DESCRIPTIONS.read_bytes()), home.path / "samples")
-        return publish(home, "samples", home.path / "samples")
+        return publish(home, "samples", home.path / "samples", by_image=True)
     if args.command == "record":
         return f"Recorded {', '.join(recorder.record(home, args.scenarios, args.to))} in {args.to}."
     if args.command == "restart-api":

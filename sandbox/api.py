@@ -52,16 +52,14 @@ class Api:
         data = None if body is None else json.dumps(body).encode()
         return dict(json.loads(self._request(method, path, data, self._headers(kind, accept)).data))
 
-    def follow(self, collection: str) -> Iterator[Object]:
-        """Every object, then every change, until the server ends the watch."""
+    def follow(self, collection: str) -> Iterator[tuple[str, Object]]:
+        """LISTED with the whole list, then each event's type with its object, until the server ends the watch."""
         listed = self.get(collection)
-        yield from listed["items"]
+        yield "LISTED", listed
         since = listed["metadata"]["resourceVersion"]
         with self._stream(f"{collection}?watch=true&timeoutSeconds=50&resourceVersion={since}") as stream:
-            for line in stream:
-                event = json.loads(line)
-                if event["type"] in ("ADDED", "MODIFIED"):
-                    yield event["object"]
+            for event in map(json.loads, stream):
+                yield event["type"], event["object"]
 
     def _stream(self, path: str) -> HTTPResponse:
         request = urllib.request.Request(self._server + path, headers=self._headers(JSON, "*/*"))

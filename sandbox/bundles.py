@@ -79,6 +79,18 @@ def read(folder: Path) -> Bundle:
     return Bundle(folder, annotations, metadata.get("dependencies") or [], properties, objects, csvs[0])
 
 
+def image_files(bundle: Bundle) -> dict[str, bytes]:
+    """The files of its image. One with several manifests is split, since OLM v0 would read only the first."""
+    files = {}
+    for path in sorted(filter(Path.is_file, bundle.folder.glob("m*/*"))):
+        name = path.relative_to(bundle.folder)
+        if name.parent.name == "manifests" and len(objects := _documents(path)) > 1:
+            files |= {f"manifests/{path.stem}-{n}.json": json.dumps(obj).encode() for n, obj in enumerate(objects)}
+        elif name.parent.name in ("manifests", "metadata"):
+            files[str(name)] = path.read_bytes()
+    return files
+
+
 def _documents(path: Path) -> list[Object]:
     return [document.value for document in load_documents(path.read_bytes(), str(path))]
 

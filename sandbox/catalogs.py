@@ -10,6 +10,7 @@ from pathlib import Path
 
 from . import bundles, registry
 from .api import Api, Object
+from .catalog_pods import CATALOG_LABEL
 from .errors import SandboxError
 from .home import Home, free_ports, listening
 from .tools import program
@@ -17,7 +18,6 @@ from .tools import program
 CATALOGS = "/apis/operators.coreos.com/v1alpha1/namespaces/olm/catalogsources"
 PACKAGES = "/apis/packages.operators.coreos.com/v1/namespaces/olm/packagemanifests"
 CLUSTER_CATALOGS = "/apis/olm.operatorframework.io/v1/clustercatalogs"
-CONFIGS_LABEL = "operators.operatorframework.io.index.configs.v1"
 
 
 def running_apis(home: Home) -> list[str]:
@@ -26,18 +26,27 @@ def running_apis(home: Home) -> list[str]:
 
 
 def publish(
-    home: Home, name: str, root: Path, *, apis: Sequence[str] = (), metadata: bundles.Metadata = "olm.bundle.object"
+    home: Home,
+    name: str,
+    root: Path,
+    *,
+    apis: Sequence[str] = (),
+    by_image: bool = False,
+    metadata: bundles.Metadata | None = None,
 ) -> list[str]:
     """Serve the bundles to `apis`, or else to each OLM that runs, and return the packages once they are served.
 
-    `metadata` is the form of v1's catalog. v0's always holds the manifests, since v0 cannot pull an image here.
+    With `by_image`, the catalog is an image as they are published today, and OLM v0 unpacks each bundle's image.
+    Without it, the catalog holds the manifests and v0 gets a server's address, which is quicker. `metadata` overrides
+    the form of an image.
     """
+    metadata = metadata or ("olm.csv.metadata" if by_image else "olm.bundle.object")
     running = running_apis(home)
     if not running or set(apis) - set(running):
         raise SandboxError(f"No such OLM runs in {home.path}. `sandbox up` starts v0, and with --olm-v1 also v1.")
     packages = []
     if "v0" in (apis or running):
-        packages = _publish_catalog_source(home, name, root)
+        packages = _publish_catalog_source(home, name, root, push(home, name, root, metadata)[0] if by_image else "")
     if "v1" in (apis or running):
         packages = publish_cluster_catalog(home, name, root, metadata)
     return packages
@@ -63,17 +72,17 @@ def push(
     def push_bundle(bundle: bundles.Bundle) -> str:
         if unpullable := bundles.named_image(bundle):
             return f"{registry.address(home)}/{unpullable}"
-        paths = sorted(path for part in ("manifests", "metadata") for path in (bundle.folder / part).iterdir())
-        files = {str(path.relative_to(bundle.folder)): path.read_bytes() for path in paths if path.is_file()}
         version = f"v{bundle.csv['spec']['version']}".replace("+", "_") if bundle_tags else ""
-        image = registry.push(home, f"bundles/{bundle.package}", files, bundle.annotations, version)
+        image = registry.push(
+            home, f"bundles/{bundle.package}", bundles.image_files(bundle), bundle.annotations, version
+        )
         return image if bundle_tags else registry.pull(home, image).by_digest
 
     packages: dict[str, list[Object]] = {}
     for entry in (*bundles.render(root, metadata, push_bundle), *more):
         packages.setdefault(entry.get("package") or entry["name"], []).append(entry)
     files = {f"configs/{package}/catalog.json": _json_lines(entries).encode() for package, entries in packages.items()}
-    return registry.push(home, f"catalogs/{name}", files, {CONFIGS_LABEL: "/configs"}, tag), list(packages)
+    return registry.push(home, f"catalogs/{name}", files, {registry.CONFIGS_LABEL: "/configs"}, tag), list(packages)
 
 
 def serve(home: Home, name: str, root: Path) -> tuple[str, dict[str, set[str]]]:
@@ -89,23 +98,38 @@ def serve(home: Home, name: str, root: Path) -> tuple[str, dict[str, set[str]]]:
     (port,) = free_ports(1)
     home.start(process, [program("olmkit"), "catalog", folder / "config", folder / "cache", port])
     home.await_ready(process, lambda: listening(port))
+    return f"127.0.0.1:{port}", _offered(entries)
+
+
+def _offered(entries: list[Object]) -> dict[str, set[str]]:
     offered: dict[str, set[str]] = {}
     for entry in entries:
         if entry["schema"] == "olm.bundle":
             offered.setdefault(entry["package"], set()).add(entry["name"])
-    return f"127.0.0.1:{port}", offered
+    return offered
 
 
-def _publish_catalog_source(home: Home, name: str, root: Path) -> list[str]:
-    address, offered = serve(home, name, root)
+def _publish_catalog_source(home: Home, name: str, root: Path, image: str) -> list[str]:
+    if image:
+        home.stop(f"catalog-server-{name}")
+        address, offered = f"{name}.olm.svc:50051", _offered(bundles.render(root, "olm.csv.metadata"))
+    else:
+        address, offered = serve(home, name, root)
     api = Api(home)
     source = {
         "apiVersion": "operators.coreos.com/v1alpha1",
         "kind": "CatalogSource",
         "metadata": {"name": name},
-        "spec": {"sourceType": "grpc", "address": address},
+        "spec": {"sourceType": "grpc", **({"image": image} if image else {"address": address})},
     }
     api.apply(CATALOGS, source)
+
+    def pod_serves() -> bool:
+        pods = api.get(f"/api/v1/namespaces/olm/pods?labelSelector={CATALOG_LABEL}%3D{name}")["items"]
+        statuses = [each for pod in pods for each in pod["status"].get("containerStatuses", [])]
+        for status in (each for each in statuses if each["image"] == image and each["restartCount"]):
+            raise SandboxError(f"The catalog's server exited:\n{status['lastState']['terminated']['message']}")
+        return [(each["image"], each["ready"]) for each in statuses] == [(image, True)]
 
     def listed() -> bool:
         state = api.get(f"{CATALOGS}/{name}").get("status", {}).get("connectionState", {})
@@ -117,6 +141,8 @@ def _publish_catalog_source(home: Home, name: str, root: Path) -> list[str]:
         }
         return (state.get("address"), state.get("lastObservedState"), seen) == (address, "READY", offered)
 
+    if image:
+        home.await_ready("node", pod_serves)
     home.await_ready("catalog-operator", listed)
     return sorted(offered)
 

@@ -11,7 +11,7 @@ from .errors import SandboxError
 from .home import Home
 
 # What `up` writes, and so all that it may clear away from an earlier sandbox.
-FOLDERS = ("bin", "catalogs", "etcd", "logs", "olm-v1", "pki", "registry", "run")
+FOLDERS = ("bin", "catalogs", "etcd", "logs", "olm-v1", "pki", "pods", "registry", "run")
 FILES = ("audit.log",)
 
 

@@ -7,6 +7,7 @@ import json
 import subprocess
 import sys
 
+from . import catalog_pods
 from .api import Api, Object
 from .errors import until
 from .home import Home, free_ports, listening
@@ -30,10 +31,11 @@ def start(home: Home) -> None:
         api.apply(f"{OLM_V1}/namespaces/{namespace}/operatorgroups", group)
 
     keep = [sys.executable, "-m", "sandbox.keep"]
+    proxied = ["env", f"GRPC_PROXY={catalog_pods.proxy_url(home)}"]
     flags = ["--namespace=olm", "--writeStatusName="]
     home.start("olm-operator", [*keep, program("olm"), *flags, "--writePackageServerStatusName="])
-    home.start("catalog-operator", [*keep, program("catalog"), *flags])
-    _start_package_server(home, api)
+    home.start("catalog-operator", [*proxied, *keep, program("catalog"), *flags])
+    _start_package_server(home, api, proxied)
     global_group = f"{OLM_V1}/namespaces/operators/operatorgroups/global-operators"
     home.await_ready("olm-operator", lambda: api.get(global_group).get("status"))
 
@@ -60,9 +62,10 @@ def _slimmed(schema: Object, *, without_cel_rules: bool) -> Object:
     return schema
 
 
-def _start_package_server(home: Home, api: Api) -> None:
+def _start_package_server(home: Home, api: Api, prefix: list[str]) -> None:
     (port,) = free_ports(1)
-    home.start("package-server", [program("olmkit"), "packages", home.system_kubeconfig, port, home.pki / "packages"])
+    command = [program("olmkit"), "packages", home.system_kubeconfig, port, home.pki / "packages"]
+    home.start("package-server", [*prefix, *command])
     service = _object("v1", "Service", "package-server", spec={"type": "ExternalName", "externalName": "localhost"})
     api.apply("/api/v1/namespaces/olm/services", service)
     spec = {

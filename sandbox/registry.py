@@ -24,6 +24,7 @@ from .errors import SandboxError
 from .home import Home, free_ports, listening
 
 MANIFEST = "application/vnd.oci.image.manifest.v1+json"
+CONFIGS_LABEL = "operators.operatorframework.io.index.configs.v1"
 REPOSITORY = r"[a-z0-9]+(?:(?:[._/]|__|-+)[a-z0-9]+)*"
 TAG = r"[A-Za-z0-9_][-.A-Za-z0-9_]{0,127}"
 DIGEST = r"sha256:[0-9a-f]{64}"

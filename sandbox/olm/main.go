@@ -3,6 +3,7 @@
 //	olmkit crds                               print OLM's CRDs as a JSON list
 //	olmkit packages KUBECONFIG PORT CERT_DIR  serve PackageManifests on loopback
 //	olmkit catalog CONFIG_DIR CACHE_DIR PORT  serve a file-based catalog over gRPC on loopback
+//	olmkit unpack BUNDLE_DIR NAMESPACE NAME   fill a ConfigMap from a bundle, as `opm alpha bundle extract -z` does
 package main
 
 import (
@@ -18,13 +19,17 @@ import (
 	packages "github.com/operator-framework/operator-lifecycle-manager/pkg/package-server/server"
 	"github.com/operator-framework/operator-registry/pkg/api"
 	"github.com/operator-framework/operator-registry/pkg/cache"
+	"github.com/operator-framework/operator-registry/pkg/configmap"
 	registry "github.com/operator-framework/operator-registry/pkg/server"
 	"google.golang.org/grpc"
 	health "google.golang.org/grpc/health/grpc_health_v1"
 	apiextensions "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 )
 
-const loopback = "127.0.0.1"
+const (
+	loopback        = "127.0.0.1"
+	bundleSizeLimit = 1 << 20 // opm's default
+)
 
 func main() {
 	if err := run(context.Background(), os.Args[1:]); err != nil {
@@ -41,8 +46,11 @@ func run(ctx context.Context, args []string) error {
 		return servePackages(ctx, args[1], args[2], args[3])
 	case len(args) == 4 && args[0] == "catalog":
 		return serveCatalog(ctx, args[1], args[2], args[3])
+	case len(args) == 4 && args[0] == "unpack":
+		loader := configmap.NewConfigMapLoader(args[3], args[2], args[1]+"/", true, os.Getenv("KUBECONFIG"))
+		return loader.Populate(bundleSizeLimit)
 	}
-	return errors.New("usage: crds | packages KUBECONFIG PORT CERT_DIR | catalog CONFIG_DIR CACHE_DIR PORT")
+	return errors.New("usage: olmkit crds|packages|catalog|unpack ARGUMENT...; main.go lists the arguments")
 }
 
 func printCRDs() error {

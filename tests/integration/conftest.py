@@ -112,8 +112,13 @@ def group(name):
 
 
 @pytest.fixture
-def shop(cluster, name, tmp_path):
-    own = Shop(cluster, name, tmp_path)
+def by_image(request):
+    return request.node.get_closest_marker("by_image") is not None
+
+
+@pytest.fixture
+def shop(cluster, name, tmp_path, by_image):
+    own = Shop(cluster, name, tmp_path, by_image)
     yield own
     own.close()
 
@@ -125,8 +130,8 @@ def catalog_proxy(v1_cluster, tmp_path):
 
 
 @pytest.fixture
-def v1_shop(request, v1_cluster, name, tmp_path, catalog_proxy):
-    own = V1Shop(v1_cluster, name, tmp_path, catalog_proxy, schedule.olm_apis(request.node))
+def v1_shop(request, v1_cluster, name, tmp_path, catalog_proxy, by_image):
+    own = V1Shop(v1_cluster, name, tmp_path, catalog_proxy, schedule.olm_apis(request.node), by_image)
     yield own
     own.close()
 

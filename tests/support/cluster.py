@@ -154,9 +154,9 @@ class Cluster:
         found = self.all("csv", namespace, "-l", "!olm.copiedFrom")
         return {csv["metadata"]["name"]: csv.get("status", {}).get("phase") for csv in found}
 
-    def publish(self, name, descriptions, folder, apis=("v0",), metadata="olm.bundle.object"):
+    def publish(self, name, descriptions, folder, apis=("v0",), metadata=None, by_image=False):
         samples.generate(descriptions, folder / name)
-        catalogs.publish(self.home, name, folder / name, apis=apis, metadata=metadata)
+        catalogs.publish(self.home, name, folder / name, apis=apis, metadata=metadata, by_image=by_image)
 
     def account(self, name, namespace, rules, cluster_rules=()):
         """The token of a service account with just these permissions."""

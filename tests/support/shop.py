@@ -8,7 +8,13 @@ from .objects import claim, obj
 
 
 class Shop:
-    def __init__(self, cluster, name, folder):
+    """With `by_image`, `offer` publishes as real catalogs are: images, with no manifests in the catalog.
+
+    The marker `by_image` sets it for a test or a file.
+    """
+
+    def __init__(self, cluster, name, folder, by_image=False):
+        self.by_image = by_image
         self.cluster, self.name, self.folder = cluster, name, folder
         self.namespace = name
         self.package = f"{name}-op"
@@ -18,7 +24,8 @@ class Shop:
         return {"package": package or self.package, "versions": listed, **shared}
 
     def offer(self, *versions, also=(), **shared):
-        self.cluster.publish(self.name, [self.describe(*versions, **shared), *also], self.folder)
+        descriptions = [self.describe(*versions, **shared), *also]
+        self.cluster.publish(self.name, descriptions, self.folder, by_image=self.by_image)
         return self
 
     def image(self, *versions, also=(), metadata="olm.csv.metadata", tag="", bundle_tags=False, **shared):
@@ -28,8 +35,13 @@ class Shop:
         return catalogs.push(self.cluster.home, self.name, root, metadata, tag=tag, bundle_tags=bundle_tags)[0]
 
     @property
+    def registry(self):
+        """The value of `bringup_registry` with which a playbook can read the sandbox's images."""
+        return {"ca_cert": str(self.cluster.ca)}
+
+    @property
     def catalog_file(self):
-        """What OLM v0 is served, as `opm render` would print it."""
+        """What OLM v0 is served without `by_image`, as `opm render` would print it."""
         return self.cluster.home.path / "catalogs" / self.name / "config" / "catalog.json"
 
     def item(self, **args):

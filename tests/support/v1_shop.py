@@ -9,15 +9,16 @@ from .shop import Shop
 class V1Shop(Shop):
     """Modules run through `proxy`, so that they can read the catalog. With `direct=True` they cannot."""
 
-    def __init__(self, cluster, name, folder, proxy, apis=("v0", "v1")):
-        super().__init__(cluster, name, folder)
+    def __init__(self, cluster, name, folder, proxy, apis=("v0", "v1"), by_image=False):
+        super().__init__(cluster, name, folder, by_image)
         self.proxy, self._apis = proxy, apis
 
-    def offer(self, *versions, also=(), apis=None, metadata="olm.bundle.object", **shared):
+    def offer(self, *versions, also=(), apis=None, metadata=None, **shared):
         """To each OLM that the test has claimed, unless `apis` names fewer."""
         apis = apis or self._apis
         assert set(apis) <= set(self._apis), 'this test needs the marker olm("v0", "v1")'
-        self.cluster.publish(self.name, [self.describe(*versions, **shared), *also], self.folder, apis, metadata)
+        descriptions = [self.describe(*versions, **shared), *also]
+        self.cluster.publish(self.name, descriptions, self.folder, apis, metadata, self.by_image)
         return self
 
     def run(self, module, direct=False, env=None, **args):
