@@ -59,6 +59,22 @@ def chart_of(ctx: Context, options: HelmOptions) -> Chart:
     return options.lookups.chart
 
 
+def index_of(ctx: Context, options: HelmOptions) -> bytes:
+    """The index of the repository in `repo`, or of the added one that `chart` names, as Helm downloads it."""
+    with helm_for(ctx, options) as helm, private_folder(in_memory=False) as cache:
+        return _Download(helm, cache).index()
+
+
+def credentials_for(ctx: Context, options: HelmOptions, address: str) -> tuple[str, str] | None:
+    """The user name and password, from the options or else from the address."""
+    url = urlsplit(address)
+    username = options.repo_username or unquote(url.username or "")
+    password = options.repo_password or unquote(url.password or "")
+    for secret in (password, f"{username}:{password}" if password else "", url.query):
+        ctx.secrets.add(secret)
+    return (username, password) if username else None
+
+
 def is_local(options: HelmOptions) -> bool:
     return bool(options.local_chart) and options.local_chart[0].value is None
 
@@ -112,22 +128,37 @@ class _Download:
         name, repo = self._options.chart, _shown(self._options.repo)
         self._configure_repository(self._options.repo)
         self.helm.ctx.say(f"Downloading chart {name} from {repo}.")
-        updated = self._update()
-        if not updated.is_ok:
-            details = [line for line in updated.stdout.splitlines() if line.startswith("\t")]
-            said = messages.cause(self.helm.ctx.secrets.scrub("\n".join(details)) or updated.stderr)
-            raise messages.failure(f"read the repository {repo}", said, messages.OF_DOWNLOADING)
+        self._require_index(self._update(), repo)
         return self._from_index(ALIAS, name, f"The repository {repo}")
 
     def from_added_repository(self) -> Chart:
-        missing = self._options.local_chart[0]
-        alias, name = missing.name.split("/")
-        added = _rows(self._run("repo", "list", "--output", "json"))
-        if alias not in (row["name"] for row in added):
-            raise BringupError(Reason.CHART_NOT_FOUND, missing.value)
-        self.helm.ctx.say(f"Downloading chart {missing.name}.")
+        alias, name = self._added_repository()
+        self.helm.ctx.say(f"Downloading chart {alias}/{name}.")
         self._update(alias)
         return self._from_index(alias, name, f"The repository {alias}")
+
+    def index(self) -> bytes:
+        if self._options.repo:
+            self._configure_repository(self._options.repo)
+        alias = ALIAS if self._options.repo else self._added_repository()[0]
+        repository = _shown(self._options.repo) or alias
+        self.helm.ctx.say(f"Reading the index of {repository}.")
+        self._require_index(self._update(alias), repository)
+        return Path(self._run("env", "HELM_REPOSITORY_CACHE").stdout.strip(), f"{alias}-index.yaml").read_bytes()
+
+    def _require_index(self, updated: Reply, repository: str) -> None:
+        if not updated.is_ok:
+            details = [line for line in updated.stdout.splitlines() if line.startswith("\t")]
+            said = messages.cause(self.helm.ctx.secrets.scrub("\n".join(details)) or updated.stderr)
+            raise messages.failure(f"read the repository {repository}", said, messages.OF_DOWNLOADING)
+
+    def _added_repository(self) -> tuple[str, str]:
+        """Its alias, and the chart's name in it."""
+        missing = self._options.local_chart[0]
+        alias, _slash, name = missing.name.partition("/")
+        if alias not in (row["name"] for row in _rows(self._run("repo", "list", "--output", "json"))):
+            raise BringupError(Reason.CHART_NOT_FOUND, missing.value)
+        return alias, name
 
     def from_url(self) -> Chart:
         """As the one entry of an index, so that neither the credentials nor the URL's query are arguments."""
@@ -149,7 +180,7 @@ class _Download:
 
     def from_registry(self, address: str) -> Chart:
         url, reference = urlsplit(address), _shown(address)
-        if credentials := self._credentials(address):
+        if credentials := credentials_for(self.helm.ctx, self._options, address):
             auth = base64.b64encode(":".join(credentials).encode()).decode()
             host = url.netloc.rpartition("@")[2]
             keys = [host, DOCKER_HUB_KEY] if host.lower() in DOCKER_HUB_HOSTS else [host]
@@ -206,7 +237,7 @@ class _Download:
 
     def _configure_repository(self, url: str, credentials_in: str = "") -> None:
         entry: Object = {"name": ALIAS, "url": _shown(url) + "".join(url.partition("?")[1:])}
-        if credentials := self._credentials(credentials_in or url):
+        if credentials := credentials_for(self.helm.ctx, self._options, credentials_in or url):
             entry.update(username=credentials[0], password=credentials[1])
             entry["pass_credentials_all"] = self._options.pass_credentials
         if self._options.repo_ca:
@@ -215,14 +246,6 @@ class _Download:
             HELM_REPOSITORY_CONFIG=self.helm.write("repositories.yaml", _json({"repositories": [entry]})),
             HELM_REPOSITORY_CACHE=str(self.cache),
         )
-
-    def _credentials(self, address: str) -> tuple[str, str] | None:
-        url, options = urlsplit(address), self._options
-        username = options.repo_username or unquote(url.username or "")
-        password = options.repo_password or unquote(url.password or "")
-        for secret in (password, f"{username}:{password}" if password else "", url.query):
-            self.helm.ctx.secrets.add(secret)
-        return (username, password) if username else None
 
     def _update(self, *aliases: str) -> Reply:
         return self._run("repo", "update", *aliases, *(["--fail-on-repo-update-fail"] if self.helm.major < 4 else []))
