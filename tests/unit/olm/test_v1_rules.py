@@ -7,6 +7,7 @@ import random
 import pytest
 import yaml
 
+from plugins.module_utils._base.constraints import satisfies
 from plugins.module_utils._base.errors import BringupError
 from plugins.module_utils._base.kinds import CLUSTER_CATALOG, CLUSTER_EXTENSION
 from plugins.module_utils._base.objects import merged
@@ -14,7 +15,6 @@ from plugins.module_utils._core.readiness.status import State, StatusHistory, wo
 from plugins.module_utils._olm.catalogs.file_catalog import FileCatalog
 from plugins.module_utils._olm.catalogs.packages import Bundle
 from plugins.module_utils._olm.options import OperatorOptions
-from plugins.module_utils._olm.resolver.constraints import satisfies
 from plugins.module_utils._olm.resolver.graphs import V1Graph
 from plugins.module_utils._olm.v1 import extension
 from plugins.module_utils._olm.v1.diagnosis import install_status
@@ -218,6 +218,7 @@ def test_long_package_names_get_short_distinct_names():
         ("~1.2.3 || ~>3", ["1.2.3", "1.2.9", "3.5.0"], ["1.2.2", "1.3.0", "4.0.0"]),
         ("^v1.2.3", ["1.2.3", "1.9.0"], ["1.2.2", "2.0.0"]),
         ("^0.2.3 || ^0.0.3", ["0.2.9", "0.0.3"], ["0.3.0", "0.0.4"]),
+        ("1.2 - 1.4.5 || 2.x", ["1.2.0", "1.3.7", "1.4.5", "2.1.0"], ["1.1.9", "1.4.6"]),
         (">=4.18.0-0 <4.19.0", ["4.18.0-202501", "4.18.3"], ["4.17.9", "4.19.0"]),
     ],
 )

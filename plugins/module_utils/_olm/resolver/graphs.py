@@ -7,10 +7,10 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
+from ..._base.constraints import satisfies
 from ..._base.versions import sort_key
 from ..catalogs.file_catalog import ChannelEntry, PackageGraph
 from ..catalogs.packages import Bundle
-from .constraints import satisfies
 
 
 class UpgradeGraph(ABC):

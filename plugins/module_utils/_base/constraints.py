@@ -1,12 +1,13 @@
-"""A ClusterExtension's version range. It has the syntax of Masterminds/semver, and not that of a `skipRange`."""
+"""Version ranges as Helm and OLM v1 read them. They have the syntax of Masterminds/semver, unlike a `skipRange`."""
 
 from __future__ import annotations
 
 import re
 
-from ..._base.versions import sort_key, without_build
+from .versions import sort_key, without_build
 
 TERM = re.compile(r"(!=|>=|=>|<=|=<|~>|[=<>~^]?)\s*v?([\dxX*]+(?:\.[\dxX*]+){0,2})(-[0-9A-Za-z.-]+)?(?:\+[\w.-]+)?")
+HYPHEN_RANGE = re.compile(r"([^\s,|]+) - (?=[v\d])")
 # Where a version may lie relative to the bound: below it, at it or above it.
 PLACES = {
     "": {0},
@@ -24,7 +25,7 @@ PLACES = {
 def satisfies(version: str, constraint: str) -> bool:
     """An empty constraint allows every version. Otherwise a prerelease needs terms that name one."""
     plain = without_build(version)
-    for terms in map(TERM.findall, constraint.split("||")):
+    for terms in map(TERM.findall, HYPHEN_RANGE.sub(r">=\1 <=", constraint).split("||")):
         may_match = "-" not in plain or any(prerelease for _sign, _numbers, prerelease in terms)
         if terms and may_match and all(_meets(plain, *term) for term in terms):
             return True
