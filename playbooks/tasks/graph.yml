@@ -46,7 +46,7 @@
     warnings: "{{ __bringup_check.notes | default([]) }}"
     next_openshift: "{{ bringup_next_openshift | default('') if __bringup_state == 'planned' else '' }}"
     declares_olm: "{{ __bringup_check.declares_olm | default(false) }}"
-    fail_on: "{{ bringup_fail_on | default([]) if __bringup_state in ['inspected', 'planned'] else [] }}"
+    fail_on: "{{ bringup_fail_on | default([]) if __bringup_state in ['inspected', 'planned', 'outdated'] else [] }}"
     report_path: "{{ stack_report_path | default(bringup_report_path) | default('') }}"
     fleet_report_path: "{{ bringup_fleet_report_path | default('') }}"
   register: __bringup_outcome

@@ -20,13 +20,23 @@ class NewerVersions(NamedTuple):
     available: Sequence[Available] = ()  # The newest first.
     channels: Sequence[str] = ()  # Those that an operator follows.
     deprecations: Sequence[str] = ()  # Of what runs, or would be installed.
+    source: str | None = None  # The catalog or repository that was read. None if there is none, or it could not be.
 
     def as_result(self) -> Object:
         return {
             "available": [each._asdict() for each in self.available],
             "channels": list(self.channels),
             "deprecations": list(self.deprecations),
+            "source": self.source,
         }
+
+
+class NewerOfOperator(NamedTuple):
+    """For a Subscription or a ClusterExtension among an item's objects."""
+
+    package: str
+    namespace: str
+    newer: NewerVersions
 
 
 def newer_than(version: str, versions: Iterable[Available]) -> list[Available]:

@@ -8,6 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from .._base import kinds
 from .._base.objects import Kind, Object, Ref
+from .available import NewerOfOperator
 from .deleting.protection import DeletionRequest
 from .options import ReadinessOptions
 
@@ -86,6 +87,10 @@ class Operators(ABC, Generic[ContextT]):
     @abstractmethod
     def preview_running(self, ctx: ContextT, refs: Sequence[Ref]) -> None:
         """In place of `CheckedOperators.preview`, for an item that would not run."""
+
+    @abstractmethod
+    def newer_versions(self, ctx: ContextT, ref: Ref, declared: Object | None) -> list[NewerOfOperator]:
+        """For the operator as it is declared, or else as it is. Empty if it is neither declared nor there."""
 
     @abstractmethod
     def as_manifest(self, live: Object) -> Object:

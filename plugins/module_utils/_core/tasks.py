@@ -14,6 +14,7 @@ from .._base.objects import Object, Ref, without
 from .._base.options import from_params
 from .._base.shared import Shared
 from .applying.confirm import confirm
+from .available import NewerVersions
 from .context import Context
 from .operators import CheckedOperators, RunningOperator
 from .options import Inputs, ItemOptions, OptionsT
@@ -78,6 +79,7 @@ class Unmanaged(NamedTuple):
     installed: Installed
     note: str
     preview: Preview
+    newer: NewerVersions | None = None  # Only with `lists_versions`.
 
 
 class OfflineObjects(NamedTuple):
@@ -120,6 +122,8 @@ class ItemKind(Task[ItemOptionsT]):
     hands_over = False
     # Whether it hands the Subscriptions and ClusterExtensions among its objects to `ctx.hooks.operators`.
     can_have_operators = False
+    # Whether it is a catalog, from which other items get their versions.
+    offers_versions = False
     recording: Recording[ItemOptionsT] = Recording()
 
     @abstractmethod
@@ -209,6 +213,8 @@ class ItemGroup(Generic[ItemOptionsT]):
 
     # Whether items that are due at the same time go through `check` together, before any of them starts.
     checks_together = False
+    # Whether the cluster tells where newer versions come from, so that they can be listed for what no item declares.
+    has_catalogs = False
 
     def needs(self, item: Item[ItemOptionsT], other: ItemOptions) -> bool:
         """Whether the item needs the other one, even if it does not say so."""
@@ -236,6 +242,10 @@ class ItemGroup(Generic[ItemOptionsT]):
 
     def preview(self, item: Item[ItemOptionsT], ctx: Context) -> None:
         """Add to the outcome's `preview` what a dry run does not show. The item may have failed, or not have run."""
+
+    def newer_versions(self, item: Item[ItemOptionsT], ctx: Context) -> NewerVersions:
+        """What the item's catalog or repository offers. The item has not been checked."""
+        return NewerVersions()
 
     def unmanaged(self, ctx: Context) -> Iterable[Unmanaged]:
         """What the cluster has of this kind besides the items."""

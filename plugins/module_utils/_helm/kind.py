@@ -11,13 +11,15 @@ from .._base.errors import BringupError, Reason
 from .._base.kinds import INSTALL_PLAN, NAMESPACE, SECRET
 from .._base.objects import Object, Ref
 from .._base.shared import Shared
+from .._core.available import NewerVersions
 from .._core.context import Context
 from .._core.deleting.flow import remove
 from .._core.options import ItemOptions
 from .._core.recording import Recording
-from .._core.tasks import Declared, Installed, Item, ItemGroup, ItemKind, OfflineObjects, Plan, Unmanaged
+from .._core.tasks import Declared, Installed, Item, ItemGroup, ItemKind, OfflineObjects, Plan, PlanOptions, Unmanaged
 from . import absent, holdings, present
 from .chart.offline import render_offline
+from .chart.versions import newer_versions
 from .options import HelmOptions
 from .preflight import NewRevision
 from .results import HelmResult
@@ -85,6 +87,8 @@ class HelmRelease(ItemKind[HelmOptions]):
 
 
 class ReleaseItems(ItemGroup[HelmOptions]):
+    registry = PlanOptions().registry
+
     def conflict(self, item: Item[HelmOptions], other: Item[HelmOptions], *, has_needs: bool) -> BringupError | None:
         first = item.options
         if (first.name, first.namespace) != (other.options.name, other.options.namespace):
@@ -94,6 +98,12 @@ class ReleaseItems(ItemGroup[HelmOptions]):
             f"The items {item.name} and {other.name} are both the release {first.name} in namespace "
             f"{first.namespace}, so each would undo the other. Give each its own `name`.",
         )
+
+    def prepare(self, options: PlanOptions, ctx: Context) -> None:
+        self.registry = options.registry
+
+    def newer_versions(self, item: Item[HelmOptions], ctx: Context) -> NewerVersions:
+        return newer_versions(ctx, item.options, self.registry, self.kind.observe(item.options, ctx).version or "")
 
     def unmanaged(self, ctx: Context) -> list[Unmanaged]:
         return unmanaged_releases(self.items, ctx)

@@ -51,10 +51,7 @@ def survey(
     if givers:
         bundles = zip(items, ctx.each(_in_catalog, items, workers))
         declarations = [*declarations, *_with_scopes(ctx, [(item, each) for item, found in bundles for each in found])]
-    claims = [
-        Claim(as_deleted(each.ref), f"the item {item.name} declares it", item.name, each.is_bundled)
-        for item, each in declarations
-    ]
+    claims = _claims(declarations)
     for item in items:
         unknown = [other.name for other in items if other.may_have_more and other is not item]
         kept = [*claims, *of_others] if item.options.state == "absent" else claims
@@ -71,6 +68,30 @@ def survey(
     ]
     before += [(item, other) for item, ref in operators for other, each in declarations if is_needed_by(ref, each.ref)]
     return list(dict.fromkeys((item.name, other.name) for item, other in before if other and other is not item))
+
+
+def survey_operators(items: Sequence[StackItem], ctx: Context, workers: int) -> None:
+    """Only the items' Subscriptions and ClusterExtensions. No chart is rendered: a release counts with what it has."""
+
+    def operators_of(item: StackItem) -> list[Declared]:
+        declared = [] if item.options.state == "absent" else list(item.kind.declared(item.options))
+        if declared and item.kind.hands_over and item.kind.can_have_operators:
+            with item.catching_errors():
+                declared += map(Declared, dict.fromkeys(item.kind.has(item.options, item.context())))
+        return [each for each in declared if is_operator(each.ref.new())]
+
+    for item, operators in zip(items, ctx.each(operators_of, items, workers)):
+        item.will_have = operators
+    claims = _claims(_with_scopes(ctx, [(item, each) for item in items for each in item.will_have]))
+    for item in items:
+        item.stack = replace(item.stack, claims=claims)
+
+
+def _claims(declarations: Declarations) -> list[Claim]:
+    return [
+        Claim(as_deleted(each.ref), f"the item {item.name} declares it", item.name, each.is_bundled)
+        for item, each in declarations
+    ]
 
 
 def conflicts_offline(items: Sequence[StackItem]) -> Iterator[BringupError]:

@@ -9,6 +9,7 @@ from .._base.changes import Change
 from .._base.errors import BringupError, as_error
 from .._base.findings import Code
 from .._base.objects import Ref
+from .._core.available import NewerOfOperator, NewerVersions
 from .._core.context import Context
 from .._core.operators import operators_among
 from .._core.options import ItemOptions
@@ -52,6 +53,7 @@ class StackItem(Item[ItemOptions]):
     why_not_pruned: str = ""
     before_run: Callable[[], None] | None = None  # Called once it has passed its check.
     needed_by: Sequence[str] = ()  # If it is left out, the chosen items that need it.
+    newer: NewerVersions = NewerVersions()
 
     def __init__(self, entry: StackEntry, ctx: Context, *, looks_past_refusals: bool = False) -> None:
         self.kind: ItemKind[ItemOptions] = entry.kind if entry.kind and entry.options else _NothingToDo()
@@ -60,6 +62,7 @@ class StackItem(Item[ItemOptions]):
         self.denials: list[BringupError] = []  # In a report, the writes that this user may not even try.
         ctx = noting_denials(ctx, self.denials) if looks_past_refusals else ctx
         super().__init__(entry.name, entry.options or ItemOptions(), ctx, outcome)
+        self.newer_of_operators: list[NewerOfOperator] = []
         self.refusals = [] if looks_past_refusals else None
         if entry.error:
             self.fail(entry.error)

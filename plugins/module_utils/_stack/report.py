@@ -125,6 +125,7 @@ def unmanaged_row(name: str, module: str, found: Unmanaged, *, is_planned: bool)
         "reason": None,
         "msg": f"{found.note} {_upgrade_note(found.installed)}".strip(),
         "not_checked": worded(found.preview.having(Severity.NOT_CHECKED)),
+        **(found.newer.as_result() if found.newer else {}),
     }
     return {**row, "plan": found.preview.as_result()} if is_planned else row
 

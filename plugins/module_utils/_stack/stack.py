@@ -21,13 +21,14 @@ from .._core.results import ItemResult
 from .._core.tasks import ItemKind, Task
 from .._export.unaccounted import unaccounted
 from . import graph as graphs
-from .declarations import conflicts_offline, survey
+from .declarations import conflicts_offline, survey, survey_operators
 from .differences import read_what_it_had
 from .graph import Graph
 from .health import judge_health
 from .item import StackItem, grouped
 from .left_out import check_left_out, scheduled
 from .options import StackOptions, StackResult, parse_entry, parse_left_out
+from .outdated import list_versions, outdated_row
 from .platform import Platform
 from .previews import block_dependants, fill_in_preview
 from .pruning import prune
@@ -115,6 +116,9 @@ class _Run:
 
     def execute(self) -> None:
         try:
+            if self.options.state == "outdated":
+                self._list_versions()
+                return
             self._preflight()
             if self.options.is_read_only:  # Before the dry runs, which hide what they would delete.
                 self._list_undeclared()
@@ -133,11 +137,7 @@ class _Run:
         options, items, ctx = self.options, self.items, self.ctx
         problems = _mistakes(options, self.needs, items)
         with problems.catch():
-            if self.platform.error:
-                raise self.platform.error
-            ctx.cluster.resource(NAMESPACE)  # One message for a cluster that is not there, and not one for each item.
-            if options.identify_cluster:
-                _identify_cluster(ctx)
+            self._reach_cluster()
             surveyed = [*items.values(), *(self.dropped.values() if options.is_pruning else ())]
             hand_overs = survey(surveyed, self.platform.claims, problems, ctx, options.parallelism)
             if options.state != "inspected" and not any(graphs.errors(self.needs)):
@@ -154,6 +154,28 @@ class _Run:
         if not options.is_read_only:
             _failures(items, problems)
         problems.raise_any()
+
+    def _reach_cluster(self) -> None:
+        if self.platform.error:
+            raise self.platform.error
+        self.ctx.cluster.resource(NAMESPACE)  # One message for a cluster that is not there, and not one for each item.
+        if self.options.identify_cluster:
+            _identify_cluster(self.ctx)
+
+    def _list_versions(self) -> None:
+        """In place of all other stages."""
+        options, ctx, items = self.options, self.ctx, list(self.items.values())
+        problems = _mistakes(options, self.needs, self.items)
+        with problems.catch():
+            self._reach_cluster()
+            for group in self.groups:
+                group.prepare(options.plan_options, ctx)
+        problems.raise_any()
+        survey_operators(items, ctx, options.parallelism)
+        list_versions(items, ctx, options.parallelism)
+        ctx.each(_observe, self.dropped.values(), options.parallelism)
+        groups, ctx = [each for each in self.groups if each.has_catalogs], with_claims(ctx, items, self.platform)
+        self.unmanaged = unmanaged_rows(groups, self.all_items, self.platform, ctx, is_planned=False)
 
     def _list_undeclared(self) -> None:
         ctx, is_planned = with_claims(self.ctx, self.all_items, self.platform), self.options.state == "planned"
@@ -196,6 +218,8 @@ class _Run:
             report_row(entry, needs[entry.name], item, is_planned=is_planned)
             for entry, item in zip(self.entries, self.all_items)
         ]
+        if self.options.state == "outdated":
+            rows = list(map(outdated_row, rows, self.all_items))
         removals_first = sorted(rows, key=lambda row: is_planned and row["status"] != "dropped")
         result.report = [*removals_first, *self.unmanaged]
         result.must_soak = self.triggers.must_soak

@@ -65,7 +65,8 @@ class Report(ControllerAction):
             return returned
         if is_mistake:
             result = self._with_mistakes_shown(result, task_vars)
-        return {**returned, "warnings": same_cluster, "failure": _failure(run, result, args["fail_on"], problems)}
+        warnings = [*same_cluster, *([] if run.reason else gate.warnings(run, gate.conditions(args["fail_on"])))]
+        return {**returned, "warnings": warnings, "failure": _failure(run, result, args["fail_on"], problems)}
 
     def _with_mistakes_shown(self, result: Object, task_vars: Mapping[str, Any]) -> Object:
         """One host's are its failure's message, if they fit. Several hosts would repeat those that they share."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 from . import cluster_page, terminal
 from .run import Row, Run, run_of
 
+STATES = {"plan": "planned", "available": "outdated"}  # By the key that only its rows have.
+
 
 def table(result: Row) -> list[str]:
     return terminal.table(_run(result, "", None))
@@ -15,5 +17,6 @@ def page(result: Row, title: str = "", check_mode: bool | None = None) -> str:
 
 
 def _run(result: Row, host: str, check_mode: bool | None) -> Run:
-    is_plan = any("plan" in row for row in result.get("report") or [])
-    return run_of({"report": [], **result}, host, "planned" if is_plan else "present", check_mode=check_mode)
+    keys = {key for row in result.get("report") or [] for key in row}
+    state = next((state for key, state in STATES.items() if key in keys), "present")
+    return run_of({"report": [], **result}, host, state, check_mode=check_mode)

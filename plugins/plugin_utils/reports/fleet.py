@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ...module_utils._base.text import counted, listing
-from . import wording
+from . import newer, wording
 from .run import Row, Run
 from .wording import Section
 
@@ -33,7 +33,7 @@ class Cell(NamedTuple):
     verdict: str = ""
     has_pending_upgrade: bool = False
     description: str = ""
-    target: str = ""  # In a plan, the version that it would arrive at.
+    target: str = ""  # In a plan, the version that it would arrive at. Or the newest that it can reach.
     is_odd: bool = False
 
     @property
@@ -122,10 +122,10 @@ def summary(grid: Matrix) -> str:
 
 def legend(run: Run, grid: Matrix) -> list[tuple[str, str, str]]:
     """The tone, sign and meaning of each mark that some cell has."""
-    is_predicted = run.is_read_only or run.check_mode
+    changed = "would change" if run.is_read_only or run.check_mode else "changed"
     marks = [
         ("failed", SIGNS["failed"], "failed, blocked or unhealthy"),
-        ("changed", SIGNS["changed"], "would change" if is_predicted else "changed"),
+        ("changed", SIGNS["changed"], "outdated or deprecated" if run.lists_versions else changed),
         ("unknown", SIGNS["unknown"], "skipped, left out or not checked"),
         ("unmanaged", SIGNS["unmanaged"], "not declared"),
         ("ok", PENDING, "upgrade pending"),
@@ -190,6 +190,10 @@ def _cell(row: Row, run: Run) -> Cell:
         parts.append(versions)
     if run.state == "inspected" and row["wanted"] not in (None, row["version"]):
         parts.append(f"declared {row['wanted']}")
+    if run.lists_versions:
+        target = newer.newest_reachable(row)
+        parts += [f"can reach {target}"] if target else []
+        return Cell(row["version"] or "", verdict, description=", ".join(parts), target=target)
     hops = row["plan"]["hops"] if "plan" in row else []
     upgrade = None if hops else row["pending_upgrade"]
     if upgrade:

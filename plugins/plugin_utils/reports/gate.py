@@ -1,4 +1,4 @@
-"""`bringup_fail_on`: which rows of a status or a plan fail the run."""
+"""`bringup_fail_on`: which rows of a status, a plan or a list of newer versions fail the run."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any
 from ...module_utils._base.errors import invalid
 from ...module_utils._base.findings import Code
 from ...module_utils._base.text import listing, nearest
+from . import newer
 from .run import Row, Run, is_unhealthy
 
 UNDECLARED = ("unmanaged", "dropped")
@@ -19,6 +20,7 @@ DEPENDS_ON: dict[str, set[Code]] = {
     "pending_upgrade": {Code.OLM, Code.DRIFT, Code.UPGRADES},
     "unmanaged": {Code.UNMANAGED},
     "blocked": {Code.ITEM, Code.OLM, Code.NEXT_OPENSHIFT},
+    "outdated": {Code.ITEM, Code.OLM, Code.UPGRADES},
 }
 # These can only keep a change from succeeding, and so count only for an item that would change.
 A_CHANGE_DEPENDS_ON: dict[str, set[Code]] = {
@@ -42,6 +44,7 @@ CONDITIONS: dict[str, Callable[[Row], bool]] = {
     "pending_upgrade": lambda row: bool(row["pending_upgrade"]) and row["status"] not in UNDECLARED,
     "unmanaged": lambda row: bool(row["status"] == "unmanaged"),
     "blocked": lambda row: bool(row["status"] == "failed" or (row.get("plan") or {}).get("blockers")),
+    "outdated": newer.is_outdated,
 }
 
 
@@ -60,10 +63,30 @@ def conditions(given: Any) -> list[str]:
 
 
 def complaint(run: Run, fail_on: Sequence[str]) -> str:
-    """Empty if the run passes."""
-    found = {name: meeting(run, name) for name in fail_on}
+    """Empty if the run passes. It cannot pass a gate of which it checks nothing."""
+    if fail_on and (others := _of_other_playbooks(run, fail_on)) == list(fail_on):
+        return f"{_unchecked(others)} Give it a condition that it checks, or none: `-e bringup_fail_on=`."
+    found = {name: meeting(run, name) for name in fail_on if _checks(run, name)}
     met = [f"{name} ({listing(items, 6)})" for name, items in found.items() if items]
     return f"`bringup_fail_on` fails this run for {listing(met)}. The report above has the details." if met else ""
+
+
+def warnings(run: Run, fail_on: Sequence[str]) -> list[str]:
+    others = _of_other_playbooks(run, fail_on)
+    return [_unchecked(others)] if 0 < len(others) < len(fail_on) else []
+
+
+def _of_other_playbooks(run: Run, fail_on: Sequence[str]) -> list[str]:
+    return [name for name in fail_on if not _checks(run, name)]
+
+
+def _checks(run: Run, condition: str) -> bool:
+    return run.lists_versions == (condition == "outdated")
+
+
+def _unchecked(names: Sequence[str]) -> str:
+    playbooks = "cluster_outdated does" if "outdated" in names else "cluster_status and cluster_plan do"
+    return f"`bringup_fail_on` has {listing(names)}, which this playbook does not check. Only {playbooks}."
 
 
 def meeting(run: Run, condition: str) -> list[str]:
@@ -73,6 +96,8 @@ def meeting(run: Run, condition: str) -> list[str]:
     for row in run.rows:
         of_change = A_CHANGE_DEPENDS_ON.get(condition, set()) if _has_drifted(row) else set()
         if row["left_out"] and row["status"] == "skipped" and not is_about_all_operators:
+            continue
+        if condition == "outdated" and row["status"] in UNDECLARED:
             continue
         if CONDITIONS[condition](row):
             found.append(row["name"])
@@ -86,7 +111,9 @@ def meeting(run: Run, condition: str) -> list[str]:
 
 
 def _is_unknown(row: Row, condition: str) -> bool:
-    """Nothing is known of an item that was skipped."""
+    """Nothing is known of an item that was skipped, and no newer version of one that has failed."""
+    if condition == "outdated" and row["status"] == "failed":
+        return True
     return bool(row["status"] == "skipped") and condition != "unmanaged"
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...module_utils._base.errors import Reason
 from ...module_utils._base.objects import Object
+from ...module_utils._core.available import NewerVersions
 
 Row = Mapping[str, Any]
 
@@ -58,8 +59,12 @@ class Run:
         return self.state == "planned"
 
     @property
+    def lists_versions(self) -> bool:
+        return self.state == "outdated"
+
+    @property
     def is_read_only(self) -> bool:
-        return self.state in ("planned", "inspected")
+        return self.state in ("planned", "inspected", "outdated")
 
     @property
     def is_partial(self) -> bool:
@@ -155,6 +160,8 @@ def json_rows(run: Run) -> list[Row]:
     if run.is_plan:
         row["plan"] = {"action": "none", "hops_certain": False, **dict.fromkeys(PLAN_LISTS, ())}
         row["plan"].update(blockers=[run.cluster_problem], not_checked=["No item was checked."])
+    if run.lists_versions:
+        row.update(NewerVersions().as_result())
     return [row] if run.has_no_answer else [row, *run.rows]
 
 

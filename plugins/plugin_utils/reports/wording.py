@@ -8,11 +8,17 @@ from typing import NamedTuple
 
 from ...module_utils._base.findings import Code
 from ...module_utils._base.text import counted
-from . import differences
+from . import differences, newer
 from .differences import object_name
 from .run import Row, Run
 
-TITLES = {"present": "Bring-up of", "absent": "Removal from", "inspected": "Status of", "planned": "Plan for"}
+TITLES = {
+    "present": "Bring-up of",
+    "absent": "Removal from",
+    "inspected": "Status of",
+    "planned": "Plan for",
+    "outdated": "Newer versions for",
+}
 # Each word for a row, in the order of a summary, with its colour.
 TONES = {
     "failed": "failed",
@@ -27,10 +33,14 @@ TONES = {
     "drifted": "changed",
     "pending": "changed",
     "dropped": "changed",
+    "outdated": "changed",
+    "deprecated": "changed",
     "not checked": "unknown",
     "skipped": "unknown",
     "no change": "ok",
     "ok": "ok",
+    "up to date": "ok",
+    "no source": "ok",
     "left out": "unknown",
     "unmanaged": "unmanaged",
 }
@@ -69,6 +79,8 @@ def verdict(row: Row, run: Run) -> str:
     plan, status = row.get("plan"), str(row["status"])
     if row["left_out"] and status == "skipped":
         return "left out"
+    if run.lists_versions and status in ("ok", "changed"):
+        return newer.verdict(row)
     if plan and plan["blockers"]:
         return "blocked"
     if run.state == "inspected" and status == "changed":
@@ -87,7 +99,7 @@ def verdict(row: Row, run: Run) -> str:
 def tally(run: Run) -> str:
     counts = Counter(verdict(row, run) for row in run.rows)
     is_verb = ("install", "upgrade", "downgrade", "change", "remove")
-    words = {**{word: f"to {word}" for word in is_verb}, "no change": "unchanged"}
+    words = {**{word: f"to {word}" for word in is_verb}, "no change": "unchanged", "no source": "without a source"}
     counts_in_words = ", ".join(f"{counts[word]} {words.get(word, word)}" for word in TONES if counts[word])
     return f"Partial run: {counts_in_words}" if run.is_partial else counts_in_words or "No items"
 
@@ -123,6 +135,9 @@ def table(run: Run) -> list[list[str]]:
     if run.is_plan:
         heading = ["Item", "Action", "Version", "Note"]
         cells = [[versions(row, run)] for row in run.rows]
+    elif run.lists_versions:
+        heading = ["Item", "Status", "Running", "Declared", "Reachable", "Newest", "Note"]
+        cells = [[row["version"] or "-", row["wanted"] or "-", *newer.cells(row)] for row in run.rows]
     elif run.is_read_only:
         heading = ["Item", "Status", "Running", "Declared", "Note"]
         cells = [[row["version"] or "-", row["wanted"] or "-"] for row in run.rows]
@@ -140,6 +155,7 @@ def note(row: Row, run: Run) -> str:
     if row["status"] == "failed" and "plan" not in row:
         return str(row["reason"])
     counts = [counted(len(_plan(row, key)), noun) for key, (_, noun) in PLAN_SECTIONS.items() if _plan(row, key)]
+    counts += newer.counts(row)
     if run.is_read_only and (drifted := differences.drifted_objects(row, run)):
         counts.insert(0, counted(drifted, "drifted object"))
     if not_checked(row):
@@ -159,6 +175,7 @@ def sections(row: Row, run: Run) -> list[Section]:
     elif row["status"] != "failed" and not _fits(_message(row)):
         found.append(Section("Note", [row["msg"]]))
     found += [Section(heading, _plan(row, key)) for key, (heading, _) in PLAN_SECTIONS.items()]
+    found += [Section(*each) for each in newer.sections(row)]
     found.append(Section("Not checked", not_checked(row)))
     found += _difference_sections(row, run)
     said = {sentence for section in found for sentence in section.sentences}
@@ -229,7 +246,9 @@ def _fits(message: str) -> bool:
 
 
 def _message(row: Row) -> str:
-    """Beside a plan's hops, the count of writes and the pending upgrade say nothing more."""
+    """Beside a plan's hops or the newer versions, the count of writes and the pending upgrade say nothing more."""
+    if "available" in row and row["status"] in ("ok", "changed"):
+        return ""
     is_unhealthy = row["version"] and row["healthy"] is False
     return "" if _plan(row, "hops") and not is_unhealthy else str(row["msg"])
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from ..._base.objects import Object, Ref
+from ..._core.available import NewerOfOperator
 from ..._core.context import Context
 from ..._core.deleting.protection import DeletionRequest
 from ..._core.operators import CheckedOperators, Operators, RunningOperator
@@ -39,6 +40,9 @@ class OperatorsInManifests(Operators[Context]):
 
     def preview_running(self, ctx: Context, refs: Sequence[Ref]) -> None:
         report.preview_running(ctx, refs)
+
+    def newer_versions(self, ctx: Context, ref: Ref, declared: Object | None) -> list[NewerOfOperator]:
+        return []
 
     def as_manifest(self, live: Object) -> Object:
         return as_manifest(live)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from ..._core.available import Available, NewerVersions, newer_than
-from ..catalogs.packages import Bundle, Channel
+from ..catalogs.packages import Bundle, Channel, catalog_name
 from ..resolver.graphs import UpgradeGraph, V0Graph
 from ..resolver.routes import Current, FollowedChannels, VersionPolicy, Wanted, resolve
 from .compatibility import needs_newer_kubernetes
@@ -43,7 +43,8 @@ def newer_versions(
     current = (route.running.bundle if route.running else None) or pinned or followed.head or Bundle("", "")
     notices = (each for channel in followed.each for each in route.offered.deprecations(channel, current.csv))
     newer = newer_than(current.version, available_versions(route, pending, kubernetes))
-    return NewerVersions(list(dict.fromkeys(newer)), route.channels, list(dict.fromkeys(notices)))
+    source = catalog_name(route.offered.catalog)
+    return NewerVersions(list(dict.fromkeys(newer)), route.channels, list(dict.fromkeys(notices)), source)
 
 
 def _reachability(
