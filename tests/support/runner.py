@@ -1,8 +1,10 @@
 """Runs the collection: through ansible-playbook as a user does, or one module in this process, which is quicker."""
 
+import functools
 import importlib
 import json
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -22,10 +24,25 @@ COLLECTIONS = ROOT / "playbooks" / "collections"
 LONGEST = 420
 
 
+@functools.cache
+def _refusing_socket():
+    """It holds a port and never listens."""
+    held = socket.socket()
+    held.bind(("127.0.0.1", 0))
+    return held
+
+
 def environment(**more):
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("K8S_AUTH_", "KUBE", "ANSIBLE_"))}
+    """Catalogs name registries that a plan would connect to, so all but loopback goes to a proxy that refuses."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("K8S_AUTH_", "KUBE", "ANSIBLE_")) and not name.upper().endswith("_PROXY")
+    }
     return {
         **inherited,
+        **dict.fromkeys(("HTTPS_PROXY", "HTTP_PROXY"), "http://{}:{}".format(*_refusing_socket().getsockname())),
+        "NO_PROXY": "127.0.0.1,localhost",
         "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
         "ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS),
         "ANSIBLE_CONFIG": str(ROOT / "tests" / "support" / "ansible.cfg"),
