@@ -11,11 +11,11 @@ from ..catalogs.file_catalog import PackageGraph
 from ..catalogs.packages import Bundle, guess_bundle
 from ..options import V1, OperatorOptions
 from ..resolver.graphs import V0Graph, V1Graph
+from ..resolver.requirements import Requirement, Test, requirements_of
 from ..resolver.routes import FollowedChannels, pinned_bundle
 from .catalogs import MirroredCatalog, source_of
 from .channel import Destination, MirroredChannel
 from .manifests import in_one_channel
-from .requirements import Requirement, Test, requirements_of
 
 
 class Selection:
