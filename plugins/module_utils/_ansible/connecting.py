@@ -64,7 +64,8 @@ def connected(
     http_connection = HttpConnection(options, resolve(options, _first_document), secrets)
     transport = Transport(http_connection, secrets, outcome.warn, options.connect_timeout)
     deadline = Deadline(seconds, time.monotonic(), threading.Event(), functools.partial(progress.say, ""))
-    ctx = Context(Cluster(transport, Discovery(transport), deadline, secrets), progress, outcome, secrets, HOOKS)
+    cluster = Cluster(transport, Discovery(transport), deadline, secrets)
+    ctx = Context(cluster, progress, outcome, secrets, HOOKS, options.env)
     threading.Thread(target=progress.beat_until, args=[deadline.cancel], daemon=True).start()
     try:
         yield ctx

@@ -6,7 +6,7 @@ import functools
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
@@ -52,6 +52,7 @@ class Context:
     outcome: Outcome
     secrets: Secrets
     hooks: FeatureHooks[Context]
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)  # The task's environment variables.
     label: str = ""
     after_changes: bool = False  # An item that this one needs has changed something.
     watches: Watches = field(default_factory=Watches)

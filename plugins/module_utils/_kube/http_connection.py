@@ -79,7 +79,7 @@ class Stream:
             if not promptly and any(pieces):
                 yield b"".join(pieces)
         except (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError) as error:
-            raise NoResponseError(_cause(error)) from None
+            raise NoResponseError(cause_of(error)) from None
         finally:
             timer.cancel()
             self._abort.socket = None  # The connection may serve another request by the time of a late interrupt.
@@ -93,9 +93,7 @@ class Stream:
 
 class HttpConnection:
     def __init__(self, options: Connection, endpoint: Endpoint, secrets: Secrets) -> None:
-        if not HAS_URLLIB3:
-            message = "urllib3 is missing where this module runs. Run `pip install urllib3`."
-            raise BringupError(Reason.MISSING_LIBRARY, message)
+        require_urllib3()
         cluster = endpoint.cluster
         url = _parse_url(str(cluster["server"]), "https", "server's address", secrets)
         self.server = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
@@ -140,7 +138,7 @@ class HttpConnection:
             return deadline.call(exchange, until)
         except (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError) as error:
             self._raise_if_certificate_error(error)
-            raise NoResponseError(_cause(error)) from None
+            raise NoResponseError(cause_of(error)) from None
         except BaseException:
             abort.request()
             raise
@@ -163,23 +161,37 @@ class HttpConnection:
             settings.update(
                 ssl_context=context, cert_reqs=context.verify_mode, server_hostname=cluster.get("tls-server-name")
             )
-        if self._proxy:
-            pool = _proxy_pool(self._proxy, self._options, settings, self._secrets)
-        else:
-            pool = urllib3.PoolManager(**settings)
-        make_abortable(pool)
-        return pool
+        return new_pool(self._proxy, self._options, settings, self._secrets)
 
     def _raise_if_certificate_error(self, error: BaseException) -> None:
-        root = _root_cause(error)
-        if isinstance(root, ssl.SSLCertVerificationError) or type(root).__name__ == "CertificateError":
-            cause = getattr(root, "verify_message", None) or root
+        root = root_cause(error)
+        if cause := untrusted_because(error):
             advice = "Set `ca_cert` to the cluster's authority, and use an address that its certificate names."
-            message = f"The certificate of {self.server} is not trusted: {str(cause).rstrip('.')}. {advice}"
+            message = f"The certificate of {self.server} is not trusted: {cause}. {advice}"
             raise BringupError(Reason.CERTIFICATE_ERROR, message) from None
         if isinstance(root, ssl.SSLError) and any(word in str(root.reason) for word in ("CERTIFICATE", "UNKNOWN_CA")):
             message = f"{self.server} refused the client certificate ({root.reason}). Check `client_cert`."
             raise BringupError(Reason.CERTIFICATE_ERROR, message) from None
+
+
+def require_urllib3() -> None:
+    if not HAS_URLLIB3:
+        message = "urllib3 is missing where this module runs. Run `pip install urllib3`."
+        raise BringupError(Reason.MISSING_LIBRARY, message)
+
+
+def new_pool(proxy: str | None, options: Connection, settings: dict[str, Any], secrets: Secrets) -> Any:
+    pool = _proxy_pool(proxy, options, settings, secrets) if proxy else urllib3.PoolManager(**settings)
+    make_abortable(pool)
+    return pool
+
+
+def untrusted_because(error: BaseException) -> str:
+    """Empty if the error is not about the server's certificate."""
+    root = root_cause(error)
+    if isinstance(root, ssl.SSLCertVerificationError) or type(root).__name__ == "CertificateError":
+        return str(getattr(root, "verify_message", None) or root).rstrip(".")
+    return ""
 
 
 def _parse_url(address: str, scheme: str, role: str, secrets: Secrets) -> Any:
@@ -222,14 +234,14 @@ def _impersonation(user: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             yield name, str(value).encode().decode("latin-1")
 
 
-def _root_cause(error: BaseException) -> BaseException:
+def root_cause(error: BaseException) -> BaseException:
     wrapped = next((arg for arg in error.args if isinstance(arg, BaseException)), None)
     inner = wrapped or error.__cause__ or error.__context__
-    return error if inner is None or isinstance(error, OSError) else _root_cause(inner)
+    return error if inner is None or isinstance(error, OSError) else root_cause(inner)
 
 
-def _cause(error: BaseException) -> str:
-    root = _root_cause(error)
+def cause_of(error: BaseException) -> str:
+    root = root_cause(error)
     if isinstance(error, urllib3.exceptions.DecodeError) or isinstance(root, http.client.IncompleteRead):
         return CUT_OFF
     return str(getattr(root, "strerror", None) or root) or type(root).__name__

@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from .deadline import Deadline, OutOfTimeError
 
@@ -36,12 +37,11 @@ def if_we_die(script: str, argument: str) -> Iterator[None]:
             sh.communicate(b"\n")
 
 
-def run(command: Sequence[str], env: Mapping[str, str], deadline: Deadline, until: float) -> Output:
-    """The program gets no input. If it outlasts the time or us, it is killed along with what it has started."""
+def run(command: Sequence[str], env: Mapping[str, str], deadline: Deadline, until: float, line: str = "") -> Output:
+    """The program's only input is `line`. If it outlasts the time or us, it is killed with what it has started."""
     output, pipe = Output(), subprocess.PIPE
-    process = subprocess.Popen(
-        command, env=env, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, start_new_session=True
-    )
+    with _holding(line) if line else contextlib.nullcontext(subprocess.DEVNULL) as stdin:
+        process = subprocess.Popen(command, env=env, stdin=stdin, stdout=pipe, stderr=pipe, start_new_session=True)
 
     def has_ended(seconds: float) -> bool:
         status = process.poll()
@@ -68,6 +68,14 @@ def run(command: Sequence[str], env: Mapping[str, str], deadline: Deadline, unti
             kill()
             atexit.unregister(kill)
     return output
+
+
+def _holding(line: str) -> BinaryIO:
+    """A pipe from which to read a line that is short enough for its buffer."""
+    reading, writing = os.pipe()
+    with open(writing, "w", encoding="utf-8") as pipe:
+        pipe.write(line)
+    return open(reading, "rb")
 
 
 @contextlib.contextmanager

@@ -34,6 +34,14 @@ def context_for(cluster: Object, user: Object, from_plugin: bytes = b"") -> ssl.
     return context
 
 
+def context_with(authority: bytes) -> ssl.SSLContext:
+    """Trusts the system's authorities, and this one if it is not empty."""
+    context = context_for({"certificate-authority-data": base64.b64encode(authority)}, {})
+    if authority:
+        context.load_default_certs()
+    return context
+
+
 def _load_client_certificate(context: ssl.SSLContext, certificate_and_key: bytes) -> None:
     """Use a client certificate. OpenSSL takes one only from a file, which is gone again before we return."""
     with tempfile.NamedTemporaryFile(dir=folder_in_memory()) as file:

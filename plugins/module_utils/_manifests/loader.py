@@ -100,11 +100,11 @@ def helm_documents(data: bytes, name: str) -> Iterator[Any]:
     return (document.value for document in _documents(file, parse_json, _HelmBuilder(name, size_limit, True)))
 
 
-def stream_documents(path: str) -> Iterator[Document]:
+def stream_documents(path: str, opener: Callable[[], BinaryIO] | None = None) -> Iterator[Document]:
     """A file's documents that are not empty, one at a time, so that memory depends only on the largest of them."""
     builder = _Builder(path, SizeLimit(), last_key_wins=False)
     try:
-        with open(path, "rb") as raw:
+        with opener() if opener else open(path, "rb") as raw:
             file = _Input(raw, path, CHUNK)
             for document in _documents(file, json.JSONDecoder().raw_decode, builder):
                 yield document

@@ -1,50 +1,119 @@
-"""Reads file-based catalogs from disk, as a stream: a vendor's catalog can be a gigabyte."""
+"""Reads file-based catalogs from disk or from images, as a stream: a vendor's catalog can be a gigabyte."""
 
 from __future__ import annotations
 
+import functools
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import BinaryIO
 
 from ..._base.errors import BringupError, Problems, Reason, invalid
 from ..._base.objects import Object
+from ..._images import file_tree, references
+from ..._images.images import Images, Opener
 from ..._manifests import sources
 from ..._manifests.loader import stream_documents
+from . import index_ignore
 from .catalog_checks import SHAPES, blob_problem, package_problem
 from .file_catalog import FileCatalog, without_manifests
 
 HOW_TO_MAKE_ONE = "Make one with `opm render INDEX_IMAGE > catalog.json`."
+CONFIGS_LABEL = "operators.operatorframework.io.index.configs.v1"
+DATABASE_LABEL = "operators.operatorframework.io.index.database.v1"
+MAX_IMAGE_BYTES = 2 * 2**30
 
 
 def read_catalogs(
-    paths: str | Sequence[str], wanted: Collection[str] | None, *, with_manifests: bool = True
+    paths: str | Sequence[str],
+    wanted: Collection[str] | None,
+    *,
+    with_manifests: bool = True,
+    images: Images | None = None,
 ) -> list[tuple[str, FileCatalog]]:
-    """One catalog for each file, folder or glob, with its path. Only the `wanted` packages are kept; None keeps all."""
+    """A catalog for each file, folder, glob or image, with that. Only the `wanted` packages are kept; None is all."""
     problems, catalogs = Problems(), []
     for path in sources.listed(paths if isinstance(paths, str) else list(paths)):
-        with problems.catch():
-            catalogs.append((path, _read_catalog(path, wanted, with_manifests)))
+        with problems.catch(), closing(catalog_blobs(path, images)) as blobs:
+            catalogs.append((path, _read_catalog(path, blobs, wanted, with_manifests)))
     problems.raise_any()
     return catalogs
 
 
-def catalog_blobs(path: str) -> Iterator[tuple[Object, str]]:
-    """Each package, channel, bundle and list of deprecations in a file, folder or glob, with its file and line."""
+def catalog_blobs(path: str, images: Images | None = None) -> Generator[tuple[Object, str], None, None]:
+    """Each package, channel, bundle and list of deprecations in a catalog, with its file and line."""
+    if images and references.is_image(path):
+        yield from _blobs_in_image(path, images)
+        return
     for file in _files_at(path):
-        is_empty = True
-        for blob, line in stream_documents(file):
-            is_empty = False
-            if problem := blob_problem(blob):
-                raise BringupError(Reason.INVALID_MANIFEST, f"{file}, line {line}: {problem}. {HOW_TO_MAKE_ONE}")
-            if blob["schema"] in SHAPES:
-                yield blob, f"{file}, line {line}"
-        if is_empty:
+        if not (yield from _blobs_in(file, None, HOW_TO_MAKE_ONE)):
             raise BringupError(Reason.INVALID_MANIFEST, f"{file} is empty, as after a failed `opm render`.")
 
 
-def _read_catalog(path: str, wanted: Collection[str] | None, with_manifests: bool) -> FileCatalog:
+def _blobs_in(file: str, opener: Opener | None, advice: str) -> Generator[tuple[Object, str], None, bool]:
+    """Returns whether the file has any document."""
+    has_any = False
+    for blob, line in stream_documents(file, opener):
+        has_any = True
+        if problem := blob_problem(blob):
+            raise BringupError(Reason.INVALID_MANIFEST, f"{file}, line {line}: {problem}. {advice}")
+        if blob["schema"] in SHAPES:
+            yield blob, f"{file}, line {line}"
+    return has_any
+
+
+def _blobs_in_image(source: str, images: Images) -> Iterator[tuple[Object, str]]:
+    name = references.parse(source, Reason.INVALID_OPTIONS)
+    image = images.image(source)
+    if not image.labels.get(CONFIGS_LABEL):
+        if DATABASE_LABEL in image.labels:
+            message = f"The image {name} has its catalog in SQLite, which only opm reads. {HOW_TO_MAKE_ONE}"
+            raise BringupError(Reason.REGISTRY_UNREADABLE, message)
+        raise BringupError(
+            Reason.INVALID_MANIFEST, f"The image {name} is no catalog: it lacks the label {CONFIGS_LABEL}."
+        )
+    folder = file_tree.normal(image.labels[CONFIGS_LABEL])
+    with images.files(image, [folder], MAX_IMAGE_BYTES) as files:
+        inside = {path.removeprefix(f"{folder}/"): path for path in files}
+        for relative in _not_ignored({each: files[path] for each, path in inside.items()}):
+            path = inside[relative]
+            for blob in _blobs_in(
+                f"{name}, file /{path}", files[path], f"If it is none, list it in {index_ignore.NAME}."
+            ):
+                images.deadline.check()
+                yield blob
+
+
+def _not_ignored(files: Mapping[str, Opener]) -> list[str]:
+    ignore_files = {}
+    for path in (path for path in files if os.path.basename(path) == index_ignore.NAME):
+        with files[path]() as file:
+            ignore_files[path] = file.read(index_ignore.MAX_BYTES + 1)
+    return index_ignore.kept(files, ignore_files)
+
+
+def _not_ignored_on_disk(folder: str, files: Sequence[str]) -> list[str]:
+    paths = {os.path.relpath(file, folder): file for file in files}
+    beside = {str(parent / index_ignore.NAME) for path in paths for parent in Path(path).parents}
+    listed = [*paths, *(path for path in beside if os.path.isfile(os.path.join(folder, path)))]
+    try:
+        kept = _not_ignored({path: functools.partial(_open_in, folder, path) for path in listed})
+    except OSError as error:
+        raise BringupError(Reason.SOURCE_UNREADABLE, f"Cannot read {error.filename}: {error.strerror}.") from None
+    return [paths[path] for path in kept]
+
+
+def _open_in(folder: str, path: str) -> BinaryIO:
+    return Path(folder, path).open("rb")
+
+
+def _read_catalog(
+    path: str, blobs: Iterator[tuple[Object, str]], wanted: Collection[str] | None, with_manifests: bool
+) -> FileCatalog:
     catalog = FileCatalog(wanted)
     origins: dict[tuple[str, str, str], str] = {}
-    for blob, origin in catalog_blobs(path):
+    for blob, origin in blobs:
         package = blob["name" if blob["schema"] == "olm.package" else "package"]
         if wanted is None or package in wanted:
             key = (blob["schema"], package, blob.get("name") or package)
@@ -71,9 +140,13 @@ def _read_catalog(path: str, wanted: Collection[str] | None, with_manifests: boo
 
 def _files_at(path: str) -> list[str]:
     if not isinstance(path, str) or not path.strip() or "\0" in path or sources.URL.match(path):
-        raise invalid(f"`catalog_src` must be a file, folder or glob, or a list of them. {HOW_TO_MAKE_ONE}")
+        raise invalid(
+            f"`catalog_src` must be a file, folder, glob or docker://IMAGE, or a list of them. {HOW_TO_MAKE_ONE}"
+        )
     place = os.path.expanduser(path)
     files = [file for file in sources.files_at(place) if file == place or not sources.is_template(file)]
+    if os.path.isdir(place):
+        files = _not_ignored_on_disk(place, files)
     if not files:
         raise BringupError(
             Reason.SOURCE_UNREADABLE,

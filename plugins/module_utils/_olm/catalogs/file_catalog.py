@@ -6,18 +6,22 @@ import base64
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from ..._base.errors import BringupError, Reason
 from ..._base.kinds import CRD, CSV
 from ..._base.objects import Object, Ref, annotations_of, dig, name_of
+from ..._base.shapes import shape_problem
 from ..._base.versions import sort_key
+from ..._manifests.loader import load_documents
 from .csv import crds_in_spec, crds_of
 from .packages import Bundle, CatalogPackage, Channel
 from .ranges import in_range
 
 OBJECT, CSV_METADATA = "olm.bundle.object", "olm.csv.metadata"
+MANIFEST = {"apiVersion": str, "kind": str, "metadata": dict}
 
 
 class ChannelEntry(NamedTuple):
@@ -55,7 +59,7 @@ class CatalogBundle:
 
     def manifests(self) -> list[Object] | None:
         """All of the bundle's manifests. None if the catalog leaves them to the bundle's image, as newer ones do."""
-        objects = [json.loads(zlib.decompress(data)) for data in self._objects]
+        objects = list(self._each_object())
         csvs = [obj for obj in objects if obj.get("kind") == CSV.kind]
         # `opm` has also written catalogs that hold only the CSV of a bundle.
         crds = {name_of(obj) for obj in objects if obj.get("kind") == CRD.kind}
@@ -63,7 +67,7 @@ class CatalogBundle:
 
     def description(self) -> Object:
         """The CSV's spec as far as the catalog has it, with the CSV's `annotations`. Empty if it has nothing."""
-        for obj in (json.loads(zlib.decompress(data)) for data in self._objects):
+        for obj in self._each_object():
             if obj.get("kind") == CSV.kind:
                 return {**obj["spec"], "annotations": annotations_of(obj)}
         metadata = json.loads(zlib.decompress(self._metadata))
@@ -81,6 +85,22 @@ class CatalogBundle:
             return {name_of(obj) for obj in manifests if obj.get("kind") == CRD.kind}
         description = self.description()
         return crds_in_spec(description, "owned") if description else None
+
+    def _each_object(self) -> Iterator[Object]:
+        for data in self._objects:
+            yield from manifests_in(zlib.decompress(data), f"An {OBJECT} of {self.name}")
+
+
+def manifests_in(data: bytes, name: str) -> list[Object]:
+    """The objects in one of a bundle's files, in JSON or YAML. As for OLM, the last of a repeated key counts."""
+    try:
+        values = [json.loads(data)]
+    except (ValueError, RecursionError):
+        values = [document.value for document in load_documents(data, name, last_key_wins=True)]
+    for value in values:
+        if not isinstance(value, dict) or shape_problem(value, MANIFEST) or not value.get("kind"):
+            raise BringupError(Reason.INVALID_MANIFEST, f"{name} holds something that is no Kubernetes object.")
+    return values
 
 
 def without_manifests(blob: Object) -> Object:
