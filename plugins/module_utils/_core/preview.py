@@ -16,6 +16,7 @@ class Preview:
     action: str = ""  # Unless the item's kind sets it, the stack works out this and the hops.
     hops: list[str] = field(default_factory=list)
     hops_certain: bool = True
+    operators: list[Object] = field(default_factory=list)  # The bundles that the item's operators end with.
     findings: list[Finding] = field(default_factory=list)
     by_controllers: list[Change] = field(default_factory=list)  # What others will change as a result.
     # The code and the package of each thing that a dry run cannot check, and that this preview has looked into.
@@ -40,6 +41,7 @@ class Preview:
             "action": self.action or "none",
             "hops": list(dict.fromkeys(self.hops)),
             "hops_certain": self.hops_certain,
+            "operators": self.operators,
             "crd_changes": sentences(self.having(Severity.CHANGE, Code.CRDS)),
             "new_permissions": sentences(self.having(Severity.CHANGE, Code.PERMISSIONS)),
             "blockers": sentences([*self.having(Severity.BLOCKER), *self.having(Severity.LATER_BLOCKER)]),

@@ -24,12 +24,14 @@ from .planning import operators as planning
 from .planning.drift import as_drift
 from .planning.inputs import PlanInputs, read_inputs
 from .planning.v0 import refuse_unreachable_pin
+from .planning.v0_graphs import BundlesInCatalogs
 from .recording import CatalogRecording, OperatorRecording, taken_over
 from .results import CatalogResult, OperatorInfoResult, OperatorResult
 from .stack_crds import crds_given_up, crds_in_catalog
 from .v0 import catalog, info, remove, running
 from .v0.diagnosis.catalog_status import GLOBAL_NAMESPACES
 from .v0.installing import install, shared_namespace
+from .v0.known_bundles import KnownBundles
 from .v0.watched_namespaces import describe
 from .v1 import catalog as v1_catalog
 from .v1 import info as v1_info
@@ -83,7 +85,7 @@ class OlmOperator(ItemKind[OperatorOptions]):
 
 class OperatorItems(ItemGroup[OperatorOptions]):
     checks_together = True
-    inputs = PlanInputs()
+    inputs = PlanInputs(PlanOptions())
 
     def needs(self, item: OperatorItem, other: ItemOptions) -> bool:
         """An operator needs each catalog that it could come from, and each that is to be removed."""
@@ -119,6 +121,7 @@ class OperatorItems(ItemGroup[OperatorOptions]):
 
     def prepare(self, options: PlanOptions, ctx: Context) -> None:
         self.inputs = ctx.cache[PlanInputs] = read_inputs(self.items, options, ctx)
+        ctx.cache[KnownBundles] = BundlesInCatalogs(self.inputs)
 
     def check(self, items: Sequence[OperatorItem], ctx: Context, workers: int) -> None:
         together = [item for item, is_v0 in zip(items, ctx.each(_is_install_on_v0, items, workers)) if is_v0]

@@ -25,7 +25,7 @@ from ..._crd.results import CrdCheckResult
 from ..api import operator_api
 from ..catalogs.csv import owned_kinds
 from ..options import CatalogOptions, OperatorOptions
-from ..planning.inputs import inputs_for
+from ..planning.inputs import plan_inputs
 from ..planning.v0 import refuse_unreachable_pin
 from ..reporting import UnverifiedInstall
 from ..results import CatalogResult, OperatorResult
@@ -231,7 +231,7 @@ def _check_subscription(operator: Operator, options: OperatorOptions, groups: Se
     operator.is_changing = not installed or bool(checked.route.action)
     if installed and checked.route.action and desired.pin:
         item = Item(ctx.label, options, ctx, ctx.outcome, operator.plan)
-        refuse_unreachable_pin(item, inputs_for(options.name, ctx))
+        refuse_unreachable_pin(item, plan_inputs(ctx))
         if item.error:
             raise item.error
 

@@ -15,7 +15,7 @@ from ..._core.preview import Preview
 from ..._core.tasks import Item
 from ..options import OperatorOptions
 from ..planning import operators as planning
-from ..planning.inputs import inputs_for
+from ..planning.inputs import plan_inputs
 from ..results import OperatorResult
 from ..v0 import running as v0_running
 from ..v1 import running as v1_running
@@ -48,7 +48,7 @@ def preview_checked(ctx: Context, operators: Sequence[Operator]) -> None:
         options = operator.checked.options if operator.checked else operator.options
         item = _item(options, ctx)
         item.plan = operator.plan
-        planning.preview(item, inputs_for(options.name, ctx), replace(ctx, outcome=item.outcome))
+        planning.preview(item, plan_inputs(ctx), replace(ctx, outcome=item.outcome))
         own = item.outcome.preview
         _add_findings(preview, own, options.name, is_alone=len(operators) == 1)
         preview.answers |= own.answers
@@ -67,8 +67,7 @@ def preview_running(ctx: Context, refs: Sequence[Ref]) -> None:
     """For an item that would not run. What it has may be deprecated, or block the next OpenShift."""
     for live in _live(ctx, refs):
         item = _item(options_from(as_manifest(live)), ctx)
-        inputs = inputs_for(item.options.name, ctx)
-        planning.preview_passed_over(item, inputs, replace(ctx, outcome=item.outcome))
+        planning.preview_passed_over(item, plan_inputs(ctx), replace(ctx, outcome=item.outcome))
         _add_findings(ctx.outcome.preview, item.outcome.preview, item.options.name, is_alone=len(refs) == 1)
 
 
@@ -83,3 +82,4 @@ def _item(options: OperatorOptions, ctx: Context) -> Item[OperatorOptions]:
 def _add_findings(preview: Preview, own: Preview, package: str, *, is_alone: bool) -> None:
     found = own.findings if is_alone else [each._replace(text=f"{package}: {each.text}") for each in own.findings]
     preview.findings += [each for each in found if each not in preview.findings]
+    preview.operators += own.operators

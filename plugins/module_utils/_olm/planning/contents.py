@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..._base.errors import BringupError
@@ -16,9 +16,11 @@ from ..catalogs.file_catalog import CatalogBundle, PackageGraph
 from ..catalogs.packages import Bundle, CatalogPackage
 from ..resolver.graphs import UpgradeGraph
 from ..resolver.routes import Route
+from .served import ServedCatalog
 
 MAX_OPENSHIFT, REQUIRED_PACKAGE, REQUIRED_API = "olm.maxOpenShiftVersion", "olm.package.required", "olm.gvk.required"
 CONSTRAINT = "olm.constraint"
+FOR_DEPENDENCIES = ("olm.package", "olm.gvk", "olm.label", "olm.label.required")
 
 
 @dataclass(frozen=True)
@@ -29,16 +31,19 @@ class Contents:
     description: Object | None = None  # The CSV's spec, or a part of it.
     listed_properties: Sequence[Object] | None = None
     manifests: Sequence[Object] | None = None
+    image: str = ""  # The bundle's, as its catalog names it.
+    is_from_image: bool = False  # The catalog does not have these manifests, so a run on OLM v1 goes without them.
+    unread: str = ""  # Why the image could not be read.
 
     @classmethod
     def in_catalog(cls, entry: CatalogBundle) -> Contents:
-        kinds = (MAX_OPENSHIFT, REQUIRED_PACKAGE, REQUIRED_API, CONSTRAINT)
+        kinds = (MAX_OPENSHIFT, REQUIRED_PACKAGE, REQUIRED_API, CONSTRAINT, *FOR_DEPENDENCIES)
         description = entry.description()
         authors = cls.properties_in(description.get("annotations") or {})
         properties = [
             {"type": kind, "value": _as_written(value, authors)} for kind in kinds for value in entry.properties(kind)
         ]
-        return cls(entry.bundle, description or None, properties, entry.manifests())
+        return cls(entry.bundle, description or None, properties, entry.manifests(), entry.image)
 
     @classmethod
     def of_csv(cls, csv: Object, manifests: Sequence[Object] | None = None) -> Contents:
@@ -50,6 +55,14 @@ class Contents:
         projected = dig(_parsed(annotations.get("operatorframework.io/properties")), "properties")
         listed = projected or _parsed(annotations.get("olm.properties"))
         return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+
+    def with_image(self, manifests: Sequence[Object]) -> Contents:
+        """With the manifests of its image, unless those are another bundle's, as after a tag has moved."""
+        read = replace(self, manifests=manifests, is_from_image=True)
+        csv = read.csv
+        if csv is None or name_of(csv) != self.bundle.csv or not isinstance(csv.get("spec"), dict):
+            return replace(self, unread=f"{self.image} does not hold the CSV {self.bundle.csv}.")
+        return replace(read, description={**csv["spec"], "annotations": annotations_of(csv)})
 
     def properties(self, kind: str) -> list[Any]:
         return [each.get("value") for each in self.listed_properties or () if each.get("type") == kind]
@@ -107,6 +120,8 @@ class RouteContents:
     offered: CatalogPackage | None = None
     channels: Sequence[str] = ()  # Those that the operator follows.
     graph: PackageGraph | None = None
+    source: str = ""  # On OLM v0, where the graph is from: an entry of `catalog_src`, or an image in that form.
+    catalog: ServedCatalog | None = None  # The one that the operator comes from, wherever the graph is from.
     is_guarded: bool = True  # Whether each hop waits for us, so that we can refuse it.
     deletes_dropped_crds: bool = False
     neighbours: Collection[str] = ()  # The packages that are installed beside it.

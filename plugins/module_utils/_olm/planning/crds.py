@@ -15,10 +15,12 @@ from ..._core.deleting.custom_resources import objects_of
 from ..._core.options import CrdSafety
 from ..._core.outcome import Outcome
 from ..._core.preview import Preview
+from ..._crd.changes.comparison import schema_changes, schema_findings
 from ..._crd.results import CrdCheckResult
 from ..._crd.schema.shape import as_v1
 from ..._crd.upgrade import RefusedUpgradeError, UnsafeUpgradeError, check_upgrade
 from ..bundle_crds import OVERRIDE
+from ..resolver.graphs import V1Graph
 from ..v0.install_plans.contents import with_conversion_webhook
 from ..v1.objects.crds import advice_on_dropping
 from .contents import Contents, RouteContents
@@ -34,6 +36,7 @@ class CrdPreview:
         self._refused = refused
         self._preview, self._route, self._safety, self._ctx = preview, route, safety, ctx
         self._said: set[str] = set()
+        self._written: dict[str, Object] = {}  # Each CRD as the hops so far leave it.
 
     def add_all(self) -> None:
         running = self._route.running
@@ -57,6 +60,8 @@ class CrdPreview:
             can_block = not self._safety.allow_data_loss and (running or any(map(self._exists, refs)))
             text = f"The CRDs of {listing(unknown)} are known only once OLM has unpacked them."
             self._preview.not_checked(Code.CRDS if can_block else Code.AFTER_CHANGES, text)
+        elif self._route.hops:
+            self._preview.answers.add((Code.CRDS, self._route.package))
 
     def _exists(self, crd: Ref) -> bool:
         with self._ctx.snapshot() as snapshot:
@@ -66,14 +71,29 @@ class CrdPreview:
         live = self._ctx.cluster.get(CRD.ref(name))
         if live is None:
             self._say(hop, name, f"CRD {name} is new.")
+        for crd in (as_v1(crd) for crd in hop.crds if name_of(crd) == name):
+            is_refused = live and not self._check(hop, live, with_conversion_webhook(crd, hop.csv or {}))
+            if (before := self._written.get(name, live)) and not is_refused:
+                self._add_stricter_check(hop, before, crd)
+            self._written[name] = crd
+
+    def _add_stricter_check(self, hop: Contents, before: Object, crd: Object) -> None:
+        """Where the catalog lacks the manifests, a run leaves the check to OLM v1, which looks at no object."""
+        if self._route.olm is not V1Graph or not hop.is_from_image or self._safety.allow_data_loss:
             return
-        for crd in (crd for crd in hop.crds if name_of(crd) == name):
-            self._check(hop, live, with_conversion_webhook(as_v1(crd), hop.csv or {}))
+        versions = [each for each in schema_changes(before, crd, migrating=False) if each.source == each.target]
+        if changes := [change for each in versions for change in schema_findings(each)]:
+            text = (
+                f"OLM's own check refuses the new CRD {name_of(crd)}, although no object would be harmed: "
+                f"{listing(changes)}. To switch that check off, set `allow_data_loss: true`."
+            )
+            self._block(hop, name_of(crd), text)
 
     def _add_dropped(self, hop: Contents, name: str) -> None:
-        """Without the bundle's manifests a run deletes nothing, since a CSV need not list all of its CRDs."""
+        """Without manifests in the catalog a run deletes nothing, since a CSV need not list all of its CRDs."""
         final = self._route.hops[-1]
-        if not (self._route.deletes_dropped_crds and hop.manifests) or name in final.crd_names:
+        is_deleted = self._route.deletes_dropped_crds and hop.manifests and not hop.is_from_image
+        if not is_deleted or name in final.crd_names:
             self._say(hop, name, f"CRD {name} is no longer part of the operator. It stays, with its objects.")
             return
         live = self._ctx.cluster.get(CRD.ref(name))
@@ -84,7 +104,8 @@ class CrdPreview:
         if refs and (advice := advice_on_dropping(self._ctx, self._safety)):
             self._block(hop, name, f"CRD {name} is dropped, {objects}. {advice}")
 
-    def _check(self, hop: Contents, live: Object, crd: Object) -> None:
+    def _check(self, hop: Contents, live: Object, crd: Object) -> bool:
+        """Whether it passes."""
         outcome = Outcome(CrdCheckResult())
         try:
             check_upgrade(replace(self._ctx, outcome=outcome), live, crd, self._safety)
@@ -92,10 +113,12 @@ class CrdPreview:
             if error.reason is Reason.WEBHOOK_UNREACHABLE:
                 raise
             self._add_refusal(hop, name_of(live), error)
+            return False
         finally:
             self._preview.findings += outcome.not_checked
             for finding in outcome.preview.findings:
                 self._say(hop, name_of(live), finding.text)
+        return True
 
     def _add_refusal(self, hop: Contents, name: str, error: RefusedUpgradeError) -> None:
         """The check's own advice is for modules that write the CRD themselves."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from ..._base.changes import Change
 from ..._base.errors import BringupError, Reason
@@ -10,9 +11,9 @@ from ..._base.findings import Code, Severity
 from ..._base.gitops import gitops_owner
 from ..._base.kinds import CLUSTER_EXTENSION, DEPLOYMENT, OPERATOR_GROUP
 from ..._base.objects import Object, Ref
+from ..._base.text import listing
 from ..._core.context import Context
 from ..._core.deleting.protection import Claim
-from ..._core.options import CrdSafety
 from ..._core.preview import Preview
 from ..._core.tasks import PlanOptions
 from ..options import OperatorItem
@@ -20,32 +21,46 @@ from ..provenance import operator_origin
 from ..v0.watched_namespaces import targets_of
 from ..v1.extension import watched_namespace
 from . import compatibility
+from .bundle_manifests import with_manifests
 from .compatibility import add_new_dependencies
 from .contents import Contents, RouteContents
 from .crds import CrdPreview
+from .dependencies import Dependencies, Dependency
 from .inputs import PlanInputs
 from .permissions import add_permissions, add_wider_scope
 
 UNREACHABLE_PIN = (Reason.VERSION_SKIPPED, Reason.NO_UPGRADE_PATH)
+NO_DEPENDENCIES = Dependencies()
 
 
 def describe_item(
-    item: OperatorItem, route: RouteContents, inputs: PlanInputs, ctx: Context, *, enforces_kube_version: bool
+    item: OperatorItem,
+    route: RouteContents,
+    inputs: PlanInputs,
+    ctx: Context,
+    *,
+    enforces_kube_version: bool,
+    dependencies: Dependencies = NO_DEPENDENCIES,
+    with_running: Callable[[RouteContents], RouteContents] = lambda route: route,
 ) -> None:
+    """`with_running` adds to a route what the cluster tells of the running bundle, once those of its hops are known."""
     preview = item.outcome.preview
-    if route.running:
-        for change in item.outcome.changes:
-            _add_newly_watched(preview, route.running, change)
-    _describe_hops(preview, route, item.options.safety, item.error, ctx)
-    preview.by_controllers += _deployment_changes(route, item.outcome.result.as_dict().get("namespace") or "")
+    _describe_hops(preview, route, item.error)
+    add_operator(preview, route, dependencies)
+    if not inputs.options.lists_versions:
+        moving = [each for each in dependencies.by_package.values() if each.route.hops and not each.has_own_item]
+        routes = _with_manifests([route, *(each.route for each in moving)], item, inputs, ctx)
+        route, *of_dependencies = map(with_running, routes)
+        _compare(preview, route, item, ctx)
+        for dependency, read in zip(moving, of_dependencies):
+            guarded = replace(read, is_guarded=route.is_guarded)
+            _compare_dependency(preview, replace(dependency, route=guarded), item, ctx)
     describe_compatibility(preview, route, inputs.options, ctx, enforces_kube_version=enforces_kube_version)
     if not route.action:
         preview.action = "change" if item.outcome.changes else "none"
 
 
-def _describe_hops(
-    preview: Preview, route: RouteContents, safety: CrdSafety, error: BringupError | None, ctx: Context
-) -> None:
+def _describe_hops(preview: Preview, route: RouteContents, error: BringupError | None) -> None:
     """`error` is what the item's own check has found."""
     preview.action, preview.hops = route.action, [hop.version for hop in route.hops]
     preview.hops_certain = not route.doubts
@@ -56,9 +71,74 @@ def _describe_hops(
         preview.add(Severity.BLOCKER if route.action else Severity.LATER_BLOCKER, Code.HOPS, route.refusal.message)
     if (route.action or route.doubts) and not route.hops:
         preview.not_checked(Code.HOPS, "Without its hops, the operator's CRDs and permissions could not be compared.")
-    CrdPreview(preview, route, safety, problems, ctx).add_all()
-    add_permissions(preview, route)
     add_new_dependencies(preview, route)
+
+
+def add_operator(preview: Preview, route: RouteContents, dependencies: Dependencies = NO_DEPENDENCIES) -> None:
+    """The bundles that the operator passes through and ends with, and those that it then depends on."""
+    operator = _as_result(route)
+    is_known = dependencies.final is not None and operator["version"]
+    needed = [_as_result(dependencies.by_package[package].route) for package in dependencies.final or ()]
+    preview.operators.append({**operator, "dependencies": needed if is_known else None})
+
+
+def _as_result(route: RouteContents) -> Object:
+    def fields(contents: Contents | None) -> Object:
+        if contents is None:
+            return dict.fromkeys(("version", "csv", "image"))
+        return {"version": contents.version, "csv": contents.bundle.csv, "image": contents.image or None}
+
+    final = None if route.action and not route.hops else route.final
+    return {"package": route.package, **fields(final), "hops": list(map(fields, route.hops))}
+
+
+def _with_manifests(
+    routes: Sequence[RouteContents], item: OperatorItem, inputs: PlanInputs, ctx: Context
+) -> list[RouteContents]:
+    """The running bundle is read too where the cluster does not show its permissions, and they may grow."""
+    may_widen = any(each.before and each.ref.type == CLUSTER_EXTENSION for each in item.outcome.changes)
+    wanted = [hop for route in routes for hop in route.hops]
+    for route in routes:
+        if route.running and route.running.rules("permissions") is None and (route.hops or may_widen):
+            wanted.append(route.running)
+    read = {each.bundle: each for each in with_manifests(wanted, inputs, ctx)}
+    if unread := [each for each in read.values() if each.unread]:
+        text = f"The bundle image of {listing(each.bundle.csv for each in unread)} was not read. {unread[0].unread}"
+        item.outcome.preview.not_checked(Code.DETAIL, text)
+    return [
+        replace(
+            route,
+            running=route.running and read.get(route.running.bundle, route.running),
+            hops=[read[hop.bundle] for hop in route.hops],
+        )
+        for route in routes
+    ]
+
+
+def _compare(preview: Preview, route: RouteContents, item: OperatorItem, ctx: Context) -> None:
+    if route.running:
+        for change in item.outcome.changes:
+            _add_newly_watched(preview, route.running, change)
+    CrdPreview(preview, route, item.options.safety, item.error.problems if item.error else (), ctx).add_all()
+    add_permissions(preview, route)
+    preview.by_controllers += _deployment_changes(route, item.outcome.result.as_dict().get("namespace") or "")
+
+
+def _compare_dependency(preview: Preview, dependency: Dependency, item: OperatorItem, ctx: Context) -> None:
+    """Each finding goes under the operator's own hop that brings it in."""
+    route, own = dependency.route, Preview()
+    CrdPreview(own, route, item.options.safety, item.error.problems if item.error else (), ctx).add_all()
+    add_permissions(own, route)
+    verb = "upgrades" if route.running else "installs"
+    for hop in route.hops:
+        text = f"OLM {verb} the dependency {route.package} {'at' if verb == 'installs' else 'to'} {hop.version}."
+        preview.add(Severity.NOTICE, Code.DEPENDENCIES, text, hop=dependency.brought_by[hop.version])
+        verb = "upgrades"
+    for finding in own.findings:
+        subject = f"{route.package} {finding.hop}".strip()
+        hop_of_operator = dependency.brought_by[finding.hop or route.hops[0].version]
+        preview.findings.append(finding._replace(text=f"Dependency {subject}: {finding.text}", hop=hop_of_operator))
+    preview.by_controllers += _deployment_changes(route, item.outcome.result.as_dict().get("namespace") or "")
 
 
 def _deployment_changes(route: RouteContents, namespace: str) -> list[Change]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ..._base.findings import Code, Severity
 from ..._base.kinds import CLUSTER_EXTENSION, OPERATOR_GROUP
 from ..._base.objects import namespace_of
@@ -19,8 +21,8 @@ from .contents import Contents
 from .describe import describe_item
 from .inputs import PlanInputs
 from .permissions import add_wider_scope
-from .v1 import find_offered
-from .v1_route import contents_of, route_of
+from .v1 import find_offer, route_with, with_catalog
+from .v1_route import contents_of
 
 
 def preview_item(item: OperatorItem, choice: Choice, inputs: PlanInputs, ctx: Context) -> None:
@@ -44,13 +46,14 @@ def preview_item(item: OperatorItem, choice: Choice, inputs: PlanInputs, ctx: Co
 
     options = options_on_v1(item.options, record, ctx)
     moved = {"spec": fields.with_version(fields.new_spec(options.name, record.namespace, ""), record.bundle.version)}
-    offered = find_offered(options, None, item, inputs, ctx)
-    running = contents_of(record.bundle, offered)
+    offer = find_offer(options, None, item, inputs, ctx)
+    running = contents_of(record.bundle, offer.offered)
     if csv and running.manifests is None:
-        running = Contents.of_csv(csv)
+        running = replace(Contents.of_csv(csv), image=running.image)
     if is_confined and _will_watch_all(item):
         add_wider_scope(preview, running, ())
-    describe_item(item, route_of(options, moved, running, offered), inputs, ctx, enforces_kube_version=False)
+    route = with_catalog(route_with(offer, options, moved, running), inputs, ctx)
+    describe_item(item, route, inputs, ctx, enforces_kube_version=False)
     if preview.action == "none":
         preview.action = "change"
     if not item.error:

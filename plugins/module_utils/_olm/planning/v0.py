@@ -5,8 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ..._base.errors import BringupError
 from ..._base.findings import Code, Severity
-from ..._base.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CSV, OPERATOR_CONDITION, ROLE, ROLE_BINDING, SUBSCRIPTION
+from ..._base.kinds import (
+    CLUSTER_ROLE,
+    CLUSTER_ROLE_BINDING,
+    CSV,
+    OPERATOR_CONDITION,
+    OPERATOR_GROUP,
+    ROLE,
+    ROLE_BINDING,
+    SUBSCRIPTION,
+)
 from ..._base.objects import Object, Ref, dig, name_of, namespace_of
 from ..._base.snapshot import ClusterSnapshot, Query
 from ..._base.text import sentence
@@ -14,17 +24,22 @@ from ..._core.context import Context
 from ..._core.preview import Preview
 from ..._core.tasks import Unmanaged
 from ..catalogs.csv import NOT_COPIED
+from ..catalogs.packages import install_modes
 from ..options import OperatorItem, OperatorOptions
 from ..v0 import running
 from ..v0.installing.install import checked_in
 from ..v0.installing.lookup import find_subscription
 from ..v0.namespace_state import NamespaceState, package_in
 from ..v0.rollback.record import is_temporary
+from ..v0.watched_namespaces import GroupConstraint, choose_targets
 from .contents import Contents, RouteContents
-from .describe import describe_compatibility, describe_item, is_accounted_for, note_on
+from .dependencies import Dependencies
+from .describe import add_operator, describe_compatibility, describe_item, is_accounted_for, note_on
 from .inputs import PlanInputs
-from .v0_route import choose_graph, route_of, staying
-from .v0_situation import situation_of
+from .v0_dependencies import DependencySearch
+from .v0_graphs import situation_with_graphs
+from .v0_route import Situation, choose_graph, route_of, staying
+from .v0_situation import owned_apis
 
 RBAC_KINDS = {kind.kind: kind for kind in (ROLE, ROLE_BINDING, CLUSTER_ROLE, CLUSTER_ROLE_BINDING)}
 # Where an OperatorCondition has its conditions. The first that has one counts.
@@ -34,17 +49,17 @@ CONDITION_LISTS = (("spec", "overrides"), ("spec", "conditions"), ("status", "co
 def refuse_unreachable_pin(item: OperatorItem, inputs: PlanInputs) -> None:
     """For an item that has passed its check, and before its first write."""
     checked, ctx = checked_in(item.plan), item.context()
-    if item.error or not (checked and inputs.catalogs and checked.desired.pin):
+    if item.error or not (checked and inputs.options.catalog_src and checked.desired.pin):
         return
     if checked.running.version in (None, checked.desired.pin.version):
         return
     with item.catching_errors(), ctx.snapshot() as snapshot:
-        observed, graphs = NamespaceState(snapshot, checked.desired.namespace), inputs.graphs(item.options.name)
-        situation = situation_of(item.options, checked.existing, observed, ctx)
+        observed = NamespaceState(snapshot, checked.desired.namespace)
+        situation, graphs = situation_with_graphs(item.options, checked.existing, observed, inputs, ctx)
         route = route_of(situation, graphs)
         if route.refusal:
             raise route.refusal
-        if route.graph is None and route.action == "upgrade" and not inputs.options.is_planned:
+        if route.graph is None and route.action == "upgrade" and ctx.refusals is None:
             ctx.warn_unverified(Code.HOPS, f"The way to the pin was not checked. {choose_graph(situation, graphs)[1]}")
 
 
@@ -57,18 +72,71 @@ def preview_item(item: OperatorItem, inputs: PlanInputs, ctx: Context) -> None:
         if checked:
             namespace = checked.desired.namespace
         observed = NamespaceState(snapshot, namespace)
-        route = route_of(situation_of(options, existing, observed, ctx), inputs.graphs(options.name))
-        route = _with_shipped_roles(route, observed)
+        situation, graphs = situation_with_graphs(options, existing, observed, inputs, ctx)
+        route = route_of(situation, graphs)
+        dependencies = DependencySearch(situation, observed, inputs, ctx).for_route(route, preview)
+        if (settled := route_of(_with_new(dependencies, situation), graphs)).hops == route.hops:
+            route = settled
         preview.answers.add((Code.HOPS, options.name))
         if route.graph and item.plan and not checked:
             preview.answers.add((Code.PACKAGE, options.name))
-            preview.not_checked(
-                Code.AFTER_CHANGES,
-                f"The cluster's catalog does not show {options.name} as wanted yet, so this plan goes by "
-                "`catalog_src`. Its install modes were not checked.",
-            )
-        describe_item(item, route, inputs, ctx, enforces_kube_version=True)
+            _add_unchecked_by_run(item, route, observed, inputs)
+        _add_unread(preview, route, situation)
+        describe_item(
+            item,
+            route,
+            inputs,
+            ctx,
+            enforces_kube_version=True,
+            dependencies=dependencies,
+            with_running=lambda each: _with_shipped_roles(each, observed),
+        )
         _add_not_upgradeable(preview, route, observed, inputs)
+
+
+def _with_new(dependencies: Dependencies, situation: Situation) -> Situation:
+    """As if the dependencies that OLM will install were there. They then put no hop in doubt."""
+    routes = [each.route for each in dependencies.by_package.values()]
+    new = {route.package: route.hops[0] for route in routes if route.hops and route.running is None}
+    apis = {api for contents in new.values() for api in owned_apis(contents.description)}
+    return replace(
+        situation, neighbours={**(situation.neighbours or {}), **new}, served_apis=situation.served_apis | apis
+    )
+
+
+def _add_unread(preview: Preview, route: RouteContents, situation: Situation) -> None:
+    """Doubts about the hops give the cause already. That a catalog has no image is no news otherwise."""
+    if not (situation.unread and situation.catalog and situation.catalog.image):
+        return
+    if not route.doubts:
+        preview.not_checked(Code.DETAIL, " ".join(situation.unread))
+    if route.hops and route.hops[-1].description is None:
+        text = f"The install modes and requirements of {route.hops[-1].version} were not checked."
+        preview.not_checked(Code.PACKAGE, text)
+
+
+def _add_unchecked_by_run(
+    item: OperatorItem, route: RouteContents, observed: NamespaceState, inputs: PlanInputs
+) -> None:
+    """For an operator whose catalog is yet to come, so that its dry run knew nothing of it."""
+    options, preview = item.options, item.outcome.preview
+    modes = install_modes(route.hops[-1].description or {}) if route.hops else frozenset[str]()
+    if modes and observed.namespace and not options.manifest:
+        constraint = GroupConstraint(
+            options.name, observed.namespace, modes, options.target_namespaces, options.csv_namespace
+        )
+        groups = observed.snapshot.find_if_allowed(OPERATOR_GROUP, observed.namespace) or []
+        try:
+            choose_targets([constraint], groups, observed.other_operators(options.name))
+        except BringupError as error:
+            preview.add(Severity.BLOCKER, Code.PACKAGE, error.message)
+    elif route.hops:
+        preview.not_checked(Code.AFTER_CHANGES, f"The install modes of {options.name} were not checked.")
+    if route.source in inputs.options.catalog_src:
+        preview.not_checked(
+            Code.AFTER_CHANGES,
+            f"The cluster's catalog does not show {options.name} as wanted yet, so this plan goes by `catalog_src`.",
+        )
 
 
 def preview_passed_over(item: OperatorItem, inputs: PlanInputs, ctx: Context) -> None:
@@ -80,7 +148,7 @@ def preview_passed_over(item: OperatorItem, inputs: PlanInputs, ctx: Context) ->
         else:  # Only this needs the right to list CSVs in all namespaces.
             found = [observed for package, _obj, observed in _operators(snapshot) if package == options.name]
         for observed in found:
-            _describe_running(item.outcome.preview, options.name, observed, inputs, ctx)
+            _describe_running(item.outcome.preview, options.name, observed, inputs, ctx, is_declared=True)
 
 
 def _with_shipped_roles(route: RouteContents, observed: NamespaceState) -> RouteContents:
@@ -167,12 +235,22 @@ class _FromAllNamespaces(ClusterSnapshot):
 
 
 def _describe_running(
-    preview: Preview, package: str, observed: NamespaceState, inputs: PlanInputs, ctx: Context
+    preview: Preview,
+    package: str,
+    observed: NamespaceState,
+    inputs: PlanInputs,
+    ctx: Context,
+    *,
+    is_declared: bool = False,
 ) -> None:
-    situation = situation_of(OperatorOptions(name=package), observed.subscription_to(package), observed, ctx)
+    options = OperatorOptions(name=package)
+    situation, graphs = situation_with_graphs(options, observed.subscription_to(package), observed, inputs, ctx)
     if situation.running is None and package in observed.csvs:  # A CSV that names no package.
         situation = replace(situation, running=Contents.of_csv(observed.csvs[package]))
     if situation.running:
-        route = staying(situation, inputs.graphs(package))
+        route = staying(situation, graphs)
+        if is_declared:
+            add_operator(preview, route, DependencySearch(situation, observed, inputs, ctx).for_route(route, preview))
+        _add_unread(preview, route, situation)
         describe_compatibility(preview, route, inputs.options, ctx, enforces_kube_version=True)
         _add_not_upgradeable(preview, route, observed, inputs)

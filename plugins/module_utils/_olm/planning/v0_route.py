@@ -1,4 +1,4 @@
-"""Which hops OLM v0 would take for an operator, as far as the cluster and `catalog_src` show it."""
+"""Which hops OLM v0 would take for an operator, as far as the cluster and its catalog show it."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from ..resolver.routes import Current, FollowedChannels, Route, Wanted, refused_
 from ..v0 import subscription_fields
 from ..v0.upgrades import wanted_by
 from .contents import CONSTRAINT, Contents, RouteContents
+from .served import ServedCatalog
 
 NO_GRAPH = "OLM v0 does not show its upgrade graph"
 
@@ -35,6 +36,8 @@ class Situation:
     is_held: bool = False  # A run holds the Subscription, and so checks each InstallPlan all the same.
     neighbours: Mapping[str, Contents] | None = None  # The namespace's other operators, by package.
     served_apis: frozenset[tuple[str, str]] = frozenset()  # The group and name of each kind that they own.
+    catalog: ServedCatalog | None = None
+    unread: Sequence[str] = ()  # Why the catalogs that may have its graph were not read.
 
     @property
     def channel_name(self) -> str:
@@ -51,6 +54,8 @@ class Situation:
 def choose_graph(situation: Situation, graphs: Mapping[str, PackageGraph]) -> tuple[PackageGraph | None, str]:
     """The graph to go by, or else why there is none. One that lists other versions than the cluster's is no guide."""
     package, live = situation.options.name, situation.live
+    if not graphs and situation.unread:
+        return None, " ".join([f"{NO_GRAPH}.", *situation.unread])
     if not graphs:
         return None, f"{NO_GRAPH}, and `catalog_src` has no catalog with {package}."
     if live:
@@ -60,7 +65,8 @@ def choose_graph(situation: Situation, graphs: Mapping[str, PackageGraph]) -> tu
         fitting = [graph for graph in graphs.values() if situation.channel_name in ("", *graph.channels)]
         fitting = fitting or list(graphs.values())[:1]  # It will show that the channel does not exist.
     if not fitting:
-        return None, f"{NO_GRAPH}, and {listing(graphs)} has other versions in the channel than the cluster's catalog."
+        differs = f"{NO_GRAPH}, and {listing(graphs)} has other versions in the channel than the cluster's catalog."
+        return None, " ".join([differs, *situation.unread])
     if any(graph.channels != fitting[0].channels for graph in fitting):
         return None, f"{NO_GRAPH}, and {listing(graphs)} each have a different one for {package}."
     return fitting[0], ""
@@ -116,14 +122,21 @@ def route_of(situation: Situation, graphs: Mapping[str, PackageGraph]) -> RouteC
 def staying(situation: Situation, graphs: Mapping[str, PackageGraph]) -> RouteContents:
     """For an operator whose version stays as it is."""
     graph, _why_none = choose_graph(situation, graphs)
-    offered = situation.live or (graph.as_catalog_package(CATALOG.ref("`catalog_src`")) if graph else None)
+    source = next((source for source, each in graphs.items() if each is graph), "")
+    catalog = situation.catalog.ref if situation.catalog else CATALOG.ref("`catalog_src`")
+    offered = situation.live or (graph.as_catalog_package(catalog) if graph else None)
+    running = situation.running
+    if running and graph and running.bundle.csv in graph.bundles:
+        running = replace(running, image=graph.bundles[running.bundle.csv].image)
     return RouteContents(
         Route(Wanted(situation.options.name)),
         V0Graph,
-        situation.running,
+        running,
         offered=offered,
         channels=[situation.channel_name or (offered.default_channel if offered else "")],
         graph=graph,
+        source=source,
+        catalog=situation.catalog,
         neighbours=situation.neighbours or (),
         served_apis=situation.served_apis,
     )
@@ -141,7 +154,7 @@ def _other_channels(situation: Situation, offered: CatalogPackage | None, defaul
 
 def _unknown_hops(route: Route, current: Current, channels: FollowedChannels, why_no_graph: str) -> str:
     if not (route.hops or current.installed):
-        return "The version is unknown, since its catalog could not be read."
+        return f"The version is unknown, since its catalog could not be read. {why_no_graph}"
     last = route.hops[-2] if len(route.hops) > 1 else current.installed
     between = [each.version for each in channels.between(last, route.target)] if last and route.target else []
     return why_no_graph + (f" OLM may also pass through {listing(between, 8)}." if between else "")
@@ -156,7 +169,8 @@ def _contents(
     elif channel and bundle == channel.head:
         known = Contents(bundle, channel.description)
     if pending and pending.bundle == bundle and pending.manifests and not known.manifests:
-        return replace(pending, listed_properties=known.listed_properties or pending.listed_properties)
+        properties = known.listed_properties or pending.listed_properties
+        return replace(pending, listed_properties=properties, image=known.image)
     return known
 
 

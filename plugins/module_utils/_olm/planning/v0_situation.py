@@ -47,33 +47,38 @@ def situation_of(
         has_manual_neighbour=bool(observed.namespace) and observed.has_manual_neighbour(options.name),
         is_held=is_held,
         neighbours={package: Contents.of_csv(csv) for package, csv in others.items()},
-        served_apis=frozenset(api for csv in others.values() for api in _owned_apis(csv)),
+        served_apis=frozenset(api for csv in others.values() for api in owned_apis(csv["spec"])),
     )
 
 
-def _owned_apis(csv: Object) -> Iterator[tuple[str, str]]:
-    for crd in dig(csv, "spec", "customresourcedefinitions", "owned", default=[]):
+def owned_apis(spec: Object | None) -> Iterator[tuple[str, str]]:
+    for crd in dig(spec, "customresourcedefinitions", "owned", default=[]):
         yield crd["name"].partition(".")[2], crd.get("kind", "")
-    for service in dig(csv, "spec", "apiservicedefinitions", "owned", default=[]):
+    for service in dig(spec, "apiservicedefinitions", "owned", default=[]):
         yield service.get("group", ""), service.get("kind", "")
 
 
 def _live_package(
     options: OperatorOptions, existing: Object | None, observed: NamespaceState, ctx: Context
 ) -> CatalogPackage | None:
-    fields, snapshot = subscription_fields.read(existing), observed.snapshot
-    source = options.source or fields["source"] or ""
-    source_namespace = options.source_namespace or (fields["source_namespace"] if source == fields["source"] else "")
+    (source, source_namespace), snapshot = source_of(options, existing), observed.snapshot
     namespace = observed.namespace or source_namespace or "default"
-    if not _can_look_up(snapshot, options.name, namespace) or is_catalog_predicted(source, ctx):
+    if not can_look_up(snapshot, options.name, namespace) or is_catalog_predicted(source, ctx):
         return None
-    found = package_server.find_package(snapshot, options.name, namespace, source, source_namespace or "")
+    found = package_server.find_package(snapshot, options.name, namespace, source, source_namespace)
     with contextlib.suppress(BringupError):  # The check reports a package that several catalogs offer.
         return preferred_package(found) if found else None
     return None
 
 
-def _can_look_up(snapshot: ClusterSnapshot, package: str, namespace: str) -> bool:
+def source_of(options: OperatorOptions, existing: Object | None) -> tuple[str, str]:
+    """The catalog's name and namespace. Each is empty if neither the task nor the Subscription gives it."""
+    fields = subscription_fields.read(existing)
+    source = options.source or fields["source"] or ""
+    return source, options.source_namespace or (fields["source_namespace"] if source == fields["source"] else "") or ""
+
+
+def can_look_up(snapshot: ClusterSnapshot, package: str, namespace: str) -> bool:
     return not package_server.package_server_down(snapshot, package_server.package_query(package, namespace))
 
 

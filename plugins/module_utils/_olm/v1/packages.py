@@ -35,10 +35,9 @@ def look_in_catalogs(
         catalog = name_of(catalogs[0]) if catalog else ""
         catalog, graph = _find_package(options, catalogs, ctx, waits=not _asks_nothing_new(options, existing))
     except (UnreadableCatalogError, NotYetError) as error:
-        ctx.warn_unverified(
-            Code.PACKAGE,
-            f"The package, channel, versions, install modes and CRDs of {options.name} were not checked. {error}",
-        )
+        text = f"The package, channel, versions, install modes and CRDs of {options.name} were not checked. {error}"
+        ctx.outcome.add_unverified(Code.PACKAGE, text, package=options.name)
+        ctx.outcome.warn(text)
         _note_unknown_upgrades(options, existing, ctx)
         return catalog, None, error
     except BringupError as error:
@@ -122,15 +121,18 @@ def followed_by(extension: Object, offers: Sequence[Offered]) -> Offered | None:
     return None
 
 
+def selected(catalogs: Sequence[Object], options: OperatorOptions, existing: Object | None) -> list[Object]:
+    """Those that `source` or the ClusterExtension's selector allows."""
+    if source := options.source or fields.catalog_of(existing):
+        return named(catalogs, source)
+    selector = selector_of({"spec": {"selector": fields.selector_in(existing)}})
+    return [each for each in catalogs if selects(selector, labels_of(each)) and not is_switched_off(each)]
+
+
 def _candidates(options: OperatorOptions, existing: Object | None, ctx: Context) -> list[Object]:
     """The catalogs that the package may come from."""
     catalogs, source = list_catalogs(ctx), options.source or fields.catalog_of(existing)
-    if source:
-        chosen = named(catalogs, source)
-    else:
-        selector = selector_of({"spec": {"selector": fields.selector_in(existing)}})
-        chosen = [each for each in catalogs if selects(selector, labels_of(each)) and not is_switched_off(each)]
-    if chosen:
+    if chosen := selected(catalogs, options, existing):
         return chosen
     problem = f"The cluster has no ClusterCatalog to get {options.name} from."
     if catalogs and source:

@@ -16,10 +16,12 @@ from ...._core.context import Context
 from ...._core.readiness.status import Status, StatusHistory
 from ...._core.waiting.wait import WithoutWaiting, wait
 from ...catalogs.csv import bundle_of
+from ...catalogs.file_catalog import CatalogBundle
 from ...catalogs.packages import CatalogPackage, Channel, install_modes, preferred_package
 from ...options import OperatorOptions
 from ...resolver.routes import meets_pin
 from .. import package_server, subscription_fields, watched_namespaces
+from ..known_bundles import known_bundles
 from ..namespace_state import NamespaceState, catalog_of, package_in
 from ..rollback.record import before_rollback, is_temporary, recorded
 
@@ -34,6 +36,7 @@ class SubscriptionLookup:
     catalog_package: CatalogPackage | None  # None, like the channel, if an installed operator's catalog cannot be read.
     channel: Channel | None
     unlisted_catalog: Ref | None = None  # The catalog to subscribe to, on a cluster that has no package server.
+    pinned: CatalogBundle | None = None  # A pin that is neither installed nor the head, if its catalog is known.
 
     @property
     def catalog(self) -> Ref | None:
@@ -56,11 +59,23 @@ def look_up(options: OperatorOptions, ctx: Context, snapshot: ClusterSnapshot) -
     require_olm(ctx)
     existing = _existing(options, snapshot)
     lookup = _look_in_catalogs(options, existing, ctx, snapshot)
+    lookup = replace(lookup, pinned=_pinned(lookup, ctx, snapshot))
     if lookup.namespace:
         return lookup
-    namespace = _default_namespace(options, lookup.channel, snapshot)
+    namespace = _default_namespace(lookup, snapshot)
     existing = _existing(replace(options, namespace=namespace), snapshot)
     return replace(lookup, namespace=namespace, existing=existing)
+
+
+def _pinned(lookup: SubscriptionLookup, ctx: Context, snapshot: ClusterSnapshot) -> CatalogBundle | None:
+    options, channel, observed = lookup.options, lookup.channel, NamespaceState(snapshot, lookup.namespace)
+    pin = channel.find(options.version, options.pinned_csv) if channel and options.is_pinned else None
+    if pin is None or (channel and pin == channel.head):
+        return None
+    installed = observed.installed(options.name) if lookup.namespace else None
+    if installed and name_of(installed) == pin.csv:
+        return None
+    return known_bundles(ctx).entry(pin.csv, options, lookup.existing, observed, ctx)
 
 
 def _existing(options: OperatorOptions, snapshot: ClusterSnapshot) -> Object | None:
@@ -184,10 +199,12 @@ def _may_come_from_earlier_task(
     return not nearest(package, map(name_of, snapshot.find(PACKAGE, namespace)))
 
 
-def _default_namespace(options: OperatorOptions, channel: Channel | None, snapshot: ClusterSnapshot) -> str:
+def _default_namespace(lookup: SubscriptionLookup, snapshot: ClusterSnapshot) -> str:
+    options, channel = lookup.options, lookup.channel
     if channel and channel.suggested_namespace:
         return channel.suggested_namespace
-    can_watch_all = channel is None or "AllNamespaces" in install_modes(channel.description)
+    of_pin = install_modes(lookup.pinned.description()) if lookup.pinned else None
+    can_watch_all = channel is None or "AllNamespaces" in (of_pin or install_modes(channel.description))
     if can_watch_all and not options.target_namespaces:
         for name in watched_namespaces.SHARED_NAMESPACES:
             if snapshot.get(NAMESPACE.ref(name)):

@@ -81,7 +81,8 @@ def group_constraint(lookup: SubscriptionLookup, desired: DesiredOperator, obser
     if installed and (keeps_version or not channel):
         modes = install_modes(installed["spec"])
     elif channel:
-        modes = install_modes(channel.description)
+        of_pin = install_modes(lookup.pinned.description()) if lookup.pinned else None
+        modes = of_pin or install_modes(channel.description)
     return GroupConstraint(
         package=options.name,
         namespace=lookup.namespace,

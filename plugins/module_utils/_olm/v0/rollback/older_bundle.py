@@ -1,12 +1,13 @@
-"""Gets the manifests of an older bundle from OLM, while the newer version still runs.
+"""Gets the manifests of an older bundle, while the newer version still runs.
 
 OLM shows a bundle only in an InstallPlan, and makes none for an older version of an installed operator. So we take the
-InstallPlan that once installed it, or else subscribe to it in a temporary namespace, where the InstallPlan is never
-approved.
+InstallPlan that once installed it, or read the bundle from its catalog or its image. Failing both, we subscribe to it
+in a temporary namespace, where the InstallPlan is never approved.
 """
 
 from __future__ import annotations
 
+import json
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -22,6 +23,8 @@ from ...._core.deleting.deletion import delete
 from ...._core.edit import edit
 from ...._core.readiness.status import Action, Status, StatusHistory, waiting
 from ...._core.waiting.wait import wait
+from ...catalogs.csv import PROPERTIES, properties
+from ...catalogs.file_catalog import CatalogBundle
 from .. import subscription_fields, verbs
 from ..actions import perform
 from ..approval.hold import CUT_SHORT
@@ -33,10 +36,12 @@ from ..diagnosis.resolution import diagnose
 from ..diagnosis.unpacking import failed_install_plan
 from ..install_plans.contents import only_for, steps_of
 from ..install_plans.manifests import InstallPlanManifests
+from ..known_bundles import known_bundles
 from ..namespace_state import NamespaceState, catalog_of, phase_of
 from .record import TEMPORARY
 
 TEMPORARY_FOR = "bringup.operators/preview-for"
+CONDITIONS = ("olm.package.required", "olm.gvk.required", "olm.label.required", "olm.constraint", "olm.deprecated")
 
 
 class UnseenBundleError(Exception):
@@ -45,6 +50,41 @@ class UnseenBundleError(Exception):
     def __init__(self, cause: BringupError) -> None:
         super().__init__(cause.message)
         self.cause = cause
+
+
+def known_install_plan(ctx: Context, desired: DesiredOperator, csv: str, observed: NamespaceState) -> Object | None:
+    """An InstallPlan that shows the bundle, and takes no write to get."""
+    if earlier := earlier_install_plan(ctx, csv, observed):
+        return earlier
+    options, subscription = (
+        desired.stack_operators.get(desired.package),
+        observed.subscriptions.get(desired.subscription),
+    )
+    found = known_bundles(ctx).with_manifests(csv, options, subscription, observed, ctx) if options else None
+    running = observed.installed(desired.package) or {}
+    return as_install_plan(*found) if found and not needs_resolving(found[0], running) else None
+
+
+def needs_resolving(bundle: CatalogBundle, running: Object) -> bool:
+    """Whether only OLM can tell that it would install the bundle, since it requires more than what runs."""
+    met = annotations_of(running).get(PROPERTIES)
+    return any(each not in properties(met, kind) for kind in CONDITIONS for each in bundle.properties(kind))
+
+
+def as_install_plan(bundle: CatalogBundle, manifests: Sequence[Object]) -> Object:
+    """The steps that OLM would make of the bundle, as far as our checks read them."""
+    optional = {
+        (each.get("kind"), each.get("name"))
+        for value in bundle.properties("olm.manifests.optional")
+        for each in dig(value, "manifests", default=[])
+    }
+    steps = []
+    for obj in manifests:
+        group, _slash, version = str(obj.get("apiVersion", "")).rpartition("/")
+        kind, name = obj.get("kind", ""), dig(obj, "metadata", "name", default="")
+        resource = {"group": group, "version": version, "kind": kind, "name": name, "manifest": json.dumps(obj)}
+        steps.append({"resolving": bundle.name, "resource": resource, "optional": (kind, name) in optional})
+    return {"spec": {"clusterServiceVersionNames": [bundle.name]}, "status": {"plan": steps}}
 
 
 def earlier_install_plan(ctx: Context, csv: str, observed: NamespaceState) -> Object | None:

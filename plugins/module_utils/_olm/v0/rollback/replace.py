@@ -50,7 +50,7 @@ def check_rollback(desired: DesiredOperator, observed: NamespaceState, ctx: Cont
         if not desired.allow_data_loss:
             ctx.cluster.require_permission("get", CRD, "")
     problems.raise_any()
-    if install_plan := older_bundle.earlier_install_plan(ctx, due.target.csv, observed):
+    if install_plan := older_bundle.known_install_plan(ctx, desired, due.target.csv, observed):
         _check_install_plan(desired, due, install_plan, observed, ctx)
     else:
         try:
@@ -68,7 +68,7 @@ def predict_rollback(checked: CheckedInstall, due: Rollback, ctx: Context) -> No
     with ctx.snapshot() as snapshot:
         observed = NamespaceState(snapshot, desired.namespace)
         csvs = observed.csvs_of(desired.package)
-        if not older_bundle.earlier_install_plan(ctx, due.target.csv, observed):
+        if not older_bundle.known_install_plan(ctx, desired, due.target.csv, observed):
             ctx.warn_unverified(
                 Code.CRDS,
                 f"The CRDs of {due.target.csv} were not checked, since OLM no longer has a plan that shows them. "
@@ -121,7 +121,7 @@ def _check_older_bundle(checked: CheckedInstall, due: Rollback, ctx: Context) ->
         if not _is_running(desired, observed):
             return  # A killed run has checked it, and it is checked again before its InstallPlan is approved.
         try:
-            install_plan = older_bundle.earlier_install_plan(ctx, due.target.csv, observed)
+            install_plan = older_bundle.known_install_plan(ctx, desired, due.target.csv, observed)
             install_plan = install_plan or older_bundle.new_install_plan(
                 ctx, desired, checked.subscription, due.target.csv
             )

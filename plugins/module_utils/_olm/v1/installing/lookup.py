@@ -73,13 +73,17 @@ def look_up(options: OperatorOptions, ctx: Context) -> ExtensionLookup:
             "Set `namespace` to that, or remove it first (`state: absent` keeps its data).",
         )
     catalog, offered, unread = look_in_catalogs(options, _as_declared(options, existing), ctx)
-    namespace = fields.namespace_in(existing) if existing else options.namespace
-    if not namespace and offered:
-        namespace = offered.first_channel.suggested_namespace
-    namespace = namespace or options.name.replace(".", "-")
+    namespace = namespace_for(options, existing, offered)
     return ExtensionLookup(
         options, CLUSTER_EXTENSION.ref(name), namespace, existing, capabilities(ctx), catalog, offered, unread
     )
+
+
+def namespace_for(options: OperatorOptions, existing: Object | None, offered: Offered | None) -> str:
+    namespace = fields.namespace_in(existing) if existing else options.namespace
+    if not namespace and offered:
+        namespace = offered.first_channel.suggested_namespace
+    return namespace or options.name.replace(".", "-")
 
 
 def _as_declared(options: OperatorOptions, existing: Object | None) -> Object | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from ...._base.errors import BringupError, Problems, Reason
@@ -144,8 +144,7 @@ def check_lookup(lookup: ExtensionLookup, ctx: Context, leaving: Collection[Ref]
     if leaving:
         with problems.catch():
             refuse_on_boxcutter(ctx, f"migrate {options.name}", "Leave it on OLM v0.")
-    for bundle in checked.arriving:
-        problems.add_all(bundle_problems(bundle, lookup.namespace, checked.watched, lookup.capabilities))
+    problems.add_all(unsupported_bundles(lookup, route))
     for check_part in (
         (_check_account, _check_kinds, _check_crds, _check_automatic_upgrades, _check_boxcutter, _check_writes)
         if checked.is_changing
@@ -166,6 +165,13 @@ def check_lookup(lookup: ExtensionLookup, ctx: Context, leaving: Collection[Ref]
         check_afterwards(options, lookup.namespace, checked.annotations, ctx)
     problems.raise_any()
     return checked
+
+
+def unsupported_bundles(lookup: ExtensionLookup, route: Route) -> Iterator[BringupError]:
+    """Why OLM would refuse the bundles on the route."""
+    checked = CheckedExtension(lookup, route, _spec(lookup, route, None), None)
+    for bundle in checked.arriving:
+        yield from bundle_problems(bundle, lookup.namespace, checked.watched, lookup.capabilities)
 
 
 def _check_channel_is_known(lookup: ExtensionLookup) -> None:

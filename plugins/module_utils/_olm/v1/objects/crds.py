@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ...._base.errors import BringupError, Problems, Reason, about
 from ...._base.findings import Code
 from ...._base.kinds import CRD
-from ...._base.objects import Object, Ref, name_of
+from ...._base.objects import Object, Ref, dig, name_of
 from ...._base.text import counted, listing
 from ...._core.check_mode import overridable
 from ...._core.context import Context
@@ -51,6 +51,7 @@ def check_crds(ctx: Context, bundle: CatalogBundle, present: Sequence[Object], s
             Code.CRDS,
             f"The catalog does not have the CRDs of {bundle.name}, so they were not checked against live objects. "
             + ("`allow_data_loss` switches OLM's own check off." if allow_data_loss else "OLM makes its own check."),
+            package=dig(bundle.properties("olm.package"), 0, "packageName", default=""),
         )
     for crd in _dropped(bundle, present):
         with problems.catch(), about(Ref.of(crd), bundle.version):
