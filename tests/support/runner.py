@@ -32,6 +32,12 @@ def _refusing_socket():
     return held
 
 
+@functools.cache
+def _image_cache():
+    """It starts empty, and goes when the process ends."""
+    return tempfile.TemporaryDirectory(prefix="bringup-images-")
+
+
 def environment(**more):
     """Catalogs name registries that a plan would connect to, so all but loopback goes to a proxy that refuses."""
     inherited = {
@@ -43,6 +49,7 @@ def environment(**more):
         **inherited,
         **dict.fromkeys(("HTTPS_PROXY", "HTTP_PROXY"), "http://{}:{}".format(*_refusing_socket().getsockname())),
         "NO_PROXY": "127.0.0.1,localhost",
+        "BRINGUP_IMAGE_CACHE": _image_cache().name,
         "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
         "ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS),
         "ANSIBLE_CONFIG": str(ROOT / "tests" / "support" / "ansible.cfg"),
