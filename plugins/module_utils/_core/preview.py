@@ -17,6 +17,7 @@ class Preview:
     hops: list[str] = field(default_factory=list)
     hops_certain: bool = True
     operators: list[Object] = field(default_factory=list)  # The bundles that the item's operators end with.
+    next_openshift: list[Object] = field(default_factory=list)  # How each of them gets across that upgrade.
     findings: list[Finding] = field(default_factory=list)
     by_controllers: list[Change] = field(default_factory=list)  # What others will change as a result.
     # The code and the package of each thing that a dry run cannot check, and that this preview has looked into.
@@ -42,6 +43,7 @@ class Preview:
             "hops": list(dict.fromkeys(self.hops)),
             "hops_certain": self.hops_certain,
             "operators": self.operators,
+            "next_openshift": self.next_openshift,
             "crd_changes": sentences(self.having(Severity.CHANGE, Code.CRDS)),
             "new_permissions": sentences(self.having(Severity.CHANGE, Code.PERMISSIONS)),
             "blockers": sentences([*self.having(Severity.BLOCKER), *self.having(Severity.LATER_BLOCKER)]),

@@ -45,6 +45,7 @@ class Image(NamedTuple):
     digest: str  # Of the top manifest, which may be an index.
     labels: Mapping[str, str]
     layers: Sequence[Blob]
+    config: bytes = b""
 
 
 @dataclass
@@ -55,6 +56,7 @@ class Session:
     env: Mapping[str, str]
     secrets: Secrets
     warn: Callable[[str], None]
+    plain_hosts: Sequence[str] = ()  # The user has said that these have no TLS.
     known: dict[Any, Any] = field(default_factory=dict)
     locks: dict[Any, threading.Lock] = field(default_factory=dict)
     served_by: dict[Reference, Reference] = field(default_factory=dict)  # The place that last had a part of an image.
@@ -96,7 +98,7 @@ class Images:
                 raise ManifestError(f"It has more than {MAX_NESTED_INDEXES} indexes inside each other.")
             config = self._document(reference, "blobs", manifests.blob(manifest["config"]).digest)
             parts = [manifests.blob(each) for each in manifest.get("layers") or []]
-            return Image(reference, digest, manifests.labels_in(config), parts)
+            return Image(reference, digest, manifests.labels_in(config), parts, config)
 
     @contextmanager
     def files(self, image: Image, folders: Sequence[str], limit: int) -> Iterator[dict[str, Opener]]:
@@ -163,7 +165,7 @@ class Images:
         def make() -> tuple[Registries, Logins]:
             options, env, secrets = self.session.options, self.session.env, self.session.secrets
             web = Web(env, options.read("ca_cert", read_small), secrets)
-            return Registries(web, secrets), Logins(options, env, secrets, self.session.warn)
+            return Registries(web, secrets, self.session.plain_hosts), Logins(options, env, secrets, self.session.warn)
 
         return self._once(Registries, make)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import BinaryIO, NamedTuple
 from urllib.parse import urlencode, urljoin, urlsplit
 
@@ -53,9 +53,9 @@ class Answer(NamedTuple):
 class Registries:
     """What a task has learnt about each server: whether it answers, and which login it takes."""
 
-    def __init__(self, web: Web, secrets: Secrets) -> None:
+    def __init__(self, web: Web, secrets: Secrets, plain_hosts: Iterable[str] = ()) -> None:
         self._web, self._secrets = web, secrets
-        self._plain: set[str] = set()  # Servers on loopback that have no TLS.
+        self._plain = set(plain_hosts)  # Servers on loopback that turn out to have no TLS join them.
         self._answered: set[str] = set()
         self._down: dict[str, str] = {}  # By origin, why it was given up.
         self._authorizations: dict[str, str] = {}  # By repository.

@@ -10,6 +10,7 @@ from .._base.errors import BringupError, Reason
 from .._base.kinds import CATALOG, CLUSTER_EXTENSION, SUBSCRIPTION
 from .._base.objects import Ref, merged
 from .._base.shared import Shared
+from .._core.available import NewerVersions
 from .._core.context import Context
 from .._core.deleting.leftovers import report_kept
 from .._core.options import ItemOptions
@@ -23,6 +24,7 @@ from .options import V0, V1, CatalogOptions, OperatorInfoOptions, OperatorItem, 
 from .planning import operators as planning
 from .planning.drift import as_drift
 from .planning.inputs import PlanInputs, read_inputs
+from .planning.outdated import newer_versions
 from .planning.v0 import refuse_unreachable_pin
 from .planning.v0_graphs import BundlesInCatalogs
 from .recording import CatalogRecording, OperatorRecording, taken_over
@@ -85,6 +87,7 @@ class OlmOperator(ItemKind[OperatorOptions]):
 
 class OperatorItems(ItemGroup[OperatorOptions]):
     checks_together = True
+    has_catalogs = True
     inputs = PlanInputs(PlanOptions())
 
     def needs(self, item: OperatorItem, other: ItemOptions) -> bool:
@@ -133,6 +136,9 @@ class OperatorItems(ItemGroup[OperatorOptions]):
 
     def preview(self, item: OperatorItem, ctx: Context) -> None:
         (planning.preview_passed_over if item.is_passed_over else planning.preview)(item, self.inputs, ctx)
+
+    def newer_versions(self, item: OperatorItem, ctx: Context) -> NewerVersions:
+        return newer_versions(item.options, ctx)
 
     def unmanaged(self, ctx: Context) -> Iterator[Unmanaged]:
         return planning.unmanaged(self.items, self.inputs, ctx)
@@ -190,6 +196,7 @@ class OlmCatalog(ItemKind[CatalogOptions]):
     name = "olm_catalog"
     options_class = CatalogOptions
     result_class = CatalogResult
+    offers_versions = True
     recording = CatalogRecording()
 
     def check(self, options: CatalogOptions, ctx: Context) -> Plan:

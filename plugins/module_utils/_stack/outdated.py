@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from .._base.errors import Reason, as_error
-from .._base.findings import Code
+from .._base.findings import Code, Finding
 from .._base.objects import Object
 from .._core.available import NewerVersions
 from .._core.context import Context
@@ -25,6 +25,8 @@ def list_versions(items: Sequence[StackItem], ctx: Context, workers: int) -> Non
 def _list(item: StackItem) -> None:
     item.started, start = item.stack.progress.elapsed, time.monotonic()
     item.observe_once()
+    if not item.why_unobserved:  # A pending upgrade may be unknown, and the newer versions known all the same.
+        item.outcome.not_checked = {_as_detail(each): None for each in item.outcome.not_checked}
     if item.options.state != "absent" and not item.error:
         ctx = without_predictions(item.context())
         with _or_not_checked(item):
@@ -36,6 +38,10 @@ def _list(item: StackItem) -> None:
     item.stack.progress.finish_item(item.name)
 
 
+def _as_detail(finding: Finding) -> Finding:
+    return finding._replace(code=Code.DETAIL) if finding.code is Code.UPGRADES else finding
+
+
 @contextmanager
 def _or_not_checked(item: StackItem) -> Iterator[None]:
     """One repository that is down must not cost the other items their rows."""
@@ -43,7 +49,7 @@ def _or_not_checked(item: StackItem) -> Iterator[None]:
         yield
     except Exception as error:
         cause = as_error(error)
-        if cause.reason in (Reason.UNREACHABLE, Reason.INTERRUPTED):
+        if cause.reason is Reason.INTERRUPTED:
             raise
         item.outcome.add_unverified(Code.UPGRADES, f"The newer versions are unknown. {cause.message}")
 

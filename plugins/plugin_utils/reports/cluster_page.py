@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import graph, wording
+from . import graph, order_of_work, wording
 from .markup import render
 from .run import Run
 
@@ -20,6 +20,8 @@ def page(run: Run) -> str:
         tone=lambda row: wording.TONES[wording.verdict(row, run)],
         drawing=graph.drawing(run) if run.critical_path and not run.is_read_only else None,
         ran=ran,
+        stages=[wording.Section(*each) for each in order_of_work.stages(run)],
+        stages_title=order_of_work.title(run),
         share=lambda seconds: f"{seconds / total:.1%}",
         log="\n".join(f"{line['elapsed']:7.1f}s  {line.get('item', '')}: {line['msg']}" for line in run.timeline),
     )

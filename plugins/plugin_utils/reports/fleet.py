@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ...module_utils._base.text import counted, listing
-from . import newer, wording
+from . import newer, order_of_work, wording
 from .run import Row, Run
 from .wording import Section
 
@@ -181,6 +181,8 @@ def _findings(line: Line, columns: Sequence[Column]) -> Iterator[FleetFinding]:
             yield FleetFinding(item, cell.description, "odd" if is_only_odd else cell.tone, sections, ())
     if left := wording.leftovers(run):
         yield FleetFinding("Cluster", left.title.lower(), "ok", [left], ())
+    if stages := [Section(*each) for each in order_of_work.stages(run)]:
+        yield FleetFinding("Cluster", "order of work", "ok", stages, ())
 
 
 def _cell(row: Row, run: Run) -> Cell:

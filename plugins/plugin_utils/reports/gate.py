@@ -20,12 +20,12 @@ DEPENDS_ON: dict[str, set[Code]] = {
     "pending_upgrade": {Code.OLM, Code.DRIFT, Code.UPGRADES},
     "unmanaged": {Code.UNMANAGED},
     "blocked": {Code.ITEM, Code.OLM, Code.NEXT_OPENSHIFT},
-    "outdated": {Code.ITEM, Code.OLM, Code.UPGRADES},
+    "outdated": newer.DEPENDS_ON,
 }
 # These can only keep a change from succeeding, and so count only for an item that would change.
 A_CHANGE_DEPENDS_ON: dict[str, set[Code]] = {
     "failed": {Code.PREREQUISITE, Code.PACKAGE},
-    "blocked": {Code.PREREQUISITE, Code.PACKAGE, Code.HOPS, Code.CRDS},
+    "blocked": {Code.PREREQUISITE, Code.PACKAGE, Code.HOPS, Code.CRDS, Code.DEPENDENCIES},
 }
 
 
@@ -44,8 +44,9 @@ CONDITIONS: dict[str, Callable[[Row], bool]] = {
     "pending_upgrade": lambda row: bool(row["pending_upgrade"]) and row["status"] not in UNDECLARED,
     "unmanaged": lambda row: bool(row["status"] == "unmanaged"),
     "blocked": lambda row: bool(row["status"] == "failed" or (row.get("plan") or {}).get("blockers")),
-    "outdated": newer.is_outdated,
 }
+OF_NEWER_VERSIONS = {"outdated": newer.is_outdated}  # cluster_outdated checks these, and none of the others.
+ALL = {**CONDITIONS, **OF_NEWER_VERSIONS}
 
 
 def conditions(given: Any) -> list[str]:
@@ -54,11 +55,11 @@ def conditions(given: Any) -> list[str]:
         return []
     words = re.findall(r"[^\s,'\"\[\]]+", given) if isinstance(given, str) else given
     if not isinstance(words, list):
-        raise invalid(f"`bringup_fail_on` must be a list of any of {listing(CONDITIONS)}, but is {given}.")
+        raise invalid(f"`bringup_fail_on` must be a list of any of {listing(ALL)}, but is {given}.")
     for word in map(str, words):
-        if word not in CONDITIONS:
-            guess = "".join(f" Did you mean {name}?" for name in nearest(word, CONDITIONS)[:1])
-            raise invalid(f'`bringup_fail_on` has "{word}", but takes only {listing(CONDITIONS)}.{guess}')
+        if word not in ALL:
+            guess = "".join(f" Did you mean {name}?" for name in nearest(word, ALL)[:1])
+            raise invalid(f'`bringup_fail_on` has "{word}", but takes only {listing(ALL)}.{guess}')
     return list(dict.fromkeys(words))
 
 
@@ -81,7 +82,7 @@ def _of_other_playbooks(run: Run, fail_on: Sequence[str]) -> list[str]:
 
 
 def _checks(run: Run, condition: str) -> bool:
-    return run.lists_versions == (condition == "outdated")
+    return condition in (OF_NEWER_VERSIONS if run.lists_versions else CONDITIONS)
 
 
 def _unchecked(names: Sequence[str]) -> str:
@@ -99,7 +100,7 @@ def meeting(run: Run, condition: str) -> list[str]:
             continue
         if condition == "outdated" and row["status"] in UNDECLARED:
             continue
-        if CONDITIONS[condition](row):
+        if ALL[condition](row):
             found.append(row["name"])
         elif _is_unknown(row, condition) or _lacks(row["not_checked"], codes | of_change):
             found.append(f"{row['name']}, which could not be checked")

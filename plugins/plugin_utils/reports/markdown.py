@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from ...module_utils._base.text import clipped, counted, listing, printable
-from . import differences, fleet, waves, wording
+from . import differences, fleet, order_of_work, waves, wording
 from .fleet import FleetFinding, Line, Matrix
 from .run import Run
 from .wording import Section
@@ -59,6 +59,8 @@ def _cluster_page(run: Run, limit: int | None) -> str:
             blocks.append(_folded(f"{_code(row['name'])}: {html.escape(topics)}", _sections(sections, limit)))
     if left := wording.leftovers(run):
         blocks += _sections([left], limit)
+    if stages := [Section(*each) for each in order_of_work.stages(run)]:
+        blocks += [f"### {text(order_of_work.title(run))}", *_sections(stages, limit)]
     return "\n\n".join(blocks) + "\n"
 
 

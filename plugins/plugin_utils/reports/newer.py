@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from ...module_utils._base.findings import Code
 from ...module_utils._base.text import counted, listing
 from .differences import Listed
 from .run import Row
 
+DEPENDS_ON = {Code.ITEM, Code.OLM, Code.UPGRADES}  # If one of these was not checked, there may be newer versions.
 MAX_NAMED = 8  # Of one channel's versions in a sentence. The JSON has them all.
 REACHABILITY = {True: "can be reached", False: "cannot be reached", None: "may or may not be reachable"}
 
@@ -20,7 +22,7 @@ def verdict(row: Row) -> str:
     subjects = [each for _prefix, each in _subjects(row)]
     if is_outdated(row):
         return "outdated"
-    if row["not_checked"]:
+    if any(Code(each["code"]) in DEPENDS_ON for each in row["not_checked"]):
         return "not checked"
     if any(each["deprecations"] for each in subjects):
         return "deprecated"

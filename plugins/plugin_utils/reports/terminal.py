@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ...module_utils._base.text import printable, shortened
-from . import waves, wording
+from . import order_of_work, waves, wording
 from .run import Run
 from .wording import Section
 
@@ -37,6 +37,9 @@ def text(run: Run, changes: Sequence[str], *, with_diffs: bool = False) -> str:
         lines += ["", *_sections([Section("Changed before the failure", changes)], "")]
     if left := wording.leftovers(run):
         lines += ["", *_sections([left], "", limit=len(left.sentences))]
+    if stages := [Section(*each) for each in order_of_work.stages(run)]:
+        longest = max(len(stage.sentences) for stage in stages)
+        lines += ["", order_of_work.title(run), *_sections(stages, "  ", limit=longest)]
     return "\n".join(map(printable, lines))
 
 

@@ -42,7 +42,7 @@ class OperatorsInManifests(Operators[Context]):
         report.preview_running(ctx, refs)
 
     def newer_versions(self, ctx: Context, ref: Ref, declared: Object | None) -> list[NewerOfOperator]:
-        return []
+        return report.newer_versions(ctx, ref, declared)
 
     def as_manifest(self, live: Object) -> Object:
         return as_manifest(live)

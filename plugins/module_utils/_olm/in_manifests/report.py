@@ -7,20 +7,22 @@ from dataclasses import replace
 
 from ..._base.findings import Code, Severity
 from ..._base.kinds import SUBSCRIPTION
-from ..._base.objects import Object, Ref
+from ..._base.objects import Object, Ref, merged
 from ..._base.text import listing
+from ..._core.available import NewerOfOperator
 from ..._core.context import Context
 from ..._core.operators import RunningOperator
 from ..._core.preview import Preview
 from ..._core.tasks import Item
 from ..options import OperatorOptions
 from ..planning import operators as planning
+from ..planning import outdated
 from ..planning.inputs import plan_inputs
 from ..results import OperatorResult
 from ..v0 import running as v0_running
 from ..v1 import running as v1_running
 from .install import Operator, among
-from .options import as_manifest, options_from
+from .options import as_manifest, options_from, validate
 
 MOVES = ("install", "upgrade", "downgrade")
 
@@ -39,6 +41,17 @@ def _running(live: Object, ctx: Context) -> RunningOperator:
     return RunningOperator(
         Ref.of(live), options.name, options.namespace, found.version, bool(found.healthy), found.pending_upgrade
     )
+
+
+def newer_versions(ctx: Context, ref: Ref, declared: Object | None) -> list[NewerOfOperator]:
+    if declared:  # It lacks its namespace.
+        declared = merged(declared, ref.new() if SUBSCRIPTION.matches(declared) else {})
+        validate(declared)
+    manifests = [declared] if declared else map(as_manifest, _live(ctx, [ref]))
+    return [
+        NewerOfOperator(options.name, options.namespace, outdated.newer_versions(options, ctx))
+        for options in map(options_from, manifests)
+    ]
 
 
 def preview_checked(ctx: Context, operators: Sequence[Operator]) -> None:
@@ -83,3 +96,4 @@ def _add_findings(preview: Preview, own: Preview, package: str, *, is_alone: boo
     found = own.findings if is_alone else [each._replace(text=f"{package}: {each.text}") for each in own.findings]
     preview.findings += [each for each in found if each not in preview.findings]
     preview.operators += own.operators
+    preview.next_openshift += own.next_openshift

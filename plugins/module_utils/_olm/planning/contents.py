@@ -119,6 +119,8 @@ class RouteContents:
     doubts: Sequence[str] = ()  # Why OLM may take other hops.
     offered: CatalogPackage | None = None
     channels: Sequence[str] = ()  # Those that the operator follows.
+    names_channel: bool = True  # If its Subscription or ClusterExtension does not, OLM takes upgrades from any.
+    has_subscription: bool = True  # Or a ClusterExtension, now or after the run. A CSV alone is never upgraded.
     graph: PackageGraph | None = None
     source: str = ""  # On OLM v0, where the graph is from: an entry of `catalog_src`, or an image in that form.
     catalog: ServedCatalog | None = None  # The one that the operator comes from, wherever the graph is from.

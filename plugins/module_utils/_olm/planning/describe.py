@@ -15,7 +15,6 @@ from ..._base.text import listing
 from ..._core.context import Context
 from ..._core.deleting.protection import Claim
 from ..._core.preview import Preview
-from ..._core.tasks import PlanOptions
 from ..options import OperatorItem
 from ..provenance import operator_origin
 from ..v0.watched_namespaces import targets_of
@@ -27,6 +26,7 @@ from .contents import Contents, RouteContents
 from .crds import CrdPreview
 from .dependencies import Dependencies, Dependency
 from .inputs import PlanInputs
+from .next_catalogs import describe_crossing
 from .permissions import add_permissions, add_wider_scope
 
 UNREACHABLE_PIN = (Reason.VERSION_SKIPPED, Reason.NO_UPGRADE_PATH)
@@ -55,7 +55,11 @@ def describe_item(
         for dependency, read in zip(moving, of_dependencies):
             guarded = replace(read, is_guarded=route.is_guarded)
             _compare_dependency(preview, replace(dependency, route=guarded), item, ctx)
-    describe_compatibility(preview, route, inputs.options, ctx, enforces_kube_version=enforces_kube_version)
+    describe_compatibility(preview, route, inputs, ctx, enforces_kube_version=enforces_kube_version)
+    for each in dependencies.by_package.values() if inputs.options.next_openshift else ():
+        if not (each.route.running or each.has_own_item):  # One that is installed has a row of its own.
+            compatibility.add_openshift_notes(preview, each.route, inputs.options.next_openshift)
+            describe_crossing(preview, each.route, inputs, ctx)
     if not route.action:
         preview.action = "change" if item.outcome.changes else "none"
 
@@ -171,14 +175,16 @@ def _watched_by(obj: Object) -> frozenset[str]:
 
 
 def describe_compatibility(
-    preview: Preview, route: RouteContents, options: PlanOptions, ctx: Context, *, enforces_kube_version: bool
+    preview: Preview, route: RouteContents, inputs: PlanInputs, ctx: Context, *, enforces_kube_version: bool
 ) -> None:
+    options = inputs.options
     for notice in compatibility.deprecations(route):
         preview.add(Severity.NOTICE, Code.COMPATIBILITY, notice)
     if route.hops or options.next_openshift:
         compatibility.add_kubernetes_notes(preview, route, ctx.cluster.version(), is_enforced=enforces_kube_version)
     if options.next_openshift:
         compatibility.add_openshift_notes(preview, route, options.next_openshift)
+        describe_crossing(preview, route, inputs, ctx)
 
 
 def is_accounted_for(obj: Object, declared: Sequence[Claim]) -> bool:

@@ -52,7 +52,7 @@ def preview_item(item: OperatorItem, choice: Choice, inputs: PlanInputs, ctx: Co
         running = replace(Contents.of_csv(csv), image=running.image)
     if is_confined and _will_watch_all(item):
         add_wider_scope(preview, running, ())
-    route = with_catalog(route_with(offer, options, moved, running), inputs, ctx)
+    route = with_catalog(route_with(offer, options, moved, running), options, None, inputs, ctx)
     describe_item(item, route, inputs, ctx, enforces_kube_version=False)
     if preview.action == "none":
         preview.action = "change"

@@ -14,6 +14,7 @@ from ..options import V0, V1, OperatorItem
 from ..results import OperatorResult
 from . import migration, v0, v1
 from .inputs import PlanInputs
+from .outdated import with_newer_versions
 
 
 def preview(item: OperatorItem, inputs: PlanInputs, ctx: Context) -> None:
@@ -43,7 +44,8 @@ def unmanaged(items: Sequence[OperatorItem], inputs: PlanInputs, ctx: Context) -
     """A user may have the right to list the operators of only one OLM."""
     for api, find in ((V0, v0.unmanaged), (V1, v1.unmanaged)):
         try:
-            yield from find(items, inputs, ctx)
+            for operator in find(items, inputs, ctx):
+                yield with_newer_versions(operator, api, ctx) if inputs.options.lists_versions else operator
         except BringupError as error:
             ctx.warn_unverified(
                 Code.UNMANAGED, f"The list of what no item declares lacks the operators on OLM {api}. {error.message}"

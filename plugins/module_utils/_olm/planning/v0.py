@@ -179,6 +179,8 @@ def _add_not_upgradeable(preview: Preview, route: RouteContents, observed: Names
         lists = (dig(obj, *path, default=[]) for path in CONDITION_LISTS)
         condition: Object = next((each for listed in lists for each in listed if each.get("type") == "Upgradeable"), {})
         if condition.get("status") == "False":
+            for entry in preview.next_openshift:
+                entry["upgradeable"] = entry["upgradeable"] and entry["package"] != route.package
             held = [
                 *(["its own upgrade"] if is_upgrade else []),
                 *([f"the upgrade to OpenShift {openshift}"] if openshift else []),
@@ -202,7 +204,7 @@ def unmanaged(items: Sequence[OperatorItem], inputs: PlanInputs, ctx: Context) -
             if is_item or (is_explained and not inputs.options.next_openshift):
                 continue
             preview = Preview()
-            if inputs.options.is_planned:
+            if inputs.options.is_planned and not inputs.options.lists_versions:
                 _describe_running(preview, package, observed, inputs, ctx)
             if preview.bears_on_next_openshift or not is_explained:
                 note = note_on(obj, ctx.claims)
@@ -248,9 +250,9 @@ def _describe_running(
     if situation.running is None and package in observed.csvs:  # A CSV that names no package.
         situation = replace(situation, running=Contents.of_csv(observed.csvs[package]))
     if situation.running:
-        route = staying(situation, graphs)
+        route = replace(staying(situation, graphs), has_subscription=situation.existing is not None)
         if is_declared:
             add_operator(preview, route, DependencySearch(situation, observed, inputs, ctx).for_route(route, preview))
         _add_unread(preview, route, situation)
-        describe_compatibility(preview, route, inputs.options, ctx, enforces_kube_version=True)
+        describe_compatibility(preview, route, inputs, ctx, enforces_kube_version=True)
         _add_not_upgradeable(preview, route, observed, inputs)

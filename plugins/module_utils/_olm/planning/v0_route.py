@@ -134,6 +134,7 @@ def staying(situation: Situation, graphs: Mapping[str, PackageGraph]) -> RouteCo
         running,
         offered=offered,
         channels=[situation.channel_name or (offered.default_channel if offered else "")],
+        names_channel=bool(situation.channel_name) or not (situation.existing or situation.options.manifest),
         graph=graph,
         source=source,
         catalog=situation.catalog,

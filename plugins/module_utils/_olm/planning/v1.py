@@ -54,7 +54,7 @@ def preview_item(item: OperatorItem, inputs: PlanInputs, ctx: Context) -> None:
         route = replace(route, live_crds=_live_crd_names(existing, preview, ctx))
     if offer.offered and (offer.is_coming or offer.is_from_image):
         _add_unchecked_by_run(item, route, offer.offered, existing, ctx)
-    describe_item(item, with_catalog(route, inputs, ctx), inputs, ctx, enforces_kube_version=False)
+    describe_item(item, with_catalog(route, options, existing, inputs, ctx), inputs, ctx, enforces_kube_version=False)
     if preview.action == "none" and would_switch(options, existing):
         preview.action = "change"
     _add_reported_deprecations(preview, route, existing)
@@ -175,11 +175,22 @@ def _live_crd_names(extension: Object, preview: Preview, ctx: Context) -> list[s
         return []
 
 
-def with_catalog(route: RouteContents, inputs: PlanInputs, ctx: Context) -> RouteContents:
+def with_catalog(
+    route: RouteContents, options: OperatorOptions, extension: Object | None, inputs: PlanInputs, ctx: Context
+) -> RouteContents:
     """`catalog_src` can still name a version for the next OpenShift. The hops stay, since a run ignores it."""
+    declared = options.manifest or extension
+    channels = [options.channel] if options.channel else fields.channels_of(declared)
+    served = {each.ref.name: each for each in inputs.cluster_catalogs(ctx)}
+    source = route.offered.catalog.name if route.offered else options.source or fields.catalog_of(declared)
+    route = replace(
+        route,
+        channels=route.channels or channels,
+        names_channel=bool(channels) or declared is None,
+        catalog=next((served[name_of(obj)] for obj in named([each.obj for each in served.values()], source)), None),
+    )
     if route.offered:
-        served = (each for each in inputs.cluster_catalogs(ctx) if each.ref == route.offered.catalog)
-        return replace(route, catalog=next(served, None))
+        return route
     graphs = list(inputs.graphs(route.package, ctx).values())
     return replace(route, graph=graphs[0]) if len(graphs) == 1 else route
 
@@ -206,7 +217,7 @@ def unmanaged(items: Sequence[OperatorItem], inputs: PlanInputs, ctx: Context) -
     for extension in found:
         package, preview = fields.package_of(extension), Preview()
         offered = offers.get(name_of(extension))
-        if inputs.options.is_planned:
+        if inputs.options.is_planned and not inputs.options.lists_versions:
             _describe_running(preview, extension, offered, inputs, ctx)
         if preview.bears_on_next_openshift or not is_accounted_for(extension, ctx.claims):
             note = note_on(extension, ctx.claims)
@@ -217,10 +228,11 @@ def unmanaged(items: Sequence[OperatorItem], inputs: PlanInputs, ctx: Context) -
 def _describe_running(
     preview: Preview, extension: Object, offered: Offered | None, inputs: PlanInputs, ctx: Context
 ) -> RouteContents:
-    package = fields.package_of(extension)
+    options = OperatorOptions(name=fields.package_of(extension))
     with ignoring(Reason.CHANNEL_NOT_FOUND):
-        offered = offered or _in_images(OperatorOptions(name=package), extension, inputs, ctx).offered
-    route = with_catalog(described(Route(Wanted(package)), running_in(extension, offered, ctx), offered), inputs, ctx)
-    describe_compatibility(preview, route, inputs.options, ctx, enforces_kube_version=False)
+        offered = offered or _in_images(options, extension, inputs, ctx).offered
+    route = described(Route(Wanted(options.name)), running_in(extension, offered, ctx), offered)
+    route = with_catalog(route, options, extension, inputs, ctx)
+    describe_compatibility(preview, route, inputs, ctx, enforces_kube_version=False)
     _add_reported_deprecations(preview, route, extension)
     return route
