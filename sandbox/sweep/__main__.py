@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import argparse
 import json
+import math
 import random
 import sys
 import tempfile
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
 from .. import cluster
+from ..api import Api
 from ..errors import SandboxError
 from ..home import Home
+from ..lifecycle_manager import CRDS
 from .checkout import Checkout, Selection, UnfitError
 from .trial import Record, Trial
 
@@ -33,12 +37,22 @@ class Sweep:
         order = random.Random(seed).sample(checkout.packages, len(checkout.packages))
         self._queue = [package for package in order if package not in done]
         self._wanted = count - sum(record.outcome != "unfit" for record in self.records)
+        self._deadline = math.inf
         self._changed = threading.Condition()
         self._selected: list[Selection] = []
         self._crds_in_use: set[str] = set()
 
-    def work(self) -> None:
-        while selection := self._next():
+    def run(self, workers: int, minutes: float) -> None:
+        self._deadline = time.monotonic() + minutes * 60
+        with ThreadPoolExecutor(workers) as pool:
+            try:
+                for worker in as_completed([pool.submit(self._work) for _ in range(workers)]):
+                    worker.result()
+            finally:
+                self._deadline = 0  # After Ctrl-C or an error, only the packages that have begun are finished.
+
+    def _work(self) -> None:
+        while time.monotonic() < self._deadline and (selection := self._next()):
             try:
                 self._note(Trial(self._home, selection).run())
             except UnfitError as error:
@@ -105,15 +119,17 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--count", type=int, default=100, help="how many packages to try")
     parser.add_argument("--workers", type=int, default=4, help="how many to try at a time")
+    parser.add_argument("--minutes", type=float, default=math.inf, help="begin no package after this time")
     parser.add_argument("--results", type=Path, required=True, help="a JSON line for each package; a rerun adds to it")
     parser.add_argument("--dir", type=Path, help="a sandbox that runs already; left out, the sweep starts its own")
     args = parser.parse_args()
     checkout = Checkout(args.checkout)
     args.results.parent.mkdir(parents=True, exist_ok=True)
-    with _sandbox(args.dir) as home, ThreadPoolExecutor(args.workers) as pool:
+    with _sandbox(args.dir) as home:
+        for crd in checkout.monitoring_crds():
+            Api(home).apply(CRDS, crd)
         sweep = Sweep(home, checkout, args.seed, args.count, args.results)
-        for worker in [pool.submit(sweep.work) for _ in range(args.workers)]:
-            worker.result()
+        sweep.run(args.workers, args.minutes)
     outcomes = Counter(record.outcome for record in sweep.records)
     print(", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common()), f"(see {args.results})")
     return 1 if outcomes["fault"] else 0

@@ -21,6 +21,7 @@ from ..errors import SandboxError
 
 CHANNEL = "sweep"
 CRD = "CustomResourceDefinition"
+MONITORING_CRDS = ("servicemonitors.monitoring.coreos.com", "prometheusrules.monitoring.coreos.com")
 
 
 class UnfitError(Exception):
@@ -48,19 +49,22 @@ class Selection:
         return {obj["metadata"]["name"] for each in self.bundles for obj in each.objects if obj.get("kind") == CRD}
 
     def write(self, root: Path) -> None:
-        """Write the bundles as one channel. Admission webhooks may fail, since no container runs to serve them."""
+        """Write the bundles as one channel. No container runs to serve a webhook, so none is needed."""
         for bundle in self.bundles:
             csv = json.loads(json.dumps(bundle.csv))
             csv["spec"]["replaces"] = self.old.name if bundle is self.new else ""
-            for webhook in csv["spec"].get("webhookdefinitions") or []:
-                webhook["failurePolicy"] = "Ignore"
+            csv["spec"]["webhookdefinitions"] = [
+                {**webhook, "failurePolicy": "Ignore"}
+                for webhook in csv["spec"].get("webhookdefinitions") or []
+                if webhook["type"] != "ConversionWebhook"
+            ]
             annotations = {f"{bundles.PREFIX}package.v1": bundle.package, f"{bundles.PREFIX}channels.v1": CHANNEL}
             metadata = {
                 "annotations": annotations,
                 "dependencies": bundle.dependencies,
                 "properties": bundle.properties,
             }
-            objects = [csv if obj is bundle.csv else obj for obj in bundle.objects]
+            objects = [csv if obj is bundle.csv else _without_conversion(obj) for obj in bundle.objects]
             files = {f"manifests/{number:03}.json": obj for number, obj in enumerate(objects)}
             for name, content in {**files, "metadata/annotations.yaml": metadata}.items():
                 path = root / bundle.package / bundle.folder.name / name
@@ -89,7 +93,17 @@ class Checkout:
                     chosen.append(_read(folder))
         for bundle in chosen:
             _refuse_unfit(bundle)
+        if not examples_of(old):
+            raise UnfitError(f"{old.name} has no example of a custom resource, or only incomplete ones.")
         return Selection(old, new, chosen[2:])
+
+    def monitoring_crds(self) -> list[Object]:
+        """OpenShift has these, and so many bundles hold such objects without asking for the API."""
+        folders = self._folders("prometheus")
+        if not folders:
+            raise SandboxError(f"{self._root} lacks the package prometheus, whose CRDs the sweep installs first.")
+        crds = [obj for obj in bundles.read(folders[0]).objects if obj["metadata"]["name"] in MONITORING_CRDS]
+        return [{**crd, "metadata": {"name": crd["metadata"]["name"]}, "status": {}} for crd in crds]
 
     def _folders(self, package: str) -> list[Path]:
         """The newest first."""
@@ -121,6 +135,37 @@ class Checkout:
 
 def version_of(bundle: Bundle) -> str:
     return str(bundle.csv["spec"]["version"])
+
+
+def examples_of(bundle: Bundle) -> list[tuple[Object, Object]]:
+    """Each of the CSV's complete examples whose CRD the bundle holds, with that CRD's spec."""
+    try:
+        examples = json.loads(dig(bundle.csv, "metadata", "annotations", "alm-examples") or "[]")
+    except ValueError:
+        return []
+    crds = [obj["spec"] for obj in bundle.objects if obj.get("kind") == CRD]
+    return [
+        (example, crd)
+        for example in (examples if isinstance(examples, list) else [])
+        for crd in crds
+        if dig(example, "apiVersion", default="").startswith(f"{crd['group']}/")
+        and example.get("kind") == crd["names"]["kind"]
+        and not _is_placeholder(example, crd)
+    ]
+
+
+def _is_placeholder(example: Object, crd: Object) -> bool:
+    """Whether its spec lacks required fields. The API server would say so too, but only after a whole install."""
+    versions = [each for each in crd.get("versions") or [] if example["apiVersion"].endswith(f"/{each['name']}")]
+    spec = dig(versions, 0, "schema", "openAPIV3Schema", "properties", "spec", default={})
+    required = [name for name in spec.get("required") or [] if dig(spec, "properties", name, "default") is None]
+    return example.get("spec") is not None and any(dig(example, "spec", name) is None for name in required)
+
+
+def _without_conversion(obj: Object) -> Object:
+    if obj.get("kind") != CRD:
+        return obj
+    return {**obj, "spec": {key: value for key, value in obj["spec"].items() if key != "conversion"}}
 
 
 def _read(folder: Path) -> Bundle:

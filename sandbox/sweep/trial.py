@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
-import shutil
 import tempfile
+import urllib.error
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from plugins.module_utils._ansible.execute import execute
+from plugins.module_utils._base.objects import dig
 from plugins.modules import olm_catalog, olm_operator
 
 from .. import catalogs
@@ -20,7 +21,7 @@ from ..bundles import Bundle
 from ..errors import SandboxError, until
 from ..home import Home
 from ..lifecycle_manager import CRDS
-from .checkout import Selection, UnfitError, version_of
+from .checkout import Selection, UnfitError, examples_of, version_of
 
 TIMEOUT = 400
 NO_REFUSALS = ("Timeout", "InternalError")
@@ -34,6 +35,7 @@ class Record:
     reason: str = ""
     message: str = ""
     versions: list[str] = field(default_factory=list)
+    resource: str = ""  # The kind of the live custom resource.
     steps: dict[str, Object] = field(default_factory=dict)
 
 
@@ -66,13 +68,13 @@ class Trial:
         with tempfile.TemporaryDirectory() as folder:
             self._selection.write(Path(folder))
             try:
-                address, _offered = catalogs.serve(self._home, self._name, Path(folder))
+                image, _packages = catalogs.push(self._home, self._name, Path(folder))
             except SandboxError as error:
-                raise UnfitError(f"The catalog server refuses it: {str(error).splitlines()[-1]}") from None
+                raise UnfitError(f"It cannot be published. {error}") from None
         self._api.apply(
             "/api/v1/namespaces", {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self._name}}
         )
-        result = self._execute(olm_catalog.TASK, name=self._name, address=address)
+        result = self._execute(olm_catalog.TASK, name=self._name, image=image)
         if result.get("failed"):
             raise UnfitError(f"Its catalog did not come up. {result['msg']}")
 
@@ -80,10 +82,43 @@ class Trial:
         old, new = self._selection.old, self._selection.new
         self._step("install", version=version_of(old))
         self._expect_running("install", old)
+        crd_name, resource = self._create_resource()
         if self._step("rerun", version=version_of(old))["changed"]:
             raise self._stop("rerun", "fault", "", "The second run changed something.")
-        self._step("upgrade", version=version_of(new))
-        self._expect_running("upgrade", new)
+        try:
+            self._step("upgrade", version=version_of(new))
+            self._expect_running("upgrade", new)
+        finally:
+            self._expect_kept(crd_name, resource)
+
+    def _create_resource(self) -> tuple[str, Object]:
+        """The first of the installed version's examples that the API server takes, and the name of its CRD."""
+        rejections = []
+        for example, crd in examples_of(self._selection.old):
+            scope = f"/namespaces/{self._name}" if crd["scope"] == "Namespaced" else ""
+            collection = f"/apis/{example['apiVersion']}{scope}/{crd['names']['plural']}"
+            metadata = {"name": dig(example, "metadata", "name") or "example"}
+            try:
+                resource = self._api.send("POST", collection, {**example, "metadata": metadata})
+            except urllib.error.HTTPError as error:
+                rejections.append(error.read().decode()[:500])
+            else:
+                self._record.resource = example["kind"]
+                return f"{crd['names']['plural']}.{crd['group']}", resource
+        raise UnfitError(f"The API server takes none of its examples: {rejections[0]}")
+
+    def _expect_kept(self, crd_name: str, resource: Object) -> None:
+        """Whether the upgrade was refused or not. It is read in its own API version, while that is served."""
+        group, own = resource["apiVersion"].split("/")
+        try:
+            crd = self._api.get(f"{CRDS}/{crd_name}")["spec"]
+            served = [version["name"] for version in crd["versions"] if version["served"]]
+            live = self._api.get(f"/apis/{group}/{own if own in served else served[0]}/{crd['names']['plural']}")
+        except urllib.error.HTTPError as error:
+            raise self._stop("upgrade", "fault", "", f"The custom resource cannot be read: {error}") from None
+        wanted = {"metadata": {"uid": resource["metadata"]["uid"]}, "spec": resource.get("spec")}
+        if not any(_holds(each, wanted) for each in live["items"]):
+            raise self._stop("upgrade", "fault", "", f"The custom resource was {wanted}, and is {live['items']}.")
 
     def _remove(self) -> None:
         self._step("removal", state="absent", purge=True)
@@ -140,7 +175,14 @@ class Trial:
         for path in paths:
             with contextlib.suppress(OSError):
                 self._api.send("DELETE", path)
-        self._home.stop(f"catalog-server-{self._name}")
-        shutil.rmtree(self._home.path / "catalogs" / self._name, ignore_errors=True)
         with contextlib.suppress(SandboxError):
             until("the package's CRDs to go", lambda: not self._live_crds())
+
+
+def _holds(live: object, wanted: object) -> bool:
+    """Whether all that is wanted is there. A new schema may add defaults."""
+    if isinstance(live, dict) and isinstance(wanted, dict):
+        return all(_holds(live.get(key), value) for key, value in wanted.items())
+    if isinstance(live, list) and isinstance(wanted, list):
+        return len(live) == len(wanted) and all(map(_holds, live, wanted))
+    return wanted is None or live == wanted

@@ -29,6 +29,13 @@ def test_the_two_newest_versions_are_served_with_a_dependency_that_is_in_range(t
     }
 
 
+@pytest.mark.parametrize("examples", ["[]", "no JSON", '[{"apiVersion": "other.example.com/v1", "kind": "Widget"}, 1]'])
+def test_a_package_without_an_example_of_its_own_kinds_is_passed_over(tmp_path, examples):
+    found = checkout(tmp_path, package("app", "1.0.0", "1.1.0", annotations={"alm-examples": examples}))
+    with pytest.raises(UnfitError, match="no example"):
+        found.select("app")
+
+
 @pytest.mark.parametrize(
     ("fields", "words"),
     [
