@@ -168,7 +168,7 @@ def job(obj: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
         return failed(ref, Reason.RESOURCE_FAILED, message, _short_grace(grace))
     found = pods.diagnose(own_pods, str(ref), snapshot, grace)
     if not found and idle:
-        found = _cannot_create(obj, own_pods, f"{ref} has no running pod", snapshot, grace)
+        found = cannot_create(obj, own_pods, f"{ref} has no running pod", snapshot, grace)
     return found or waiting(ref, f"Waiting for {ref} to complete.")
 
 
@@ -200,20 +200,20 @@ def _rollout(obj: Object, rollout: RolloutCounts, snapshot: ClusterSnapshot, gra
     own_pods = owned(snapshot, kinds.POD, obj)
     if not is_observed(obj):
         # A controller that cannot create a pod may never get as far as writing the status.
-        refused = _cannot_create(obj, own_pods, state, snapshot, grace)
+        refused = cannot_create(obj, own_pods, state, snapshot, grace)
         return refused or waiting(ref, _unobserved(ref))
     newest = [pod for pod in own_pods if labels_of(pod).get(rollout.revision_label) == rollout.revision]
     outdated = [pod for pod in own_pods if labels_of(pod).get(rollout.revision_label) != rollout.revision]
     statuses = [
         pods.diagnose(newest, state, snapshot, grace),
         never_replaced(obj, outdated, state, snapshot, grace),
-        _cannot_create(obj, own_pods, state, snapshot, grace) if rollout.lacks_pods else None,
+        cannot_create(obj, own_pods, state, snapshot, grace) if rollout.lacks_pods else None,
         _terminating(own_pods, state),
     ]
     return worst([*filter(None, statuses), replace(waiting(ref, f"{state}."), evidence=(ref,))])
 
 
-def _cannot_create(
+def cannot_create(
     obj: Object, own_pods: Sequence[Object], state: str, snapshot: ClusterSnapshot, grace: float
 ) -> Status | None:
     """A failure for a FailedCreate event. Events outlive their cause, so one older than the newest pod is ignored."""

@@ -16,6 +16,7 @@ from ...._base.objects import Object, Ref, condition, dig, has_condition, labels
 from ...._base.text import listing, sentence
 from ...._core.readiness.pods import first_problem
 from ...._core.readiness.status import CONFIRM_SECONDS, Action, Status, StatusHistory, failed, waiting
+from ...._core.readiness.workloads import cannot_create
 from ...controllers import MAY_HEAL_SECONDS
 from .. import verbs
 from ..desired import DesiredOperator
@@ -30,7 +31,7 @@ PULL_FAILURE = re.compile("pull|unauthorized|manifest unknown", re.IGNORECASE)
 def status(
     desired: DesiredOperator, subscription: Object, observed: NamespaceState, history: StatusHistory
 ) -> Status | None:
-    if not _is_unpacking(subscription):
+    if not is_held_up(subscription):
         return None
     jobs = unpack_jobs(subscription, observed)
     broken = [job for job in jobs if has_condition(job, "Failed")]
@@ -40,11 +41,9 @@ def status(
         if failure.get("reason") == "EnsureInstallPlanFailed" and not TOO_LARGE.search(cause):
             return _install_plan_refused(desired, cause, history)
         return unpack_failed(desired, observed, broken, cause, history)
-    names, grace = set(map(name_of, jobs)), min(desired.failure_grace, MAY_HEAL_SECONDS)
-    pods = observed.snapshot.find_if_allowed(POD, catalog_of(subscription).namespace, "job-name") or []
-    pods = [pod for pod in pods if labels_of(pod)["job-name"] in names]
+    pods, grace = _pods_of(jobs, observed), min(desired.failure_grace, MAY_HEAL_SECONDS)
     summary = f"OLM is unpacking {_describe(jobs, desired, observed)}"
-    if found := first_problem(pods, summary, grace):
+    if found := first_problem(pods, summary, grace) or _refused_pod(jobs, summary, observed, grace):
         return replace(found, reason=found.reason and Reason.BUNDLE_UNPACK_FAILED)
     if not pods and "pull failed" in condition(subscription, "BundleUnpacking").get("message", ""):
         message = f"{summary}, and reports that it cannot be pulled. Check the pull secret and any mirror."
@@ -76,9 +75,7 @@ def unpack_jobs(subscription: Object, observed: NamespaceState) -> list[Object]:
     everywhere = observed.snapshot.find_if_allowed(SUBSCRIPTION) or []
     here = set(map(package_in, observed.subscriptions.values()))
     packages = here | set(map(package_in, everywhere))
-    unpacking_elsewhere = {
-        package_in(s) for s in everywhere if namespace_of(s) != observed.namespace and _is_unpacking(s)
-    }
+    unpacking_elsewhere = {package_in(s) for s in everywhere if namespace_of(s) != observed.namespace and is_held_up(s)}
     by_package: dict[str, list[Object]] = {}
     for job in jobs:
         by_package.setdefault(_package_for(job, packages), []).append(job)
@@ -115,9 +112,29 @@ def unpack_failed(
         )
         return failed(desired.ref, Reason.BUNDLE_UNPACK_FAILED, message, CONFIRM_SECONDS)
     message = f"OLM could not unpack {images}: {sentence(cause)} {_advice(cause, jobs)}"
-    failure = failed(desired.ref, Reason.BUNDLE_UNPACK_FAILED, message, CONFIRM_SECONDS)
+    evidence = [Ref.of(each) for each in (*jobs, *_pods_of(jobs, observed)[-1:])]
+    failure = failed(desired.ref, Reason.BUNDLE_UNPACK_FAILED, message, CONFIRM_SECONDS, evidence)
     retry = Action(verbs.RETRY_UNPACK, desired.ref)
     return repairable(failure, retry, "delete the failed Job and unpack again", history, repair=desired.repair)
+
+
+def _pods_of(jobs: Sequence[Object], observed: NamespaceState) -> list[Object]:
+    return [
+        pod
+        for job in jobs
+        for pod in observed.snapshot.find_if_allowed(POD, namespace_of(job), "job-name") or []
+        if labels_of(pod)["job-name"] == name_of(job)
+    ]
+
+
+def _refused_pod(jobs: Sequence[Object], summary: str, observed: NamespaceState, grace: float) -> Status | None:
+    """A quota or an admission policy of the catalog's namespace may refuse the pod. Only an event says so."""
+    for job in jobs:
+        if not _pods_of([job], observed):
+            state = f"{summary}: {Ref.of(job)} has no pod"
+            if refused := cannot_create(job, [], state, observed.snapshot, grace):
+                return refused
+    return None
 
 
 def _install_plan_refused(desired: DesiredOperator, cause: str, history: StatusHistory) -> Status:
@@ -150,14 +167,14 @@ def _describe(jobs: Sequence[Object], desired: DesiredOperator, observed: Namesp
     )
 
 
-def _is_unpacking(subscription: Object) -> bool:
+def is_held_up(subscription: Object) -> bool:
     return any(has_condition(subscription, kind) for kind in CONDITIONS)
 
 
 def _planned_images(subscription: Object, observed: NamespaceState) -> set[str]:
     """The bundle images that the Subscription's InstallPlans name. Only an older OLM has one while it unpacks."""
     name = current_csv(subscription)
-    if _is_unpacking(subscription):
+    if is_held_up(subscription):
         return set()
     install_plans = [
         *observed.install_plans_for(name, approved=True),
