@@ -62,6 +62,17 @@ def _objects_in(data: bytes) -> list[Object]:
     return []
 
 
+def has_lost_bundle(ctx: Context, install_plan: Object) -> bool:
+    """Whether a ConfigMap that its steps point to is gone. Those go with their catalog, and OLM does not notice."""
+    steps = steps_of(install_plan, CSV.kind)
+    try:
+        return any(ctx.cluster.get(ref) is None for ref in filter(None, map(bundle_config_map, steps)))
+    except BringupError as error:
+        if error.reason is not Reason.FORBIDDEN:
+            raise
+        return False  # The check of its CRDs says so, if it needs them.
+
+
 def check_install_plan_crds(
     ctx: Context, desired: DesiredOperator, install_plan: Object, observed: NamespaceState
 ) -> None:
