@@ -13,7 +13,7 @@ import psutil
 import pytest
 import yaml
 
-from sandbox import operator_controller, samples
+from sandbox import operator_controller, registry, samples
 from sandbox.home import Home, free_ports, listening
 from tests.support.cluster import eventually
 from tests.support.objects import obj
@@ -58,9 +58,8 @@ def test_the_demo_runs_on_a_sandbox_that_stays_on_loopback_and_stops_whole(tmp_p
         assert sandbox("up", "--dir", folder, "--pod-delay", 1).returncode == 0
         assert "already runs" in sandbox("up", "--dir", folder).stderr
         assert "holds no bundles" in sandbox("catalog", "samples", tmp_path / "none", "--dir", folder).stderr
-        assert (
-            "greeter, ledger, storefront" in sandbox("catalog", "samples", tmp_path / "bundles", "--dir", folder).stdout
-        )
+        served = sandbox("catalog", "samples", tmp_path / "bundles", "--dir", folder, "--image")
+        assert "greeter, ledger, storefront" in served.stdout
         assert listening_addresses(folder) == {"127.0.0.1"}
 
         def demo():
@@ -78,6 +77,43 @@ def test_the_demo_runs_on_a_sandbox_that_stays_on_loopback_and_stops_whole(tmp_p
     finally:
         sandbox("down", "--dir", folder)
     assert processes_of(folder) == []
+
+
+def test_olm_v0_installs_from_images_and_follows_a_tag_that_has_moved(shop, cluster, tmp_path):
+    def publish(command, versions, *flags):
+        samples.generate([shop.describe(*versions)], tmp_path)
+        done = sandbox(command, shop.name, tmp_path, "--dir", cluster.home.path, *flags)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.splitlines()[-1]
+
+    def served_images():
+        pods = cluster.all("pods", "olm", "-l", f"olm.catalogSource={shop.name}")
+        return [status["imageID"] for pod in pods for status in pod["status"].get("containerStatuses", [])]
+
+    image = publish("push", ["1.0.0"], "--tag", "latest")
+    assert cluster.get("catalogsource", shop.name, "olm") is None
+    assert shop.run("olm_catalog", name=shop.name, image=image, poll_interval="5s").ok().packages == [shop.package]
+    assert shop.operator().ok().version == "1.0.0"
+    first = registry.pull(cluster.home, image)
+    assert served_images() == [first.by_digest]
+    first.extract(tmp_path / "image")
+    content = (tmp_path / "image" / "configs" / shop.package / "catalog.json").read_text()
+    assert ("olm.csv.metadata" in content, "olm.bundle.object" in content) == (True, False)
+
+    (lookup,) = shop.get("installplan", shop.await_plan())["status"]["bundleLookups"]
+    (job,) = (each for each in cluster.all("jobs", "olm") if lookup["path"] in str(each))
+    unpacked = cluster.get("configmap", job["metadata"]["name"], "olm")["metadata"]["annotations"]
+    assert (job["status"]["succeeded"], unpacked["olm.sourceImage"]) == (1, lookup["path"])
+
+    assert publish("push", ["1.0.0", "1.1.0"], "--tag", "latest") == image
+    shop.await_running("1.1.0")
+    assert served_images() == [registry.pull(cluster.home, image).by_digest] != [first.by_digest]
+
+    publish("catalog", ["1.0.0", "1.1.0", "1.2.0"], "--image")
+    spec = cluster.get("catalogsource", shop.name, "olm")["spec"]
+    assert (registry.hosts(cluster.home, spec["image"]), spec.get("address")) == (True, None)
+    assert "1.2.0" in str(shop.get("packagemanifest")["status"]["channels"])
+    assert listening_addresses(cluster.home.path) == {"127.0.0.1"}
 
 
 def test_olm_v1_installs_from_a_catalog_that_only_those_with_the_right_can_read(v1_shop, v1_cluster):
