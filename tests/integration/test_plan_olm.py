@@ -112,7 +112,8 @@ def test_what_blocks_the_next_openshift_is_listed_whether_declared_or_not(shop, 
         also=[shop.describe(package=needed)],
     )
     new = planned(shop, shop.item(version="1.0.0"), catalog_src=shop.catalog_file).row(shop.package).plan
-    assert has(new["not_checked"], f"its dependency {needed}")
+    assert f"1.0.0: OLM installs the dependency {needed} at 1.0.0." in new["notices"]
+    assert f"1.0.0: Dependency {needed} 1.0.0: CRD widgets.{needed}.example.com is new." in new["crd_changes"]
     shop.operator(version="1.0.0").ok()
     options = {"catalog_src": shop.catalog_file, "next_openshift": "4.20"}
 

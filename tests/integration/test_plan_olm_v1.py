@@ -71,11 +71,12 @@ def test_a_plan_takes_its_graph_from_the_cluster(shop, cluster):
 
 
 @pytest.mark.olm("v1")
-def test_a_catalog_without_manifests_leaves_crds_and_permissions_unchecked(shop):
+def test_a_bundle_image_that_cannot_be_read_leaves_crds_and_permissions_unchecked(shop):
     shop.offer("1.0.0", {"version": "1.1.0", "cluster_rules": SECRETS}, apis=["v1"], metadata="olm.csv.metadata")
     shop.operator(olm_api="v1", source=shop.name, version="1.0.0").ok()
     plan = planned(shop, on_v1(shop, version="1.1.0")).row(shop.package).plan
     assert (plan["hops"], plan["hops_certain"], plan["crd_changes"]) == (["1.1.0"], True, [])
+    assert has(plan["not_checked"], "The bundle image of", "was not read", "Set `ca_cert`")
     assert has(plan["not_checked"], "CRDs of 1.1.0")
     assert has(plan["not_checked"], "permissions")
 
