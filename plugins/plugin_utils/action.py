@@ -65,13 +65,11 @@ class ClusterAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types
         is_async = bool(self._task.async_val) and not self._connection.has_native_async
         if is_async and placement.is_mitogen(self._connection):
             return {**result, "failed": True, "reason": Reason.INVALID_OPTIONS.value, "msg": NO_ASYNC, "changes": []}
-        packed = Payload(launch_folder=os.getcwd() if is_local else "")
+        packed = Payload(launch_folder=os.getcwd() if is_local else "", run_id=run_id())
         files = Files(self, task_vars)
         args = with_references(plain_data(self._task.args), [path.split(".") for path in self.sources], files, packed)
         if is_local:  # On any other connection, these paths are the remote host's.
             args.update(ConnectionFiles(files, packed, become=bool(self._connection.become)).options(args))
-            if args.get("catalog_src"):
-                args["catalog_src"] = list(map(files.locate, sources.listed(args["catalog_src"])))
         packed.vault_values = sorted(files.vault.texts)
         if not is_local or self._connection.become:  # Another host or user gets no secret that the task does not use.
             packed.vault_values = _used_in(args, packed)
@@ -104,6 +102,11 @@ class ClusterAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types
             return super()._configure_module(*args, **kwargs)
         finally:
             gc.enable()
+
+
+def run_id() -> str:
+    """Ansible makes this folder when it starts, with a name of its own."""
+    return os.path.basename(constants.DEFAULT_LOCAL_TMP)
 
 
 def _untemplated(args: Mapping[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""Finds and decrypts the files that a local task's connection options name."""
+"""Finds and decrypts the files that a local task's connection and registry options name."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ from ansible.parsing.vault import is_encrypted_file
 
 from ..module_utils._base.errors import BringupError, Reason
 from ..module_utils._base.options import options_of
+from ..module_utils._core.registry_options import REGISTRY_FILES
 from ..module_utils._kube.connection import PEM_FILES, Connection, is_kubeconfig_text, split_paths
 from ..module_utils._manifests.payload import Payload
-from ..module_utils._manifests.sources import Source
+from ..module_utils._manifests.sources import Source, listed
 from .files import Files
 
 
@@ -33,6 +34,16 @@ class ConnectionFiles:
             paths = split_paths(paths.strip())
         if isinstance(paths, list):
             result["kubeconfig"] = [self._resolved(path, Reason.INVALID_KUBECONFIG) for path in paths]
+        return {**result, **self.of_catalogs(args)}
+
+    def of_catalogs(self, args: Mapping[str, Any]) -> dict[str, Any]:
+        """The same for the options of operator_stack that say where catalogs are."""
+        lists = [option for option in ("catalog_src", "next_catalog_src") if args.get(option)]
+        result: dict[str, Any] = {option: list(map(self._files.locate, listed(args[option]))) for option in lists}
+        if isinstance(registry := args.get("registry"), Mapping):
+            named = [option for option in REGISTRY_FILES if registry.get(option)]
+            found = {option: self._resolved(registry[option], Reason.INVALID_OPTIONS) for option in named}
+            result["registry"] = {**registry, **found}
         return result
 
     def _resolved(self, given: Any, reason: Reason) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,7 @@ from .._base.redaction import Secrets, flagged_sensitive
 from .._core.criteria import Patch, Target
 from .._core.options import SourceOptions
 from .._core.outcome import Outcome
+from .._core.registry_options import REGISTRY_FILES, RegistryOptions
 from .._crd.schema.shape import as_v1
 from .._kube.connection import VAULT_HEADER
 from .._manifests import reader, sources
@@ -110,6 +111,13 @@ class TaskInputs:
             return self.payload.take(entry)
         place = os.path.abspath(os.path.expanduser(entry))
         return read_chart(entry, [place], self._read_chart_file)
+
+    def registry(self, given: RegistryOptions) -> RegistryOptions:
+        options = [option for option in REGISTRY_FILES if self.payload.contains(getattr(given, option))]
+        files = {option: self.payload.take(getattr(given, option))[0] for option in options}
+        names: Object = {option: file.name for option, file in files.items()}
+        decrypted = {option: file.data for option, file in files.items()}
+        return replace(given, decrypted=decrypted, run_id=self.payload.run_id, **names)
 
     def learn_patches(self, patches: Iterable[Patch]) -> None:
         """What a patch puts into a Secret is as secret as a manifest's values."""

@@ -40,6 +40,11 @@ def precedence(version: str) -> SortKey:
     return sort_key(version)._replace(build=())
 
 
+def release_key(version: str, release: str) -> tuple[SortKey, Identifiers]:
+    """A bundle's release orders the builds of one version. Any release is newer than none."""
+    return sort_key(version), _identifiers(release)
+
+
 def without_v(version: str) -> str:
     return version.strip().removeprefix("v")
 

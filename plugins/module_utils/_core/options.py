@@ -13,6 +13,7 @@ from .._manifests.reader import Manifest
 from .._manifests.sources import Source
 from .criteria import Awaited, Patch, Readiness, Rule, Target
 from .option_values import appends, at_least_one, check_patch, label_selector, namespace_name, rules, seconds, strings
+from .registry_options import RegistryOptions
 
 OptionsT = TypeVar("OptionsT", bound="TaskOptions")
 DEFAULT_TIMEOUT = 300
@@ -36,6 +37,9 @@ class Inputs(Protocol):
 
     def chart(self, entry: str) -> list[Source]:
         """A local chart, as `read_chart` gives it."""
+
+    def registry(self, given: RegistryOptions) -> RegistryOptions:
+        """With the Vault files that the controller has decrypted."""
 
     def learn_patches(self, patches: Iterable[Patch]) -> None: ...
 

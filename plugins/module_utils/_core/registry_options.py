@@ -11,6 +11,7 @@ from .._base.objects import Object
 from .._base.options import flag, mapping, text
 from .option_values import strings
 
+REGISTRY_FILES = ("auth_file", "ca_cert")  # The options that name one.
 PREFIX = re.compile(r"(\*\.)?[\w.:\[\]-]+(/[\w.:-]+)*(@sha\d+:\w+)?")
 
 
@@ -46,6 +47,7 @@ class RegistryOptions:
         parse=_prefixes,
     )
     decrypted: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # The contents of Vault files, by option.
+    run_id: str = ""  # Tasks that have the same one tell each other of a registry that is down.
 
     def read(self, option: str, read_file: Callable[[str], bytes]) -> bytes:
         """The content of the file that an option names, if it names one."""

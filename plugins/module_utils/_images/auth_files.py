@@ -58,7 +58,7 @@ class AuthFile(NamedTuple):
 
 def parse_auth_file(data: bytes, name: str) -> AuthFile:
     try:
-        content: Any = json.loads(data)
+        content: Any = json.loads(data) if data.strip() else {}
     except (ValueError, RecursionError):
         raise AuthFileError("it is not JSON") from None
     if not isinstance(content, dict):

@@ -17,6 +17,7 @@ from .._kube.deadline import Deadline
 from .logins import home_of
 
 KEPT_SECONDS = 30 * 24 * 3600
+NOTE_SECONDS = 600
 CHECKSUM_BYTES = 32  # An entry starts with the SHA-256 of the rest, so one that is damaged is made again.
 CHUNK = 2**18
 POLL_SECONDS = 0.05
@@ -59,6 +60,19 @@ class Cache:
     def read(self, key: str, make: Callable[[], bytes], deadline: Deadline) -> bytes:
         with self.open(key, lambda file: file.writelines([make()]), deadline) as entry:
             return entry.read()
+
+    def note(self, key: str, text: str) -> None:
+        """Leave a text for other processes. Unlike an entry, it counts only for a few minutes."""
+        with contextlib.suppress(OSError):
+            with tempfile.NamedTemporaryFile(dir=self.folder, delete=False) as file:
+                file.write(text.encode(errors="replace"))
+            os.replace(file.name, self._path(key))
+
+    def noted(self, key: str) -> str:
+        with contextlib.suppress(OSError):
+            if self._path(key).stat().st_mtime > time.time() - NOTE_SECONDS:
+                return self._path(key).read_text("utf-8", "replace")
+        return ""
 
     def scratch(self) -> BinaryIO:
         """A file without a name. The system's temporary folder may be in memory, which a layer must not fill."""

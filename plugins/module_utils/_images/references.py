@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from .._base.errors import BringupError, Reason
 from .._base.objects import Kind, Object, dig, name_of
@@ -13,7 +14,7 @@ from .._base.text import clipped
 SCHEME = "docker://"
 DOCKER_HUB = "docker.io"
 DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
-HOST = r"(?:[A-Za-z0-9][A-Za-z0-9-]*(?:\.[A-Za-z0-9][A-Za-z0-9-]*)*|\[[0-9A-Fa-f:]+\])(?::(?P<port>[0-9]{1,5}))?"
+HOST = r"(?:[A-Za-z0-9][A-Za-z0-9-]*(?:\.[A-Za-z0-9][A-Za-z0-9-]*)*|\[[0-9A-Fa-f:]+\])(?::[0-9]{1,5})?"
 PATH = r"[a-z0-9]+(?:(?:[._/]|__|-+)[a-z0-9]+)*"
 REFERENCE = re.compile(
     rf"(?P<host>{HOST})/(?P<path>{PATH})(?::(?P<tag>\w[\w.-]{{0,127}}))?(?:@(?P<digest>{DIGEST.pattern}))?", re.ASCII
@@ -57,7 +58,7 @@ def parse(image: str, reason: Reason = Reason.REGISTRY_UNREADABLE) -> Reference:
     name = image.strip().removeprefix(SCHEME)
     found = REFERENCE.fullmatch(name) if len(name) <= MAX_LENGTH else None
     is_host = found and (found["host"] == "localhost" or re.search("[.:]", found["host"]))
-    if not found or not is_host or not 0 < int(found["port"] or 1) < 2**16:
+    if not found or not is_host or not _is_address(found["host"]):
         shown = clipped(name if re.fullmatch(r"[^@]*(@sha\d+:\w*)?", name) else name.rpartition("@")[2], 200)
         raise BringupError(
             reason,
@@ -67,6 +68,13 @@ def parse(image: str, reason: Reason = Reason.REGISTRY_UNREADABLE) -> Reference:
     host = canonical_host(found["host"])
     path = f"library/{found['path']}" if host == DOCKER_HUB and "/" not in found["path"] else found["path"]
     return Reference(host, path, found["tag"] or "", found["digest"] or "")
+
+
+def _is_address(host: str) -> bool:
+    try:
+        return urlsplit(f"//{host}").port != 0
+    except ValueError:
+        return False
 
 
 def canonical_host(host: str) -> str:

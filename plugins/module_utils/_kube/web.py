@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
+from .._base.errors import BringupError
 from .._base.redaction import Secrets, without_userinfo
 from . import proxies, tls
 from .abort import Abort
@@ -121,7 +122,10 @@ class Web:
         if key not in self._pools:
             secure = {"ssl_context": self._context, "cert_reqs": ssl.CERT_REQUIRED} if scheme == "https" else {}
             settings = {"maxsize": POOL_SIZE, "retries": False, **secure}
-            self._pools[key] = new_pool(proxy, self._options, settings, self._secrets)
+            try:
+                self._pools[key] = new_pool(proxy, self._options, settings, self._secrets)
+            except BringupError as error:  # Its reason would say that the cluster is out of reach.
+                raise NoResponseError(error.message.rstrip(".")) from None
         return self._pools[key]
 
 

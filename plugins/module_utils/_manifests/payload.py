@@ -27,6 +27,7 @@ def is_reference(value: object) -> bool:
 class Payload:
     progress_file: str = ""  # The controller shows each line that is appended to it.
     launch_folder: str = ""
+    run_id: str = ""  # The same for all hosts and tasks of one ansible-playbook.
     vault_values: list[str] = field(default_factory=list)  # For the module to hide.
     entries: list[Object] = field(default_factory=list)
     body: bytearray = field(default_factory=bytearray)  # Each file stays compressed until it is taken.

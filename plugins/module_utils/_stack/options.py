@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from .._base.errors import BringupError, as_error, at, invalid, located
+from .._base.errors import BringupError, Reason, as_error, at, invalid, located
 from .._base.kinds import CONFIG_MAP
 from .._base.objects import Object, Ref
 from .._base.options import argument_spec, entries, flag, mapping, number, options_of, raw, text, texts
@@ -19,6 +19,7 @@ from .._core.options import DEFAULT_TIMEOUT, Inputs, ItemOptions, TaskOptions
 from .._core.registry_options import RegistryOptions
 from .._core.results import ItemResult, returned, returned_list
 from .._core.tasks import ItemKind, PlanOptions
+from .._images import references
 from .selection import patterns
 
 RECORD_NAMESPACE = "bringup-system"
@@ -50,6 +51,12 @@ def _platform_name(name: str, option: str) -> str:
 
 def _record_namespace(name: str, option: str) -> str:
     return namespace_name(name, option) or RECORD_NAMESPACE
+
+
+def _catalogs(given: Sequence[str], _option: str) -> Sequence[str]:
+    for image in filter(references.is_image, given):
+        references.parse(image, Reason.INVALID_OPTIONS)
+    return given
 
 
 def _openshift_version(given: Any, option: str) -> str:
@@ -105,7 +112,8 @@ class StackOptions(TaskOptions):
     catalog_src: Sequence[str] = texts(
         "Catalogs, each an image as C(docker://host/path:tag), or a file or folder as C(opm render) prints them. They "
         "show the upgrade graphs that OLM v0 keeps to itself. A plan finds the cluster's catalogs without this. With "
-        "it a run too knows each hop, and refuses a pin that cannot be reached before the first one."
+        "it a run too knows each hop, and refuses a pin that cannot be reached before the first one.",
+        parse=_catalogs,
     )
     registry: RegistryOptions = mapping(
         "How to reach the registries of catalog and bundle images.", RegistryOptions(), suboptions=RegistryOptions
@@ -118,7 +126,8 @@ class StackOptions(TaskOptions):
     )
     next_catalog_src: Sequence[str] = texts(
         "The catalogs of O(next_openshift), given as in O(catalog_src). Left out, they are the cluster's catalog "
-        "images with that version in their tags."
+        "images with that version in their tags.",
+        parse=_catalogs,
     )
     only: Sequence[str] = texts(
         "Names of items, or globs. The other items are left out, which means that they are not changed, and that what "
@@ -138,7 +147,7 @@ class StackOptions(TaskOptions):
         if self.prune and not self.name:
             message = "Pruning needs a record of the items. Set `bringup_name`, or `name` on the task."
             raise located(invalid(message), "prune")
-        return replace(self, inputs=inputs)
+        return replace(self, inputs=inputs, registry=inputs.registry(self.registry))
 
     @property
     def is_teardown(self) -> bool:

@@ -14,7 +14,7 @@ from ..._base.errors import BringupError, Reason
 from ..._base.kinds import CRD, CSV
 from ..._base.objects import Object, Ref, annotations_of, dig, name_of
 from ..._base.shapes import shape_problem
-from ..._base.versions import sort_key
+from ..._base.versions import Identifiers, SortKey, release_key
 from ..._manifests.loader import load_documents
 from .csv import crds_in_spec, crds_of
 from .packages import Bundle, CatalogPackage, Channel
@@ -49,6 +49,7 @@ class CatalogBundle:
         self._objects = [zlib.compress(base64.b64decode(each["value"]["data"]), 1) for each in _of(listed, OBJECT)]
         self._metadata = zlib.compress(json.dumps(dig(_of(listed, CSV_METADATA), 0, "value")).encode(), 1)
         self.version = str(dig(self.properties("olm.package"), 0, "version", default=""))
+        self.release = str(dig(self.properties("olm.package"), 0, "release", default=""))
 
     @property
     def bundle(self) -> Bundle:
@@ -126,7 +127,12 @@ class PackageGraph:
     def bundles_in(self, channel: str) -> list[Bundle]:
         """The oldest first."""
         found = [self.bundles[entry.name].bundle for entry in self.channels[channel] if entry.name in self.bundles]
-        return sorted(found, key=lambda bundle: sort_key(bundle.version))
+        return sorted(found, key=self.order)
+
+    def order(self, bundle: Bundle) -> tuple[SortKey, Identifiers]:
+        """By version, and then by release."""
+        listed = self.bundles.get(bundle.csv)
+        return release_key(bundle.version, listed.release if listed else bundle.release)
 
     def head(self, channel: str) -> Bundle:
         """The bundle that no other one replaces or skips."""
@@ -138,7 +144,7 @@ class PackageGraph:
         """The bundles that have an edge from this one, the oldest first."""
         names = {entry.name for channel in channels for entry in self.channels[channel] if entry.follows(installed)}
         found = [self.bundles[name].bundle for name in sorted(names) if name in self.bundles]
-        return sorted(found, key=lambda bundle: sort_key(bundle.version))
+        return sorted(found, key=self.order)
 
     def as_catalog_package(self, catalog: Ref) -> CatalogPackage:
         """The package as a package server would show it."""

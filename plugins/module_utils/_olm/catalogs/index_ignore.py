@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..._base.errors import BringupError, Reason
+from ..._base.text import as_text
 
 NAME = ".indexignore"
 MAX_BYTES = 2**16
@@ -50,11 +51,13 @@ def kept(paths: Iterable[str], ignore_files: Mapping[str, bytes]) -> list[str]:
 def _patterns(data: bytes, path: str) -> Iterator[Pattern]:
     if len(data) > MAX_BYTES:
         raise BringupError(Reason.INPUT_TOO_LARGE, f"The catalog's {path} is over {MAX_BYTES >> 10} KiB.")
-    for line in re.split(r"\r?\n", data.decode("utf-8-sig", "surrogateescape")):
-        text = (line if line.endswith("\\ ") else line.rstrip(" ")).removeprefix("!")
+    for line in map(str.strip, as_text(data).split("\n")):
+        text = line.removeprefix("!")
         names = text.removesuffix("/").split("/")
         if line.startswith("#") or not any(names):
             continue
+        if len(names) > 1 and any("**" in name and name != "**" for name in names):
+            continue  # For opm, a pattern such as objects/**.json matches nothing.
         names = ["**", *names] if len(names) == 1 else [name for name in names if name]
         if names[-1] == "**":
             names[-1] = "*"

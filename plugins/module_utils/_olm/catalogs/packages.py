@@ -12,7 +12,7 @@ from ..._base.errors import BringupError, Reason
 from ..._base.kinds import CATALOG
 from ..._base.objects import Object, Ref, dig, name_of
 from ..._base.text import is_or_are, listing
-from ..._base.versions import SEMVER, sort_key, without_v
+from ..._base.versions import SEMVER, Identifiers, SortKey, release_key, without_v
 
 PREFERRED_CATALOG = "redhat-operators"
 
@@ -22,6 +22,15 @@ class Bundle(NamedTuple):
 
     csv: str
     version: str
+
+    @property
+    def release(self) -> str:
+        """opm requires a bundle that has one to be named PACKAGE-vVERSION-RELEASE."""
+        return self.csv.partition(f"-v{self.version}-")[2] if self.version else ""
+
+    @property
+    def order(self) -> tuple[SortKey, Identifiers]:
+        return release_key(self.version, self.release)
 
 
 @dataclass(frozen=True)
@@ -38,7 +47,7 @@ class Channel:
         entries = channel.get("entries") or []
         bundles = sorted(
             (Bundle(entry["name"], entry.get("version", "")) for entry in entries),
-            key=lambda bundle: (bundle.csv == head.csv, sort_key(bundle.version)),
+            key=lambda bundle: (bundle.csv == head.csv, bundle.order),
         )
         notices = {entry["name"]: dig(entry, "deprecation", "message") for entry in entries}
         notices[""] = dig(channel, "deprecation", "message")
@@ -46,10 +55,11 @@ class Channel:
         return cls(channel["name"], head, bundles, channel.get("currentCSVDesc") or {}, deprecations)
 
     def find(self, version: str = "", csv: str = "") -> Bundle | None:
+        """Of several releases of a version, the latest."""
         return next(
             (
                 each
-                for each in (*self.bundles, self.head)
+                for each in (self.head, *reversed(self.bundles))
                 if each.csv == csv or (version and each.version == without_v(version))
             ),
             None,
@@ -65,7 +75,7 @@ class Channel:
             return False
         if second.csv == self.head.csv and not self.lacks(first.csv):
             return True
-        return sort_key(first.version) < sort_key(second.version)
+        return first.order < second.order
 
     @property
     def suggested_namespace(self) -> str:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from ..._base.errors import BringupError, Reason
 from ..._base.text import listing
-from ..._base.versions import sort_key
 from ..catalogs.file_catalog import PackageGraph
 from ..catalogs.packages import Bundle
 from ..resolver.graphs import UpgradeGraph, V0Graph
@@ -94,7 +93,7 @@ class MirroredChannel:
 
 
 def _is_older(first: Bundle, second: Bundle) -> bool:
-    return sort_key(first.version) < sort_key(second.version)
+    return first.order < second.order
 
 
 def _first(bundles: Iterator[Bundle]) -> list[Bundle]:
