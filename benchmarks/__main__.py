@@ -26,6 +26,7 @@ USUAL = (
     manifests.pairs,
     crds.tenfold,
     catalog.catalog,
+    catalog.image,
 )
 SCENARIOS = {scenario.__name__: scenario for scenario in (*USUAL, operators.graph, crds.upgrade_check)}
 

@@ -101,6 +101,7 @@ class Rig:
             **{name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"},
             **{f"HELM_{part}_HOME": str(self.folder / part.lower()) for part in ("CACHE", "CONFIG", "DATA")},
             "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+            "BRINGUP_IMAGE_CACHE": str(self.folder / "images"),
             "KUBECONFIG": str(home.kubeconfig),
             "KUBECACHEDIR": str(home.path / "kubectl-cache"),
             "ANSIBLE_HOME": str(self.folder / "ansible"),

@@ -5,7 +5,7 @@
   gather_facts: false
 
 # Besides the lists of cluster_up, it reads bringup_catalog_src, bringup_mirror_path, bringup_mirror_catalogs,
-# bringup_mirror_from and bringup_mirror_upgrades.
+# bringup_mirror_from, bringup_mirror_upgrades and bringup_registry.
 - name: Write an ImageSetConfiguration for oc-mirror v2
   hosts: "{{ lookup('bringup.operators._fleet', 'bringup_hosts') }}"
   gather_facts: false

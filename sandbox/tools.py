@@ -22,6 +22,7 @@ HELM_4_AND_KUSTOMIZE = ("kubernetes-helm=4.2.0", "kustomize=5.8.1")
 HELM_3 = ("kubernetes-helm=3.14.4",)  # The oldest release that helm_release supports.
 SOPS = ("go-sops=3.13.1",)
 REGISTRY = ("crane=0.21.6",)  # Its `registry serve` is the OCI registry of the tests.
+SKOPEO = ("skopeo=1.22.0",)  # The second opinion on what an image holds.
 GO = ("go-nocgo=1.26.3",)
 GO_MINIMUM = (1, 26, 3)
 OLM_SOURCE = Path(__file__).parent / "olm"

@@ -1,5 +1,4 @@
 import os
-import uuid
 from pathlib import Path
 
 import pytest
@@ -10,12 +9,6 @@ from tests.support.heartbeat import Heartbeat
 def pytest_configure(config):
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(Heartbeat())
-
-
-@pytest.fixture(autouse=True)
-def _own_image_cache(tmp_path_factory, monkeypatch):
-    """What one test has read must not spare another the registry, or land in the developer's cache."""
-    monkeypatch.setenv("BRINGUP_IMAGE_CACHE", str(tmp_path_factory.getbasetemp() / "images" / uuid.uuid4().hex))
 
 
 @pytest.fixture(scope="session")

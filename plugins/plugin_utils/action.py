@@ -106,7 +106,7 @@ class ClusterAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types
 
 def run_id() -> str:
     """Ansible makes this folder when it starts, with a name of its own."""
-    return os.path.basename(constants.DEFAULT_LOCAL_TMP)
+    return os.path.basename(str(constants.DEFAULT_LOCAL_TMP))
 
 
 def _untemplated(args: Mapping[str, Any]) -> str:

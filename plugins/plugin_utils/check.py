@@ -115,7 +115,7 @@ class CheckHost(ControllerAction):
         packed, paths = Payload(), [path.split(".") for path in self.sources]
         given = _as_json(with_references({**options, "items": items}, paths, files, packed))
         secrets.add_from_vault(files.vault.texts)
-        occasion = Occasion(is_before_run, _is_local(task_vars), SharedOnDisk(), self._show)
+        occasion = Occasion(is_before_run, is_local_host(task_vars), SharedOnDisk(), self._show)
         checked = Checked()
         try:
             checked = check_stack(given, Payload.unpack(packed.pack()), secrets, occasion)
@@ -184,7 +184,7 @@ class ReportChecks(ControllerAction):
 def _pruning(variables: HostVariables, merged: Merged, task_vars: Mapping[str, Any]) -> Object:
     """Digests of the record that the host prunes by, and of its items. Elsewhere, a connection may mean anything."""
     settings = settings_in(variables, "present")
-    if not (boolean(settings.get("prune"), strict=False) and _is_local(task_vars)):
+    if not (boolean(settings.get("prune"), strict=False) and is_local_host(task_vars)):
         return {}
     record = [settings.get("connection") or {}, settings.get("name"), settings.get("record_namespace")]
     digested = {"record": record, "items": merged.lists}
@@ -224,7 +224,7 @@ def _may_be_the_stand_in(problem: BringupError) -> bool:
     )
 
 
-def _is_local(task_vars: Mapping[str, Any]) -> bool:
+def is_local_host(task_vars: Mapping[str, Any]) -> bool:
     """Whether the host's modules run on the controller. This task is delegated, so its own connection does not tell."""
     own = task_vars["hostvars"].raw_get(task_vars["inventory_hostname"])
     return placement.is_local_transport(str(own.get("ansible_connection") or context.CLIARGS.get("connection")))

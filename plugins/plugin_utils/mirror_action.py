@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
+
+from ansible.utils.display import Display
 
 from ..module_utils._ansible.ending import as_result
 from ..module_utils._ansible.offline import objects_of
@@ -13,29 +16,48 @@ from ..module_utils._base.errors import BringupError, Problems, at, invalid
 from ..module_utils._base.objects import Object, without
 from ..module_utils._base.options import argument_spec, from_params, options_of
 from ..module_utils._base.redaction import Secrets
-from ..module_utils._base.text import listing
+from ..module_utils._base.text import listing, printable
+from ..module_utils._core.progress import Progress
+from ..module_utils._core.registry_options import RegistryOptions
 from ..module_utils._deploy.options import DeployOptions
 from ..module_utils._helm.options import HelmOptions
+from ..module_utils._images.references import is_image
 from ..module_utils._manifests.payload import Payload
 from ..module_utils._manifests.variables import comment
 from ..module_utils._olm.mirror.manifests import catalogs_among, operators_among
-from ..module_utils._olm.mirror.mirror_list import mirror_list
+from ..module_utils._olm.mirror.mirror_list import MirrorList, mirror_list
 from ..module_utils._olm.mirror.options import MirrorOptions
 from ..module_utils._olm.options import CatalogOptions, OperatorOptions
-from .action import with_references
+from .action import run_id, with_references
+from .check import is_local_host
+from .connection_files import ConnectionFiles
 from .controller_action import ControllerAction
-from .files import Files
+from .files import Files, task_environment
+from .fleet_settings import CONNECTION
 from .generated_file import path_for_host, write_generated
+from .mirror_images import catalog_images
 from .mistakes import StackPaths
 from .overrides import is_override
 from .variables import HostVariables, check_names, evaluated, items_of, load_lists
 
 T = TypeVar("T")
 
+REGISTRY = "bringup_registry"
 INPUTS_READ = ("catalogs", "operators", "operator_defaults", "charts", "items")
 MODULES = ("olm_catalog", "olm_operator")
 # Only these options are evaluated. The others may refer to secrets, which whoever fills a mirror need not have.
-OPTIONS_READ = ("name", "state", "image", "source", "channel", "version", "starting_csv", "approval", "olm_api")
+OPTIONS_READ = (
+    "name",
+    "state",
+    "image",
+    "source",
+    "source_namespace",
+    "channel",
+    "version",
+    "starting_csv",
+    "approval",
+    "olm_api",
+)
 # The modules whose objects can include operators, each with its options that name files.
 WITH_OBJECTS: dict[str, tuple[type[DeployOptions | HelmOptions], Sequence[str]]] = {
     "operator_deploy": (DeployOptions, ("src", "definition")),
@@ -70,7 +92,7 @@ class MirrorAction(ControllerAction):
         found = [*map(as_result, problems.errors), *map(StackPaths(merged, items).of, map(as_result, of_items.errors))]
         if found:
             return self.failure(found, task_vars)
-        listed = mirror_list(options, operators, catalogs)
+        listed = self._listed(options, operators, catalogs, files, task_vars)
         host = task_vars["inventory_hostname"]
         dest = path_for_host(options.bringup_mirror_path, host, task_vars.get("ansible_play_hosts_all", ()))
         gap = f" It is incomplete: the files of {listing(unread, len(unread))} could not be read." if unread else ""
@@ -87,6 +109,45 @@ class MirrorAction(ControllerAction):
             "msg": f"{written['path']} {verb} {listed.summary}.{gap}",
             "warnings": [*warnings, *unread.values(), *listed.warnings],
         }
+
+    def _listed(
+        self,
+        options: MirrorOptions,
+        operators: Sequence[OperatorOptions],
+        catalogs: Sequence[CatalogOptions],
+        files: Files,
+        task_vars: Mapping[str, Any],
+    ) -> MirrorList:
+        """With catalogs in files alone, it connects to nothing."""
+        is_given = any(options.bringup_catalog_src)
+        if is_given and not any(map(is_image, options.bringup_catalog_src)):
+            return mirror_list(options, operators, catalogs)
+        packed, secrets = Payload(launch_folder=os.getcwd(), run_id=run_id()), Secrets()
+        local_files, host = ConnectionFiles(files, packed, become=False), task_vars["inventory_hostname"]
+        given = evaluated(self._templar, REGISTRY, task_vars.get(REGISTRY)) or {}
+        if not isinstance(given, Mapping):
+            raise invalid(f"`{REGISTRY}` must be a mapping, with keys such as `auth_file`.")
+        registry = _parsed(RegistryOptions, local_files.of_catalogs({"registry": given})["registry"], REGISTRY)
+
+        def connection() -> Object:
+            if not is_local_host(task_vars):
+                raise invalid("mirror_list runs on the controller, and this host's connection is not local.")
+            written = evaluated(self._templar, CONNECTION, task_vars.get(CONNECTION)) or {}
+            if not isinstance(written, Mapping):
+                raise invalid(f"`{CONNECTION}` must be a mapping of connection options, such as `context`.")
+            return {**written, **local_files.options(written)}
+
+        progress = Progress(lambda line: Display().display(f"[{host}] {printable(line)}"), secrets)
+        env = {**os.environ, **task_environment(self)}
+        if_needed = connection if registry.pull_secret or not is_given else None
+        try:
+            with catalog_images(registry, if_needed, operators, packed, env, progress, secrets) as registries:
+                listed = mirror_list(options, operators, catalogs, registries)
+        except BringupError as error:
+            for problem in error.problems:
+                problem.message = secrets.scrub(problem.message)
+            raise
+        return listed._replace(warnings=list(map(secrets.scrub, (*registries.warnings, *listed.warnings))))
 
     def _variable(self, variable: str, value: Any) -> Any:
         if not is_override(variable):

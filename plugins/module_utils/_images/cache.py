@@ -6,6 +6,7 @@ import contextlib
 import fcntl
 import hashlib
 import os
+import re
 import stat
 import tempfile
 import time
@@ -21,6 +22,7 @@ NOTE_SECONDS = 600
 CHECKSUM_BYTES = 32  # An entry starts with the SHA-256 of the rest, so one that is damaged is made again.
 CHUNK = 2**18
 POLL_SECONDS = 0.05
+OUR_FILE = re.compile(r"[0-9a-f]{64}(\.lock|\.partial)?")  # The user may have chosen a folder that has others.
 
 
 class Cache:
@@ -84,7 +86,7 @@ class Cache:
     def _prune(self) -> None:
         if not self._is_pruned:
             self._is_pruned = True
-            for path in self.folder.iterdir():
+            for path in (each for each in self.folder.iterdir() if OUR_FILE.fullmatch(each.name)):
                 with contextlib.suppress(OSError):
                     if path.lstat().st_mtime < time.time() - KEPT_SECONDS:
                         path.unlink()

@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO, NamedTuple, TypeVar, cast
 
-from .._base.errors import BringupError, Reason
+from .._base.errors import BringupError, Reason, invalid
 from .._base.redaction import Secrets
 from .._base.snapshot import Query
 from .._base.text import printable
@@ -27,7 +27,7 @@ from .cache import Cache, hashed
 from .logins import Logins, read_small
 from .manifests import Blob, ManifestError
 from .references import MirrorRule, Reference
-from .registry import Call, Registries, RegistryError
+from .registry import Call, Outages, Registries, RegistryError
 
 T = TypeVar("T")
 Opener = Callable[[], BinaryIO]
@@ -57,6 +57,7 @@ class Session:
     secrets: Secrets
     warn: Callable[[str], None]
     plain_hosts: Sequence[str] = ()  # The user has said that these have no TLS.
+    follows_mirror_sets: bool = True
     known: dict[Any, Any] = field(default_factory=dict)
     locks: dict[Any, threading.Lock] = field(default_factory=dict)
     served_by: dict[Reference, Reference] = field(default_factory=dict)  # The place that last had a part of an image.
@@ -164,8 +165,16 @@ class Images:
     def _client(self) -> tuple[Registries, Logins]:
         def make() -> tuple[Registries, Logins]:
             options, env, secrets = self.session.options, self.session.env, self.session.secrets
-            web = Web(env, options.read("ca_cert", read_small), secrets)
-            return Registries(web, secrets, self.session.plain_hosts), Logins(options, env, secrets, self.session.warn)
+            try:
+                web = Web(env, options.read("ca_cert", read_small), secrets)
+            except BringupError as error:
+                if error.reason is not Reason.CERTIFICATE_ERROR:
+                    raise
+                raise invalid(f"The registry's `ca_cert`, {options.ca_cert}, holds no PEM certificate.") from None
+            outages = Outages(self._cache(), options.run_id)
+            return Registries(web, outages, secrets, self.session.plain_hosts), Logins(
+                options, env, secrets, self.session.warn
+            )
 
         return self._once(Registries, make)
 
@@ -191,9 +200,10 @@ class Images:
     def _mirror_rules(self, *, by_digest: bool) -> tuple[list[MirrorRule], list[str]]:
         """Also a sentence for each kind that could not be listed."""
         rules, unread = [], []
+        cluster = self.cluster if self.session.follows_mirror_sets else None
         for kind, listed in (references.BY_DIGEST if by_digest else references.BY_TAG).items():
             try:
-                rules += references.rules_in(self.cluster.each(Query(kind)) if self.cluster else (), listed)
+                rules += references.rules_in(cluster.each(Query(kind)) if cluster else (), listed)
             except BringupError as error:
                 if error.reason is not Reason.FORBIDDEN:
                     raise

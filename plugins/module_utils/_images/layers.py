@@ -101,7 +101,7 @@ class _Header(tarfile.TarInfo):
             return super().fromtarfile(archive)
         except tarfile.HeaderError as error:
             if type(error).__name__ in ("EOFHeaderError", "EmptyHeaderError"):
-                raise
+                raise tarfile.EOFHeaderError from None  # type: ignore[attr-defined]  # A layer may be empty.
             raise tarfile.ReadError from None
 
 

@@ -17,6 +17,7 @@ from .._kube.http_connection import HttpReply, NoResponseError
 from .._kube.proxies import is_loopback
 from .._kube.web import BrokenOffError, NotTlsError, SilentError, UntrustedError, Web
 from .auth_files import Login
+from .cache import Cache
 from .logins import Found
 from .references import DOCKER_HUB, Reference
 
@@ -50,14 +51,29 @@ class Answer(NamedTuple):
     origin: str  # Of the server that gave it, after any redirects.
 
 
+class Outages:
+    """Why each server was given up. The hosts of a run tell each other, if it took time to find out."""
+
+    def __init__(self, cache: Cache, run_id: str) -> None:
+        self._cache, self._run_id = cache, run_id
+        self._known: dict[str, str] = {}
+
+    def add(self, server: str, failure: str, *, took_time: bool) -> None:
+        self._known[server] = failure
+        if took_time and self._run_id:
+            self._cache.note(f"outage {self._run_id} {server}", failure)
+
+    def of(self, server: str) -> str:
+        return self._known.get(server) or (self._run_id and self._cache.noted(f"outage {self._run_id} {server}"))
+
+
 class Registries:
     """What a task has learnt about each server: whether it answers, and which login it takes."""
 
-    def __init__(self, web: Web, secrets: Secrets, plain_hosts: Iterable[str] = ()) -> None:
-        self._web, self._secrets = web, secrets
+    def __init__(self, web: Web, outages: Outages, secrets: Secrets, plain_hosts: Iterable[str] = ()) -> None:
+        self._web, self._outages, self._secrets = web, outages, secrets
         self._plain = set(plain_hosts)  # Servers on loopback that turn out to have no TLS join them.
         self._answered: set[str] = set()
-        self._down: dict[str, str] = {}  # By origin, why it was given up.
         self._authorizations: dict[str, str] = {}  # By repository.
         self._logins: dict[str, Found] = {}
 
@@ -148,36 +164,34 @@ class Registries:
         raise RegistryError(f"{_origin(call.url)} redirects more than {MAX_REDIRECTS} times.")
 
     def _retried(self, call: Call, authorization: str) -> HttpReply:
-        origin, pauses = _origin(call.url), list(RETRY_PAUSES)
-        while origin not in self._down:
+        origin, attempts = _origin(call.url), 0
+        server = origin + self._web.route(call.url)
+        while not (failure := self._outages.of(server)):
+            attempts, wait, is_silent, is_down = attempts + 1, 0, False, True
             try:
                 reply = self._send(call, authorization)
             except NotTlsError:
                 raise
             except NoResponseError as error:
-                is_untrusted = isinstance(error, UntrustedError)
+                is_untrusted, is_silent = isinstance(error, UntrustedError), isinstance(error, SilentError)
                 advice = "Set `ca_cert`" if is_untrusted else "Check the network, or set `mirrors` or `enabled: false`"
-                failure = f"Cannot reach {origin}{self._web.route(call.url)}: {error}. {advice} in `bringup_registry`."
-                is_down, wait = True, 0
-                if isinstance(error, SilentError):
-                    del pauses[1 if origin in self._answered and len(pauses) == len(RETRY_PAUSES) else 0 :]
-                elif is_untrusted or (origin not in self._answered and not isinstance(error, BrokenOffError)):
-                    pauses.clear()
+                failure = f"Cannot reach {server}: {error}. {advice} in `bringup_registry`."
+                retries = _retries_after(error, has_answered=origin in self._answered)
             else:
                 if reply.status not in TEMPORARY:
                     self._answered.add(origin)
                     return reply
                 failure = f"{origin} answered {_said(reply)}. Try again later."
-                # A 500 can be about one image.
-                is_down = reply.status != 500 or origin not in self._answered
+                is_down = reply.status != 500 or origin not in self._answered  # A 500 can be about one image.
                 after = reply.headers.get("Retry-After", "")
                 wait = int(after) if re.fullmatch("[0-9]{1,9}", after) else 0
-            if not pauses or wait > LONGEST_PAUSE or call.deadline.left <= 0:
-                if is_down:
-                    self._down[origin] = failure
-                raise RegistryError(failure)
-            call.deadline.pause(max(pauses.pop(0), wait))
-        raise RegistryError(self._down[origin])
+                retries = len(RETRY_PAUSES) if wait <= LONGEST_PAUSE else 0
+            if attempts > retries and is_down:
+                self._outages.add(server, self._secrets.scrub(failure), took_time=is_silent or attempts > 1)
+            if attempts > retries or call.deadline.left <= 0:
+                break
+            call.deadline.pause(max(RETRY_PAUSES[attempts - 1], wait))
+        raise RegistryError(failure)
 
     def _send(self, call: Call, authorization: str) -> HttpReply:
         def take(chunk: bytes) -> None:
@@ -191,6 +205,13 @@ class Registries:
         if call.form is not None:
             headers["Content-Type"] = "application/x-www-form-urlencoded"
         return self._web.send(call.url, headers, call.form, take, call.deadline)
+
+
+def _retries_after(error: NoResponseError, *, has_answered: bool) -> int:
+    """A server that has never answered is more likely out of reach than restarting."""
+    if isinstance(error, UntrustedError) or not (has_answered or isinstance(error, BrokenOffError)):
+        return 0
+    return 1 if isinstance(error, SilentError) else len(RETRY_PAUSES)
 
 
 def _origin(url: str) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..._base.errors import BringupError, Reason
 from ..._base.text import listing, nearest
+from ..._images.references import SCHEME, is_image
 from ..catalogs.file_catalog import FileCatalog
 from ..catalogs.packages import PREFERRED_CATALOG
 from ..options import OperatorOptions
@@ -23,18 +24,23 @@ class MirroredCatalog(NamedTuple):
 
 
 def find_sources(
-    operators: Sequence[OperatorOptions], files: Sequence[tuple[str, FileCatalog]], images: Mapping[str, str]
+    operators: Sequence[OperatorOptions],
+    files: Sequence[tuple[str, FileCatalog]],
+    declared: Mapping[str, str],
+    upstream: Mapping[str, str],
 ) -> list[MirroredCatalog]:
-    """Every catalog that operators and their dependencies may come from. `images` has the catalogs that are known."""
-    sources = []
+    """Every catalog that operators and their dependencies may come from. Both mappings have images by catalog."""
+    images, sources = {**declared, **upstream}, []
     for path, content in files:
-        names = [each.source for each in operators if each.source and content in _files_for(each, files)]
+        own = path.removeprefix(SCHEME) if is_image(path) else ""
+        names = [name for name, image in images.items() if own and own in (image, declared.get(name))]
+        names = names or [each.source for each in operators if each.source and content in _files_for(each, files)]
         if not names:
             only_one = list(images) if len(images) == len(files) == 1 else []
             names = [name for name in images if _is_named(path, name)] or only_one or [_stem(path)]
-        sources += [
-            MirroredCatalog(name, images.get(name) or f"{FILL_IN}/{name}", content) for name in dict.fromkeys(names)
-        ]
+        for name in dict.fromkeys(names):
+            image = upstream.get(name) or own or declared.get(name) or f"{FILL_IN}/{name}"
+            sources.append(MirroredCatalog(name, image, content))
     return sources
 
 
@@ -45,22 +51,22 @@ def source_of(operator: OperatorOptions, sources: Sequence[MirroredCatalog]) -> 
         guess = f" Similar names: {listing(close)}." if close else ""
         raise BringupError(
             Reason.PACKAGE_NOT_FOUND,
-            f"No catalog in `bringup_catalog_src` has the package {operator.name}.{guess} Correct its name, or add "
-            "its catalog.",
+            f"No catalog has the package {operator.name}.{guess} Correct its name, or add its catalog to "
+            "`bringup_catalog_src` or `bringup_mirror_catalogs`.",
         )
     named = [source for source in offering if source.name == (operator.source or PREFERRED_CATALOG)]
     if operator.source and not named:
         raise BringupError(
             Reason.PACKAGE_NOT_FOUND,
-            f"In `bringup_catalog_src`, the catalog {operator.source} has no package {operator.name}. It is in "
+            f"Of those that were read, the catalog {operator.source} has no package {operator.name}. It is in "
             f"{listing(source.name for source in offering)}. Correct `source`.",
         )
     chosen = named or offering
     if len(chosen) > 1:
         raise BringupError(
             Reason.AMBIGUOUS_PACKAGE,
-            f"Several catalogs in `bringup_catalog_src` have the package {operator.name}. Choose one with `source`, "
-            f"and name its file or folder after it, as in {operator.source or PREFERRED_CATALOG}.json.",
+            f"Several catalogs have the package {operator.name}. Choose one with `source`. In `bringup_catalog_src`, "
+            f"name its file or folder after it, as in {operator.source or PREFERRED_CATALOG}.json.",
         )
     return chosen[0]
 
@@ -77,4 +83,4 @@ def _is_named(path: str, catalog: str) -> bool:
 
 
 def _stem(path: str) -> str:
-    return re.sub(r"\.(json|ya?ml)$", "", PurePath(path).name)
+    return re.sub(r"[:@].*" if is_image(path) else r"\.(json|ya?ml)$", "", PurePath(path).name)

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from ..._base.errors import invalid
 from ..._base.text import counted, listing
 from ..._base.versions import without_v
-from ..catalogs.catalog_files import HOW_TO_MAKE_ONE, read_catalogs
+from ..catalogs.catalog_files import read_catalogs
 from ..options import CatalogOptions, OperatorOptions
+from .catalog_images import CatalogImages
 from .catalogs import FILL_IN, find_sources
 from .channel import MirroredChannel
 from .image_set import image_set
@@ -24,20 +25,29 @@ class MirrorList(NamedTuple):
 
 
 def mirror_list(
-    options: MirrorOptions, operators: Sequence[OperatorOptions], catalogs: Sequence[CatalogOptions]
+    options: MirrorOptions,
+    operators: Sequence[OperatorOptions],
+    catalogs: Sequence[CatalogOptions],
+    registries: CatalogImages | None = None,
 ) -> MirrorList:
     operators = [operator for operator in operators if operator.state != "absent"]
     if not operators:
         raise invalid("The variables list no operator to mirror. Pass a file with `bringup_operators`: `-e @FILE`.")
-    if not any(options.bringup_catalog_src):
-        raise invalid(f"Set `bringup_catalog_src` to the catalog that the operators come from. {HOW_TO_MAKE_ONE}")
-    images = {catalog.name: catalog.image for catalog in catalogs if catalog.state != "absent"}
-    images.update(options.bringup_mirror_catalogs)
-    # Any package may provide an API that another one needs.
-    files = read_catalogs(options.bringup_catalog_src, None, with_manifests=False)
-    selection = Selection(
-        find_sources(operators, files, images), options.bringup_mirror_from, upgrades=options.bringup_mirror_upgrades
-    )
+    if any(options.bringup_catalog_src):
+        # Any package may provide an API that another one needs.
+        images = registries.images if registries else None
+        files = read_catalogs(options.bringup_catalog_src, None, with_manifests=False, images=images)
+        present = {catalog.name: catalog.image for catalog in catalogs if catalog.state != "absent"}
+        sources = find_sources(operators, files, present, options.bringup_mirror_catalogs)
+    else:
+        declared = {catalog.name: "" if catalog.state == "absent" else catalog.image for catalog in catalogs}
+        sources = registries.read(operators, declared, options.bringup_mirror_catalogs) if registries else []
+    if not sources:
+        raise invalid(
+            "No catalog's image is known. Name it in `bringup_catalogs` or `bringup_mirror_catalogs`, or set "
+            "`bringup_catalog_src` to the catalog that the operators come from."
+        )
+    selection = Selection(sources, options.bringup_mirror_from, upgrades=options.bringup_mirror_upgrades)
     selection.add_all(operators)
     channels = selection.channels
     packages = {channel.graph.name for channel in channels}

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from ..._base.constraints import satisfies
-from ..._base.versions import sort_key
 from ..catalogs.file_catalog import ChannelEntry, PackageGraph
 from ..catalogs.packages import Bundle
 
@@ -109,6 +108,6 @@ class V1Graph(UpgradeGraph):
         deprecations = self.package.deprecations
         return sorted(
             bundles,
-            key=lambda bundle: (("olm.bundle", bundle.csv) not in deprecations, sort_key(bundle.version)),
+            key=lambda bundle: (("olm.bundle", bundle.csv) not in deprecations, self.package.order(bundle)),
             reverse=True,
         )
