@@ -28,6 +28,8 @@ KNOWN = {
     "extension": "add extension all; plant; upgrade a 1.1.0; rename a; kill 4; remove b",
     "chart-subscription": "add chart-subscription all; plant; twist a unpinned; upgrade a 2.0.0; purge a",
     "v1-hops": "add v1 all; plant; deny read services/proxy; rerun; upgrade a 1.2.0; drop a crd",
+    "outdated-v0": "add chart-subscription all; outdated; add helm4 login; drop a crd; outdated",
+    "outdated-v1": "add v1 all; outdated; upgrade a 1.2.0; outdated; move a extension all after; outdated",
     "pruned": "add helm4 all; name; plant; prune a manifests; plant-owned all kubectl; kill 3; prune b nobody",
     "pruned-operator": "add v1 all; name; plant; plant-owned all application; kill 2; prune a nobody",
 }
@@ -76,7 +78,7 @@ def test_a_custom_resource_moves_from_one_chart_to_another(play, helm, order):
 
 @pytest.mark.exclusive
 def test_a_crd_moves_to_a_subscription_among_manifests(play):
-    play("add crds all; plant; allow purge; move a subscription all after")
+    play("add crds all; plant; allow purge; move a subscription all after; outdated")
 
 
 @pytest.mark.soak

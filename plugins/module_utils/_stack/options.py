@@ -120,7 +120,7 @@ class StackOptions(TaskOptions):
     )
     next_openshift: str = raw(
         "With O(state=planned), a version of OpenShift. The plan then has a blocker for each operator that would "
-        "keep the cluster from upgrading to it. Put it in quotes.",
+        "keep the cluster from upgrading to it, or that its catalogs would never upgrade again. Put it in quotes.",
         "",
         parse=_openshift_version,
     )
@@ -205,7 +205,11 @@ class StackResult(ItemResult):
             "An item that only the record of O(name) has gets the status dropped, until a run removes it.",
             "With O(state=planned), each row has a C(plan) with C(action) (install, upgrade, downgrade, change, "
             "remove or none), C(hops), C(hops_certain), and the sentences C(crd_changes), C(new_permissions), "
-            "C(blockers), C(not_checked) and C(notices).",
+            "C(blockers), C(not_checked) and C(notices). With O(next_openshift), its C(next_openshift) says for each "
+            "operator what that release's catalog has, and the upgrades C(before) and C(after) the cluster's.",
+            "With O(state=outdated), each row and each of its C(operators) has C(available), the newer versions with "
+            "C(version), C(channel), C(reachable) and C(deprecated). It also has the C(channels) that it follows, its "
+            "C(deprecations), and the C(source) that was read. No objects are compared.",
         ],
         "dict",
         when="always",

@@ -66,6 +66,7 @@ def outdated_row(row: Object, item: StackItem) -> Object:
     if len(operators) == len(item.newer_of_operators) == 1 and not (item.wanted or item.before.exists is not None):
         newer = item.newer_of_operators[0].newer
     listed = {**row, **newer.as_result(), "operators": list(operators.values())}
+    listed.update(drift=[], differences=[], diffs=[])  # Those of a catalog's dry run.
     if row["status"] not in ("ok", "changed"):
         return listed
-    return {**listed, "installed": item.before.exists, "healthy": item.before.healthy}
+    return {**listed, "status": "ok", "msg": "", "installed": item.before.exists, "healthy": item.before.healthy}

@@ -33,7 +33,10 @@ def stages(run: Run) -> list[Listed]:
 def _before(subject: str, operator: Row) -> Iterator[str]:
     if operator["running"] not in (None, operator["version"]):
         yield f"{subject}: carry out this plan, from {operator['running']} to {operator['version']}."
-    if operator["before"]:
+    if operator["before"] and operator["running"] is None:
+        channel = f" from channel {operator['before']['channel']}" if operator["before"]["channel"] else ""
+        yield f"{subject}: install {operator['before']['version']}{channel}, and not as this plan would."
+    elif operator["before"]:
         yield _step(subject, operator["version"], operator["before"])
     if not operator["has_way"]:
         yield f"{subject}: no known version gets it across. Remove or replace it, or wait for a new release of it."

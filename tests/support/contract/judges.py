@@ -7,7 +7,7 @@ from plugins.module_utils._base.ciphertext import START, START_IN_BASE64
 
 from ..runner import explain
 from . import sources
-from .items import HEAD, NARROW
+from .items import HEAD, NARROW, VERSIONS
 from .planted import ONLY_HERE
 from .snapshot import KINDS, values
 from .sources import key_of
@@ -311,3 +311,24 @@ def wrong_gates(what, expected, complaints):
     for name, complaint in complaints.items():
         if name in expected and bool(complaint) != expected[name]:
             yield f"{what}, the gate `{name}` " + (f"failed for no reason: {complaint}" if complaint else "passed")
+
+
+def wrong_versions(world, stack, live, report, complaint):
+    """Only operators have a source, since the charts are folders. Every newer version has an edge that leads to it."""
+    if report.reason:
+        yield f"state=outdated failed: {report.cluster_problem}"
+        return
+    rows, is_outdated = {row["name"]: row for row in report.rows}, False
+    for item in stack.managed:
+        expected = []
+        if item.owner.is_operator:
+            running = live["Deployment", item.owner.workload(world, item)]["spec"]["template"]["spec"]["containers"]
+            offered = (item.owner.WITHOUT_CRD, *reversed(VERSIONS))
+            expected = [each for each in offered if each > running[0]["image"].rpartition(":")[2]]
+        subjects = rows[item.name]["operators"] or [rows[item.name]]
+        listed = [(each["version"], each["reachable"]) for subject in subjects for each in subject["available"]]
+        # OLM v0 shows its graph only in an image, which this catalog does not have.
+        if [each for each, _ in listed] != expected or any(can is False for _, can in listed):
+            yield f"state=outdated listed {listed} for {item.name}, and not {expected}"
+        is_outdated = is_outdated or bool(expected)
+    yield from wrong_gates("with state=outdated", {"outdated": is_outdated}, {"outdated": complaint})

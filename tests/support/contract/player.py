@@ -12,7 +12,7 @@ from ..cluster import eventually
 from . import disturbances, judges
 from .histories import parse
 from .items import Stack
-from .steps import GATES, STEPS, ByHand, Change, Export, Gate, starting_point
+from .steps import GATES, STEPS, ByHand, Change, Export, Gate, Outdated, starting_point
 
 FLAGS = ("purge", "allow_data_loss", "force_conflicts")
 
@@ -63,6 +63,8 @@ class Player:
             yield from self._gate_playbook(*words)
         elif isinstance(step, Export):
             self._export()
+        elif isinstance(step, Outdated):
+            yield from self._outdated()
 
     def _change(self, old, new):
         world = self.world
@@ -152,6 +154,13 @@ class Player:
         world.shown.append(play.output)
         complaint = play.failure()["msg"] if play.code else ""
         yield from judges.wrong_gates(f"in {playbook}", expected, {condition: complaint})
+
+    def _outdated(self):
+        stack, live = self.stack.disarmed(), self.world.settled()
+        looked = self.world.run(stack, state="outdated")
+        yield from judges.any_writes("state=outdated", looked)
+        report = run_of(looked.result, "localhost", "outdated")
+        yield from judges.wrong_versions(self.world, stack, live, report, gate.complaint(report, ["outdated"]))
 
     def _export(self):
         env = self.world.arguments(self.stack)["env"]

@@ -353,6 +353,10 @@ class Export(Reading):
     pass
 
 
+class Outdated(Reading):
+    """The newer versions, and the gate `outdated`."""
+
+
 AT_WRITE = [(str(number),) for number in (1, 2, 3, 4, 6, 8, 12)]
 STEPS = {
     "add": Add(),
@@ -382,6 +386,7 @@ STEPS = {
     "one-by-one": Disturb("one-by-one", [("first",), ("last",)]),
     "gate": Gate(),
     "export": Export(),
+    "outdated": Outdated(),
 }
 
 

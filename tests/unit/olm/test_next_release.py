@@ -115,6 +115,12 @@ def test_the_version_to_reach_first_allows_the_next_openshift(following):
     assert entry["has_package"] is (None if following is None else True)
 
 
+def test_an_operator_that_is_yet_to_be_installed_needs_no_edge_to_its_first_version():
+    now, following = {"stable": ["1.0.0", after("2.0.0", "")]}, {"stable": ["2.0.0"]}
+    assert crossing("1.0.0", following, now).way is None
+    assert crossing("1.0.0", following, now, running=None).way.first.bundle.version == "2.0.0"
+
+
 def test_an_operator_that_names_no_channel_goes_on_in_any():
     assert not crossing("1.3.0", {"v3": [after("3.0.0", "1.3.0")]}, names_channel=False).is_stranded
 

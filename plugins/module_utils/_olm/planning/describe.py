@@ -47,14 +47,13 @@ def describe_item(
     preview = item.outcome.preview
     _describe_hops(preview, route, item.error)
     add_operator(preview, route, dependencies)
-    if not inputs.options.lists_versions:
-        moving = [each for each in dependencies.by_package.values() if each.route.hops and not each.has_own_item]
-        routes = _with_manifests([route, *(each.route for each in moving)], item, inputs, ctx)
-        route, *of_dependencies = map(with_running, routes)
-        _compare(preview, route, item, ctx)
-        for dependency, read in zip(moving, of_dependencies):
-            guarded = replace(read, is_guarded=route.is_guarded)
-            _compare_dependency(preview, replace(dependency, route=guarded), item, ctx)
+    moving = [each for each in dependencies.by_package.values() if each.route.hops and not each.has_own_item]
+    routes = _with_manifests([route, *(each.route for each in moving)], item, inputs, ctx)
+    route, *of_dependencies = map(with_running, routes)
+    _compare(preview, route, item, ctx)
+    for dependency, read in zip(moving, of_dependencies):
+        guarded = replace(read, is_guarded=route.is_guarded)
+        _compare_dependency(preview, replace(dependency, route=guarded), item, ctx)
     describe_compatibility(preview, route, inputs, ctx, enforces_kube_version=enforces_kube_version)
     for each in dependencies.by_package.values() if inputs.options.next_openshift else ():
         if not (each.route.running or each.has_own_item):  # One that is installed has a row of its own.

@@ -133,11 +133,13 @@ def read_inputs(items: Sequence[OperatorItem], options: PlanOptions, ctx: Contex
             wanted.update(map(package_in, snapshot.find_if_allowed(SUBSCRIPTION) or []))
             wanted.update(map(package_of, snapshot.find_if_allowed(CLUSTER_EXTENSION) or []))
     inputs, problems = PlanInputs(options, wanted), Problems()
-    next_files = [each for each in options.next_catalog_src if options.next_openshift and not is_image(each)]
-    for source in (*options.catalog_src, *next_files):
+    for source in options.catalog_src:
         if options.is_planned or (wanted and not is_image(source)):
             with problems.catch(), ignoring(Reason.REGISTRY_UNREADABLE):
                 inputs.read(source, (), ctx)
+    for source in options.next_catalog_src if options.is_planned and options.next_openshift else ():
+        with problems.catch("In `next_catalog_src`: "), ignoring(Reason.REGISTRY_UNREADABLE):
+            inputs.read(source, (), ctx)
     problems.raise_any()
     for cause in inputs.unread:
         ctx.warn_unverified(Code.DETAIL, f"A catalog in `catalog_src` was not read. {cause}")

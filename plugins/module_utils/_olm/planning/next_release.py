@@ -137,7 +137,9 @@ class Crossing:
             channel = "" if name in self.route.channels else name
             if channel and is_allowed and start in graph.bundles_in(name):
                 yield Step(start, channel)
-            for bundle in self.route.olm(graph, [name]).reachable(start):
+            newer = (each for each in graph.bundles_in(name) if sort_key(each.version) > sort_key(start.version))
+            # A first install can begin at any version.
+            for bundle in self.route.olm(graph, [name]).reachable(start) if self.route.running else newer:
                 if not openshift_limit(Contents.in_catalog(graph.bundles[bundle.csv]), self.openshift):
                     yield Step(bundle, channel)
 
