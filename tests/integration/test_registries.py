@@ -12,6 +12,7 @@ import yaml
 
 from plugins.module_utils._base.errors import BringupError
 from sandbox import pki, tools
+from tests.integration.test_connection import REMOTE_CONNECTION
 from tests.support import charts
 from tests.support.file_catalogs import package, requires
 from tests.support.images import PASSWORD, TOKEN, auth, auth_file, digest_of, files_of, reader, registry
@@ -137,6 +138,8 @@ def mirror_set_crd(kind):
 def test_a_plan_follows_the_clusters_mirrors_and_takes_only_the_named_secret(shop, tmp_path):
     cluster, blobs = shop.cluster, package(shop.package, {"stable": ["1.0.0"]})
     cluster.namespace(shop.name)
+    (tmp_path / "plugins").mkdir()
+    (tmp_path / "plugins" / "bastion.py").write_text(REMOTE_CONNECTION)
     crds = [mirror_set_crd(kind) for kind in ("ImageDigestMirrorSet", "ImageTagMirrorSet")]
     with registry() as source, registry() as by_tag, registry() as by_digest:
         by_tag.push(catalog_files(blobs))
@@ -154,13 +157,14 @@ def test_a_plan_follows_the_clusters_mirrors_and_takes_only_the_named_secret(sho
                 "bringup_registry": options,
                 "bringup_catalogs": [{"name": shop.name, "image": images[0].removeprefix("docker://")}],
                 "bringup_operators": [{"name": shop.package, "source": shop.name}],
-                "bringup_in_process": bool(options),
+                "ansible_connection": "bastion" if options else "local",
             }
             flags = ("-e", f"@{write_yaml(tmp_path / 'cluster.yml', variables)}", "-vvv")
             if not options:
                 cluster.playbook("bringup.operators.cluster_check", tmp_path, *flags).ok()
                 assert not source.requests + by_tag.requests + by_digest.requests
-            return cluster.playbook("bringup.operators.cluster_plan", tmp_path, *flags).ok().output
+            env = {"ANSIBLE_CONNECTION_PLUGINS": str(tmp_path / "plugins")}
+            return cluster.playbook("bringup.operators.cluster_plan", tmp_path, *flags, env=env).ok().output
 
         try:
             cluster.apply(*crds)
@@ -172,6 +176,8 @@ def test_a_plan_follows_the_clusters_mirrors_and_takes_only_the_named_secret(sho
                 mirror_set("ImageTagMirrorSet", "imageTagMirrors", by_tag),
             )
             assert "asks for a login" in plan()
+            missing = shop.stack({}, state="planned", catalog_src=images, registry={"pull_secret": "default/no-pull"})
+            assert "`pull_secret` default/no-pull: there is no such Secret" in str(missing["warnings"])
             output = plan(pull_secret=f"{shop.name}/pull")
         finally:
             for crd in crds:

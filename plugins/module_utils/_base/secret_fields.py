@@ -92,6 +92,8 @@ class ValueField(NamedTuple):
             return False
         if not isinstance(self.value, (str, int, float)) or str(self.value).lower() in BOOLEAN_TEXTS:
             return False
+        if self.name == "pull_secret" and all(map(OBJECT_NAME.fullmatch, str(self.value).split("/", 1))):
+            return False  # It names a Secret, with its namespace.
         is_listed_secret = isinstance(self.key, int) and self.name == "secrets" and not DRAWN.search(str(self.value))
         return not ((is_listed_secret or NAMES_A_SECRET.search(self.name)) and OBJECT_NAME.fullmatch(str(self.value)))
 

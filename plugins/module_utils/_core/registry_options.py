@@ -39,6 +39,7 @@ class RegistryOptions:
     pull_secret: str = text(
         "The C(namespace/name) of a Secret on the cluster with further credentials. No other Secret is read.",
         parse=_secret_name,
+        no_log=False,
     )
     ca_cert: str = text("The file of a further authority that has signed a registry's certificate.")
     mirrors: Mapping[str, str] = mapping(

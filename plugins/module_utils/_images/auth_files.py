@@ -59,8 +59,8 @@ class AuthFile(NamedTuple):
 def parse_auth_file(data: bytes, name: str) -> AuthFile:
     try:
         content: Any = json.loads(data) if data.strip() else {}
-    except (ValueError, RecursionError):
-        raise AuthFileError("it is not JSON") from None
+    except (ValueError, RecursionError) as error:
+        raise AuthFileError(f"it is not JSON in line {getattr(error, 'lineno', 1)}") from None
     if not isinstance(content, dict):
         raise AuthFileError("it is no JSON object")
     if not content.keys() & SHAPE.keys():  # The older .dockercfg has the entries at the top.

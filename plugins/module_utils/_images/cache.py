@@ -18,7 +18,6 @@ from .._kube.deadline import Deadline
 from .logins import home_of
 
 KEPT_SECONDS = 30 * 24 * 3600
-NOTE_SECONDS = 600
 CHECKSUM_BYTES = 32  # An entry starts with the SHA-256 of the rest, so one that is damaged is made again.
 CHUNK = 2**18
 POLL_SECONDS = 0.05
@@ -63,16 +62,17 @@ class Cache:
         with self.open(key, lambda file: file.writelines([make()]), deadline) as entry:
             return entry.read()
 
-    def note(self, key: str, text: str) -> None:
-        """Leave a text for other processes. Unlike an entry, it counts only for a few minutes."""
+    def note(self, key: str, text: str, seconds: float) -> None:
+        """Leave a text for other processes. Its file's time is when it expires."""
         with contextlib.suppress(OSError):
             with tempfile.NamedTemporaryFile(dir=self.folder, delete=False) as file:
                 file.write(text.encode(errors="replace"))
+            os.utime(file.name, (time.time(), time.time() + seconds))
             os.replace(file.name, self._path(key))
 
     def noted(self, key: str) -> str:
         with contextlib.suppress(OSError):
-            if self._path(key).stat().st_mtime > time.time() - NOTE_SECONDS:
+            if self._path(key).stat().st_mtime > time.time():
                 return self._path(key).read_text("utf-8", "replace")
         return ""
 

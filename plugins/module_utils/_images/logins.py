@@ -54,6 +54,8 @@ class Logins:
                 self._add(login, file.name, found)
             except AuthFileError as error:
                 found.problems.append(f"Cannot use {file.name}: {error}.")
+        if self._given and not found.logins:
+            found.problems.append(f"{self._given[0].name} has no login for {image.repository}.")
         return found
 
     def _add(self, login: Login | None, origin: str, found: Found) -> None:

@@ -23,6 +23,8 @@ from .references import DOCKER_HUB, Reference
 
 RETRY_PAUSES = (0.5, 1, 2)  # Seconds.
 LONGEST_PAUSE = 10
+# For how long the run's other hosts leave a server alone. One that fails is likely to be back sooner than a silent one.
+SILENCE_SECONDS, FAILURE_SECONDS = 600, 20
 TEMPORARY = (408, 429, 500, 502, 503, 504)
 REDIRECTS = (301, 302, 303, 307, 308)
 MAX_REDIRECTS = 10
@@ -58,10 +60,10 @@ class Outages:
         self._cache, self._run_id = cache, run_id
         self._known: dict[str, str] = {}
 
-    def add(self, server: str, failure: str, *, took_time: bool) -> None:
+    def add(self, server: str, failure: str, shared_seconds: float) -> None:
         self._known[server] = failure
-        if took_time and self._run_id:
-            self._cache.note(f"outage {self._run_id} {server}", failure)
+        if shared_seconds and self._run_id:
+            self._cache.note(f"outage {self._run_id} {server}", failure, shared_seconds)
 
     def of(self, server: str) -> str:
         return self._known.get(server) or (self._run_id and self._cache.noted(f"outage {self._run_id} {server}"))
@@ -187,7 +189,8 @@ class Registries:
                 wait = int(after) if re.fullmatch("[0-9]{1,9}", after) else 0
                 retries = len(RETRY_PAUSES) if wait <= LONGEST_PAUSE else 0
             if attempts > retries and is_down:
-                self._outages.add(server, self._secrets.scrub(failure), took_time=is_silent or attempts > 1)
+                seconds = SILENCE_SECONDS if is_silent else FAILURE_SECONDS if attempts > 1 else 0
+                self._outages.add(server, self._secrets.scrub(failure), seconds)
             if attempts > retries or call.deadline.left <= 0:
                 break
             call.deadline.pause(max(RETRY_PAUSES[attempts - 1], wait))

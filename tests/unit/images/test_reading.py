@@ -10,6 +10,7 @@ import socket
 import sys
 import tarfile
 import threading
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
@@ -32,7 +33,7 @@ from tests.support.images import (
     reader,
     registry,
 )
-from tests.support.servers import Handler, serving
+from tests.support.servers import Handler, connect_proxy, serving
 
 FILES = {"configs/a.json": b"a"}
 
@@ -169,6 +170,7 @@ def test_what_is_too_large_is_refused_before_it_is_read(served, tmp_path):
 def test_logins_are_tried_in_turn_and_never_shown(served, tmp_path, login):
     image, served.login = served.push(FILES), login
     refusal(reader(tmp_path), image, "asks for a login", "auth_file")
+    refusal(reader(tmp_path, auth_file=auth_file(tmp_path / "other.json", "example.com")), image, "has no login for")
     wrong = auth_file(tmp_path / "given.json", served.host, "an-expired-password")
     (tmp_path / ".dockercfg").write_text("{broken")
     message = refusal(reader(tmp_path, auth_file=wrong), image, f"refused the login from {wrong}", "it is not JSON")
@@ -312,6 +314,10 @@ def test_a_private_authority_and_a_proxy(tmp_path):
         refusal(reader(tmp_path), image, "certificate is not trusted", "`ca_cert`")
         assert files_of(reader(tmp_path, env, ca_cert=f"{tmp_path}/pki/ca.crt"), image) == FILES
         message = refusal(reader(tmp_path, env), "registry.example.com/shop:1", "through the proxy", "403")
+        with connect_proxy(SimpleNamespace(server=served.url)) as tunnelling:
+            named = f"test-server-{os.getpid()}:443/shop:v1"  # Its certificate has this name too.
+            through = reader(tmp_path / "new", {"https_proxy": tunnelling.url}, ca_cert=f"{tmp_path}/pki/ca.crt")
+            assert (files_of(through, named), len(tunnelling.tunnels)) == (FILES, 1)
     assert "proxy-password" not in message
     assert tunnels == [("registry.example.com:443", f"Basic {auth('proxy-password')}")]
 

@@ -51,7 +51,7 @@ def kept(paths: Iterable[str], ignore_files: Mapping[str, bytes]) -> list[str]:
 def _patterns(data: bytes, path: str) -> Iterator[Pattern]:
     if len(data) > MAX_BYTES:
         raise BringupError(Reason.INPUT_TOO_LARGE, f"The catalog's {path} is over {MAX_BYTES >> 10} KiB.")
-    for line in map(str.strip, as_text(data).split("\n")):
+    for line in map(str.strip, as_text(data).splitlines()):
         text = line.removeprefix("!")
         names = text.removesuffix("/").split("/")
         if line.startswith("#") or not any(names):
