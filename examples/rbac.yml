@@ -19,6 +19,7 @@ rules:
     resources: [subscriptions, operatorgroups]
     verbs: [get, list, watch, create, patch, delete]
   - {apiGroups: [operators.coreos.com], resources: [installplans], verbs: [get, list, watch, patch, delete]}
+  # To take the neighbours' upgrades out of an InstallPlan and have them offered again, and for repairs and rollbacks.
   - {apiGroups: [operators.coreos.com], resources: [subscriptions/status, installplans/status], verbs: [patch]}
   - {apiGroups: [operators.coreos.com], resources: [clusterserviceversions], verbs: [list, watch, delete]}
   - {apiGroups: [operators.coreos.com], resources: [catalogsources], verbs: [list, watch]}

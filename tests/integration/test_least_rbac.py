@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from sandbox import catalogs, samples
+from tests.support.neighbours import await_offers, versions_in
 from tests.support.objects import crd, version, workload
 from tests.support.runner import ROOT
 
@@ -39,6 +40,22 @@ def test_olm_modules(limited, shop, cluster, tmp_path):
     assert len(removed.changes) == 3
     assert any(each.startswith("Whether what is deleted owns any") for each in removed.unverified)
     assert limited("olm_catalog", name=shop.name, state="absent").ok().changed
+
+
+@pytest.mark.soak
+@pytest.mark.by_image
+def test_an_upgrade_beside_a_pending_one_checks_its_further_permissions_first(limited, shop, cluster):
+    other = f"{shop.name}-other"
+    shop.offer("1.0.0", "1.1.0", also=[shop.describe("1.0.0", "1.1.0", package=other)])
+    shop.stack({"version": "1.0.0"}, {"name": other, "version": "1.0.0"}).ok()
+    own_objects = [{"apiGroups": [f"{shop.package}.example.com"], "resources": ["widgets"], "verbs": ["list"]}]
+    rules = [rule for rule in ROLES["bringup-olm-operator"] if "installplans/status" not in rule["resources"]]
+    account = cluster.account(f"{shop.name}-less", "default", [], [*rules, *own_objects])
+    refused = shop.operator(version="1.1.0", **account).failed_with("Forbidden", "installplans/status", "must stay")
+    assert not refused.changes
+    limited("olm_operator", own_objects, **shop.options(version="1.1.0")).ok()
+    assert versions_in(shop) == {shop.package: "1.1.0", other: "1.0.0"}
+    await_offers(shop, other)
 
 
 @pytest.mark.exclusive

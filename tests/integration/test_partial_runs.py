@@ -54,5 +54,5 @@ def test_an_operator_that_is_left_out_is_not_upgraded_by_a_shared_install_plan(s
     shop.stack({"version": "1.0.0"}, {"name": other, "version": "1.0.0"}).ok()
     shop.await_offer("1.1.0", other)
     upgrades = {"version": "1.1.0", "allow_upgrades": ["*"]}, {"name": other, "version": "1.1.0"}
-    shop.stack(*upgrades, skip=[other]).failed_with("SharedPlan", f"leaves out {other}")
-    assert set(shop.running()) == {shop.csv("1.0.0"), shop.csv("1.0.0", other)}
+    shop.stack(*upgrades, skip=[other]).ok()
+    assert set(shop.running()) == {shop.csv("1.1.0"), shop.csv("1.0.0", other)}

@@ -10,6 +10,7 @@ import pytest
 from sandbox import catalogs, samples
 from tests.support import runner
 from tests.support.cluster import eventually
+from tests.support.neighbours import await_offers
 from tests.support.objects import catalog_source, config_map, crd, obj, secret, workload
 from tests.support.runner import task
 
@@ -164,9 +165,16 @@ def test_several_pins_share_a_namespace_behind_a_catalog_of_the_stack(shop, clus
     first = stack("1.0.0", "1.1.0", "1.0.0").ok()
     assert [row["version"] for row in first.report[2:]] == ["1.0.0", "1.1.0", "1.0.0"]
     assert first.row(packages[0]).needs == ["dead", "catalog"]
+    await_offers(shop, *packages)
     with cluster.no_writes():
         assert not stack("1.0.0", "1.1.0", "1.0.0").ok().changed
-        stack("1.1.0", "1.1.0", "1.0.0").failed_with("SharedPlan", packages[1], packages[2])
+        predicted = stack("1.1.0", "1.1.0", "1.0.0", check=True).ok()
+    for result in (predicted, stack("1.1.0", "1.1.0", "1.0.0").ok()):
+        assert [(result.row(each).status, result.item(each).version) for each in packages] == [
+            ("changed", "1.1.0"),
+            ("ok", "1.1.0"),
+            ("ok", "1.0.0"),
+        ]
     stack("1.1.0", "1.2.0", "1.1.0").ok()
     assert sorted(shop.running()) == [
         shop.csv(v, p) for v, p in zip(("1.1.0", "1.2.0", "1.1.0"), packages, strict=True)

@@ -129,8 +129,8 @@ class OperatorOptions(NamespaceMetadata, ReadinessOptions):
     )
     csv_namespace: str = text("Also wait for the CSV's copy in this namespace.", parse=namespace_name)
     allow_upgrades: Sequence[str] = texts(
-        "Packages, or globs, that may be installed or upgraded along with this one, since OLM makes one InstallPlan "
-        "for a whole namespace. Also covers the operators for which this one creates Subscriptions of its own."
+        "Packages, or globs, that may be installed or upgraded along with this one. The other operators of its "
+        "namespace stay as they are. Also covers the operators for which this one creates Subscriptions of its own."
     )
     allow_data_loss: bool = flag(
         [

@@ -8,7 +8,6 @@ from ..._base.errors import BringupError, Problems, Reason, SeveralErrors
 from ..._base.findings import Code
 from ..._base.kinds import CSV, OPERATOR_GROUP
 from ..._base.objects import Object, name_of, namespace_of
-from ..._base.text import listing
 from ..._core.check_mode import NotYetError
 from ..._core.context import Context
 from ..catalogs.csv import NOT_COPIED, bundle_of, package_of
@@ -138,14 +137,4 @@ def _check_way_back(record: MigrationRecord, observed: NamespaceState, ctx: Cont
             Reason.VERSION_NOT_FOUND,
             f"OLM v0's catalog no longer has {record.bundle.csv}, so {package} could not go back if OLM v1 failed to "
             "install it. Upgrade it on OLM v0 first.",
-        )
-    waiting = [
-        package_in(each)
-        for each in observed.subscriptions.values()
-        if package_in(each) != package and observed.install_plans_for(observed.next_csv(each), approved=False)
-    ]
-    if waiting:
-        ctx.outcome.warn(
-            f"Should {package} have to go back to OLM v0, its InstallPlan would also upgrade {listing(waiting)}. "
-            "That is approved only for packages in `allow_upgrades`."
         )

@@ -38,6 +38,7 @@ from .describe import add_operator, describe_compatibility, describe_item, is_ac
 from .inputs import PlanInputs
 from .v0_dependencies import DependencySearch
 from .v0_graphs import situation_with_graphs
+from .v0_neighbours import Neighbours
 from .v0_route import Situation, choose_graph, route_of, staying
 from .v0_situation import owned_apis
 
@@ -57,8 +58,8 @@ def refuse_unreachable_pin(item: OperatorItem, inputs: PlanInputs) -> None:
         observed = NamespaceState(snapshot, checked.desired.namespace)
         situation, graphs = situation_with_graphs(item.options, checked.existing, observed, inputs, ctx)
         route = route_of(situation, graphs)
-        if route.refusal:
-            raise route.refusal
+        if refusal := route.refusal or Neighbours(item, observed, inputs, ctx).refusal(route, Dependencies()):
+            raise refusal
         if route.graph is None and route.action == "upgrade" and ctx.refusals is None:
             ctx.warn_unverified(Code.HOPS, f"The way to the pin was not checked. {choose_graph(situation, graphs)[1]}")
 
@@ -91,6 +92,7 @@ def preview_item(item: OperatorItem, inputs: PlanInputs, ctx: Context) -> None:
             dependencies=dependencies,
             with_running=lambda each: _with_shipped_roles(each, observed),
         )
+        Neighbours(item, observed, inputs, ctx).describe(route, dependencies)
         _add_not_upgradeable(preview, route, observed, inputs)
 
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-from ..._base.errors import BringupError, Reason
+from ..._base.errors import BringupError, Problems, Reason
+from ..._base.kinds import INSTALL_PLAN, SUBSCRIPTION
 from ..._base.objects import Object, Ref, dig, has_condition, merged, name_of, with_annotation
 from ..._base.text import listing
 from ..._core.check_mode import act_or_skip, overridable
@@ -19,12 +18,13 @@ from ..controllers import NUDGED
 from ..provenance import is_generated
 from ..results import OperatorResult
 from . import verbs
+from .approval.deferred import is_overtaken, without_offer
 from .approval.hold_steps import released
 from .desired import DesiredOperator
 from .diagnosis.unpacking import unpack_jobs
-from .install_plans.contents import only_for
+from .install_plans.contents import DEFERRED, deferred_in, only_for
 from .install_plans.manifests import check_install_plan_crds
-from .namespace_state import NamespaceState, csvs_in, current_csv, is_approved, phase_of
+from .namespace_state import NamespaceState, csvs_in, current_csv, is_approved, package_in, phase_of
 from .owned_data import keep_before_install_plan, review_csv
 
 GARBAGE_COLLECTION_SECONDS = 20
@@ -34,10 +34,9 @@ def perform(ctx: Context, desired: DesiredOperator, action: Action) -> None:
     HANDLERS[action.verb](ctx, desired, action)
 
 
-def _make_safe(ctx: Context, desired: DesiredOperator, ref: Ref) -> None:
+def _make_safe(ctx: Context, desired: DesiredOperator, install_plan: Object) -> None:
     """Check an InstallPlan's CRDs, and keep what the old CSVs own. Call it before any write that lets it run."""
-    install_plan = ctx.cluster.get(ref)
-    if install_plan and (not is_approved(install_plan) or phase_of(install_plan) == "Failed"):
+    if not is_approved(install_plan) or phase_of(install_plan) == "Failed":
         with ctx.snapshot() as snapshot:
             observed = NamespaceState(snapshot, desired.namespace)
             with overridable(ctx):
@@ -45,15 +44,80 @@ def _make_safe(ctx: Context, desired: DesiredOperator, ref: Ref) -> None:
             keep_before_install_plan(ctx, desired, install_plan, observed)
 
 
+def require_permissions_to_defer(namespace: str, ctx: Context) -> None:
+    """To take a neighbour's steps out of an InstallPlan, and to have OLM offer them again."""
+    problems = Problems()
+    with problems.catch(f"OLM plans for all operators in namespace {namespace} at once, and the others must stay. "):
+        ctx.cluster.require_permission("patch", INSTALL_PLAN, namespace, subresource="status")
+        ctx.cluster.require_permission("delete", INSTALL_PLAN, namespace)
+        ctx.cluster.require_permission("patch", SUBSCRIPTION, namespace, subresource="status")
+    problems.raise_any()
+
+
 def _approve(ctx: Context, desired: DesiredOperator, action: Action) -> None:
-    _make_safe(ctx, desired, action.target)
-    install_plan = edit(ctx, action.target, lambda live: merged(live, {"spec": {"approved": True}}), quiet=True)
-    if install_plan:
-        act_or_skip(
-            ctx, lambda: ctx.say(f"Approved {action.target} for {listing(csvs_in(install_plan))}."), after=action.target
-        )
-    approved = ctx.result(OperatorResult).approved
-    approved += [csv for csv in (csvs_in(install_plan) if install_plan else []) if csv not in approved]
+    """Another item or run may be approving another part of the InstallPlan. Whoever comes second leaves it alone."""
+    ref, csvs = action.target, set(action.detail.split())
+
+    def without_other_steps(live: Object) -> Object:
+        is_open = not is_approved(live) and csvs < set(csvs_in(live))
+        return {**live, "status": only_for(live, csvs)["status"]} if is_open else live
+
+    def approved(live: Object) -> Object:
+        if is_approved(live) or csvs != set(csvs_in(live)):
+            return live
+        spec = {**only_for(live, csvs)["spec"], "approved": True}
+        return with_annotation({**live, "spec": spec}, DEFERRED, " ".join(deferred_in(live)) or None)
+
+    if not (reviewed := ctx.cluster.get(ref)):
+        return
+    has_others = not csvs.issuperset(csvs_in(reviewed))
+    if has_others:
+        require_permissions_to_defer(desired.namespace, ctx)
+    _make_safe(ctx, desired, only_for(reviewed, csvs))
+    if has_others:
+        edit(ctx, ref, without_other_steps, status=True, quiet=True)
+    install_plan = edit(ctx, ref, approved, quiet=True)
+    if install_plan and is_approved(install_plan):
+        others = f", without {listing(deferred)}" if (deferred := deferred_in(install_plan)) else ""
+        message = f"Approved {ref} for {listing(csvs_in(install_plan))}{others}."
+        act_or_skip(ctx, lambda: ctx.say(message), after=ref)
+        result = ctx.result(OperatorResult)
+        result.approved += [csv for csv in csvs_in(install_plan) if csv not in result.approved]
+
+
+def offer_deferred_again(ctx: Context, desired: DesiredOperator) -> None:
+    """For a task that ends without waiting for OLM's new InstallPlan."""
+    with ctx.snapshot() as snapshot:
+        subscriptions = without_offer(NamespaceState(snapshot, desired.namespace))
+    for subscription in subscriptions:
+        _offer_again(ctx, desired, Action(verbs.OFFER_AGAIN, Ref.of(subscription)))
+
+
+def _offer_again(ctx: Context, desired: DesiredOperator, action: Action) -> None:
+    """Point the Subscription at a pending InstallPlan that has its CSV. If there is none, have OLM make one."""
+    with ctx.snapshot() as snapshot:
+        observed = NamespaceState(snapshot, desired.namespace)
+        seen = next((each for each in without_offer(observed) if name_of(each) == action.target.name), None)
+        if seen is None:
+            return
+        pending = observed.install_plans_for(current_csv(seen), approved=False)
+        overtaken = [install_plan for install_plan in pending if is_overtaken(install_plan, observed)]
+        installed = observed.installed(package_in(seen))
+    delete(ctx, overtaken, await_gone=False)
+    if offer := next((install_plan for install_plan in pending if install_plan not in overtaken), None):
+        edit(ctx, action.target, lambda live: _naming(live, offer), status=True, quiet=True)
+    else:
+        _reset_status(ctx, seen, name_of(installed) if installed else "")
+
+
+def _naming(subscription: Object, install_plan: Object) -> Object:
+    if current_csv(subscription) not in csvs_in(install_plan):
+        return subscription
+    metadata = install_plan["metadata"]
+    named = {"apiVersion": INSTALL_PLAN.api_version, "kind": INSTALL_PLAN.kind, "name": metadata["name"]}
+    reference = {**named, **{key: metadata[key] for key in ("namespace", "uid", "resourceVersion")}}
+    status = {"installPlanRef": reference, "installplan": {**named, "uuid": metadata["uid"]}}
+    return dict(merged(subscription, {"status": status}))
 
 
 def _requeue(ctx: Context, _desired: DesiredOperator, action: Action) -> None:
@@ -126,7 +190,8 @@ def _retry_install_plan(ctx: Context, desired: DesiredOperator, action: Action) 
     def rerun(live: Object) -> Object:
         return merged(live, {"status": {"phase": "Installing"}}) if phase_of(live) == "Failed" else live
 
-    _make_safe(ctx, desired, action.target)
+    if install_plan := ctx.cluster.get(action.target):
+        _make_safe(ctx, desired, install_plan)
     edit(ctx, action.target, rerun, status=True)
 
 
@@ -168,15 +233,6 @@ def _remove_csv(ctx: Context, desired: DesiredOperator, action: Action) -> None:
     wait_until_gone(ctx, deployments, grace_period=GARBAGE_COLLECTION_SECONDS)
 
 
-def _trim_install_plan(ctx: Context, _desired: DesiredOperator, action: Action) -> None:
-    def trimmed(part: str) -> Callable[[Object], Object]:
-        return lambda live: live if is_approved(live) else {**live, part: only_for(live, action.detail.split())[part]}
-
-    # The steps first: for as long as the spec names another CSV, nobody takes the InstallPlan for ready to approve.
-    edit(ctx, action.target, trimmed("status"), status=True, quiet=True)
-    edit(ctx, action.target, trimmed("spec"), quiet=True)
-
-
 HANDLERS = {
     verbs.APPROVE: _approve,
     verbs.REQUEST_RESOLUTION: _requeue,
@@ -188,5 +244,5 @@ HANDLERS = {
     verbs.RETRY_PLAN: _retry_install_plan,
     verbs.RETRY_UNPACK: _retry_unpack,
     verbs.REMOVE_CSV: _remove_csv,
-    verbs.TRIM_PLAN: _trim_install_plan,
+    verbs.OFFER_AGAIN: _offer_again,
 }

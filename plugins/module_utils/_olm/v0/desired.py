@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -57,6 +57,8 @@ class DesiredOperator:
     takes_hold: bool = False  # This run begins a hold on the Subscription.
     stack_operators: Mapping[str, OperatorOptions] = field(default_factory=dict)  # In this namespace, by package.
     left_out: Mapping[str, OperatorOptions] = field(default_factory=dict)  # Likewise, those that must not change.
+    started: Collection[str] = ()  # The packages among `stack_operators` whose items are under way.
+    finishes_deferral: bool = False  # An earlier run took a CSV out of an InstallPlan, and ended before the new offer.
     allow_upgrades: Sequence[str] = ()
     allow_data_loss: bool = False
     rollback: Rollback | None = None  # Set until OLM has installed its target.

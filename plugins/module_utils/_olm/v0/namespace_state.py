@@ -42,8 +42,16 @@ def phase_of(obj: Object) -> str:
     return str(dig(obj, "status", "phase", default=""))
 
 
-def csvs_in(install_plan: Object) -> list[str]:
+def csvs_listed(install_plan: Object) -> list[str]:
     return list(dig(install_plan, "spec", "clusterServiceVersionNames", default=[]))
+
+
+def csvs_in(install_plan: Object) -> list[str]:
+    """The CSVs that it installs. If a run was killed while it took some out, the spec still lists those too."""
+    resolved = {step.get("resolving") for step in dig(install_plan, "status", "plan", default=[])}
+    resolved |= {lookup.get("identifier") for lookup in dig(install_plan, "status", "bundleLookups", default=[])}
+    listed = csvs_listed(install_plan)
+    return [name for name in listed if name in resolved] or listed
 
 
 def _has_ended(install_plans: list[Object]) -> bool:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-APPROVE = "approve"  # Approve an InstallPlan.
+# Approve an InstallPlan for the CSVs that the action names, separated by spaces. Any others are taken out of it.
+APPROVE = "approve"
 # Annotate a Subscription, which makes OLM resolve its namespace again.
 REQUEST_RESOLUTION = "request resolution"
 # Give a Subscription a condition that OLM removes once it has resolved. That tells "no upgrade" from "not yet".
@@ -16,5 +17,4 @@ RETRY_PLAN = "retry plan"  # Set a Failed InstallPlan back to Installing.
 REQUEUE_PLAN = "requeue plan"  # Annotate an InstallPlan, which makes OLM look at it again.
 RETRY_UNPACK = "retry unpack"  # Delete the Job that failed to unpack a bundle.
 REMOVE_CSV = "remove CSV"  # Delete a CSV that a rollback replaces.
-# Take all out of a pending InstallPlan but the CSVs that the action names, separated by spaces.
-TRIM_PLAN = "trim plan"
+OFFER_AGAIN = "offer again"  # Get a Subscription an InstallPlan for the CSV that we took out of an earlier one.

@@ -29,6 +29,7 @@ from ..actions import perform
 from ..desired import DesiredOperator, stack_operators_in
 from ..diagnosis import install_status
 from ..diagnosis.catalog_status import GLOBAL_NAMESPACES
+from ..install_plans.contents import pending_install_plans
 from ..namespace_state import NamespaceState, catalog_of, is_manual, package_in
 from ..subscription_fields import is_held
 from . import hold, hold_steps
@@ -154,6 +155,6 @@ def drop_old_install_plan(desired: DesiredOperator, ctx: Context) -> None:
     """OLM would keep a refused InstallPlan from the catalog's old content, even if the new one has a better upgrade."""
     with ctx.snapshot() as snapshot:
         observed = NamespaceState(snapshot, desired.namespace)
-        installed, pending = observed.installed(desired.package), hold_steps.pending_install_plans(observed)
+        installed, pending = observed.installed(desired.package), pending_install_plans(observed)
     if pending:
         perform(ctx, desired, Action(verbs.SET_CURRENT_CSV, desired.ref, name_of(installed) if installed else ""))

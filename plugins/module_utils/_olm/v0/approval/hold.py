@@ -23,6 +23,7 @@ from ...results import OperatorResult
 from .. import verbs
 from ..actions import perform
 from ..desired import DesiredOperator
+from ..install_plans.contents import pending_install_plans
 from ..installing.lookup import SubscriptionLookup
 from ..namespace_state import NamespaceState, current_csv
 from ..subscription_fields import is_held
@@ -121,7 +122,7 @@ def release(desired: DesiredOperator, ctx: Context) -> None:
 def has_begun_nothing(desired: DesiredOperator, ctx: Context) -> bool:
     """Whether we have approved no InstallPlan, and none waits. A release then leaves the namespace as OLM had it."""
     with ctx.snapshot() as snapshot:
-        pending = hold_steps.pending_install_plans(NamespaceState(snapshot, desired.namespace))
+        pending = pending_install_plans(NamespaceState(snapshot, desired.namespace))
     return not (pending or ctx.result(OperatorResult).approved)
 
 

@@ -15,13 +15,13 @@ from .. import subscription_fields, verbs
 from ..desired import DesiredOperator
 from ..diagnosis.csv_status import csv_status
 from ..diagnosis.resolution import diagnose
-from ..install_plans.contents import is_outdated, to_install
 from ..install_plans.progress import running_install_plan_status
 from ..namespace_state import NamespaceState, current_csv, is_approved, package_in, phase_of
 from ..rollback.record import recorded
 from ..subscription_fields import HELD, is_held
 from ..upgrades import needs_upgrade
-from .next_step import review_install_plan
+from .deferred import offer_statuses
+from .next_step import review_for_neighbours
 
 AT_HEAD_SECONDS = 2
 RESOLUTION_SECONDS = 20
@@ -133,22 +133,9 @@ def _unfinished(
         if dig(csv, "spec", "replaces") in observed.csvs:
             message = f"Waiting for {name_of(csv)} to replace {csv['spec']['replaces']}."
             return [csv_status(csv, observed.snapshot, desired.failure_grace), waiting(_subject(desired), message)]
-    for install_plan in pending_install_plans(observed):
-        contents = to_install(install_plan, observed)
-        if phase_of(install_plan) == "RequiresApproval" and not is_outdated(contents, observed):
-            return [review_install_plan(desired, install_plan, contents, observed)]
-    return []
-
-
-def pending_install_plans(observed: NamespaceState) -> list[Object]:
-    """The InstallPlans that a Subscription of the namespace needs approved."""
-    wanted = filter(None, map(observed.next_csv, observed.subscriptions.values()))
-    return [
-        install_plan
-        for csv in wanted
-        if not observed.install_plans_for(csv, approved=True)
-        for install_plan in observed.install_plans_for(csv, approved=False)
-    ]
+    if status := review_for_neighbours(desired, observed):
+        return [status]
+    return [status for status in offer_statuses(observed, history) if status.action]
 
 
 def _confirm(

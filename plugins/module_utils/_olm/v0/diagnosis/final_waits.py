@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ...._base.errors import Reason
 from ...._base.kinds import CSV
 from ...._base.objects import Object, Ref, condition, dig, has_condition, labels_of, name_of, owners_of
@@ -11,9 +13,9 @@ from ...controllers import MAY_HEAL_SECONDS
 from ...provenance import is_generated
 from ...resolver.routes import VersionPolicy
 from .. import verbs
-from ..approval.next_step import review_install_plan
+from ..approval.deferred import offer_statuses
+from ..approval.next_step import review_install_plans, usable_install_plans
 from ..desired import DesiredOperator
-from ..install_plans.contents import is_outdated, to_install
 from ..install_plans.progress import running_install_plan_status
 from ..namespace_state import NamespaceState, package_in, phase_of
 from .csv_status import csv_status
@@ -56,6 +58,8 @@ def final_waits(
         statuses.append(
             ready("child operators", f"Watching for operators that {desired.package} subscribes.", CHILDREN_SECONDS)
         )
+    if has_written or desired.finishes_deferral:
+        statuses += offer_statuses(observed, history)
     return statuses
 
 
@@ -117,19 +121,10 @@ def _status(desired: DesiredOperator, subscription: Object, observed: NamespaceS
                 ref, Reason.INSTALL_PLAN_FAILED, f"{Ref.of(running[0])} for {next_csv} has failed. Check its status."
             )
         return running_install_plan_status(child, subscription, running[0], observed, StatusHistory())
-    for install_plan in observed.install_plans_for(next_csv, approved=False):
-        contents = to_install(install_plan, observed)
-        if phase_of(install_plan) != "RequiresApproval" or is_outdated(contents, observed):
-            continue
-        own = [planned.bundle.csv for planned in contents if planned.package == desired.package]
-        status = review_install_plan(desired, install_plan, contents, observed)
-        if own:
-            message = (
-                f"{Ref.of(install_plan)} for {next_csv} would also upgrade {desired.package} to {own[0]}, "
-                "which the task does not ask for. Nothing was approved. Raise `version`, or use a channel whose head "
-                "is the installed version."
-            )
-            status = failed(ref, Reason.SHARED_PLAN, message, CONFIRM_SECONDS)
+    if candidates := usable_install_plans(observed.install_plans_for(next_csv, approved=False), observed):
+        status = review_install_plans(child.package, desired, candidates, observed)
+        if status.reason is Reason.SHARED_PLAN:
+            status = replace(status, grace_period=CONFIRM_SECONDS)
         # An operator that runs can do without an upgrade that we may not approve.
         return health if health and status.reason else status
     return (

@@ -11,7 +11,9 @@ from ...._base.kinds import CONFIG_MAP
 from ...._base.objects import Kind, Object, Ref, annotations_of, dig, merged, name_of
 from ...catalogs.csv import PROPERTIES, parse_json, properties
 from ...catalogs.packages import Bundle, Channel
-from ..namespace_state import NamespaceState, csvs_in, current_csv, package_in
+from ..namespace_state import NamespaceState, csvs_in, csvs_listed, current_csv, package_in
+
+DEFERRED = "bringup.operators/deferred"  # The CSVs that we have taken out of an InstallPlan, separated by spaces.
 
 
 class PlannedCsv(NamedTuple):
@@ -19,9 +21,18 @@ class PlannedCsv(NamedTuple):
 
     bundle: Bundle
     package: str
-    is_new_dependency: bool  # The InstallPlan creates its Subscription too, which OLM does only for a new dependency.
-    requires: frozenset[str]
-    skips: frozenset[str]
+    property_list: str  # As JSON.
+    is_new_dependency: bool = False  # The InstallPlan creates its Subscription too, as OLM does for a new dependency.
+    skips: frozenset[str] = frozenset()
+
+    @property
+    def version(self) -> str:
+        return self.bundle.version
+
+    def properties(self, kind: str) -> list[Object]:
+        if kind == "olm.package":
+            return [{"packageName": self.package, "version": self.version}]
+        return properties(self.property_list, kind)
 
 
 def contents_of(install_plan: Object, observed: NamespaceState) -> list[PlannedCsv]:
@@ -44,12 +55,9 @@ def contents_of(install_plan: Object, observed: NamespaceState) -> list[PlannedC
         )
         package = dig(properties(bundle_properties, "olm.package"), 0, default={})
         version = package.get("version") or dig(manifest, "spec", "version", default="")
-        requires = frozenset(
-            need.get("packageName", "") for need in properties(bundle_properties, "olm.package.required")
-        )
         skips = frozenset(dig(manifest, "spec", "skips", default=[]))
         owner = package.get("packageName") or observed.package_of(name)
-        contents.append(PlannedCsv(Bundle(name, version), owner, name in subscribed, requires, skips))
+        contents.append(PlannedCsv(Bundle(name, version), owner, bundle_properties or "", name in subscribed, skips))
     return contents
 
 
@@ -59,9 +67,23 @@ def to_install(install_plan: Object, observed: NamespaceState) -> list[PlannedCs
 
 
 def is_outdated(contents: Sequence[PlannedCsv], observed: NamespaceState) -> bool:
-    """Whether the InstallPlan holds a CSV that no Subscription asks for any more."""
+    """Whether the InstallPlan holds a CSV that no Subscription asks for any more, or a dependency that has one now."""
     wanted = {current_csv(subscription) for subscription in observed.subscriptions.values()}
-    return any(planned.bundle.csv not in wanted and not planned.is_new_dependency for planned in contents)
+    return any(
+        observed.subscription_to(planned.package) if planned.is_new_dependency else planned.bundle.csv not in wanted
+        for planned in contents
+    )
+
+
+def pending_install_plans(observed: NamespaceState) -> list[Object]:
+    """The InstallPlans that a Subscription of the namespace needs approved."""
+    wanted = filter(None, map(observed.next_csv, observed.subscriptions.values()))
+    return [
+        install_plan
+        for csv in wanted
+        if not observed.install_plans_for(csv, approved=True)
+        for install_plan in observed.install_plans_for(csv, approved=False)
+    ]
 
 
 def pending_upgrade(observed: NamespaceState, subscription: Object, channel: Channel | None = None) -> Object | None:
@@ -95,13 +117,20 @@ def kind_in(fields: Object) -> Kind:
 
 def only_for(install_plan: Object, csvs: Collection[str]) -> Object:
     """The InstallPlan without the other CSVs and their steps."""
-    names = [name for name in dig(install_plan, "spec", "clusterServiceVersionNames", default=[]) if name in csvs]
+    names = [name for name in csvs_listed(install_plan) if name in csvs]
     steps = [step for step in dig(install_plan, "status", "plan", default=[]) if step.get("resolving") in csvs]
     lookups = [
         each for each in dig(install_plan, "status", "bundleLookups", default=[]) if each.get("identifier") in csvs
     ]
     status = {"plan": steps, "bundleLookups": lookups or None}
     return dict(merged(install_plan, {"spec": {"clusterServiceVersionNames": names}, "status": status}))
+
+
+def deferred_in(install_plan: Object) -> list[str]:
+    """The CSVs that we have taken out of the InstallPlan."""
+    kept = csvs_in(install_plan)
+    without_steps = [name for name in csvs_listed(install_plan) if name not in kept]
+    return [*annotations_of(install_plan).get(DEFERRED, "").split(), *without_steps]
 
 
 def is_unpacking(install_plan: Object) -> bool:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ...._base.errors import BringupError, Reason
+from ...._base.errors import CUT_OFF, BringupError, Reason
 from ...._base.objects import Object, annotations_of, has_condition, name_of
 from ...._base.snapshot import ClusterSnapshot
 from ...._core.applying.apply import apply
@@ -22,7 +23,7 @@ from ...reporting import UnverifiedInstall
 from ...resources import run_afterwards
 from ...results import OperatorResult
 from .. import verbs
-from ..actions import perform
+from ..actions import offer_deferred_again, perform
 from ..approval import hold, hold_steps
 from ..desired import DesiredOperator
 from ..diagnosis import install_status, resolution
@@ -87,6 +88,13 @@ def subscribe(checked: CheckedInstall, ctx: Context) -> None:
         apply(ctx, checked.to_apply, force_conflicts=checked.options.force_conflicts)
     if checked.switches_channel or (checked.desired.subscription_is_new and checked.desired.repair):
         _unblock_subscription(checked, ctx)
+    _started(checked.desired.namespace, ctx).add(checked.desired.package)
+
+
+def _started(namespace: str, ctx: Context) -> set[str]:
+    """The packages that the task has subscribed to in this namespace, and has not finished with."""
+    started: set[str] = ctx.cache.setdefault((_started, namespace), set())
+    return started
 
 
 def _unblock_subscription(checked: CheckedInstall, ctx: Context) -> None:
@@ -106,11 +114,20 @@ def _unblock_subscription(checked: CheckedInstall, ctx: Context) -> None:
 
 def finish(checked: CheckedInstall, ctx: Context) -> None:
     """Do all that follows the Subscription: approve InstallPlans, wait for the operator, and apply its resources."""
-    desired = replace(checked.desired, subscription_changed=checked.writes_subscription)
+    started = _started(checked.desired.namespace, ctx)
+    desired = replace(checked.desired, subscription_changed=checked.writes_subscription, started=started.copy())
     result = ctx.result(OperatorResult)
     result.csv = result.version = result.pending_upgrade = None
     result.approved = []
-    act_or_predict(ctx, lambda: _install(checked, desired, ctx), lambda: _predict_install(checked, desired, ctx))
+    try:
+        act_or_predict(ctx, lambda: _install(checked, desired, ctx), lambda: _predict_install(checked, desired, ctx))
+    except BringupError as error:
+        if result.approved and error.reason not in CUT_OFF:
+            with contextlib.suppress(BringupError):  # The first error matters more, and the next run does this too.
+                offer_deferred_again(ctx, desired)
+        raise
+    finally:
+        started.discard(desired.package)
 
 
 def _install(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) -> None:
@@ -133,6 +150,8 @@ def _install(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) ->
         ctx = replace(ctx, background_check=background_check)
     examples = annotations_of(installed) if installed else examples_in(desired, None)
     run_afterwards(checked.options, desired.namespace, examples, ctx)
+    if ctx.result(OperatorResult).approved and (desired.allow_upgrades or not checked.options.wait):
+        offer_deferred_again(ctx, desired)
 
 
 def _release_or_warn(checked: CheckedInstall, error: BringupError, ctx: Context) -> None:
@@ -156,6 +175,8 @@ def _predict_install(checked: CheckedInstall, desired: DesiredOperator, ctx: Con
         if has_notes(checked.existing):
             end_killed_rollback(checked, ctx)
         predict(checked, desired, ctx)
+        if ctx.result(OperatorResult).approved:
+            offer_deferred_again(ctx, desired)
     if checked.holds or checked.pins_in_new_channel or is_held(checked.existing):
         hold.release(desired, ctx)
     if ctx.outcome.changes:
@@ -180,7 +201,10 @@ def _await_operator(checked: CheckedInstall, desired: DesiredOperator, ctx: Cont
         # What the wait saw last saves an unchanged run from reading it all again.
         installed = observed.installed(desired.package)
         is_blocked = has_condition(observed.subscriptions.get(desired.subscription, {}), "ResolutionFailed")
-        return statuses if checked.options.wait else _until_approved(checked, statuses, observed, history)
+        if checked.options.wait:
+            return statuses
+        has_approved = any(observed.package_of(csv) == desired.package for csv in ctx.result(OperatorResult).approved)
+        return _until_approved(checked, statuses, observed, history, has_approved=has_approved)
 
     wait(ctx, evaluate, functools.partial(perform, ctx, desired))
     if upgrade := ctx.result(OperatorResult).pending_upgrade:
@@ -192,7 +216,12 @@ def _await_operator(checked: CheckedInstall, desired: DesiredOperator, ctx: Cont
 
 
 def _until_approved(
-    checked: CheckedInstall, statuses: Sequence[Status], observed: NamespaceState, history: StatusHistory
+    checked: CheckedInstall,
+    statuses: Sequence[Status],
+    observed: NamespaceState,
+    history: StatusHistory,
+    *,
+    has_approved: bool,
 ) -> Sequence[Status]:
     """Keep the statuses that `wait: false` still waits for: an approval, a hold's end, a repair, and examples."""
     desired, installed = checked.desired, observed.installed(checked.desired.package)
@@ -201,12 +230,11 @@ def _until_approved(
         return statuses
     if is_held(subscription):
         return hold_steps.release_statuses(desired, observed, history) or statuses
-    we_approved = any(action.verb == verbs.APPROVE for action in history.taken)
-    approved = we_approved or observed.install_plans_for(observed.next_csv(subscription), approved=True)
+    approved = has_approved or observed.install_plans_for(observed.next_csv(subscription), approved=True)
     due = not installed or needs_upgrade(desired, subscription, installed, observed)
     if (observed.is_manual or observed.is_held) and due and not approved:
         return statuses
-    return [status for status in statuses if status.action and desired.repair]
+    return [each for each in statuses if each.action and (desired.repair or each.action.verb == verbs.OFFER_AGAIN)]
 
 
 def _warn_of_blocker(ctx: Context, desired: DesiredOperator, observed: NamespaceState) -> None:

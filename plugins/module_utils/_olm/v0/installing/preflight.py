@@ -24,13 +24,15 @@ from ...resolver.routes import VersionPolicy, resolve
 from ...resources import check_afterwards
 from ...results import OperatorResult
 from .. import subscription_fields, watched_namespaces
-from ..approval import hold, shared_plans
+from ..actions import require_permissions_to_defer
+from ..approval import hold
+from ..approval.deferred import without_offer
 from ..approval.next_step import needs_new_install_plan, next_step
-from ..approval.shared_plans import shared_plan_error, unrequested_changes
+from ..approval.shared_plans import select
 from ..desired import DesiredOperator
 from ..diagnosis import resolution
 from ..diagnosis.health import ENV_FROM_IGNORED, ignores_env_from
-from ..install_plans.contents import is_outdated, to_install
+from ..install_plans.contents import is_outdated, only_for, to_install
 from ..install_plans.manifests import check_install_plan_crds
 from ..namespace_state import NamespaceState, catalog_of, is_manual, package_in
 from ..owned_data import review_upgrade
@@ -74,6 +76,7 @@ def _check_lookup(lookup: SubscriptionLookup, ctx: Context, snapshot: ClusterSna
         has_manual_neighbour=observed.has_manual_neighbour(options.name),
     )
     desired = desired_operator(lookup, wanted, observed, ctx)
+    desired = replace(desired, finishes_deferral=_is_deferral_unfinished(observed, ctx))
     checked = CheckedInstall(
         options,
         desired,
@@ -100,6 +103,13 @@ def _check_lookup(lookup: SubscriptionLookup, ctx: Context, snapshot: ClusterSna
                 hold.warn_of_hold(desired, ctx)
             raise
     return checked
+
+
+def _is_deferral_unfinished(observed: NamespaceState, ctx: Context) -> bool:
+    """One that another item of this task has begun is that item's to finish, so that ours stays unchanged."""
+    if len(observed.subscriptions) < 2 or not without_offer(observed):
+        return False
+    return not any(ctx.outcome.latest(Ref.of(install_plan)) for install_plan in observed.install_plans)
 
 
 def check_together(installs: Sequence[CheckedInstall], ctx: Context, snapshot: ClusterSnapshot) -> list[CheckedInstall]:
@@ -183,16 +193,13 @@ def _check_versions(checked: CheckedInstall, observed: NamespaceState, ctx: Cont
 
 
 def _check_neighbours_install_plans(desired: DesiredOperator, observed: NamespaceState, ctx: Context) -> None:
-    """Check the InstallPlans that wait for approval in the namespace, since all that they hold will be in ours too."""
+    """Check the neighbours' pending upgrades that will come along with our install."""
     pending: dict[str, Object] = {}
     for subscription in observed.subscriptions.values():
         for newest in observed.install_plans_for(observed.next_csv(subscription), approved=False)[:1]:
             pending[name_of(newest)] = newest
-    contents = {planned.bundle: planned for each in pending.values() for planned in to_install(each, observed)}
-    if effects := list(unrequested_changes(list(contents.values()), desired, observed)):
-        raise shared_plan_error("The plan", effects, desired, observed)
-    for each in pending.values():
-        check_install_plan_crds(ctx, desired, each, observed)
+    for install_plan in pending.values():
+        _check_our_part(desired, install_plan, observed, ctx)
 
 
 def _check_pending_install_plan(
@@ -202,11 +209,22 @@ def _check_pending_install_plan(
     if needs_new_install_plan(desired, observed.next_csv(subscription), observed.installed(desired.package)):
         return
     for pending in observed.install_plans_for(observed.next_csv(subscription), approved=False)[:1]:
-        contents = to_install(pending, observed)
-        if not is_outdated(contents, observed):
-            check_install_plan_crds(ctx, desired, pending, observed)
-            for warning in shared_plans.unequal_hops_warnings(desired, contents, observed):
-                ctx.outcome.warn(warning)
+        if not is_outdated(to_install(pending, observed), observed):
+            _check_our_part(desired, pending, observed, ctx)
+
+
+def _check_our_part(desired: DesiredOperator, install_plan: Object, observed: NamespaceState, ctx: Context) -> None:
+    selection = select(desired.package, desired, to_install(install_plan, observed), observed)
+    check_install_plan_crds(ctx, desired, only_for(install_plan, selection.csvs), observed)
+
+
+def _may_defer(desired: DesiredOperator, observed: NamespaceState) -> bool:
+    """Whether our InstallPlans may hold CSVs that we take out: those pending now, or those after the stack's pins."""
+    pending = {package_in(each) for each in observed.subscriptions.values() if observed.next_csv(each)}
+    staying = {package for package in pending if not desired.allows(package)}
+    if observed.installed(desired.package):  # First installs that start together share one InstallPlan.
+        staying.update(name for name, each in desired.stack_operators.items() if each.is_pinned and each.namespace)
+    return bool(staying - {desired.package})
 
 
 def _check_config(checked: CheckedInstall, observed: NamespaceState, _ctx: Context) -> None:
@@ -223,9 +241,13 @@ def _check_writes(checked: CheckedInstall, observed: NamespaceState, ctx: Contex
         prepare(ctx, checked.subscription, force_conflicts=checked.options.force_conflicts)
     if checked.holds:
         hold.require_permissions(observed.namespace, ctx)
+    if checked.desired.finishes_deferral:
+        require_permissions_to_defer(observed.namespace, ctx)
     if _needs_install_plan(checked, observed):
         if is_manual(checked.subscription) or observed.is_manual:
             ctx.cluster.require_permission("patch", INSTALL_PLAN, observed.namespace)
+            if _may_defer(checked.desired, observed):
+                require_permissions_to_defer(observed.namespace, ctx)
         if checked.desired.subscription_is_new and observed.installed(checked.desired.package):
             ctx.cluster.require_permission("patch", SUBSCRIPTION, observed.namespace, subresource="status")
         observed.snapshot.find(INSTALL_PLAN, observed.namespace)  # Fails if we may not read the InstallPlans.

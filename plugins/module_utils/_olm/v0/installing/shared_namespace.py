@@ -62,7 +62,7 @@ def _check_namespace(
 def _run(item: OperatorItem, own: CheckedInstall, operators: Sequence[OperatorItem], ctx: Context) -> None:
     """Subscribe this item's operator and, if any is Manual, the other due operators of its namespace too.
 
-    If a pinned operator were installed first, its next upgrade would be in every later InstallPlan.
+    They then share one InstallPlan, which is quicker than one for each.
     """
     namespace = own.desired.namespace
     with ctx.locks[namespace]:
