@@ -318,7 +318,7 @@ class _Builder:
         text = self._texts.setdefault(event.value, event.value)
         value: Any = text
         if event.tag not in (None, "!"):
-            self._refuse_tag(event, "str", "int", "float", "bool", "null", "timestamp")
+            self._refuse_tag(event, "str", "int", "float", "bool", "null", "timestamp", "merge")
         if (event.implicit[0] and event.tag is None) or event.tag in _TYPED:
             try:
                 value = resolve(text)
@@ -454,4 +454,4 @@ class _KustomizeBuilder(_Builder):
         super()._add(event, value, height)
 
 
-_TYPED = frozenset(STANDARD_TAG + name for name in ("int", "float", "bool", "null"))
+_TYPED = frozenset(STANDARD_TAG + name for name in ("int", "float", "bool", "null", "merge"))

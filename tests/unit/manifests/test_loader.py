@@ -30,6 +30,10 @@ def test_a_whole_number_with_a_point_is_whole_in_json_too():
     assert repr(load("[12.0, 0.5]", "f.json")) == repr(load("[12.0, 0.5]")) == "[[12, 0.5]]"
 
 
+def test_a_merge_key_may_have_the_tag_that_yq_gives_it():
+    assert load("a: &a {x: 1, z: 1}\nb:\n  !!merge <<: *a\n  z: 2")[0]["b"] == {"x": 1, "z": 2}
+
+
 def test_keys_are_text_and_merges_do_not_override():
     assert load("a: &a {x: 1, z: 1}\nb: {z: 2, <<: *a}\n8080: p") == [
         {"a": {"x": 1, "z": 1}, "b": {"z": 2, "x": 1}, "8080": "p"}
