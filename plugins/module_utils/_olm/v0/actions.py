@@ -23,7 +23,7 @@ from .approval.hold_steps import released
 from .desired import DesiredOperator
 from .diagnosis.unpacking import unpack_jobs
 from .install_plans.contents import DEFERRED, deferred_in, only_for
-from .install_plans.manifests import check_install_plan_crds
+from .install_plans.manifests import check_install_plan_crds, has_lost_bundle
 from .namespace_state import NamespaceState, csvs_in, current_csv, is_approved, package_in, phase_of
 from .owned_data import keep_before_install_plan, review_csv
 
@@ -70,6 +70,9 @@ def _approve(ctx: Context, desired: DesiredOperator, action: Action) -> None:
 
     if not (reviewed := ctx.cluster.get(ref)):
         return
+    if not is_approved(reviewed) and has_lost_bundle(ctx, only_for(reviewed, csvs)):
+        _replace_install_plan(ctx, desired, reviewed)
+        return
     has_others = not csvs.issuperset(csvs_in(reviewed))
     if has_others:
         require_permissions_to_defer(desired.namespace, ctx)
@@ -83,6 +86,21 @@ def _approve(ctx: Context, desired: DesiredOperator, action: Action) -> None:
         act_or_skip(ctx, lambda: ctx.say(message), after=ref)
         result = ctx.result(OperatorResult)
         result.approved += [csv for csv in csvs_in(install_plan) if csv not in result.approved]
+
+
+def _replace_install_plan(ctx: Context, desired: DesiredOperator, install_plan: Object) -> None:
+    """Delete a pending InstallPlan, and have OLM plan again for each Subscription that waited for it."""
+    ctx.say(f"A bundle that OLM unpacked for {Ref.of(install_plan)} is gone, so it has to make a new plan.")
+    with ctx.snapshot() as snapshot:
+        observed = NamespaceState(snapshot, desired.namespace)
+        waiting = [
+            (subscription, observed.installed(package_in(subscription)))
+            for subscription in observed.subscriptions.values()
+            if observed.next_csv(subscription) in csvs_in(install_plan)
+        ]
+    delete(ctx, [install_plan], await_gone=False)
+    for subscription, installed in waiting:
+        _reset_status(ctx, subscription, name_of(installed) if installed else "")
 
 
 def offer_deferred_again(ctx: Context, desired: DesiredOperator) -> None:

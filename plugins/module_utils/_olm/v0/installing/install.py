@@ -26,7 +26,7 @@ from .. import verbs
 from ..actions import offer_deferred_again, perform
 from ..approval import hold, hold_steps
 from ..desired import DesiredOperator
-from ..diagnosis import install_status, resolution
+from ..diagnosis import install_status, resolution, unpacking
 from ..diagnosis.final_waits import child_statuses
 from ..namespace_state import NamespaceState
 from ..rollback.record import has_notes
@@ -200,7 +200,7 @@ def _await_operator(checked: CheckedInstall, desired: DesiredOperator, ctx: Cont
         report_installed(ctx.result(OperatorResult), observed, desired)
         # What the wait saw last saves an unchanged run from reading it all again.
         installed = observed.installed(desired.package)
-        is_blocked = has_condition(observed.subscriptions.get(desired.subscription, {}), "ResolutionFailed")
+        is_blocked = _may_be_blocked(observed.subscriptions.get(desired.subscription, {}))
         if checked.options.wait:
             return statuses
         has_approved = any(observed.package_of(csv) == desired.package for csv in ctx.result(OperatorResult).approved)
@@ -237,10 +237,14 @@ def _until_approved(
     return [each for each in statuses if each.action and (desired.repair or each.action.verb == verbs.OFFER_AGAIN)]
 
 
+def _may_be_blocked(subscription: Object) -> bool:
+    return has_condition(subscription, "ResolutionFailed") or unpacking.is_held_up(subscription)
+
+
 def _warn_of_blocker(ctx: Context, desired: DesiredOperator, observed: NamespaceState) -> None:
     """Warn if something would stop the next upgrade of an operator that runs as asked."""
     subscription = observed.subscriptions.get(desired.subscription)
-    if not (subscription and has_condition(subscription, "ResolutionFailed")):
+    if not (subscription and _may_be_blocked(subscription)):
         return
     blocker = resolution.diagnose(desired, subscription, observed, StatusHistory())
     if blocker and blocker.reason:

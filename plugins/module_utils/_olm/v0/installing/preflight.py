@@ -33,7 +33,7 @@ from ..desired import DesiredOperator
 from ..diagnosis import resolution
 from ..diagnosis.health import ENV_FROM_IGNORED, ignores_env_from
 from ..install_plans.contents import is_outdated, only_for, to_install
-from ..install_plans.manifests import check_install_plan_crds
+from ..install_plans.manifests import check_install_plan_crds, has_lost_bundle
 from ..namespace_state import NamespaceState, catalog_of, is_manual, package_in
 from ..owned_data import review_upgrade
 from ..rollback.replace import check_rollback
@@ -215,7 +215,9 @@ def _check_pending_install_plan(
 
 def _check_our_part(desired: DesiredOperator, install_plan: Object, observed: NamespaceState, ctx: Context) -> None:
     selection = select(desired.package, desired, to_install(install_plan, observed), observed)
-    check_install_plan_crds(ctx, desired, only_for(install_plan, selection.csvs), observed)
+    ours = only_for(install_plan, selection.csvs)
+    if not has_lost_bundle(ctx, ours):  # Such a plan is replaced, and the new one is checked before its approval.
+        check_install_plan_crds(ctx, desired, ours, observed)
 
 
 def _may_defer(desired: DesiredOperator, observed: NamespaceState) -> bool:
