@@ -256,7 +256,7 @@ def test_a_failed_unpack_names_the_image_and_is_retried(shop, cluster):
         return {job["metadata"]["uid"] for job in cluster.all("jobs", "olm") if image in str(job)}
 
     failed = jobs()
-    # No bundle can be unpacked here, so the second Job fails as well.
+    # The image is still missing, so the second Job fails as well.
     retried = shop.operator(repair=True, failure_grace=2).failed_with("BundleUnpackFailed", image)
     assert ("deleted", "Job") in {change[:2] for change in retried.done}
     assert jobs()

@@ -40,6 +40,7 @@ def test_published_operators_install_given_only_their_name(corpus, new_cluster, 
         assert [name for name in REAL if cluster.run("olm_operator", name=name).ok().changed] == []
 
 
+@pytest.mark.by_image
 def test_all_options_land_on_the_cluster_and_are_kept_when_left_out(shop, cluster, tmp_path):
     shop.offer("1.0.0", {"version": "2.0.0", "channels": ["fast"]})
     watched = cluster.namespace(f"{shop.name}-apps")
@@ -70,6 +71,7 @@ def test_all_options_land_on_the_cluster_and_are_kept_when_left_out(shop, cluste
     assert (bare.changed, bare.channel, bare.namespace, bare.version) == (False, "fast", shop.namespace, "2.0.0")
 
 
+@pytest.mark.by_image
 def test_what_another_tool_installed_is_adopted(shop, cluster):
     shop.offer()
     cluster.namespace(shop.namespace)
@@ -162,6 +164,7 @@ def test_an_example_loses_the_fields_that_its_crd_lacks_but_a_patch_does_not(sho
         shop.operator(resources=[{"example": "Widget", "patch": {"spec": {"sise": 2}}}]).failed_with("Rejected", "sise")
 
 
+@pytest.mark.by_image
 def test_without_wait_a_pin_is_still_approved(shop):
     shop.offer("1.0.0", "1.1.0", pod_delay=600)
     assert shop.operator(version="1.0.0", wait=False).ok().approved == [shop.csv("1.0.0")]

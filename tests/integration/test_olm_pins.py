@@ -8,6 +8,7 @@ from tests.support.runner import task
 
 
 @pytest.mark.matrix
+@pytest.mark.by_image
 def test_pin_holds_and_raising_it_walks_hop_by_hop(shop, cluster, tmp_path):
     shop.offer("1.0.0", "1.1.0", "1.2.0-202601271911", "1.3.0")
     first = cluster.play(tmp_path, [task("olm_operator", **shop.options(version="v1.0.0"))]).ok().results[0]
@@ -44,6 +45,7 @@ def test_slow_rollouts_do_not_stall_an_automatic_walk(shop):
     assert shop.running() == {shop.csv("1.2.0"): "Succeeded"}
 
 
+@pytest.mark.by_image
 def test_a_hop_over_the_wanted_version_is_refused(shop, cluster):
     shop.offer("1.0.0", "1.1.0", {"version": "1.2.0", "skip_range": "<1.2.0"}, "1.3.0")
     shop.operator(version="1.0.0").ok()
@@ -59,6 +61,7 @@ def test_the_graph_outranks_the_order_of_version_numbers(shop):
     shop.operator(version="1.0.0").failed_with("DowngradeRefused")
 
 
+@pytest.mark.by_image
 def test_manual_without_a_pin_approves_the_first_install_only(shop, cluster):
     shop.offer("1.0.0")
     assert shop.operator(approval="Manual").ok().version == "1.0.0"
@@ -69,6 +72,7 @@ def test_manual_without_a_pin_approves_the_first_install_only(shop, cluster):
     assert shop.operator(approval="Automatic").ok().version == "1.1.0"
 
 
+@pytest.mark.by_image
 def test_channel_is_switched_while_a_plan_is_pending(shop):
     both = {"version": "1.0.0", "channels": ["stable", "fast"]}
     shop.offer(both, "1.1.0", {"version": "2.0.0", "channels": ["fast"], "replaces": "1.0.0"})
@@ -89,6 +93,7 @@ def test_a_channel_without_a_path_is_named(shop, cluster):
     assert shop.operator(channel="bridge").ok().version == "2.0.0"
 
 
+@pytest.mark.by_image
 def test_a_changed_pin_replaces_a_first_plan_that_was_never_approved(shop, cluster):
     shop.offer("1.0.0", "1.1.0", "1.2.0")
     cluster.namespace(shop.namespace)

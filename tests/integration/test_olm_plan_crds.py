@@ -1,13 +1,9 @@
 """olm_operator: an InstallPlan's CRDs pass the upgrade check before the plan is approved."""
 
-import base64
-import gzip
-import hashlib
-
 import pytest
 import yaml
 
-from tests.support.objects import NUMBER, TEXT, crd, fields, obj, version
+from tests.support.objects import NUMBER, TEXT, crd, fields, version
 from tests.support.runner import ROOT
 
 WITH_COLOUR = {"spec_schema": fields(size=NUMBER, colour=TEXT)}
@@ -24,28 +20,12 @@ def least_rules():
     return next(role["rules"] for role in roles if role["metadata"]["name"] == "bringup-olm-operator")
 
 
-def unpack(shop, release, image, *, compressed):
-    """Fill the ConfigMap that OLM's unpack Job would fill, since no container runs here."""
-    manifests = (shop.folder / shop.name / shop.package / release / "manifests/objects.yaml").read_text()
-    files = {f"{n}.yaml": yaml.safe_dump(each) for n, each in enumerate(yaml.safe_load_all(manifests))}
-    metadata, content = {"labels": {"olm.managed": "true"}}, {"data": files}
-    if compressed:
-        metadata["annotations"] = {"olm.contentEncoding": "gzip+base64"}
-        encoded = {key: base64.b64encode(gzip.compress(text.encode())) for key, text in files.items()}
-        content = {"binaryData": {key: base64.b64encode(data).decode() for key, data in encoded.items()}}
-    name = hashlib.sha256(image.encode()).hexdigest()[:63]
-    shop.cluster.apply(obj("v1", "ConfigMap", name, "olm", metadata, **content))
-    return name
-
-
-@pytest.mark.parametrize("form", ["inline", "config map", "compressed"])
+@pytest.mark.parametrize("form", ["inline", pytest.param("unpacked", marks=pytest.mark.by_image)])
 def test_a_plan_that_drops_a_field_in_use_needs_allow_data_loss(shop, cluster, form):
-    image = "" if form == "inline" else f"example.com/{shop.package}-bundle:1.1.0"
-    shop.offer({"version": "1.0.0", **WITH_COLOUR}, {"version": "1.1.0", "bundle_image": image, **WITHOUT_COLOUR})
-    config_map = image and unpack(shop, "1.1.0", image, compressed=form == "compressed")
+    shop.offer({"version": "1.0.0", **WITH_COLOUR}, {"version": "1.1.0", **WITHOUT_COLOUR})
     shop.operator(version="1.0.0", resources=RED_WIDGET).ok()
     plan = shop.await_offer("1.1.0")
-    assert not image or config_map in str(shop.get("installplan", plan)["status"]["plan"])
+    assert ("catalogSourceName" in str(shop.get("installplan", plan)["status"]["plan"])) == (form == "unpacked")
 
     with cluster.no_writes():
         for check in (True, False):
@@ -61,6 +41,7 @@ def test_a_plan_that_drops_a_field_in_use_needs_allow_data_loss(shop, cluster, f
     assert (allowed.version, widget_spec(shop)) == ("1.1.0", {"size": 1})
 
 
+@pytest.mark.by_image
 def test_a_later_hop_is_checked_when_its_plan_appears(shop):
     shop.offer("1.0.0", "1.1.0", {"version": "1.2.0", **WITHOUT_COLOUR}, **WITH_COLOUR)
     shop.operator(version="1.0.0", resources=RED_WIDGET).ok()
@@ -86,13 +67,14 @@ def test_allow_data_loss_does_not_cover_another_items_operator(shop, cluster):
     shop.stack({"version": "1.0.0"}, {"name": other, "version": "1.0.0", "resources": RED_WIDGET}).ok()
 
     raised = {"name": other, "version": "1.1.0"}
-    refused = shop.stack({"version": "1.1.0", "allow_data_loss": True}, raised, ordered=True)
+    refused = shop.stack({"version": "1.1.0", "allow_data_loss": True, "allow_upgrades": [other]}, raised, ordered=True)
     refused.failed_with("DataLoss", "spec.colour", f"on the item that installs {other}")
     assert widget_spec(shop, other)["colour"] == "red"
     shop.stack({"version": "1.1.0"}, {**raised, "allow_data_loss": True}).ok()
     assert widget_spec(shop, other) == {"size": 1}
 
 
+@pytest.mark.by_image
 def test_a_user_who_may_not_read_crds_can_install_and_is_told_what_an_upgrade_needs(shop, cluster):
     rules = [rule for rule in least_rules() if not {"customresourcedefinitions", "configmaps"} & set(rule["resources"])]
     user = cluster.account(shop.name, "default", [], rules)

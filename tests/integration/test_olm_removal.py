@@ -12,6 +12,7 @@ def kept(result):
 
 
 @pytest.mark.matrix
+@pytest.mark.by_image
 def test_absent_keeps_the_data_and_a_later_purge_still_finds_it(shop, cluster, tmp_path):
     shop.offer()
     widgets = f"widgets.{shop.package}.example.com"
@@ -74,6 +75,7 @@ def test_a_pending_install_is_removed_and_a_group_that_was_there_stays(shop, clu
     eventually(lambda: not cluster.all("installplans,subscriptions", shop.namespace))
 
 
+@pytest.mark.by_image
 def test_removal_during_the_install_leaves_no_csv_and_a_reinstall_works(shop):
     shop.offer()
     shop.operator(wait=False).ok()
