@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import time
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -20,6 +21,7 @@ from .catalog_checks import SHAPES, blob_problem, package_problem
 from .file_catalog import FileCatalog, without_manifests
 
 HOW_TO_MAKE_ONE = "Make one with `opm render INDEX_IMAGE > catalog.json`."
+HOW_TO_IGNORE = f"Remove the file from the image, or list it in {index_ignore.NAME}."
 CONFIGS_LABEL = "operators.operatorframework.io.index.configs.v1"
 DATABASE_LABEL = "operators.operatorframework.io.index.database.v1"
 MAX_IMAGE_BYTES = 2 * 2**30
@@ -78,10 +80,11 @@ def _blobs_in_image(source: str, images: Images) -> Iterator[tuple[Object, str]]
         inside = {path.removeprefix(f"{folder}/"): path for path in files}
         for relative in _not_ignored({each: files[path] for each, path in inside.items()}):
             path = inside[relative]
-            for blob in _blobs_in(
-                f"{name}, file /{path}", files[path], f"If it is none, list it in {index_ignore.NAME}."
-            ):
+            for blob in _blobs_in(f"{name}, file /{path}", files[path], HOW_TO_IGNORE):
                 images.deadline.check()
+                if time.monotonic() > images.deadline.cutoff():
+                    message = f"Cannot read the image {name}. {images.deadline.gave_up}"
+                    raise BringupError(Reason.REGISTRY_UNREADABLE, message)
                 yield blob
 
 

@@ -30,7 +30,7 @@ def served_catalogs(operators: Sequence[OperatorOptions], ctx: Context) -> dict[
 
 
 class CatalogImages:
-    def __init__(self, images: Images, ctx: Context | None = None, served: Mapping[str, ServedCatalog] = {}) -> None:
+    def __init__(self, images: Images, ctx: Context | None, served: Mapping[str, ServedCatalog]) -> None:
         """`images` reads what oc-mirror will read, so it follows none of the cluster's mirror sets."""
         self.images, self._ctx, self._served = images, ctx, served
         self._inputs = PlanInputs(PlanOptions(registry=images.session.options))
