@@ -2,6 +2,8 @@
 
 import pytest
 
+from plugins.plugin_utils.reports import gate
+from plugins.plugin_utils.reports.run import run_of
 from tests.support.objects import NUMBER, TEXT, fields, obj, subscription
 from tests.support.plans import RED_WIDGET, SECRETS, has, planned
 from tests.support.runner import run_playbook, write_yaml
@@ -143,7 +145,12 @@ def test_a_catalog_that_is_yet_to_come_is_read_from_its_image(v1_shop, api):
     plan = plan_of(shop, catalog, shop.item(olm_api=api, version="1.0.0"))
     assert (plan["action"], plan["hops"], plan["hops_certain"], plan["blockers"]) == ("install", ["1.0.0"], True, [])
     assert plan["crd_changes"] == [f"1.0.0: CRD {shop.crd} is new."]
-    assert not has(plan["not_checked"], "install modes")
+    for registry, unchecked in (
+        (shop.registry, []),
+        ({"enabled": False}, [f"{shop.package}, which could not be checked"]),
+    ):
+        result = planned(shop, catalog, shop.item(olm_api=api, version="1.0.0"), registry=registry)
+        assert gate.meeting(run_of(result, "localhost", "planned"), "blocked") == unchecked, result.report
     assert "1.0.0: get and list on secrets, in the whole cluster." in plan["new_permissions"]
     assert has(plan_of(shop, catalog, shop.item(olm_api=api, version="3.0.0"))["blockers"], "has no version 3.0.0")
     unconfined = shop.item(olm_api=api, version="0.9.0", target_namespaces=[])
