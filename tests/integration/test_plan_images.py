@@ -10,6 +10,7 @@ from tests.support.runner import run_playbook, write_yaml
 
 pytestmark = pytest.mark.by_image
 
+OFF = {"enabled": False}
 VERSIONS = (
     {"version": "1.0.0", "spec_schema": fields(size=NUMBER, colour=TEXT), "more_kinds": ["Gadget"]},
     {"version": "1.1.0", "spec_schema": fields(size=NUMBER, colour=TEXT, shape=TEXT)},
@@ -19,6 +20,10 @@ VERSIONS = (
 
 def plan_of(shop, *items, **options):
     return planned(shop, *items, **{"registry": shop.registry, **options}).row(items[-1]["name"]).plan
+
+
+def gate_blocks(shop, *items, **options):
+    return gate.meeting(run_of(planned(shop, *items, **options), "localhost", "planned"), "blocked")
 
 
 def assert_shows_each_hop(plan, shop):
@@ -46,6 +51,8 @@ def test_on_v0_a_plan_needs_nothing_but_the_variables(shop, cluster, name, tmp_p
             shop.describe("0.1.0", package=store, kind="Queue"),
         ],
     )
+    assert gate_blocks(shop, shop.item(), registry=shop.registry) == []
+    assert gate_blocks(shop, shop.item(), registry=OFF) == [f"{shop.package}, which could not be checked"]
     shop.operator(version="1.0.0", resources=RED_WIDGET).ok()
     # The cluster goes on serving what it has pulled.
     image = cluster.get("catalogsource", name, "olm")["spec"]["image"]
@@ -69,7 +76,7 @@ def test_on_v0_a_plan_needs_nothing_but_the_variables(shop, cluster, name, tmp_p
     for key in ("hops", "crd_changes", "new_permissions", "operators"):
         assert among_manifests[key] == plan[key], key
 
-    for unreadable in ({}, {**shop.registry, "enabled": False}):
+    for unreadable in ({}, {**shop.registry, **OFF}):
         blind = plan_of(
             shop, shop.item(version="2.0.0"), registry=unreadable, env={"BRINGUP_IMAGE_CACHE": tmp_path / "no"}
         )
@@ -145,12 +152,9 @@ def test_a_catalog_that_is_yet_to_come_is_read_from_its_image(v1_shop, api):
     plan = plan_of(shop, catalog, shop.item(olm_api=api, version="1.0.0"))
     assert (plan["action"], plan["hops"], plan["hops_certain"], plan["blockers"]) == ("install", ["1.0.0"], True, [])
     assert plan["crd_changes"] == [f"1.0.0: CRD {shop.crd} is new."]
-    for registry, unchecked in (
-        (shop.registry, []),
-        ({"enabled": False}, [f"{shop.package}, which could not be checked"]),
-    ):
-        result = planned(shop, catalog, shop.item(olm_api=api, version="1.0.0"), registry=registry)
-        assert gate.meeting(run_of(result, "localhost", "planned"), "blocked") == unchecked, result.report
+    items = (catalog, shop.item(olm_api=api, version="1.0.0"))
+    assert gate_blocks(shop, *items, registry=shop.registry) == []
+    assert gate_blocks(shop, *items, registry=OFF) == [f"{shop.package}, which could not be checked"]
     assert "1.0.0: get and list on secrets, in the whole cluster." in plan["new_permissions"]
     assert has(plan_of(shop, catalog, shop.item(olm_api=api, version="3.0.0"))["blockers"], "has no version 3.0.0")
     unconfined = shop.item(olm_api=api, version="0.9.0", target_namespaces=[])

@@ -19,7 +19,7 @@ from ..._base.kinds import (
 )
 from ..._base.objects import Object, Ref, dig, name_of, namespace_of
 from ..._base.snapshot import ClusterSnapshot, Query
-from ..._base.text import sentence
+from ..._base.text import listing, sentence
 from ..._core.context import Context
 from ..._core.preview import Preview
 from ..._core.tasks import Unmanaged
@@ -113,8 +113,10 @@ def _add_unread(preview: Preview, route: RouteContents, situation: Situation) ->
     if not route.doubts:
         preview.not_checked(Code.DETAIL, " ".join(situation.unread))
     if route.hops and route.hops[-1].description is None:
-        text = f"The install modes and requirements of {route.hops[-1].version} were not checked."
-        preview.not_checked(Code.PACKAGE, text)
+        preview.not_checked(Code.PACKAGE, f"The install modes of {route.hops[-1].version} were not checked.")
+    if route.hops:
+        text = f"The dependencies of {listing(hop.version for hop in route.hops)} were not checked."
+        preview.not_checked(Code.DEPENDENCIES, text)
 
 
 def _add_unchecked_by_run(
