@@ -36,6 +36,10 @@ class PlanInputs:
     def images(self, ctx: Context) -> Images:
         return images_for(self.options.registry, ctx)
 
+    def expect(self, packages: Collection[str]) -> None:
+        """Keep these packages too at the next reading, so that each does not take one of its own."""
+        self._packages.update(packages)
+
     def is_status(self, ctx: Context) -> bool:
         """For an item's context. A status reads no image."""
         return ctx.refusals is not None and not self.options.is_planned

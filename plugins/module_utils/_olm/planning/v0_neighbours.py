@@ -82,6 +82,7 @@ class Neighbours:
         observed, existing = self._observed, self._observed.subscription_to(package)
         if existing is None:
             return []
+        self._inputs.expect(observed.other_operators())
         options = self._desired.stack_operators.get(package) or OperatorOptions(name=package)
         situation, graphs = situation_with_graphs(options, existing, observed, self._inputs, self._ctx)
         route = staying(situation, graphs)
