@@ -38,6 +38,7 @@
           msg: "{{ ansible_failed_result.msg | default('') }}"
 
 - name: Report
+  when: __bringup_state != 'locked'
   delegate_to: localhost
   bringup.operators._report:
     result: "{{ __bringup_check.failure | default(stack_result if __bringup_cluster is reachable else __bringup_cluster) }}"

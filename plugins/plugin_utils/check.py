@@ -22,6 +22,7 @@ from . import mistakes, placement, rendered
 from .action import with_references
 from .controller_action import ControllerAction
 from .files import Files
+from .lock_file import lock_option
 from .overrides import PREFIX, Merged
 from .shared_work import SharedOnDisk, digest
 from .variables import (
@@ -111,7 +112,7 @@ class CheckHost(ControllerAction):
         names, others = {item["name"] for item in items}, left_out_of(merged, variables)
         if others and names <= others:
             return Checked(), []
-        options.update(only=[], skip=sorted(names & others))
+        options.update(lock_option(variables, files, state), only=[], skip=sorted(names & others))
         packed, paths = Payload(), [path.split(".") for path in self.sources]
         given = _as_json(with_references({**options, "items": items}, paths, files, packed))
         secrets.add_from_vault(files.vault.texts)

@@ -24,6 +24,7 @@ from ..module_utils._helm.options import HelmOptions
 from ..module_utils._images.references import is_image
 from ..module_utils._manifests.payload import Payload
 from ..module_utils._manifests.variables import comment
+from ..module_utils._olm.lock import all_locked
 from ..module_utils._olm.mirror.manifests import catalogs_among, operators_among
 from ..module_utils._olm.mirror.mirror_list import MirrorList, mirror_list
 from ..module_utils._olm.mirror.options import MirrorOptions
@@ -35,6 +36,7 @@ from .controller_action import ControllerAction
 from .files import Files, task_environment
 from .fleet_settings import CONNECTION
 from .generated_file import path_for_host, write_generated
+from .lock_file import lock_at
 from .mirror_images import catalog_images
 from .mistakes import StackPaths
 from .overrides import is_override
@@ -80,6 +82,9 @@ class MirrorAction(ControllerAction):
         items, problems, of_items = items_of(merged), Problems(), Problems()
         warnings = [*check_names(task_vars, problems, self.origins(task_vars)), *merged.warnings]
         operators = _of_module(items, "olm_operator", OperatorOptions, of_items)
+        with problems.catch():
+            path = evaluated(self._templar, "bringup_lock_path", task_vars.get("bringup_lock_path"))
+            operators = all_locked(operators, lock) if (lock := lock_at(path, files)) else operators
         catalogs = _of_module(items, "olm_catalog", CatalogOptions, of_items)
         unread: dict[str, str] = {}
         for item in items:

@@ -32,6 +32,7 @@ class Settings:
     report_path: str = text("Where to write the report on each cluster: a path that ends in .html, .md or .json.")
     fleet_report_path: str = text("Where to write the report on all clusters.")
     fail_on: Sequence[str] = texts("What fails cluster_status and cluster_plan.")
+    lock_path: str = text("The lock file, which cluster_lock writes and the other playbooks keep to.")
     render_path: str = text("The folder into which cluster_check writes each host's variables and manifests.")
     export_path: str = text("The file that cluster_export writes.", default="cluster-export.yml")
     export_skip: Sequence[str] = texts("The lists that cluster_export leaves out.")

@@ -21,8 +21,9 @@ from ..module_utils._stack.options import StackOptions
 from ..module_utils._stack.selection import left_out, matching, patterns
 from . import go_templates
 from .controller_action import ControllerAction
-from .files import plain_data
+from .files import Files, plain_data
 from .fleet_settings import waves_of
+from .lock_file import lock_option
 from .mistakes import StackPaths, has_mistakes, with_lines_in_message, with_lines_in_rows, with_places
 from .origins import Origins
 from .overrides import PREFIX, Merged, Origin, VariableError, is_override, merge, merge_what_fits
@@ -45,6 +46,7 @@ STACK_OPTIONS = (
     "name",
     "record_namespace",
     "prune",
+    "update",
 )  # Each is the option of its name.
 ALWAYS_READ = (
     "connection",
@@ -62,6 +64,7 @@ READ_IN_STATE = {
     "inspected": ("catalog_src", "registry", "fail_on"),
     "planned": ("catalog_src", "registry", "fail_on", "next_openshift", "next_catalog_src"),
     "outdated": ("catalog_src", "registry", "fail_on"),
+    "locked": ("catalog_src", "registry", "update"),
     "absent": ("purge",),
 }
 MIRROR_SETTINGS = ("mirror_path", "mirror_catalogs", "mirror_from", "mirror_upgrades")
@@ -131,6 +134,7 @@ class RunVariables(ControllerAction):
         options = {
             **(variables.get("bringup_connection") or {}),
             **stack_options(variables, args["state"]),
+            **lock_option(variables, Files(self, task_vars), args["state"]),
             **args,
             "items": items,
             "identify_cluster": len(task_vars["ansible_play_hosts_all"]) > 1,

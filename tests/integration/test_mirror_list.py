@@ -53,6 +53,19 @@ def test_each_host_gets_the_list_for_its_own_variables(tmp_path):
     assert not mirror_list(tmp_path, variables, "-i", "hosts.yml").ok().changed
 
 
+def test_the_list_has_the_locked_versions(tmp_path):
+    versions = {"stable": ["1.0.0", "1.1.0", "2.0.0"]}
+    app = package("app", versions, properties={"1.1.0": [requires("db", ">=1.0.0")]})
+    write_catalog(tmp_path / "index.json", app, package("db", versions))
+    entry = {"name": "app", "version": "1.1.0", "dependencies": [{"name": "db", "version": "1.0.0"}]}
+    write_yaml(tmp_path / "lock.yml", {"format": 1, "operators": [entry]})
+    variables = {"bringup_catalog_src": "index.json", "bringup_lock_path": "lock.yml", "bringup_operators": ["app"]}
+    mirror_list(tmp_path, {**variables, "bringup_mirror_path": "set.yaml"}).ok()
+    (catalog,) = yaml.safe_load((tmp_path / "set.yaml").read_text())["mirror"]["operators"]
+    highest = {each["name"]: each["channels"][0]["maxVersion"] for each in catalog["packages"]}
+    assert highest == {"app": "1.1.0", "db": "1.0.0"}
+
+
 def test_mistakes_in_the_variables_are_named_and_nothing_is_written(tmp_path):
     write_catalog(tmp_path / "index.json", package("app", {"stable": ["1.0.0"]}))
     hosts = {

@@ -12,6 +12,7 @@ from typing import Any
 from .._base.ciphertext import refuse_ciphertext
 from .._base.errors import BringupError, Problems, Reason, at, invalid
 from .._base.kinds import SECRET
+from .._base.lock import digest_of
 from .._base.objects import Object, Ref
 from .._base.redaction import Secrets, flagged_sensitive
 from .._core.criteria import Patch, Target
@@ -43,6 +44,7 @@ class TaskInputs:
     size_limit: SizeLimit = field(default_factory=SizeLimit)
     download_deadline: float = math.inf  # On the monotonic clock.
     env: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)
+    downloads: list[tuple[str, str]] = field(default_factory=list)
 
     @cached_property
     def _programs(self) -> Programs:
@@ -136,7 +138,9 @@ class TaskInputs:
         if self.payload.contains(entry):
             return self.payload.take(entry)
         if sources.URL.match(entry):
-            return [self._sops.decrypted(self._download(entry))]
+            source = self._download(entry)
+            self.downloads.append((source.name, digest_of(source.data)))
+            return [self._sops.decrypted(source)]
         path, size_limit = os.path.expanduser(entry), SizeLimit(self.size_limit.left)
         files = sources.files_at(path)
         if not files:

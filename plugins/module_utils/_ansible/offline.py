@@ -49,6 +49,7 @@ CHART_MISTAKES = {
     Reason.INPUT_TOO_LARGE: "chart",
     Reason.INVALID_OPTIONS: "chart",
     Reason.VERSION_NOT_FOUND: "version",
+    Reason.LOCK_MISMATCH: "chart",
     Reason.INVALID_VALUES: "values",
     Reason.TEMPLATE_ERROR: "values",
 }

@@ -100,6 +100,7 @@ class Reason(str, Enum):
     CONFLICTING_ITEMS = "ConflictingItems"
     NEED_FAILED = "NeedFailed"
     NOT_READY = "NotReady"
+    LOCK_MISMATCH = "LockMismatch"
     FAIL_ON = "FailOn"
 
 

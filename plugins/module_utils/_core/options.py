@@ -22,6 +22,10 @@ DEFAULT_TIMEOUT = 300
 class Inputs(Protocol):
     """What parsing needs from the outside: the task's files, and Ansible's validation."""
 
+    @property
+    def downloads(self) -> Sequence[tuple[str, str]]:
+        """Each URL that has been fetched so far, with the digest of its content."""
+
     def manifests(
         self,
         given: SourceOptions,

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple
 
 from .._base.changes import Change
 from .._base.errors import BringupError, as_error, combined
+from .._base.lock import Lock, Proposal, Relocking
 from .._base.objects import Object, Ref, without
 from .._base.options import from_params
 from .._base.shared import Shared
@@ -145,6 +146,14 @@ class ItemKind(Task[ItemOptionsT]):
     def declared_version(self, options: ItemOptionsT) -> str | None:
         return None
 
+    def locked(self, options: ItemOptionsT, lock: Lock) -> ItemOptionsT:
+        """Pinned to what the lock file has for it. Raises LockMismatch if that has nothing."""
+        return options
+
+    def locked_dependencies(self, options: ItemOptionsT, declared: Sequence[ItemOptions]) -> Mapping[str, ItemOptionsT]:
+        """For what `locked` has returned, the items by name that pin its dependencies, unless `declared` do so."""
+        return {}
+
     def will_have(self, options: ItemOptionsT, ctx: Context) -> Iterable[Declared]:
         """What no other item may delete, or declare differently. Raises NotYetError if that depends on their runs."""
         return () if options.state == "absent" else self.declared(options)
@@ -246,6 +255,10 @@ class ItemGroup(Generic[ItemOptionsT]):
     def newer_versions(self, item: Item[ItemOptionsT], ctx: Context) -> NewerVersions:
         """What the item's catalog or repository offers. The item has not been checked."""
         return NewerVersions()
+
+    def propose_lock(self, item: Item[ItemOptionsT], relocking: Relocking, ctx: Context) -> Sequence[Proposal]:
+        """What the lock file should have for the item."""
+        return ()
 
     def unmanaged(self, ctx: Context) -> Iterable[Unmanaged]:
         """What the cluster has of this kind besides the items."""

@@ -9,6 +9,7 @@ from functools import partial
 from .._base.changes import Change
 from .._base.errors import BringupError, Reason
 from .._base.kinds import INSTALL_PLAN, NAMESPACE, SECRET
+from .._base.lock import Lock, Proposal, Relocking
 from .._base.objects import Object, Ref
 from .._base.shared import Shared
 from .._core.available import NewerVersions
@@ -20,6 +21,7 @@ from .._core.tasks import Declared, Installed, Item, ItemGroup, ItemKind, Offlin
 from . import absent, holdings, present
 from .chart.offline import render_offline
 from .chart.versions import newer_versions
+from .lock import locked_chart, propose_chart
 from .options import HelmOptions
 from .preflight import NewRevision
 from .results import HelmResult
@@ -82,6 +84,9 @@ class HelmRelease(ItemKind[HelmOptions]):
     def declared_version(self, options: HelmOptions) -> str | None:
         return options.version or None
 
+    def locked(self, options: HelmOptions, lock: Lock) -> HelmOptions:
+        return locked_chart(options, lock)
+
     def group(self, items: Sequence[Item[HelmOptions]]) -> ReleaseItems:
         return ReleaseItems(self, items)
 
@@ -104,6 +109,9 @@ class ReleaseItems(ItemGroup[HelmOptions]):
 
     def newer_versions(self, item: Item[HelmOptions], ctx: Context) -> NewerVersions:
         return newer_versions(ctx, item.options, self.registry, self.kind.observe(item.options, ctx).version or "")
+
+    def propose_lock(self, item: Item[HelmOptions], relocking: Relocking, ctx: Context) -> list[Proposal]:
+        return propose_chart(item.options, relocking, ctx)
 
     def unmanaged(self, ctx: Context) -> list[Unmanaged]:
         return unmanaged_releases(self.items, ctx)

@@ -9,6 +9,7 @@ from typing import Any
 
 from .._base.ciphertext import refuse_ciphertext
 from .._base.errors import BringupError, Problems, at, invalid
+from .._base.lock import Locked
 from .._base.objects import Object, same
 from .._base.options import flag, mapping, options_of, raw, text
 from .._base.text import listing
@@ -120,6 +121,7 @@ class HelmOptions(CrdSafety, NamespaceMetadata, ReadinessOptions):
     several_documents: Mapping[str, BringupError | None] = field(default_factory=dict)
     values_by_helm: Mapping[int, Object] = field(default_factory=dict)  # Only if there are any. See `for_helm`.
     repo_ca: bytes = b""
+    locked: Locked | None = None
     lookups: Lookups = field(default_factory=Lookups, compare=False)
 
     @classmethod

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from .._base.errors import BringupError, Reason
 from .._base.kinds import CATALOG, CLUSTER_EXTENSION, SUBSCRIPTION
+from .._base.lock import Lock, Proposal, Relocking
 from .._base.objects import Ref, merged
 from .._base.shared import Shared
 from .._core.available import NewerVersions
@@ -17,6 +18,7 @@ from .._core.options import ItemOptions
 from .._core.tasks import Declared, Installed, ItemGroup, ItemKind, OfflineObjects, Plan, PlanOptions, Task, Unmanaged
 from .api import Choice, catalog_api, extension_of, operator_api, operator_info_apis
 from .catalogs.packages import Bundle, guess_bundle
+from .lock import locked_dependencies, locked_operator
 from .migration import migrate
 from .migration import preflight as migration_preflight
 from .migration.preflight import CheckedMigration
@@ -24,6 +26,8 @@ from .options import V0, V1, CatalogOptions, OperatorInfoOptions, OperatorItem, 
 from .planning import operators as planning
 from .planning.drift import as_drift
 from .planning.inputs import PlanInputs, read_inputs
+from .planning.lock_digests import BundleCheck
+from .planning.lock_entry import OperatorEntry
 from .planning.outdated import newer_versions
 from .planning.v0 import refuse_unreachable_pin
 from .planning.v0_graphs import BundlesInCatalogs
@@ -81,6 +85,14 @@ class OlmOperator(ItemKind[OperatorOptions]):
             return None
         return guess_bundle(Bundle(f"{options.name}.v", ""), options.version, options.starting_csv).version
 
+    def locked(self, options: OperatorOptions, lock: Lock) -> OperatorOptions:
+        return locked_operator(options, lock)
+
+    def locked_dependencies(
+        self, options: OperatorOptions, declared: Sequence[ItemOptions]
+    ) -> Mapping[str, OperatorOptions]:
+        return locked_dependencies(options, declared)
+
     def group(self, items: Sequence[OperatorItem]) -> OperatorItems:
         return OperatorItems(self, items)
 
@@ -89,6 +101,7 @@ class OperatorItems(ItemGroup[OperatorOptions]):
     checks_together = True
     has_catalogs = True
     inputs = PlanInputs(PlanOptions())
+    bundles: BundleCheck | None = None
 
     def needs(self, item: OperatorItem, other: ItemOptions) -> bool:
         """An operator needs each catalog that it could come from, and each that is to be removed."""
@@ -125,6 +138,8 @@ class OperatorItems(ItemGroup[OperatorOptions]):
     def prepare(self, options: PlanOptions, ctx: Context) -> None:
         self.inputs = ctx.cache[PlanInputs] = read_inputs(self.items, options, ctx)
         ctx.cache[KnownBundles] = BundlesInCatalogs(self.inputs)
+        self.bundles = BundleCheck(self.inputs)
+        ctx.each(partial(self.bundles.before_any_write, self.kind), self.items)
 
     def check(self, items: Sequence[OperatorItem], ctx: Context, workers: int) -> None:
         together = [item for item, is_v0 in zip(items, ctx.each(_is_install_on_v0, items, workers)) if is_v0]
@@ -133,12 +148,18 @@ class OperatorItems(ItemGroup[OperatorOptions]):
         for item in together:
             item.plan = item.plan and replace(item.plan, as_drift=as_drift)
         ctx.each(lambda item: refuse_unreachable_pin(item, self.inputs), together, workers)
+        if self.bundles:
+            ctx.each(self.bundles.once_due, items, workers)
 
     def preview(self, item: OperatorItem, ctx: Context) -> None:
         (planning.preview_passed_over if item.is_passed_over else planning.preview)(item, self.inputs, ctx)
 
     def newer_versions(self, item: OperatorItem, ctx: Context) -> NewerVersions:
         return newer_versions(item.options, ctx)
+
+    def propose_lock(self, item: OperatorItem, relocking: Relocking, ctx: Context) -> list[Proposal]:
+        entry = OperatorEntry(item, relocking, self.inputs, ctx)
+        return [entry.propose(check=lambda: self.kind.check(item.options, item.context()))]
 
     def unmanaged(self, ctx: Context) -> Iterator[Unmanaged]:
         return planning.unmanaged(self.items, self.inputs, ctx)

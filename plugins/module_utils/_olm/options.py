@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from .._base.errors import Problems, at, invalid
+from .._base.lock import Locked
 from .._base.objects import Kind, Object
 from .._base.options import entries, flag, mapping, number, raw, text, texts
 from .._core.criteria import Readiness, Rule
@@ -165,6 +166,8 @@ class OperatorOptions(NamespaceMetadata, ReadinessOptions):
     wait_timeout: float = timeout_option(1200)
     # The Subscription or ClusterExtension that another module was given. It is then written exactly as it is.
     manifest: Object = field(default_factory=dict)
+    locked: Locked | None = None  # Its entry in the lock file.
+    needed_by: OperatorOptions | None = None  # For a dependency that only the lock file names.
 
     def loaded(self, inputs: Inputs) -> OperatorOptions:
         problems, resources = Problems(), []

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from .._base.errors import BringupError, Reason, as_error, at, invalid, located
 from .._base.kinds import CONFIG_MAP
+from .._base.lock import Lock
 from .._base.objects import Object, Ref
 from .._base.options import argument_spec, entries, flag, mapping, number, options_of, raw, text, texts
 from .._base.records import RecordKind
@@ -39,6 +40,7 @@ class StackEntry(NamedTuple):
     is_left_out: bool = False  # By `only` or `skip`.
     is_recorded: bool = True
     sets_purge: bool = False  # Its own `purge` outranks the stack's.
+    downloads: Sequence[tuple[str, str]] = ()  # Each URL that its options name, with the digest of what was there.
 
 
 def _platform_name(name: str, option: str) -> str:
@@ -88,9 +90,10 @@ class StackOptions(TaskOptions):
             "upgrade, and the operators, Helm releases and deployments that no item declares.",
             "V(planned) does the same, and adds to each row what V(present) would do.",
             "V(outdated) changes nothing either, and adds to each row the newer versions that are available.",
+            "V(locked) changes nothing and has no rows. It returns RV(lock_entries), for the playbook cluster_lock.",
         ],
         default="present",
-        choices=["present", "inspected", "planned", "outdated", "absent"],
+        choices=["present", "inspected", "planned", "outdated", "locked", "absent"],
     )
     name: str = text(
         "The platform's name. With it, the cluster keeps a record of the items. One that is recorded and no longer "
@@ -129,6 +132,15 @@ class StackOptions(TaskOptions):
         "images with that version in their tags.",
         parse=_catalogs,
     )
+    lock: Lock | None = mapping(
+        "The content of a lock file, as the playbook cluster_lock writes it. Each operator and chart is pinned to its "
+        "locked version, and what is downloaded must have its locked digest. A removal takes no notice of it.",
+        nullable=True,
+        parse=Lock.from_data,
+    )
+    update: Sequence[str] = texts(
+        "With O(state=locked), the names or globs of the items whose entries in O(lock) may move.", parse=patterns
+    )
     only: Sequence[str] = texts(
         "Names of items, or globs. The other items are left out, which means that they are not changed, and that what "
         "they have or declare is not deleted. Those that a chosen item needs must be installed and healthy.",
@@ -164,7 +176,7 @@ class StackOptions(TaskOptions):
 
     @property
     def is_read_only(self) -> bool:
-        return self.state in ("inspected", "planned", "outdated")
+        return self.state in ("inspected", "planned", "outdated", "locked")
 
     @property
     def is_partial(self) -> bool:
@@ -173,7 +185,7 @@ class StackOptions(TaskOptions):
     @property
     def plan_options(self) -> PlanOptions:
         return PlanOptions(
-            is_planned=self.state in ("planned", "outdated"),
+            is_planned=self.state in ("planned", "outdated", "locked"),
             catalog_src=self.catalog_src,
             next_openshift=self.next_openshift,
             next_catalog_src=self.next_catalog_src,
@@ -238,6 +250,9 @@ class StackResult(ItemResult):
     item_results: Object | None = returned(
         "By item name, the values that the item's module returns of its own, and its C(changes).", "dict", when="always"
     )
+    lock_entries: Object | None = returned(
+        "By item name, the entries that this cluster proposes for the lock file.", "dict", when="with O(state=locked)"
+    )
     must_soak: bool | None = returned(
         "Whether the record exists, from this run or an earlier one.", "bool", when="with O(soak_record)"
     )
@@ -280,7 +295,9 @@ def parse_entry(
         if when_changed:
             entry = entry._replace(due_record=_due_record(entry.id or entry.name, item[chosen[0].name]))
         with at(chosen[0].name):
-            return entry._replace(options=_item_options(chosen[0], item[chosen[0].name], stack, inputs))
+            earlier = len(inputs.downloads)
+            options = _item_options(chosen[0], item[chosen[0].name], stack, inputs)
+            return entry._replace(options=options, downloads=inputs.downloads[earlier:])
     except Exception as error:
         return entry._replace(error=located(as_error(error), "items", entry.name))
 

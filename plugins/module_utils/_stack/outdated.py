@@ -16,10 +16,7 @@ from .item import StackItem
 
 
 def list_versions(items: Sequence[StackItem], ctx: Context, workers: int) -> None:
-    """Only catalogs get a dry run, so that an operator sees one that is yet to be added or changed."""
-    chosen = [item for item in items if not item.is_left_out]
-    ctx.each(StackItem.run, [item for item in chosen if item.kind.offers_versions], workers)
-    ctx.each(_list, chosen, workers)
+    ctx.each(_list, [item for item in items if not item.is_left_out], workers)
 
 
 def _list(item: StackItem) -> None:

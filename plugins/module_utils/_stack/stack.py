@@ -27,6 +27,7 @@ from .graph import Graph
 from .health import judge_health
 from .item import StackItem, grouped
 from .left_out import check_left_out, scheduled
+from .locking import pinned_entries, propose_lock
 from .options import StackOptions, StackResult, parse_entry, parse_left_out
 from .outdated import list_versions, outdated_row
 from .platform import Platform
@@ -61,6 +62,8 @@ class Stack(Task[StackOptions]):
                 f"No item is declared, so all of the platform {options.name} would be removed. Check that this host "
                 "gets its variables. To remove it all, declare its items and run cluster_down."
             )
+        if options.lock and options.state not in ("locked", "absent"):
+            parsed = pinned_entries(parsed, options.lock)
         return replace(options, parsed=parsed)
 
     def execute(self, options: StackOptions, ctx: Context) -> None:
@@ -119,6 +122,10 @@ class _Run:
             if self.options.state == "outdated":
                 self._list_versions()
                 return
+            if self.options.state == "locked":
+                self._predict_catalogs()
+                propose_lock(list(self.items.values()), self.options, self.ctx)
+                return
             self._preflight()
             if self.options.is_read_only:  # Before the dry runs, which hide what they would delete.
                 self._list_undeclared()
@@ -162,16 +169,27 @@ class _Run:
         if self.options.identify_cluster:
             _identify_cluster(self.ctx)
 
-    def _list_versions(self) -> None:
-        """In place of all other stages."""
-        options, ctx, items = self.options, self.ctx, list(self.items.values())
+    def _predict_catalogs(self) -> None:
+        """Only catalogs, and the items that they need, get a dry run. Operators then see one that is yet to come."""
+        options, ctx, items = self.options, self.ctx, self.items
         problems = _mistakes(options, self.needs, self.items)
         with problems.catch():
             self._reach_cluster()
             for group in self.groups:
                 group.prepare(options.plan_options, ctx)
         problems.raise_any()
-        survey_operators(items, ctx, options.parallelism)
+        survey_operators(list(items.values()), ctx, options.parallelism)
+        catalogs = {name for name, item in items.items() if item.kind.offers_versions}
+        names = catalogs.union(*(graphs.upstream(self.needs, name) for name in catalogs))
+        for name in sorted(names, key=lambda name: (len(graphs.upstream(self.needs, name)), name)):
+            if not items[name].is_left_out:
+                items[name].run()
+                ctx.progress.finish_item(name)
+
+    def _list_versions(self) -> None:
+        """In place of all other stages."""
+        options, ctx, items = self.options, self.ctx, list(self.items.values())
+        self._predict_catalogs()
         list_versions(items, ctx, options.parallelism)
         ctx.each(_observe, self.dropped.values(), options.parallelism)
         groups, ctx = [each for each in self.groups if each.has_catalogs], with_claims(ctx, items, self.platform)
@@ -221,7 +239,7 @@ class _Run:
         if self.options.state == "outdated":
             rows = list(map(outdated_row, rows, self.all_items))
         removals_first = sorted(rows, key=lambda row: is_planned and row["status"] != "dropped")
-        result.report = [*removals_first, *self.unmanaged]
+        result.report = [] if self.options.state == "locked" else [*removals_first, *self.unmanaged]
         result.must_soak = self.triggers.must_soak
         result.not_checked = worded(outcome.not_checked)
         ended = {name: item.ended for name, item in self.items.items() if item.ended is not None}

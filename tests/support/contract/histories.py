@@ -15,7 +15,8 @@ from .steps import STEPS, Change, starting_point
 CANDIDATES = 12
 # These have the most ways to go wrong.
 FAVOURED = ("move", "move", "upgrade", "drop", "twist", "migrate", "roll-back", "plant", "plant-owned", "prune")
-ONLY_BY_HAND = ("one-by-one", "outdated")  # The one takes a run for each item, and the other needs an operator to tell.
+# The first takes a run for each item, and the others need an operator to tell.
+ONLY_BY_HAND = ("one-by-one", "outdated", "lock")
 
 
 class Machine(RuleBasedStateMachine):

@@ -4,6 +4,7 @@ import base64
 import time
 from dataclasses import replace
 
+from plugins.module_utils._base.lock import Lock, Proposal, agreed
 from plugins.plugin_utils.reports import gate
 from plugins.plugin_utils.reports.run import run_of
 
@@ -12,7 +13,7 @@ from ..cluster import eventually
 from . import disturbances, judges
 from .histories import parse
 from .items import Stack
-from .steps import GATES, STEPS, ByHand, Change, Export, Gate, Outdated, starting_point
+from .steps import GATES, STEPS, ByHand, Change, Export, Gate, Locking, Outdated, starting_point
 
 FLAGS = ("purge", "allow_data_loss", "force_conflicts")
 
@@ -65,6 +66,8 @@ class Player:
             self._export()
         elif isinstance(step, Outdated):
             yield from self._outdated()
+        elif isinstance(step, Locking):
+            yield from self._lock()
 
     def _change(self, old, new):
         world = self.world
@@ -161,6 +164,16 @@ class Player:
         yield from judges.any_writes("state=outdated", looked)
         report = run_of(looked.result, "localhost", "outdated")
         yield from judges.wrong_versions(self.world, stack, live, report, gate.complaint(report, ["outdated"]))
+
+    def _lock(self):
+        stack = self.stack.disarmed()
+        locked = self.world.run(stack, state="locked", lock=Lock().as_data())
+        yield from judges.any_writes("state=locked", locked)
+        proposals = [Proposal.from_data(each) for own in locked.result.ok().lock_entries.values() for each in own]
+        lock = agreed(Lock(), {"localhost": proposals}, is_whole_fleet=True)
+        for row in self.world.run(stack, state="planned", lock=lock.as_data()).result.ok().report:
+            if row["plan"]["hops"] or row["plan"]["blockers"]:
+                yield f"a lock file of what runs would move or block {row['name']}: {row['plan']}"
 
     def _export(self):
         env = self.world.arguments(self.stack)["env"]

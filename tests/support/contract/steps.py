@@ -357,6 +357,10 @@ class Outdated(Reading):
     """The newer versions, and the gate `outdated`."""
 
 
+class Locking(Reading):
+    """A lock file of what runs, and a plan with it."""
+
+
 AT_WRITE = [(str(number),) for number in (1, 2, 3, 4, 6, 8, 12)]
 STEPS = {
     "add": Add(),
@@ -387,6 +391,7 @@ STEPS = {
     "gate": Gate(),
     "export": Export(),
     "outdated": Outdated(),
+    "lock": Locking(),
 }
 
 

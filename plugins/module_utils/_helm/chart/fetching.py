@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 from ..._base import versions
 from ..._base.errors import BringupError, Reason, invalid
+from ..._base.lock import digest_of
 from ..._base.objects import Object
 from ..._base.text import listing, nearest
 from ..._core.context import Context
@@ -38,20 +39,36 @@ def source_of(ctx: Context, options: HelmOptions) -> str:
 
 def _identity(ctx: Context, options: HelmOptions) -> str:
     """Only a chart without an exact version has to be downloaded for this."""
-    tag, _digest = _tag_and_digest(options.chart)
+    if options.locked:
+        return options.locked.digest
+    tag, _digest = tag_and_digest(options.chart)
     is_pinned = versions.is_exact(options.version or tag) or "@sha256:" in options.chart
     if is_local(options) or not is_pinned:
         return chart_of(ctx, options).digest
-    name = options.local_chart[0].name if options.local_chart else options.chart
-    return f"{_shown(options.repo)} {_shown(name)} {options.version}"
+    return " ".join([*shown_origin(options), options.version])
+
+
+def shown_origin(options: HelmOptions) -> tuple[str, str]:
+    """The repository and the chart, without credentials."""
+    return shown_address(options.repo), shown_address(
+        options.local_chart[0].name if options.local_chart else options.chart
+    )
+
+
+def has_versions(options: HelmOptions) -> bool:
+    """Whether `version` chooses the chart. It does not where `chart` is one archive, or has a tag or a digest."""
+    is_one_file = is_local(options) or options.chart.startswith(("http://", "https://"))
+    return not is_one_file and not any(tag_and_digest(options.chart))
 
 
 def chart_of(ctx: Context, options: HelmOptions) -> Chart:
     if options.lookups.chart is None:
         chart = _local(options) if is_local(options) else _downloaded(ctx, options)
-        is_one_file = is_local(options) or options.chart.startswith(("http://", "https://"))
+        if options.locked:
+            what = f"Version {chart.version} of the chart {options.locked.request.name}"
+            options.locked.refuse_other_digest(what, digest_of(chart.archive))
         is_other_version = versions.without_v(options.version) != versions.without_v(chart.version)
-        if is_one_file and versions.is_exact(options.version) and is_other_version:
+        if not has_versions(options) and versions.is_exact(options.version) and is_other_version:
             message = f"{chart.origin} is version {chart.version}, not {options.version}. Correct `version` or `chart`."
             raise BringupError(Reason.VERSION_NOT_FOUND, message)
         options.lookups.chart = chart
@@ -86,12 +103,12 @@ def _local(options: HelmOptions) -> Chart:
     return Chart(first.name, {file.name: file.data for file in files})
 
 
-def _shown(address: str) -> str:
+def shown_address(address: str) -> str:
     """Both the user information and the query may hold a token."""
     return re.sub(r"(?<=://)[^/]*@", "", address).partition("?")[0].rstrip("/")
 
 
-def _tag_and_digest(reference: str) -> tuple[str, str]:
+def tag_and_digest(reference: str) -> tuple[str, str]:
     found = TAG_OR_DIGEST.fullmatch(reference)
     return (found["tag"] or "", found["digest"] or "") if found else ("", "")
 
@@ -125,7 +142,7 @@ class _Download:
         return self.helm.options
 
     def from_repository(self) -> Chart:
-        name, repo = self._options.chart, _shown(self._options.repo)
+        name, repo = self._options.chart, shown_address(self._options.repo)
         self._configure_repository(self._options.repo)
         self.helm.ctx.say(f"Downloading chart {name} from {repo}.")
         self._require_index(self._update(), repo)
@@ -141,7 +158,7 @@ class _Download:
         if self._options.repo:
             self._configure_repository(self._options.repo)
         alias = ALIAS if self._options.repo else self._added_repository()[0]
-        repository = _shown(self._options.repo) or alias
+        repository = shown_address(self._options.repo) or alias
         self.helm.ctx.say(f"Reading the index of {repository}.")
         self._require_index(self._update(alias), repository)
         return Path(self._run("env", "HELM_REPOSITORY_CACHE").stdout.strip(), f"{alias}-index.yaml").read_bytes()
@@ -162,7 +179,7 @@ class _Download:
 
     def from_url(self) -> Chart:
         """As the one entry of an index, so that neither the credentials nor the URL's query are arguments."""
-        url, shown = self._options.chart, _shown(self._options.chart)
+        url, shown = self._options.chart, shown_address(self._options.chart)
         self._configure_repository(shown.rpartition("/")[0], credentials_in=url)
         entry = {
             "apiVersion": "v2",
@@ -179,7 +196,7 @@ class _Download:
         return self._pulled(reply, shown)
 
     def from_registry(self, address: str) -> Chart:
-        url, reference = urlsplit(address), _shown(address)
+        url, reference = urlsplit(address), shown_address(address)
         if credentials := credentials_for(self.helm.ctx, self._options, address):
             auth = base64.b64encode(":".join(credentials).encode()).decode()
             host = url.netloc.rpartition("@")[2]
@@ -194,7 +211,7 @@ class _Download:
         if "HTTP response to HTTPS" in reply.stderr and is_loopback(url.hostname or ""):
             flags = ["--plain-http"]
             reply = self._pull(reference, self._options.version, *flags)
-        if messages.NO_TAGS_OR_DIGESTS.search(reply.stderr) and any(_tag_and_digest(reference)):
+        if messages.NO_TAGS_OR_DIGESTS.search(reply.stderr) and any(tag_and_digest(reference)):
             raise _needs_newer_helm(reference)
         if not reply.is_ok and messages.NOT_IN_REPOSITORY.search(reply.stderr) and "credential" not in reply.stderr:
             known = self._versions_in_registry(reference, flags)
@@ -236,7 +253,7 @@ class _Download:
         return BringupError(Reason.VERSION_NOT_FOUND, message)
 
     def _configure_repository(self, url: str, credentials_in: str = "") -> None:
-        entry: Object = {"name": ALIAS, "url": _shown(url) + "".join(url.partition("?")[1:])}
+        entry: Object = {"name": ALIAS, "url": shown_address(url) + "".join(url.partition("?")[1:])}
         if credentials := credentials_for(self.helm.ctx, self._options, credentials_in or url):
             entry.update(username=credentials[0], password=credentials[1])
             entry["pass_credentials_all"] = self._options.pass_credentials
@@ -274,7 +291,7 @@ class _Download:
 
 
 def _needs_newer_helm(reference: str) -> BringupError:
-    tag, digest = _tag_and_digest(reference)
+    tag, digest = tag_and_digest(reference)
     version = f'`version: "{tag}"`' if tag else "`version`"
     return BringupError(
         Reason.INVALID_OPTIONS,

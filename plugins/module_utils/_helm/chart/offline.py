@@ -46,7 +46,7 @@ def _chart(ctx: Context, options: HelmOptions, shared: Shared) -> Chart:
     if is_local(options):
         return chart_of(ctx, options)
     name = options.local_chart[0].name if options.local_chart else options.chart
-    place = (options.repo, name, options.version, options.plain_http, options.repo_ca)
+    place = (options.repo, name, options.version, options.locked, options.plain_http, options.repo_ca)
     account = (options.repo_username, options.repo_password, options.pass_credentials)
     return shared.once(("chart", place, account, options.binary_path), lambda: chart_of(ctx, options))
 

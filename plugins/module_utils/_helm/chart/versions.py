@@ -24,7 +24,7 @@ from ..._images.logins import read_small
 from ..._manifests.loader import load_documents
 from ..options import HelmOptions
 from ..running.program import helm_for
-from .fetching import ADDED_REPOSITORY, _shown, credentials_for, index_of, is_local
+from .fetching import ADDED_REPOSITORY, credentials_for, index_of, is_local, shown_address
 
 OCI = "oci://"
 MAX_DESCRIBED = 10  # In a registry, each version costs two requests, and Docker Hub counts them.
@@ -89,7 +89,7 @@ def _is_same(first: str, second: str) -> bool:
 def _place(options: HelmOptions) -> tuple[str, str]:
     """The repository without its credentials, and the chart's name there. Empty for a chart that is one file."""
     if options.repo:
-        return _shown(options.repo), options.chart
+        return shown_address(options.repo), options.chart
     if not options.local_chart or is_local(options):
         return "", ""
     if not ADDED_REPOSITORY.fullmatch(options.local_chart[0].name):
@@ -140,7 +140,7 @@ class _Registry:
     def __init__(self, ctx: Context, options: HelmOptions, registry: RegistryOptions) -> None:
         address = f"{options.repo.rstrip('/')}/{options.chart}" if options.repo else options.chart
         credentials = credentials_for(ctx, options, address)
-        image = references.parse(_shown(address).removeprefix(OCI), Reason.CHART_NOT_FOUND)
+        image = references.parse(shown_address(address).removeprefix(OCI), Reason.CHART_NOT_FOUND)
         self._ctx, self._repository, self.tag = ctx, image.repository, image.tag.replace("_", "+")
         own = replace(registry, enabled=True, mirrors={})
         if credentials:

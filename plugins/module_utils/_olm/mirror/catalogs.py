@@ -54,7 +54,8 @@ def source_of(operator: OperatorOptions, sources: Sequence[MirroredCatalog]) -> 
             f"No catalog has the package {operator.name}.{guess} Correct its name, or add its catalog to "
             "`bringup_catalog_src` or `bringup_mirror_catalogs`.",
         )
-    named = [source for source in offering if source.name == (operator.source or PREFERRED_CATALOG)]
+    preferred = source_of(operator.needed_by, sources).name if operator.needed_by else PREFERRED_CATALOG
+    named = [source for source in offering if source.name == (operator.source or preferred)]
     if operator.source and not named:
         raise BringupError(
             Reason.PACKAGE_NOT_FOUND,

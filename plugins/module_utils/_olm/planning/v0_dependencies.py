@@ -33,13 +33,21 @@ class DependencySearch:
         }
         self._unread: list[str] = []
 
+    @property
+    def namespace(self) -> Namespace:
+        return Namespace(self._situation.neighbours or {}, self._declared, self._route_of, self._catalogs)
+
+    @property
+    def unread(self) -> str:
+        """Why some of the catalogs that were asked for could not be read."""
+        return " ".join(dict.fromkeys(self._unread))
+
     def for_route(self, route: RouteContents, preview: Preview) -> Dependencies:
-        namespace = Namespace(self._situation.neighbours or {}, self._declared, self._route_of, self._catalogs)
-        found = resolve_dependencies(route, namespace)
+        found = resolve_dependencies(route, self.namespace)
         new = [each for each in found.by_package.values() if each.route.running is None and not each.has_own_item]
         for dependency in new:
             dependency.route = self._in_full(dependency.route, [each.route.package for each in new])
-        causes = " ".join(dict.fromkeys(self._unread))
+        causes = self.unread
         for hop, requirement, is_offered in dict.fromkeys(found.unmet):
             # Without a pin, OLM takes an older version in its place.
             if route.route.wanted.pin and hop == route.hops[-1].version and not (is_offered or causes):

@@ -32,7 +32,7 @@ def situation_with_graphs(
 ) -> tuple[Situation, dict[str, PackageGraph]]:
     """The graphs are by source. Only a plan reads any served catalog; `reads_declared` lets a run read an item's."""
     situation, graphs = situation_of(options, existing, observed, ctx), inputs.graphs(options.name, ctx)
-    catalogs = _catalogs_for(situation, observed, inputs, ctx) if inputs.options.is_planned or reads_declared else []
+    catalogs = catalogs_for(situation, observed, inputs, ctx) if inputs.options.is_planned or reads_declared else []
     if not inputs.options.is_planned:
         declared = {item.image for item in ctx.stack_items if isinstance(item, CatalogOptions)}
         catalogs = [each for each in catalogs if each.image in declared and not inputs.is_status(ctx)]
@@ -50,7 +50,7 @@ def situation_with_graphs(
     return (situation, served) if served else (replace(situation, unread=unread), graphs)
 
 
-def _catalogs_for(
+def catalogs_for(
     situation: Situation, observed: NamespaceState, inputs: PlanInputs, ctx: Context
 ) -> list[ServedCatalog]:
     """Those that the operator may come from."""

@@ -57,6 +57,8 @@ def require_olm(ctx: Context) -> None:
 def look_up(options: OperatorOptions, ctx: Context, snapshot: ClusterSnapshot) -> SubscriptionLookup:
     """Find the operator's Subscription, catalog, channel and namespace."""
     require_olm(ctx)
+    if options.needed_by:
+        return _look_up_dependency(options, look_up(options.needed_by, ctx, snapshot), ctx, snapshot)
     existing = _existing(options, snapshot)
     lookup = _look_in_catalogs(options, existing, ctx, snapshot)
     lookup = replace(lookup, pinned=_pinned(lookup, ctx, snapshot))
@@ -76,6 +78,19 @@ def _pinned(lookup: SubscriptionLookup, ctx: Context, snapshot: ClusterSnapshot)
     if installed and name_of(installed) == pin.csv:
         return None
     return known_bundles(ctx).entry(pin.csv, options, lookup.existing, observed, ctx)
+
+
+def _look_up_dependency(
+    options: OperatorOptions, needed_by: SubscriptionLookup, ctx: Context, snapshot: ClusterSnapshot
+) -> SubscriptionLookup:
+    """It goes where OLM would put it, and OLM prefers the catalog of the operator that needs it."""
+    placed, catalog = replace(options, namespace=needed_by.namespace), needed_by.catalog
+    existing = _existing(placed, snapshot)
+    if catalog and not existing:
+        source = (catalog.name, catalog.namespace)
+        if not needed_by.channel or package_server.find_package(snapshot, options.name, placed.namespace, *source):
+            placed = replace(placed, source=catalog.name, source_namespace=catalog.namespace)
+    return replace(_look_in_catalogs(placed, existing, ctx, snapshot), options=options)
 
 
 def _existing(options: OperatorOptions, snapshot: ClusterSnapshot) -> Object | None:

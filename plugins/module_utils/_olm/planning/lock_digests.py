@@ -1,0 +1,119 @@
+"""Compares the bundle that a catalog offers in the locked version with the digest in the lock file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..._base.errors import BringupError, Reason
+from ..._base.findings import Code
+from ..._base.kinds import CATALOG, CLUSTER_CATALOG
+from ..._base.lock import Locked
+from ..._base.objects import namespace_of
+from ..._core.check_mode import refuse
+from ..._core.context import Context
+from ..._core.tasks import ItemKind
+from ..api import extension_of, operator_api
+from ..options import V1, CatalogOptions, OperatorItem, OperatorOptions
+from ..v0.installing.lookup import find_subscription
+from ..v0.namespace_state import NamespaceState
+from ..v1.packages import selected
+from .inputs import PlanInputs
+from .served import ServedCatalog, cluster_catalogs
+from .v0_graphs import catalogs_for
+from .v0_situation import situation_of
+
+
+def digest_of_image(image: str, inputs: PlanInputs, ctx: Context) -> str:
+    """An image that is named by its digest needs no registry."""
+    return image.partition("@")[2] or inputs.images(ctx).digest(image)
+
+
+class BundleCheck:
+    """A plan compares every bundle. A run compares those that it would install, and a status none."""
+
+    def __init__(self, inputs: PlanInputs) -> None:
+        self._inputs, self._open = inputs, set[OperatorItem]()
+
+    def before_any_write(self, kind: ItemKind[OperatorOptions], item: OperatorItem) -> None:
+        locked, ctx, plan = item.options.locked, item.context(), self._inputs.options
+        if not (locked and locked.digest) or item.error or plan.lists_versions or self._inputs.is_status(ctx):
+            return
+        if any(item.options is each for each in ctx.left_out_items):
+            return
+        with item.catching_errors():
+            is_due = plan.is_planned or kind.observe(item.options, ctx).version != locked.version
+            if is_due and not _verify(item.options, locked, self._inputs, ctx, is_due=False):
+                self._open.add(item)
+
+    def once_due(self, item: OperatorItem) -> None:
+        """For a bundle whose catalog came from an earlier item's manifests."""
+        if item in self._open and item.options.locked and not item.error:
+            self._open.remove(item)
+            with item.catching_errors():
+                _verify(item.options, item.options.locked, self._inputs, item.context(), is_due=True)
+
+
+def _verify(options: OperatorOptions, locked: Locked, inputs: PlanInputs, ctx: Context, *, is_due: bool) -> bool:
+    """False if no catalog has the bundle so far. Unless the item `is_due`, one that it needs may still add that."""
+    what, unread = f"The bundle of {options.name} {locked.version}", list[BringupError]()
+    digests = {}
+    for image in _images(options, locked.version, inputs, ctx, unread):
+        try:
+            digests[digest_of_image(image, inputs, ctx)] = image
+        except BringupError as error:
+            unread.append(error)
+    if locked.digest in digests:
+        return True
+    try:
+        for digest, image in digests.items():
+            locked.refuse_other_digest(f"{what}, {image.partition('@')[0]},", digest)
+    except BringupError as error:
+        refuse(ctx, error)
+        return True
+    unreachable = [each for each in unread if each.reason is Reason.REGISTRY_UNREADABLE]
+    problem = f"{what} could not be compared with its locked digest."
+    if unreachable and inputs.options.registry.enabled and not inputs.options.is_planned:
+        way_out = "To install it unchecked, set `enabled: false` in `bringup_registry`."
+        raise BringupError(Reason.REGISTRY_UNREADABLE, f"{problem} {unreachable[0].message} {way_out}")
+    if is_due:
+        ctx.warn_unverified(Code.PACKAGE, f"{problem} {unread[0].message if unread else 'No catalog names its image.'}")
+    return False
+
+
+def _images(
+    options: OperatorOptions, version: str, inputs: PlanInputs, ctx: Context, unread: list[BringupError]
+) -> list[str]:
+    """`catalog_src` counts only where the cluster's own catalogs cannot be read."""
+    graphs = []
+    for catalog in _catalogs(options, inputs, ctx):
+        try:
+            graphs.append(inputs.graph_in(catalog, options.name, ctx))
+        except BringupError as error:
+            unread.append(error)
+    found = list(filter(None, graphs)) or list(inputs.graphs(options.name, ctx).values())
+    return [each.image for graph in found for each in graph.bundles.values() if each.version == version and each.image]
+
+
+def _catalogs(options: OperatorOptions, inputs: PlanInputs, ctx: Context) -> Iterator[ServedCatalog]:
+    """Those that the operator may come from, with the images that this run will give them."""
+    is_on_v1 = operator_api(options, ctx).api == V1
+    if is_on_v1:
+        catalogs = cluster_catalogs(ctx)
+        eligible = selected([each.obj for each in catalogs], options, extension_of(options, ctx))
+        served = [each for each in catalogs if each.obj in eligible]
+    else:
+        with ctx.snapshot() as snapshot:
+            existing = find_subscription(options, snapshot)
+            observed = NamespaceState(snapshot, namespace_of(existing) if existing else options.namespace)
+            served = catalogs_for(situation_of(options, existing, observed, ctx), observed, inputs, ctx)
+    declared = {
+        each.name: each.image
+        for each in ctx.stack_items
+        if isinstance(each, CatalogOptions) and each.image and each.state != "absent"
+        if options.source in ("", each.name)
+    }
+    staying = [each for each in served if declared.get(each.ref.name, each.image) == each.image]
+    yield from staying
+    for name in sorted(declared.keys() - {each.ref.name for each in staying}):
+        coming = (CLUSTER_CATALOG if is_on_v1 else CATALOG).ref(name).new(spec={"image": declared[name]})
+        yield ServedCatalog(coming, is_coming=True)

@@ -1,0 +1,147 @@
+"""The lock file's format, how an entry is found in it, and how hosts agree on one."""
+
+import pytest
+import yaml
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from plugins.module_utils._base.errors import BringupError
+from plugins.module_utils._base.lock import CHARTS, OPERATORS, URLS, Lock, Locked, Proposal, Request, agreed, digest_of
+from plugins.plugin_utils import lock_file
+
+A, B = digest_of(b"a"), digest_of(b"b")
+LEDGER = Request(OPERATORS, "ledger")
+# As the first release with a lock file wrote it. Every later one must read this.
+FORMAT_1 = f"""
+format: 1
+operators:
+  - name: ledger
+    declared:
+      source: samples
+    channel: stable
+    version: "1.2.0"
+    digest: {A}
+    dependencies:
+      - name: greeter
+        channel: stable
+        version: "1.1.0"
+charts:
+  - name: notifier
+    declared:
+      repo: https://charts.example.com
+      version: ~0.3
+    version: "0.3.2"
+    digest: {B}
+urls:
+  - name: https://example.com/crds.yaml
+    digest: {A}
+"""
+
+texts = st.text(st.characters(exclude_categories=["Cs"]), min_size=1) | st.sampled_from(["1.10", "no", "{{ x }}", "~"])
+requests = st.builds(
+    lambda section, name, declared: Request.of(section, name, **declared),
+    st.sampled_from([OPERATORS, CHARTS]),
+    texts,
+    st.dictionaries(st.sampled_from(["channel", "version", "repo"]), texts),
+)
+locks = st.dictionaries(requests, st.tuples(texts, st.sampled_from([A, B]))).map(
+    lambda entries: Lock.of(Locked(request, *rest) for request, rest in entries.items())
+)
+
+
+def read(tmp_path, text):
+    (tmp_path / "lock.yml").write_text(text)
+    return lock_file.read_lock(tmp_path / "lock.yml", must_exist=True)
+
+
+def test_format_1_opens_whole(tmp_path):
+    assert read(tmp_path, FORMAT_1).as_data() == yaml.safe_load(FORMAT_1)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=[HealthCheck.too_slow])
+@given(locks, st.randoms())
+def test_the_text_reads_back_and_does_not_depend_on_the_order_of_entries(lock, random):
+    text = lock_file.as_text(lock)
+    assert Lock.from_data(yaml.safe_load(text)) == lock
+    assert lock_file.as_text(Lock.of(random.sample(lock.all, len(lock.all)))) == text
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("format: 1", "format: 2", "Upgrade the collection"),
+        ("format: 1", "", "no lock file"),
+        ("operators:", "operator:", "`operators` may be meant"),
+        ('"1.2.0"', "1.20", "`version` in the entry for ledger is no text"),
+        ('    version: "0.3.2"\n', "", "the entry for notifier has no `version`"),
+        (B, "sha256:07de", "is no digest"),
+        ("charts:", "  - {name: ledger, declared: {source: samples}, version: 2.0.0}\ncharts:", "two different"),
+        ("charts:", "<<<<<<< HEAD\ncharts:", "lock.yml"),
+    ],
+)
+def test_a_damaged_file_is_refused_with_its_cause(tmp_path, old, new, words):
+    with pytest.raises(BringupError, match=words):
+        read(tmp_path, FORMAT_1.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("declared", "found"),
+    [
+        ({"source": "samples"}, "1.2.0"),
+        ({"source": "samples", "version": "v1.2.0"}, "1.2.0"),
+        ({"source": "samples", "version": "1.3.0"}, None),
+        ({"source": "samples", "channel": "fast"}, None),
+        ({}, None),
+    ],
+)
+def test_an_entry_is_found_by_what_the_variables_declare(declared, found):
+    lock, request = Lock.from_data(yaml.safe_load(FORMAT_1)), Request.of(OPERATORS, "ledger", **declared)
+    if found:
+        assert lock.require(request).version == found
+    else:
+        with pytest.raises(BringupError, match=r"It has version 1\.2\.0 for ledger with `source: samples`"):
+            lock.require(request)
+
+
+def proposal(version, accepts=None, *, is_running=False, digest=A, needs=()):
+    dependencies = tuple(Locked(Request(OPERATORS, name), "1.0.0") for name in needs)
+    return [Proposal(Locked(LEDGER, version, digest, "", dependencies), accepts, is_running)]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "version"),
+    [
+        (proposal("3.0.0", ["2.0.0", "3.0.0"]), proposal("2.0.0", ["2.0.0"]), "2.0.0"),
+        (proposal("3.0.0"), proposal("2.0.0", is_running=True), "2.0.0"),
+        (
+            proposal("1.0.0", ["1.0.0", "2.0.0"], is_running=True),
+            proposal("2.0.0", ["2.0.0"], is_running=True),
+            "2.0.0",
+        ),
+        (proposal("3.0.0", ["3.0.0"]), proposal("2.0.0", ["2.0.0"]), "0.1.0"),
+    ],
+)
+def test_hosts_get_the_highest_version_that_all_can_reach_or_else_the_old_one(one, other, version):
+    old = Lock.of([Locked(LEDGER, "0.1.0")])
+    for hosts in ({"a": one, "b": other}, {"a": other, "b": one}):
+        assert [each.version for each in agreed(old, hosts, is_whole_fleet=True).all] == [version]
+
+
+def test_hosts_that_cannot_agree_are_named():
+    with pytest.raises(BringupError, match=r"3\.0\.0 on a and 2\.0\.0 on b"):
+        agreed(Lock(), {"a": proposal("3.0.0", ["3.0.0"]), "b": proposal("2.0.0", ["2.0.0"])}, is_whole_fleet=True)
+    with pytest.raises(BringupError, match=f"{A} on a and {B} on b"):
+        agreed(Lock(), {"a": proposal("1.0.0"), "b": proposal("1.0.0", digest=B)}, is_whole_fleet=True)
+
+
+def test_what_only_one_host_knows_is_kept():
+    hosts = {"a": proposal("1.0.0", needs=["base"], digest=""), "b": proposal("1.0.0", needs=["store"])}
+    (entry,) = agreed(Lock(), hosts, is_whole_fleet=True).all
+    assert (entry.digest, [each.request.name for each in entry.dependencies]) == (A, ["base", "store"])
+
+
+@pytest.mark.parametrize("is_whole_fleet", [True, False])
+def test_an_entry_is_removed_only_if_the_whole_fleet_lacks_it(is_whole_fleet):
+    other = Locked(Request(URLS, "https://example.com/a.yaml"), digest=A)
+    lock = agreed(Lock.of([other]), {"a": proposal("1.0.0")}, is_whole_fleet=is_whole_fleet)
+    assert (other in lock.all) is not is_whole_fleet
