@@ -24,7 +24,7 @@ def _other_packages(count: int, text: Callable[[], str] = lambda: "x" * 15_000) 
     """A megabyte each, in manifests, as catalogs for OLM v0 have them."""
     for package in (f"other-{number}" for number in range(count)):
         versions = {f"{package}.v1.{minor}.0": f"1.{minor}.0" for minor in range(BUNDLES_OF_A_PACKAGE)}
-        entries = [{"name": name, "skipRange": f"<{version}"} for name, version in versions.items()]
+        entries = [{"name": name, "replaces": older} for name, older in zip(versions, ["", *versions], strict=False)]
         yield {"schema": "olm.package", "name": package, "defaultChannel": "stable"}
         yield {"schema": "olm.channel", "package": package, "name": "stable", "entries": entries}
         for name, version in versions.items():
@@ -61,7 +61,7 @@ def image(rig: Rig) -> Iterator[Target]:
         files = {"configs/catalog.json": b"".join(json.dumps(blob).encode() for blob in blobs)}
         pushed = registry.push(home, "large", files, {registry.CONFIGS_LABEL: "/configs"})
         variables = {
-            "bringup_registry": {"ca_cert": home.pki / "ca.crt"},
+            "bringup_registry": {"ca_cert": home.pki / "ca.crt", "mirrors": {"example.com": registry.address(home)}},
             "bringup_catalogs": [{"name": "large", "image": pushed}],
             "bringup_operators": [{"name": "other-0", "source": "large"}],
             "bringup_report_path": rig.folder / "plan.json",
@@ -71,6 +71,6 @@ def image(rig: Rig) -> Iterator[Target]:
             shutil.rmtree(rig.folder / "images", ignore_errors=True)
             for work in works:
                 rig.measure(work, OURS, home, command)
-                if "other-0.v1.4.0" not in (rig.folder / "plan.json").read_text():
-                    raise RuntimeError("The plan has not read the catalog.")
+                if "other-0.v1.4.0" not in (report := (rig.folder / "plan.json").read_text()):
+                    raise RuntimeError(f"The plan has not read the catalog: {report}")
     yield at_most(works[0], "MiB", rig.figure(works[0], of="mebibytes"), 200)
