@@ -189,6 +189,8 @@ report:
       C(blockers), C(not_checked) and C(notices). With O(next_openshift), its C(next_openshift) says
       for each operator what that release's catalog has, and the upgrades C(before) and C(after) the
       cluster's.
+    - A plan's C(operators) has the C(package), C(version), C(csv) and bundle C(image) that each operator
+      ends with, and the same for its C(hops) and C(dependencies).
     - With O(state=outdated), each row and each of its C(operators) has C(available), the newer versions
       with C(version), C(channel), C(reachable) and C(deprecated). It also has the C(channels) that
       it follows, its C(deprecations), and the C(source) that was read. No objects are compared.

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sandbox import registry
 from tests.support.cluster import eventually, stays
 from tests.support.objects import obj
 from tests.support.runner import task
@@ -231,7 +232,8 @@ def test_a_404_from_catalogd_is_retried_and_a_lasting_one_installs_nothing(v1_sh
 def test_check_mode_goes_on_where_the_same_run_changes_the_catalog(v1_shop, cluster):
     shop = v1_shop.offer(apis=["v1"])
     shop.on_v1(version="1.0.0").ok()
-    catalog = {"name": shop.name, "olm_api": "v1", "image": "example.com/new:1", "force_conflicts": True}
+    image = f"{registry.address(cluster.home)}/missing:1"
+    catalog = {"name": shop.name, "olm_api": "v1", "image": image, "force_conflicts": True}
     items = [{"name": "catalog", "olm_catalog": catalog}, shop.item(state="latest")]
     with cluster.no_writes():
         predicted = shop.run("operator_stack", items=items, check=True).ok()
