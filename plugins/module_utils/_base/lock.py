@@ -115,7 +115,7 @@ class Lock:
             raise invalid(
                 "This is no lock file, since it has no `format`. Give the file that cluster_lock has written."
             )
-        if data["format"] != FORMAT:
+        if str(data["format"]) != str(FORMAT):
             raise invalid(
                 f"The lock file has the format {data['format']!r}, and this release reads only the format {FORMAT}. "
                 "Upgrade the collection."
