@@ -159,6 +159,8 @@ def needs(package, versions):
 API_A = {"group": "example.com", "version": "v1", "kind": "A"}
 HAS_A, NEEDS_A = {"type": "olm.gvk", "value": API_A}, {"type": "olm.gvk.required", "value": API_A}
 CEL = {"type": "olm.constraint", "value": {"cel": {"rule": "true"}}}
+OTHER_CEL = {"type": "olm.constraint", "value": {"cel": {"rule": "1 == 1"}}}
+REWORDED_CEL = {**CEL, "value": {**CEL["value"], "failureMessage": "It is missing."}}
 WE_NEED_THEM = {"us.v1.2.0": [needs("them", ">=1.1.0")]}
 
 
@@ -171,6 +173,8 @@ WE_NEED_THEM = {"us.v1.2.0": [needs("them", ">=1.1.0")]}
         ({"us.v1.1.0": [HAS_A], "them.v1.0.0": [NEEDS_A]}, "them 1.0.0 requires the API A of example.com/v1"),
         ({"us.v1.2.0": [HAS_A], "them.v1.0.0": [HAS_A]}, "us 1.2.0 takes over the API A from them"),
         ({"us.v1.2.0": [CEL]}, "us 1.2.0 requires what a CEL rule"),
+        ({"us.v1.1.0": [CEL], "us.v1.2.0": [OTHER_CEL]}, "us 1.2.0 requires what a CEL rule"),
+        ({"them.v1.0.0": [CEL], "them.v1.1.0": [OTHER_CEL]}, "them 1.0.0 requires what a CEL rule"),
     ],
 )
 def test_a_neighbour_that_a_dependency_ties_to_the_upgrade_has_to_be_allowed(properties, cause):
@@ -186,7 +190,7 @@ def test_a_neighbour_that_a_dependency_ties_to_the_upgrade_has_to_be_allowed(pro
     [
         ([], {"us.v1.2.0": [needs("them", ">=1.0.0")]}, {}, "us"),
         ([], {"them.v1.1.0": [needs("us", ">=1.2.0")]}, {}, "us"),
-        ([], {"us.v1.1.0": [CEL], "us.v1.2.0": [CEL]}, {}, "us"),
+        ([], {"us.v1.1.0": [CEL], "us.v1.2.0": [REWORDED_CEL]}, {}, "us"),
         ([LIB], {"them.v1.1.0": [needs("lib", ">=1.0.0")]}, {}, "us"),
         ([LIB], {"us.v1.2.0": [needs("lib", ">=1.0.0")]}, {}, "us lib"),
         ([LIB], {"us.v1.2.0": [needs("lib", ">=1.0.0")], "lib.v1.0.0": [needs("them", ">=1.1.0")]}, {}, "list them"),

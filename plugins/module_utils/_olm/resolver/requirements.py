@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol
 
@@ -24,6 +25,7 @@ Test = Callable[[HasProperties], bool]
 class Requirement(NamedTuple):
     what: str
     is_met_by: Test | None  # None for one that only OLM can evaluate, such as a CEL rule.
+    rule: str = ""  # Tells apart those that only OLM can evaluate, which all have the same `what`.
 
 
 def requirements_of(bundle: HasProperties) -> Iterator[Requirement]:
@@ -72,7 +74,8 @@ def _constraint(value: Any) -> Requirement:
         if parts and len(tests) == len(parts):
             what = f"{'none' if word == 'not' else word} of ({', '.join(part.what for part in parts)})"
             return Requirement(what, _combined(combine, tests))
-    return Requirement("what a CEL rule in its olm.constraint says", None)
+    rule = json.dumps([dig(value, word) for word in ("cel", *combinations)], sort_keys=True, default=str)
+    return Requirement("what a CEL rule in its olm.constraint says", None, rule)
 
 
 def _combined(combine: Callable[[list[bool]], bool], tests: list[Test]) -> Test:

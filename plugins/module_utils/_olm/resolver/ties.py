@@ -127,4 +127,5 @@ def _providers(requirement: Requirement, bundles: Bundles) -> list[str]:
 
 
 def _has(bundle: HasProperties | None, requirement: Requirement) -> bool:
-    return bundle is not None and any(each.what == requirement.what for each in requirements_of(bundle))
+    wanted = requirement.what, requirement.rule
+    return bundle is not None and any((each.what, each.rule) == wanted for each in requirements_of(bundle))
