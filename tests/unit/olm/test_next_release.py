@@ -9,13 +9,14 @@ import pytest
 from plugins.module_utils._core.preview import Preview
 from plugins.module_utils._olm.catalogs.file_catalog import FileCatalog
 from plugins.module_utils._olm.catalogs.packages import Bundle
+from plugins.module_utils._olm.planning.compatibility import add_openshift_notes
 from plugins.module_utils._olm.planning.contents import Contents, RouteContents
 from plugins.module_utils._olm.planning.next_release import Crossing, NextCatalog, add_crossing, image_for
 from plugins.module_utils._olm.resolver.graphs import V0Graph, V1Graph
 from plugins.module_utils._olm.resolver.routes import Route, Wanted
 from plugins.plugin_utils.reports import cluster_page, fleet_page, markdown, order_of_work, terminal
 from plugins.plugin_utils.reports.run import run_of
-from tests.support.file_catalogs import csv_name, package
+from tests.support.file_catalogs import csv_name, graph_of, package
 from tests.support.generators import upgrade_graph
 
 NOW = {"stable": ["1.0.0", "1.1.0", "1.2.0", "1.3.0"], "fast": ["1.1.0", "2.0.0", "2.1.0"]}
@@ -119,6 +120,19 @@ def test_an_operator_that_is_yet_to_be_installed_needs_no_edge_to_its_first_vers
     now, following = {"stable": ["1.0.0", after("2.0.0", "")]}, {"stable": ["2.0.0"]}
     assert crossing("1.0.0", following, now).way is None
     assert crossing("1.0.0", following, now, running=None).way.first.bundle.version == "2.0.0"
+
+
+@pytest.mark.parametrize(("olm", "lowest"), [(V0Graph, None), (V1Graph, "1.2.0")])
+def test_no_version_is_named_that_the_clusters_kubernetes_rules_out(olm, lowest):
+    limited = {"properties": {"olm.maxOpenShiftVersion": "4.20"}}
+    too_new = {"version": "1.1.0", "spec": {"minKubeVersion": "1.35.0"}, **limited}
+    present, preview = graph_of({"version": "1.0.0", **limited}, too_new, "1.2.0"), Preview()
+    start = Contents.in_catalog(present.bundles[csv_name("1.0.0")])
+    route = RouteContents(Route(Wanted("shop")), olm, start, channels=["stable"], graph=present)
+    way = Crossing(route, start, "4.22", None, "v1.33.2").way
+    add_openshift_notes(preview, route, "4.22", "v1.33.2")
+    assert (way and way.first.bundle.version) == lowest
+    assert ("does not is 1.2.0" in preview.as_result()["blockers"][0]) == bool(lowest)
 
 
 def test_an_operator_that_names_no_channel_goes_on_in_any():

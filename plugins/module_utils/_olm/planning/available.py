@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import takewhile
 
 from ..._core.available import Available, NewerVersions, newer_than
 from ..catalogs.packages import Bundle, Channel, catalog_name
-from ..resolver.graphs import UpgradeGraph, V0Graph
 from ..resolver.routes import Current, FollowedChannels, VersionPolicy, Wanted, resolve
-from .compatibility import needs_newer_kubernetes
-from .contents import Contents, RouteContents
+from .compatibility import can_start, reachable_on
+from .contents import RouteContents
 
 
 def available_versions(route: RouteContents, pending: Bundle | None = None, kubernetes: str = "") -> list[Available]:
@@ -53,21 +51,12 @@ def _reachability(
     bundles, installed = channel.bundles or [channel.head], route.running.bundle if route.running else None
     graph = route.olm(route.graph, [channel.name]) if route.graph and channel.name in route.graph.channels else None
     if installed is None:
-        return ((each, not graph or _can_start(graph, each, kubernetes)) for each in bundles)
+        return ((each, not graph or can_start(graph, each, kubernetes)) for each in bundles)
     if graph is None:
         current = Current(installed, pending=pending)
         return ((each, _without_graph(route.package, each, current, channel)) for each in bundles)
-    hops = [pending, *graph.reachable(pending)] if pending else graph.reachable(installed)
-    reachable = {each.csv for each in (installed, *takewhile(lambda hop: _can_start(graph, hop, kubernetes), hops))}
+    reachable = {each.csv for each in (installed, *reachable_on(kubernetes, graph, installed, pending))}
     return ((each, each.csv in reachable) for each in bundles)
-
-
-def _can_start(graph: UpgradeGraph, bundle: Bundle, kubernetes: str) -> bool:
-    """Only OLM v0 enforces `minKubeVersion`. It has one path, so the hops after such a bundle are out of reach too."""
-    entry = graph.package.bundles.get(bundle.csv)
-    if not (entry and kubernetes and isinstance(graph, V0Graph)):
-        return True
-    return not needs_newer_kubernetes(Contents(bundle, entry.description()), kubernetes)
 
 
 def _without_graph(package: str, bundle: Bundle, current: Current, channel: Channel) -> bool | None:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from ..._base.findings import Code, Severity
 from ..._base.objects import dig
 from ..._base.versions import sort_key
 from ..._core.preview import Preview
+from ..catalogs.packages import Bundle
+from ..resolver.graphs import UpgradeGraph, V0Graph
 from .contents import MAX_OPENSHIFT, Contents, RouteContents
 
 SAME_RELEASES: dict[tuple[int, ...], tuple[int, ...]] = {(4, 23): (5, 0)}  # As OLM has it.
@@ -33,6 +36,20 @@ def needs_newer_kubernetes(contents: Contents, kubernetes: str) -> bool:
     return sort_key(min_kube_version(contents)).numbers > sort_key(kubernetes).numbers > ()
 
 
+def can_start(graph: UpgradeGraph, bundle: Bundle, kubernetes: str) -> bool:
+    """Only OLM v0 enforces `minKubeVersion`."""
+    entry = graph.package.bundles.get(bundle.csv)
+    if not (entry and kubernetes and isinstance(graph, V0Graph)):
+        return True
+    return not needs_newer_kubernetes(Contents(bundle, entry.description()), kubernetes)
+
+
+def reachable_on(kubernetes: str, graph: UpgradeGraph, start: Bundle, pending: Bundle | None = None) -> list[Bundle]:
+    """OLM v0 has one path, which ends before a bundle that cannot start. `pending` is its first hop, if that is set."""
+    hops = [pending, *graph.reachable(pending)] if pending else graph.reachable(start)
+    return list(takewhile(lambda hop: can_start(graph, hop, kubernetes), hops))
+
+
 def add_kubernetes_notes(preview: Preview, route: RouteContents, kubernetes: str, *, is_enforced: bool) -> None:
     """`minKubeVersion` of the last version, and of each hop that it rules out."""
     for contents in route.hops or filter(None, [route.running]):
@@ -48,7 +65,7 @@ def add_kubernetes_notes(preview: Preview, route: RouteContents, kubernetes: str
             preview.add(Severity.NOTICE, Code.COMPATIBILITY, sentence)
 
 
-def add_openshift_notes(preview: Preview, route: RouteContents, openshift: str) -> None:
+def add_openshift_notes(preview: Preview, route: RouteContents, openshift: str, kubernetes: str = "") -> None:
     """What counts is the version that runs once the plan is carried out."""
     final, running, code = route.final, route.running, Code.NEXT_OPENSHIFT
     if final is None:
@@ -60,7 +77,7 @@ def add_openshift_notes(preview: Preview, route: RouteContents, openshift: str) 
         preview.add(
             Severity.LATER_BLOCKER,
             code,
-            f"{_blocks(route, final, openshift, limit)} {_way_out(route, final, openshift)}",
+            f"{_blocks(route, final, openshift, limit)} {_way_out(route, final, openshift, kubernetes)}",
         )
         return
     if running and (limit := openshift_limit(running, openshift)):
@@ -82,14 +99,14 @@ def _blocks(route: RouteContents, contents: Contents, openshift: str, limit: str
     )
 
 
-def _way_out(route: RouteContents, start: Contents, openshift: str) -> str:
+def _way_out(route: RouteContents, start: Contents, openshift: str, kubernetes: str) -> str:
     graph = route.graph
     if graph is None:
         return "Give its catalog in `catalog_src` to see which version does not."
     allowing = [
         (channel not in route.channels, sort_key(bundle.version), channel != graph.default_channel, channel, bundle)
         for channel in graph.channels
-        for bundle in route.olm(graph, [channel]).reachable(start.bundle)
+        for bundle in reachable_on(kubernetes, route.olm(graph, [channel]), start.bundle)
         if not openshift_limit(Contents.in_catalog(graph.bundles[bundle.csv]), openshift)
     ]
     if not allowing:

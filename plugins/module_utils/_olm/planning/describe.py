@@ -25,7 +25,7 @@ from .compatibility import add_new_dependencies
 from .contents import Contents, RouteContents
 from .crds import CrdPreview
 from .dependencies import Dependencies, Dependency
-from .inputs import PlanInputs
+from .inputs import PlanInputs, kubernetes_version
 from .next_catalogs import describe_crossing
 from .permissions import add_permissions, add_wider_scope
 
@@ -57,7 +57,6 @@ def describe_item(
     describe_compatibility(preview, route, inputs, ctx, enforces_kube_version=enforces_kube_version)
     for each in dependencies.by_package.values() if inputs.options.next_openshift else ():
         if not (each.route.running or each.has_own_item):  # One that is installed has a row of its own.
-            compatibility.add_openshift_notes(preview, each.route, inputs.options.next_openshift)
             describe_crossing(preview, each.route, inputs, ctx)
     if not route.action:
         preview.action = "change" if item.outcome.changes else "none"
@@ -180,9 +179,8 @@ def describe_compatibility(
     for notice in compatibility.deprecations(route):
         preview.add(Severity.NOTICE, Code.COMPATIBILITY, notice)
     if route.hops or options.next_openshift:
-        compatibility.add_kubernetes_notes(preview, route, ctx.cluster.version(), is_enforced=enforces_kube_version)
+        compatibility.add_kubernetes_notes(preview, route, kubernetes_version(ctx), is_enforced=enforces_kube_version)
     if options.next_openshift:
-        compatibility.add_openshift_notes(preview, route, options.next_openshift)
         describe_crossing(preview, route, inputs, ctx)
 
 

@@ -10,13 +10,15 @@ from ..._base.text import listing
 from ..._core.context import Context
 from ..._core.preview import Preview
 from ..._images.references import SCHEME, is_image
+from .compatibility import add_openshift_notes
 from .contents import RouteContents
-from .inputs import PlanInputs
+from .inputs import PlanInputs, kubernetes_version
 from .next_release import Crossing, NextCatalog, add_crossing, image_for
 
 
 def describe_crossing(preview: Preview, route: RouteContents, inputs: PlanInputs, ctx: Context) -> None:
-    openshift, catalog = inputs.options.next_openshift, None
+    openshift, kubernetes, catalog = inputs.options.next_openshift, kubernetes_version(ctx), None
+    add_openshift_notes(preview, route, openshift, kubernetes)
     if route.final is None:
         return
     try:
@@ -28,7 +30,7 @@ def describe_crossing(preview: Preview, route: RouteContents, inputs: PlanInputs
         # No upgrade of OpenShift changes a catalog that is served from an address.
         stays = route.catalog and not route.catalog.image and not inputs.options.next_catalog_src
         preview.not_checked(Code.DETAIL if stays else Code.NEXT_OPENSHIFT, text)
-    add_crossing(preview, Crossing(route, route.final, openshift, catalog))
+    add_crossing(preview, Crossing(route, route.final, openshift, catalog, kubernetes))
 
 
 def _next_catalog(route: RouteContents, inputs: PlanInputs, ctx: Context) -> NextCatalog:

@@ -16,7 +16,7 @@ from ..._core.preview import Preview
 from ..catalogs.file_catalog import PackageGraph
 from ..catalogs.packages import Bundle
 from ..resolver.graphs import UpgradeGraph
-from .compatibility import openshift_limit
+from .compatibility import can_start, openshift_limit, reachable_on
 from .contents import Contents, RouteContents
 
 TAGGED = re.compile(r"([^@]+):([^:/@]+)(?:@[^/]+)?")
@@ -58,6 +58,7 @@ class Crossing:
     start: Contents
     openshift: str
     catalog: NextCatalog | None  # None if it is unknown. Only `olm.maxOpenShiftVersion` counts then.
+    kubernetes: str = ""  # The cluster's present version.
 
     @cached_property
     def graphs(self) -> dict[str, UpgradeGraph]:
@@ -138,8 +139,10 @@ class Crossing:
             if channel and is_allowed and start in graph.bundles_in(name):
                 yield Step(start, channel)
             newer = (each for each in graph.bundles_in(name) if sort_key(each.version) > sort_key(start.version))
+            edges = self.route.olm(graph, [name])
             # A first install can begin at any version.
-            for bundle in self.route.olm(graph, [name]).reachable(start) if self.route.running else newer:
+            first = (each for each in newer if can_start(edges, each, self.kubernetes))
+            for bundle in reachable_on(self.kubernetes, edges, start) if self.route.running else first:
                 if not openshift_limit(Contents.in_catalog(graph.bundles[bundle.csv]), self.openshift):
                     yield Step(bundle, channel)
 
