@@ -134,6 +134,9 @@ def test_a_charts_versions_come_from_its_repository_or_registry(cluster, name, t
     with charts.repository(site, cluster.home.pki) as index, charts.registry(cluster.home.pki) as registry:
         for archive in site.glob("*.tgz"):
             release.helm("push", archive, f"oci://{registry.plain}/charts", "--plain-http")
+        account = ("--username", USERNAME, "--password", PASSWORD, "--ca-file", cluster.ca)
+        release.helm("repo", "add", "site", index.url, *account)
+        index.paths.clear()
         oci = f"oci://127.0.0.1:{registry.server_port}/charts"
         given = {
             "running": {"chart": "shop", "repo": index.url, "name": name, **login},
@@ -142,20 +145,24 @@ def test_a_charts_versions_come_from_its_repository_or_registry(cluster, name, t
             "candidate": {"chart": "shop", "repo": index.url, "version": "2.0.0-alpha", **login},
             "oci": {"chart": "shop", "repo": oci, "version": "1.0.0", **login},
             "tagged": {"chart": f"oci://{registry.plain}/charts/shop:1.0.0"},
+            "added": {"chart": "site/shop", "version": "1.0.0"},
             "folder": {},
             "misspelt": {"chart": "shpo", "repo": index.url, **login},
             "refused": {"chart": f"{oci}/shop", **login, "repo_password": "wrong-one"},
         }
         items = [{"name": key, "helm_release": release.args(**{"name": key, **args})} for key, args in given.items()]
         result = outdated(cluster, *items, env=release.env)
+        registry.paths.clear()
+        disabled = outdated(cluster, items[list(given).index("oci")], env=release.env, registry={"enabled": False})
+        assert ("could not be checked" in complaint(disabled), registry.paths) == (True, [])
 
-    for key in ("running", "range", "oci", "tagged"):
+    for key in ("running", "range", "oci", "tagged", "added"):
         assert listed(result.row(key)) == [("1.10.0", None, False, False), ("1.1.0+build.1", None, True, False)], key
         assert result.row(key).deprecations == ["Version 1.0.0 of the chart shop is deprecated."]
     assert [result.row(key).source for key in ("latest", "oci", "folder")] == [index.url, oci, None]
     assert [listed(result.row(key)) for key in ("latest", "candidate")] == [[], [("2.0.0-rc.1", None, True, False)]]
     assert "nearest names are shop" in result.row("misspelt").not_checked[0]["msg"]
-    assert complaint(result).count("could not be checked") == 1
+    assert "misspelt, which could not be checked" in gate.meeting(run_of(result, "localhost", "outdated"), "outdated")
     assert "401" in result.row("refused").not_checked[0]["msg"]
-    assert index.paths.count("/index.yaml") == 1
+    assert index.paths.count("/index.yaml") == 2  # For `repo`, and for the alias.
     assert PASSWORD not in json.dumps(result)

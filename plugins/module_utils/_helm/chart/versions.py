@@ -135,22 +135,21 @@ def _published(entries: Iterable[Any]) -> list[Published]:
 
 
 class _Registry:
-    """Reads it as Helm would: with the item's or Helm's own login, and through no mirror."""
+    """Reads it with the item's login, or else Helm's own. The cluster's mirrors are not for charts."""
 
     def __init__(self, ctx: Context, options: HelmOptions, registry: RegistryOptions) -> None:
         address = f"{options.repo.rstrip('/')}/{options.chart}" if options.repo else options.chart
         credentials = credentials_for(ctx, options, address)
         image = references.parse(shown_address(address).removeprefix(OCI), Reason.CHART_NOT_FOUND)
         self._ctx, self._repository, self.tag = ctx, image.repository, image.tag.replace("_", "+")
-        own = replace(registry, enabled=True, mirrors={})
         if credentials:
             logins = {"auths": {image.host: dict(zip(("username", "password"), credentials))}}
-            own = _with_file(own, "auth_file", "`repo_username`", json.dumps(logins).encode())
+            registry = _with_file(registry, "auth_file", "`repo_username`", json.dumps(logins).encode())
         elif os.path.isfile(path := _helms_logins(ctx, options)):
-            own = _with_file(own, "auth_file", path, read_small(path))
+            registry = _with_file(registry, "auth_file", path, read_small(path))
         if options.repo_ca:
-            own = _with_file(own, "ca_cert", "`repo_ca_cert`", options.repo_ca)
-        session = Session(own, ctx.env, ctx.secrets, ctx.outcome.warn, [image.host] if options.plain_http else [])
+            registry = _with_file(registry, "ca_cert", "`repo_ca_cert`", options.repo_ca)
+        session = Session(registry, ctx.env, ctx.secrets, ctx.outcome.warn, [image.host] if options.plain_http else [])
         key = (Session, image.host, credentials, options.repo_ca, options.plain_http)
         self._images = Images(ctx.cache.setdefault(key, session), ctx.deadline)
 
