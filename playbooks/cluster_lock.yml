@@ -30,7 +30,9 @@
       delegate_to: localhost
       bringup.operators._write_lock:
 
-    - name: Fail the clusters that failed
-      ansible.builtin.import_tasks: tasks/fail.yml
-      vars:
-        __bringup_outcome: "{{ __bringup_proposed }}"
+    # Not fail.yml, which reads what the skipped report has registered.
+    - name: Fail if the cluster did
+      when: __bringup_proposed.failure is defined
+      delegate_to: localhost
+      bringup.operators._fail:
+        failure: "{{ __bringup_proposed.failure }}"

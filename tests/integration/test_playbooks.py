@@ -360,3 +360,11 @@ def test_a_run_for_the_wrong_hosts_starts_no_task(cluster, name, tmp_path, playb
 
     assert (play.code != 0, play.tasks) == (True, [])
     assert words in " ".join(play.output.split())
+
+
+def test_cluster_lock_fails_with_the_cause_when_a_host_does(tmp_path):
+    write_yaml(tmp_path / "cluster.yml", {"bringup_lock_path": "a.lock.yml", "bringup_operator": ["greeter"]})
+    play = runner.run_playbook("bringup.operators.cluster_lock", tmp_path, "-e", "@cluster.yml")
+    assert play.code == 2
+    play.failure().failed_with("InvalidOptions", "bringup_operators")
+    assert not (tmp_path / "a.lock.yml").exists()
