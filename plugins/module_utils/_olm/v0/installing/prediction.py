@@ -10,7 +10,7 @@ from ...._base.text import listing
 from ...._core.check_mode import unseen_changes
 from ...._core.context import Context
 from ...._core.deleting.deletion import release_dependents
-from ...._core.readiness.status import StatusHistory
+from ...._core.readiness.status import Action, StatusHistory
 from ... import reporting
 from ...catalogs.csv import bundle_of, deployment_names
 from ...reporting import UnverifiedInstall
@@ -18,6 +18,7 @@ from ...resolver.routes import VersionPolicy
 from ...results import OperatorResult
 from .. import subscription_fields, verbs
 from ..actions import perform
+from ..approval.deferred import is_busy
 from ..desired import DesiredOperator
 from ..diagnosis import install_status
 from ..namespace_state import NamespaceState, csvs_in, is_manual
@@ -51,9 +52,14 @@ def predict(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) -> 
         if checked.existing:
             _include_shared_approvals(checked.existing, observed, ctx)
         if checked.existing and not checked.switches_channel:
-            for status in install_status.evaluate(desired, observed, StatusHistory()):
+            statuses = install_status.evaluate(desired, observed, StatusHistory())
+            for status in statuses:
                 if status.action and (due or status.action.verb != verbs.REQUEST_RESOLUTION):
                     perform(ctx, desired, status.action)
+            is_unplanned = due and not (ctx.outcome.changes or observed.next_csv(checked.existing))
+            if is_unplanned and is_busy(observed) and not any(status.reason for status in statuses):
+                # Our turn comes once OLM has finished another upgrade, such as an earlier item's.
+                perform(ctx, desired, Action(verbs.REQUEST_RESOLUTION, desired.ref))
         manual = observed.is_manual or is_manual(checked.subscription)
         keeps_version = installed and desired.policy is VersionPolicy.ANY and manual
         has_arrived = installed and route.target == bundle_of(installed)
