@@ -11,7 +11,7 @@ from tests.support.runner import ROOT, write_yaml
 # These come first, since they pin greeter and the others take it as they find it.
 FIRST = ["README.md", "docs/pinning-and-upgrades.md"]
 LAST = "docs/reference/olm_operator.md"  # It removes greeter.
-# No index image can run on the sandbox.
+# Its examples name published images, which the sandbox cannot pull.
 CHECK_MODE_ONLY = ["docs/reference/olm_catalog.md"]
 
 

@@ -140,6 +140,14 @@ def test_a_group_is_retargeted_only_while_nobody_else_uses_it(shop, cluster):
         shop.operator(name=other, target_namespaces=[shop.namespace]).failed_with("OperatorGroupConflict", shop.package)
 
 
+@pytest.mark.soak
+@pytest.mark.by_image
+def test_a_pin_that_lacks_the_install_mode_of_the_head_fails_with_advice_that_works(shop):
+    shop.offer({"version": "1.0.0", "install_modes": ["AllNamespaces"]}, "1.1.0")
+    shop.stall("UnsupportedInstallMode", "supports AllNamespaces", "`target_namespaces`", version="1.0.0")
+    assert shop.operator(version="1.0.0", target_namespaces=[]).ok().version == "1.0.0"
+
+
 def test_the_copy_of_a_global_install_is_not_taken_for_a_second_one(shop, cluster):
     shop.offer()
     cluster.namespace(shop.namespace)

@@ -13,15 +13,18 @@ from ...._core.readiness import workloads
 from ...._core.readiness.status import CONFIRM_SECONDS, State, Status, failed, overdue, ready, waiting, worst
 from ...._core.readiness.terminating import still_going
 from ...catalogs.csv import deployments_of, has_dependencies
+from ...catalogs.packages import install_modes
 from ...controllers import BLOCKED_SECONDS, MAY_HEAL_SECONDS
 from . import missing_apis
 
 GROUP_ADVICE = "Give the namespace exactly one OperatorGroup, with targets that the operator supports."
+# The package server has only the install modes of a channel's head, and an older version's may differ.
+MODE_ADVICE = "This version supports {modes}. Set `target_namespaces` ([] means all) or the OperatorGroup to fit."
 BUNDLE_ADVICE = "The bundle is faulty: choose another version, or tell its maintainers."
 # The reasons for a Failed phase that never heal without a person.
 PERMANENT_FAILURES = {
     "TooManyOperatorGroups": (Reason.TOO_MANY_OPERATOR_GROUPS, GROUP_ADVICE),
-    "UnsupportedOperatorGroup": (Reason.UNSUPPORTED_INSTALL_MODE, GROUP_ADVICE),
+    "UnsupportedOperatorGroup": (Reason.UNSUPPORTED_INSTALL_MODE, MODE_ADVICE),
     **dict.fromkeys(
         ("NoOperatorGroup", "NoTargetNamespaces", "CannotModifyStaticOperatorGroupProvidedAPIs"),
         (Reason.OPERATOR_GROUP_CONFLICT, GROUP_ADVICE),
@@ -65,7 +68,8 @@ def csv_status(csv: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
         return overdue(ref, still_going(csv), Reason.CSV_DELETED, held_by_finalizers(csv), MAY_HEAL_SECONDS)
     if phase == "Failed" and reason in PERMANENT_FAILURES:
         code, advice = PERMANENT_FAILURES[reason]
-        return failed(ref, code, f"{_summary(ref, status)} {advice}", CONFIRM_SECONDS)
+        modes = listing(sorted(install_modes(csv["spec"]))) or "no install mode"
+        return failed(ref, code, f"{_summary(ref, status)} {advice.format(modes=modes)}", CONFIRM_SECONDS)
     if reason == "OperatorConditionNotUpgradeable":
         old = dig(csv, "spec", "replaces")
         advice = (
