@@ -81,7 +81,7 @@ def read(folder: Path) -> Bundle:
 
 def image_files(bundle: Bundle) -> dict[str, bytes]:
     """The files of its image. One with several manifests is split, since OLM v0 would read only the first."""
-    files = {}
+    files: dict[str, bytes] = {}
     for path in sorted(filter(Path.is_file, bundle.folder.glob("m*/*"))):
         name = path.relative_to(bundle.folder)
         if name.parent.name == "manifests" and len(objects := _documents(path)) > 1:
