@@ -55,11 +55,23 @@ releases:
     changes:
       release_summary: >-
         Not released yet. One repository can describe a fleet, with overrides, a check that needs no cluster, a roll-out
-        in waves, and pruning. GitOps repositories work as they are, with their Subscriptions, sync waves and SOPS files.
+        in waves, and pruning. Upgrades are known beforehand from the catalogs' images, and a lock file pins them.
+        GitOps repositories work as they are, with their Subscriptions, sync waves and SOPS files.
         Data is kept even where Helm, OLM or the garbage collector would delete it, and a pipeline's gate passes only on
         what was checked. Before you upgrade, read the breaking changes, each of which ends with what to do, and check
         earlier exports for secrets.
       major_changes:
+        - A plan reads catalog and bundle images from their registry. On both OLMs, it shows the CRD changes and new
+          permissions of each hop and each dependency. ``bringup_registry`` gives logins, a CA and mirrors, and
+          ``bringup_catalog_src`` takes ``docker://`` images.
+        - The playbook ``cluster_outdated`` and the gate ``outdated`` list the newer versions of operators and charts,
+          and which of them can be reached. Renovate can read its JSON.
+        - The playbook ``cluster_lock`` writes a lock file with the versions and digests of operators, their
+          dependencies, charts and URLs. With ``bringup_lock_path``, the other playbooks keep to it.
+        - With ``bringup_next_openshift``, a plan reads that release's catalogs, and ends with the upgrades that must
+          come before the cluster's.
+        - In a shared namespace on OLM v0, an operator is installed or upgraded to its own pin while its neighbours stay
+          as they are. ``SharedPlan`` is left for operators that a dependency ties together.
         - A Subscription or ClusterExtension among manifests or in a chart is an operator like any other. Its custom
           resources may be in the same ``src``, a status and a plan show its version, health and pending upgrade, and
           ``mirror_list`` lists it.
@@ -81,6 +93,20 @@ releases:
         - A status and a plan work with an account that may only read, such as one with the role ``bringup-read-only``.
           They list what only a dry run could judge.
       breaking_changes:
+        - >-
+          ``cluster_plan`` connects to the registries of the cluster's catalogs, and caches what it reads in
+          ``~/.cache/bringup-operators/images``. To keep it from that, set ``enabled`` to false in ``bringup_registry``.
+        - With ``bringup_next_openshift``, the gate ``blocked`` is also met if an operator's next catalog cannot be
+          found or read. List the catalogs in ``bringup_next_catalog_src``.
+        - Installing or upgrading an operator beside one that is pinned or has a pending upgrade needs ``patch`` on the
+          status of InstallPlans and Subscriptions, and ``delete`` on InstallPlans. The role ``bringup-olm-operator``
+          has them. Add them to a role of your own.
+        - An item no longer upgrades another operator of its namespace unless a dependency or ``allow_upgrades`` says
+          so. Raise that operator's own pin.
+        - A catalog's folder is read without the files that its ``.indexignore`` lists. Check that it lists none that
+          you need.
+        - Where a catalog has several releases of one version, a new install of that ``version`` gets the latest. For an
+          earlier one, set ``starting_csv``.
         - On several hosts, ``cluster_up`` first checks the variables and files of all, and writes to none if any has a
           mistake. Correct it, or leave that host out with ``--limit``.
         - A status and a plan list each ``operator_deploy`` inventory that no item declares as ``unmanaged``. If you use
@@ -103,7 +129,8 @@ releases:
           such entry as ``crds`` in place of ``crds-1``. Both names work in ``needs``. Update what reads it from a
           report.
         - A gate of ``bringup_fail_on`` is also met if what it depends on could not be checked. Grant the right that the
-          report names. For ``blocked`` on an upgrade whose hops or CRDs are unknown, give ``bringup_catalog_src``.
+          report names. For ``blocked`` on an upgrade whose hops, CRDs or dependencies are unknown, make the catalog's
+          image readable with ``bringup_registry``, or give ``bringup_catalog_src``.
         - An item with ``when_changed`` also runs if it is not installed or an earlier run left it due, and otherwise
           fails if it is not healthy. Grant ``get``, ``create``, ``patch`` and ``delete`` on ConfigMaps in its
           namespace, or in ``default`` if it names none.
@@ -177,6 +204,11 @@ releases:
         - olm_operator - on OLM v1, between runs the installer's account may change only its own objects. The next run
           narrows existing accounts.
       minor_changes:
+        - Without ``bringup_catalog_src``, ``mirror_list`` reads the images of the declared and the served catalogs.
+        - A rollback reads the older bundle from its image where the variables name the catalog, and then needs no
+          temporary namespace.
+        - A plan's rows have ``plan.operators``, with the bundles that each operator passes through and depends on.
+        - A catalog's ``olm.bundle.object`` may be YAML.
         - A status and an export name the CRDs and workloads that nothing accounts for. Without ``bringup_name``,
           ``cluster_down`` lists the operators, releases and deployments that no item declares as left.
         - Add the variable ``bringup_max_failures``. The playbooks also warn when two hosts are one cluster.
@@ -197,6 +229,14 @@ releases:
         - olm_catalog - add ``allow_data_loss``.
         - operator_stack - add ``identify_cluster``, and an item's ``id``.
       bugfixes:
+        - A pending InstallPlan whose unpacked bundle is gone, as after its catalog was deleted and added again, is
+          replaced. Before, every upgrade failed until someone deleted the plan.
+        - A bundle unpack whose pod a quota or an admission policy refuses fails early with that cause. A failed unpack
+          quotes its Job's events and log, and one of a later version gives a warning.
+        - Install modes are checked against the pinned version, where the catalog is known, and not against the
+          channel's head.
+        - A plan shows the real action of an OLM v1 item that a misspelt channel blocks.
+        - A merge key may have the tag ``!!merge``, as Kubernetes allows.
         - An item's health is checked even if it has drifted, has ``wait`` off, or is skipped by ``when_changed``.
         - A plan has a blocker for each CRD, also where one's name is part of another's.
         - Versions are ordered the same way everywhere. A plan no longer calls 1.2.0 to 1.2 a downgrade, or 1.0.0+2 to
