@@ -38,7 +38,9 @@ def _before(subject: str, operator: Row) -> Iterator[str]:
         yield f"{subject}: install {operator['before']['version']}{channel}, and not as this plan would."
     elif operator["before"]:
         yield _step(subject, operator["version"], operator["before"])
-    if not operator["has_way"]:
+    if operator["has_way"] is None:
+        yield f"{subject}: {operator['version']} cannot cross. Make its present catalog readable to see what can."
+    elif not operator["has_way"]:
         yield f"{subject}: no known version gets it across. Remove or replace it, or wait for a new release of it."
     if not operator["upgradeable"]:
         yield f"{subject}: resolve what makes it report Upgradeable: False."

@@ -144,6 +144,15 @@ def test_without_the_present_graph_no_version_is_ruled_out():
     assert blocker.endswith("Give its present catalog in `catalog_src` to see which version to reach first.")
 
 
+@pytest.mark.parametrize(("following", "has_way"), [({"stable": ["1.3.0"]}, None), (None, None), ({}, False)])
+def test_an_unread_catalog_is_no_reason_to_remove_an_operator(following, has_way):
+    plan = plan_of(crossing("1.0.0", following, limited=["1.0.0"], graph=None))
+    run = run_of({"report": [{"name": "shop", "status": "ok", "plan": plan}]}, "a", "planned")
+    (_title, (step,)), _after = order_of_work.stages(replace(run, next_openshift="4.22"))
+    assert plan["next_openshift"][0]["has_way"] is has_way
+    assert ("Remove" in step, "Make its present catalog readable" in step) == (has_way is False, has_way is None)
+
+
 @pytest.mark.parametrize("seed", range(40))
 @pytest.mark.parametrize("olm", [V0Graph, V1Graph])
 def test_the_order_of_work_leads_to_the_next_catalogs_head_and_asks_for_no_more_than_that_takes(olm, seed):

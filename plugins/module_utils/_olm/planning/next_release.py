@@ -83,6 +83,12 @@ class Crossing:
         return any(self.graphs[name].successors(self.start.bundle) for name in self.own_channels)
 
     @property
+    def has_way(self) -> bool | None:
+        """None if only the present catalog could tell, and that was not read."""
+        may_have = self.route.graph is None and (self.catalog is None or bool(self.graphs))
+        return self.way is not None or (None if may_have else False)
+
+    @property
     def is_stranded(self) -> bool:
         """Whether OLM would never upgrade it again."""
         return self.catalog is not None and not self._going_on(self.start.bundle, self.own_channels)
@@ -162,7 +168,7 @@ class Crossing:
             **(found if self.catalog else dict.fromkeys(found)),
             "before": first.as_result() if first and first != Step(self.start.bundle) else None,
             "after": last.as_result() if last else None,
-            "has_way": self.way is not None,
+            "has_way": self.has_way,
             "upgradeable": True,  # Unless its OperatorCondition says otherwise.
         }
 
@@ -197,7 +203,7 @@ def _advice(crossing: Crossing) -> str:
     if not (crossing.is_stranded and crossing.graphs):
         return ""
     if crossing.way is None:
-        if crossing.route.graph is None:
+        if crossing.has_way is None:
             return "Give its present catalog in `catalog_src` to see which version to reach first."
         return "There is no version that it can reach first, and from which one does."
     (bundle, channel), later = crossing.way
