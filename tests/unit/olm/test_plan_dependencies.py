@@ -96,6 +96,19 @@ def test_a_dependency_that_has_an_item_ends_at_that_items_pin():
     assert (base.has_own_item, base.route.final.version) == (True, "1.1.0")
 
 
+@pytest.mark.parametrize("installed", [{}, {"base": "1.0.0"}])
+def test_the_last_version_has_to_fit_the_pin_of_a_dependency(installed):
+    below = [requires("base", "<2.0.0")]
+    found = resolved({"3.0.0": below}, installed, {"base": "2.0.0"})
+    assert [(each.hop, each.pinned) for each in found.unmet] == [("3.0.0", "base at 2.0.0")]
+
+
+def test_an_earlier_hop_may_require_a_version_that_the_dependency_leaves():
+    needs = {"2.0.0": [requires("base", "<2.0.0")], "3.0.0": [NEEDS_QUEUE]}
+    found = resolved(needs, {"base": "1.0.0"}, {"base": "2.0.0"})
+    assert (found.unmet, found.final) == ([], ["base", "store"])
+
+
 def test_an_operator_that_stays_gains_no_dependency():
     needs = {"3.0.0": [requires("base", ">=1.0.0")]}
     assert resolved(needs, {"base": "1.0.0"}, running="3.0.0").final == ["base"]

@@ -24,6 +24,7 @@ class Unmet(NamedTuple):
     hop: str
     requirement: Requirement
     is_offered: bool  # Some catalog has a bundle that would meet it, though not by a way that we can tell.
+    pinned: str = ""  # Such a package and its item's pin, if that version does not meet it.
 
 
 class Dependencies(NamedTuple):
@@ -86,19 +87,29 @@ class _Resolution:
             return None
         present = {**self._namespace.installed, **{name: each.route.final for name, each in self.found.items()}}
         for package, contents in sorted(present.items()):
-            if contents and test(contents):
+            if contents and test(contents) and not self._unfit_pin(package, test, hop):
                 return self._known(package)
-        is_offered = False
+        is_offered, pinned = False, ""
         for offer in self._offers(test, source) if self._route.hops else ():
             is_offered, package = True, offer.graph.name
             if package == self._route.package:
                 continue
             if package not in present and package not in self._namespace.declared:
                 return self._install(offer, beside, hop)
-            if self._reaches(self._known(package), test, hop):
+            if pin := self._unfit_pin(package, test, hop):
+                pinned = pinned or f"{package} at {pin}"
+            elif self._reaches(self._known(package), test, hop):
                 return self.found[package]
-        self.unmet.append(Unmet(hop.version, requirement, is_offered))
+        self.unmet.append(Unmet(hop.version, requirement, is_offered, pinned))
         return None
+
+    def _unfit_pin(self, package: str, test: Test, hop: Contents) -> str:
+        """The version that the package's own item pins, if our last hop cannot run beside that."""
+        if package not in self._namespace.declared or hop not in self._route.hops[-1:]:
+            return ""
+        route = self._known(package).route
+        final = route.final if route.route.wanted.pin and not route.refusal else None
+        return final.version if final and final.listed_properties is not None and not test(final) else ""
 
     def _known(self, package: str) -> Dependency:
         if package not in self.found:

@@ -48,9 +48,13 @@ class DependencySearch:
         for dependency in new:
             dependency.route = self._in_full(dependency.route, [each.route.package for each in new])
         causes = self.unread
-        for hop, requirement, is_offered in dict.fromkeys(found.unmet):
+        for hop, requirement, is_offered, pinned in dict.fromkeys(found.unmet):
             # Without a pin, OLM takes an older version in its place.
-            if route.route.wanted.pin and hop == route.hops[-1].version and not (is_offered or causes):
+            is_needed = route.route.wanted.pin and hop == route.hops[-1].version
+            if pinned:
+                text = f"It requires {requirement.what}, but another item pins {pinned}. Choose versions that fit."
+                preview.add(Severity.BLOCKER if is_needed else Severity.NOT_CHECKED, Code.DEPENDENCIES, text, hop=hop)
+            elif is_needed and not (is_offered or causes):
                 text = f"It requires {requirement.what}, which no catalog offers. Add the catalog that has it."
                 preview.add(Severity.BLOCKER, Code.DEPENDENCIES, text, hop=hop)
             else:
