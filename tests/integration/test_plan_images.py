@@ -161,6 +161,23 @@ def test_a_catalog_that_is_yet_to_come_is_read_from_its_image(v1_shop, api):
     assert has(plan_of(shop, catalog, unconfined)["blockers"], "it supports OwnNamespace")
 
 
+def test_on_v1_an_unread_catalog_that_may_outrank_the_others_is_not_checked(v1_shop):
+    shop = v1_shop
+    image = shop.image("1.0.0")
+
+    def items(priority):
+        read = {"name": shop.name, "olm_api": "v1", "image": image, "priority": 1000}
+        unread = {**read, "name": f"{shop.name}-other", "image": f"{image}-missing", "priority": priority}
+        catalogs = [{"name": f"catalog {each['name']}", "olm_catalog": each} for each in (read, unread)]
+        return [*catalogs, shop.item(olm_api="v1")]
+
+    unknown = [f"{shop.package}, which could not be checked"]
+    assert gate_blocks(shop, *items(999), registry=shop.registry) == []
+    assert gate_blocks(shop, *items(1001), registry=shop.registry) == unknown
+    listed = shop.run("operator_stack", items=items(1001), state="outdated", registry=shop.registry).ok()
+    assert gate.meeting(run_of(listed, "localhost", "outdated"), "outdated") == unknown
+
+
 def test_a_run_reads_only_the_image_that_it_is_given_and_only_to_change_something(shop, cluster, name):
     shop.offer({"version": "1.0.0", "install_modes": ["AllNamespaces"]}, *VERSIONS[1:])
     image = cluster.get("catalogsource", name, "olm")["spec"]["image"]

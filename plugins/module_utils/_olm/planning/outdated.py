@@ -34,6 +34,8 @@ def newer_versions(options: OperatorOptions, ctx: Context) -> NewerVersions:
         ctx.outcome.add_unverified(Code.UPGRADES, f"The newer versions of {options.name} are unknown. {cause}")
     elif route.refusal and route.refusal.reason is Reason.CHANNEL_NOT_FOUND:
         ctx.outcome.add_unverified(Code.UPGRADES, route.refusal.message)
+    elif route.graph and found.unread:
+        ctx.outcome.add_unverified(Code.UPGRADES, found.unread)
     elif route.graph is None and not all(each.bundles for each in route.offered.channels.values()):
         text = f"This OLM lists only the head of each channel of {options.name}. {found.unread}"
         ctx.outcome.add_unverified(Code.HOPS, text.strip())

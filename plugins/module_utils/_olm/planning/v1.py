@@ -40,7 +40,7 @@ class Offer(NamedTuple):
     offered: Offered | None = None
     is_coming: bool = False  # The stack has yet to add or change a catalog that it may come from.
     is_from_image: bool = False  # A run would ask catalogd, which this plan could not.
-    unread: Sequence[str] = ()
+    unread: Sequence[str] = ()  # Why catalogs were not read. With `offered`, only those that may outrank its own.
     no_channel: BringupError | None = None
 
 
@@ -84,7 +84,7 @@ def route_with(
         refused = refused_route(options, installed, offer.no_channel)
         return described(replace(refused, action="change") if stays else refused, running, None)
     route = route_of(options, existing, running, offer.offered, is_catalog_due=offer.is_coming)
-    doubts = [*route.doubts, *offer.unread] if route.doubts else []
+    doubts = [*route.doubts, *offer.unread] if route.doubts or offer.offered else []
     if offer.is_from_image and len(route.hops) > 1 and route.route.is_pinned:
         doubts.append("These hops are from the catalog's image. A run takes them only if it can read from catalogd.")
     return replace(route, doubts=doubts)
@@ -135,12 +135,15 @@ def _in_images(options: OperatorOptions, existing: Object | None, inputs: PlanIn
             if graph := inputs.graph_in(catalog, options.name, ctx):
                 found.append((catalog, graph))
         except BringupError as error:
-            unread.append(error.message)
+            unread.append((catalog.priority, error.message))
     best = [each for each in found if each[0].priority == max(catalog.priority for catalog, _graph in found)]
     if len(best) != 1:
-        return Offer(unread=unread)
+        return Offer(unread=[cause for _priority, cause in unread])
     catalog, graph = best[0]
-    return Offer(offered_in(graph, catalog.ref.name, options, options.manifest or existing), is_from_image=True)
+    doubt = f"Another catalog than {catalog.ref.name} may have {options.name} too."
+    rivals = [f"{doubt} {cause}" for priority, cause in unread if priority >= catalog.priority]
+    offered = offered_in(graph, catalog.ref.name, options, options.manifest or existing)
+    return Offer(offered, is_from_image=True, unread=rivals)
 
 
 def _coming_catalog(options: OperatorOptions, existing: Object | None, ctx: Context) -> str:
