@@ -114,8 +114,17 @@ def test_what_blocks_the_next_openshift_is_listed_whether_declared_or_not(shop, 
     new = planned(shop, shop.item(version="1.0.0"), catalog_src=shop.catalog_file).row(shop.package).plan
     assert f"1.0.0: OLM installs the dependency {needed} at 1.0.0." in new["notices"]
     assert f"1.0.0: Dependency {needed} 1.0.0: CRD widgets.{needed}.example.com is new." in new["crd_changes"]
-    shop.operator(version="1.0.0").ok()
     options = {"catalog_src": shop.catalog_file, "next_openshift": "4.20"}
+    platform = {"name": name, "record_namespace": shop.namespace}
+    shop.stack({"version": "1.0.0"}, **platform).ok()
+    idle, _item = passed_over({})
+    for more, status, blocks in (
+        ({}, "dropped", True),
+        ({"prune": True}, "dropped", False),
+        ({"name": f"{name}-other"}, "unmanaged", True),
+    ):
+        row = planned(shop, idle, **options, **{**platform, **more}).row(shop.package)
+        assert (row.status, has(row.plan["blockers"], "OpenShift 4.20")) == (status, blocks), row
 
     for items in ([], [shop.item(version="1.0.0")], passed_over(shop.item(version="1.2.0"))):
         result = planned(shop, *items, **options)

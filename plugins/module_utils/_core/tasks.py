@@ -192,7 +192,7 @@ class Item(Generic[ItemOptionsT]):
     refusals: list[BringupError] | None = None  # See `Context.refusals`.
     after_changes: bool = False  # An item that it needs has changed something.
     is_due: bool = False  # Its needs are ready, and a check together with other items has ended.
-    is_passed_over: bool = False  # It does not run, since its `when_changed` did not make it due.
+    is_passed_over: bool = False  # It does not run: `when_changed` did not make it due, or it is not pruned.
 
     def context(self) -> Context:
         """With a deadline that starts now."""

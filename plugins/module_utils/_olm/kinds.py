@@ -25,7 +25,7 @@ from .migration.preflight import CheckedMigration
 from .options import V0, V1, CatalogOptions, OperatorInfoOptions, OperatorItem, OperatorOptions
 from .planning import operators as planning
 from .planning.drift import as_drift
-from .planning.inputs import PlanInputs, read_inputs
+from .planning.inputs import PlanInputs, plan_inputs, read_inputs
 from .planning.lock_digests import BundleCheck
 from .planning.lock_entry import OperatorEntry
 from .planning.outdated import newer_versions
@@ -152,7 +152,7 @@ class OperatorItems(ItemGroup[OperatorOptions]):
             ctx.each(self.bundles.once_due, items, workers)
 
     def preview(self, item: OperatorItem, ctx: Context) -> None:
-        (planning.preview_passed_over if item.is_passed_over else planning.preview)(item, self.inputs, ctx)
+        (planning.preview_passed_over if item.is_passed_over else planning.preview)(item, plan_inputs(ctx), ctx)
 
     def newer_versions(self, item: OperatorItem, ctx: Context) -> NewerVersions:
         return newer_versions(item.options, ctx)

@@ -224,6 +224,8 @@ class _Run:
         for find_out in (_observe, judge_health, read_what_it_had):
             self.ctx.each(find_out, items.values(), workers)
         if self.options.state == "planned":
+            for item in self.dropped.values():
+                item.is_passed_over = item.ended is None and not item.error
             self.ctx.each(fill_in_preview, items.values(), workers)
             # Pruning waits for all that is declared.
             block_dependants(items, {**self.needs, **dict.fromkeys(self.dropped, tuple(self.items))})

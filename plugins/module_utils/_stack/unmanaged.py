@@ -56,7 +56,15 @@ def _undeclared(
     groups: Sequence[ItemGroup[ItemOptions]], platform: Platform, ctx: Context
 ) -> list[tuple[str, Unmanaged]]:
     found = [(group.kind.name, each) for group in groups for each in _find(group, ctx)]
-    return [(module, each) for module, each in found if not platform.has(module, each.name, each.namespace)]
+    return [(module, each) for module, each in found if _needs_row(module, each, platform)]
+
+
+def _needs_row(module: str, found: Unmanaged, platform: Platform) -> bool:
+    """What another platform has can still block the next OpenShift."""
+    if not platform.has(module, found.name, found.namespace):
+        return True
+    params = {"name": found.name, "namespace": found.namespace}
+    return found.preview.bears_on_next_openshift and bool(platform.other_platform_with(module, params))
 
 
 def _find(group: ItemGroup[ItemOptions], ctx: Context) -> list[Unmanaged]:
