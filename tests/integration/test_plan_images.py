@@ -161,6 +161,17 @@ def test_a_catalog_that_is_yet_to_come_is_read_from_its_image(v1_shop, api):
     assert has(plan_of(shop, catalog, unconfined)["blockers"], "it supports OwnNamespace")
 
 
+def test_newer_versions_are_from_a_catalog_that_is_yet_to_come_among_manifests(shop, name):
+    spec = {"sourceType": "grpc", "image": shop.image("1.0.0", "1.1.0")}
+    catalog = obj("operators.coreos.com/v1alpha1", "CatalogSource", name, shop.namespace, spec=spec)
+    raw = {"name": "raw", "operator_deploy": {"name": name, "namespace": shop.namespace, "definition": [catalog]}}
+    with shop.cluster.no_writes():
+        items = [raw, shop.item(version="1.0.0")]
+        listed = shop.run("operator_stack", items=items, state="outdated", registry=shop.registry).ok()
+    assert [each["version"] for each in listed.row(shop.package).available] == ["1.1.0"]
+    assert gate.meeting(run_of(listed, "localhost", "outdated"), "outdated") == [shop.package]
+
+
 def test_on_v1_an_unread_catalog_that_may_outrank_the_others_is_not_checked(v1_shop):
     shop = v1_shop
     image = shop.image("1.0.0")

@@ -123,8 +123,6 @@ class ItemKind(Task[ItemOptionsT]):
     hands_over = False
     # Whether it hands the Subscriptions and ClusterExtensions among its objects to `ctx.hooks.operators`.
     can_have_operators = False
-    # Whether it is a catalog, from which other items get their versions.
-    offers_versions = False
     recording: Recording[ItemOptionsT] = Recording()
 
     @abstractmethod

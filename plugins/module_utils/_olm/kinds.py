@@ -217,7 +217,6 @@ class OlmCatalog(ItemKind[CatalogOptions]):
     name = "olm_catalog"
     options_class = CatalogOptions
     result_class = CatalogResult
-    offers_versions = True
     recording = CatalogRecording()
 
     def check(self, options: CatalogOptions, ctx: Context) -> Plan:

@@ -10,7 +10,7 @@ from typing import Any
 
 from .._base.errors import BringupError, Problems, Reason, invalid, located
 from .._base.findings import worded
-from .._base.kinds import NAMESPACE
+from .._base.kinds import CATALOG, CLUSTER_CATALOG, NAMESPACE
 from .._base.objects import Object
 from .._base.text import counted, listing
 from .._core.applying.confirm import confirm
@@ -170,7 +170,7 @@ class _Run:
             _identify_cluster(self.ctx)
 
     def _predict_catalogs(self) -> None:
-        """Only catalogs, and the items that they need, get a dry run. Operators then see one that is yet to come."""
+        """Only the items with catalogs, and those that they need, get a dry run. Operators then see what is to come."""
         options, ctx, items = self.options, self.ctx, self.items
         problems = _mistakes(options, self.needs, self.items)
         with problems.catch():
@@ -179,7 +179,7 @@ class _Run:
                 group.prepare(options.plan_options, ctx)
         problems.raise_any()
         survey_operators(list(items.values()), ctx, options.parallelism)
-        catalogs = {name for name, item in items.items() if item.kind.offers_versions}
+        catalogs = {name for name, item in items.items() if _declares_catalog(item)}
         names = catalogs.union(*(graphs.upstream(self.needs, name) for name in catalogs))
         for name in sorted(names, key=lambda name: (len(graphs.upstream(self.needs, name)), name)):
             if not items[name].is_left_out:
@@ -316,6 +316,11 @@ def _identify_cluster(ctx: Context) -> None:
     except BringupError as error:
         if error.reason is not Reason.FORBIDDEN:
             raise
+
+
+def _declares_catalog(item: StackItem) -> bool:
+    """As an `olm_catalog`, or among its manifests."""
+    return any(each.ref.type in (CATALOG, CLUSTER_CATALOG) for each in item.kind.declared(item.options))
 
 
 def _observe(item: StackItem) -> None:
