@@ -84,26 +84,28 @@ def _fits(changing: Bundles, installed: Bundles) -> bool:
 
 def _needed(changing: Bundles, staying: Bundles, others: Bundles, installed: Bundles) -> Iterator[tuple[str, str]]:
     """What a new version requires, and only another new version has."""
+    after = {**staying, **changing}
     for package, bundle in changing.items():
         for requirement in requirements_of(bundle):
             cause = f"{package} {bundle.version} requires {requirement.what}"
             if requirement.is_met_by is None:
                 if not _has(installed.get(package), requirement):  # Any of them may be what meets it.
                     yield from ((other, cause) for other in others)
-            elif not _providers(requirement, {**staying, **changing}):
+            elif _providers(requirement, others) and not _providers(requirement, after):
                 yield from ((other, cause) for other in _providers(requirement, others))
 
 
 def _dependants(changing: Bundles, staying: Bundles, others: Bundles, installed: Bundles) -> Iterator[tuple[str, str]]:
     """What an operator that stays requires, and only a version that is to be replaced has."""
+    after, replaced = {**staying, **changing}, {each: installed[each] for each in changing if each in installed}
     for package, bundle in staying.items():
         for requirement in requirements_of(bundle):
             cause = f"{package} {bundle.version} requires {requirement.what}"
             is_dropped = package in others and not _has(others[package], requirement)
             if requirement.is_met_by is None:
-                if is_dropped and any(each in installed for each in changing):
+                if is_dropped and replaced:
                     yield package, cause
-            elif _providers(requirement, installed) and not _providers(requirement, {**staying, **changing}):
+            elif _providers(requirement, replaced) and not _providers(requirement, after):
                 yield from ((other, cause) for other in _providers(requirement, others))
                 if is_dropped:
                     yield package, cause

@@ -53,14 +53,16 @@ def select(
         return Selection([], _tie_error(planned[package], changes, outcome, desired, observed))
     chosen.update(ties)
 
-    def add(other: str) -> None:
-        ties = tied_to({*chosen, other}, installed, planned)
-        if not forbidden(ties):
-            chosen.update([other, *ties])
+    def add(*others: str) -> None:
+        if not chosen.issuperset(others):
+            ties = tied_to({*chosen, *others}, installed, planned)
+            if not forbidden(ties):
+                chosen.update([*others, *ties])
 
-    for each in contents:
-        if each.package not in chosen and _comes_along(each, desired, observed):
-            add(each.package)
+    along = [each.package for each in contents if each.package not in chosen and _comes_along(each, desired, observed)]
+    add(*along)  # As a rule they all can, which saves a search for each.
+    for other in along:
+        add(other)
     for each in _unexplained_dependencies(contents) if chosen else ():
         if _may_change(each, desired, observed, is_dependency=True):
             add(each.package)
