@@ -122,10 +122,17 @@ def test_a_locked_operator_moves_only_as_far_as_it_can_and_gets_the_crd_check(v1
         if api == "v0":  # OLM v1 has its catalog on the cluster.
             untrusted = run(newer, registry={}, env={"BRINGUP_IMAGE_CACHE": shop.folder / "empty"})
             untrusted.failed_with("RegistryUnreadable", "could not be compared with its locked digest")
+        if api == "v0":  # A migration installs the version that runs anew.
+            moving = {**options, "olm_api": "v1", "migrate": True}
+            catalog = {"name": shop.name, "olm_api": "v1", "image": shop.image("1.0.0", tag="rebuilt")}
+            items = [{"name": "catalog", "olm_catalog": catalog}, shop.item(**moving)]
+            migration = shop.run("operator_stack", items=items, lock=lock_of(entry), registry=shop.registry)
+            migration.failed_with("LockMismatch", entry["digest"])
     run(newer).failed_with("DataLoss", "spec.colour")
     assert run(entry).ok().row(shop.package).version == "1.0.0"
 
 
+@pytest.mark.olm("v0", "v1")
 def test_a_bundle_whose_tag_has_moved_fails_before_its_catalog_is_added(shop, cluster, name):
     image = shop.image("1.0.0", tag="only", bundle_tags=True)
     items = [{"name": "catalog", "olm_catalog": {"name": name, "image": image}}, shop.item()]
@@ -134,6 +141,17 @@ def test_a_bundle_whose_tag_has_moved_fails_before_its_catalog_is_added(shop, cl
     with cluster.no_writes():
         failed = shop.run("operator_stack", items=items, lock=lock_of(entry), registry=shop.registry)
     failed.failed_with("LockMismatch", f"The bundle of {shop.package} 1.0.0", entry["digest"])
+
+    # That a catalog of a lower priority has the locked bundle is no help.
+    rebuilt, as_locked = image, shop.image("1.0.0", tag="as-locked")
+    ranked = [
+        {"name": each, "olm_catalog": {"name": each, "olm_api": "v1", "image": of_it, "priority": priority}}
+        for each, of_it, priority in [(f"{name}-low", as_locked, 900), (f"{name}-high", rebuilt, 901)]
+    ]
+    given = {"items": [*ranked, shop.item(olm_api="v1")], "registry": shop.registry}
+    of_low, _result = proposed(shop, {**items[0], "olm_catalog": {"name": name, "image": as_locked}}, shop.item())
+    with cluster.no_writes():
+        shop.run("operator_stack", lock=lock_of(of_low), **given).failed_with("LockMismatch", of_low["digest"])
 
     kept, result = proposed(shop, *items, lock=lock_of(entry))
     assert kept == entry

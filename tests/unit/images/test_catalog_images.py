@@ -118,3 +118,7 @@ def test_releases_order_the_builds_of_a_version(tmp_path):
         assert channel.precedes(*channel.bundles[1:3])
     assert V1Graph(graph, ["s"]).choice(None, "1.0.0").csv == "a-v1.0.0-10"
     assert V1Graph(graph, ["s"]).choice(served.bundles[1], "1.0.0").csv == "a-v1.0.0-10"
+    assert graph.pinned("1.0.0", ["s"]).name == "a-v1.0.0-10"
+    assert graph.pinned("1.0.0", ["s"], "a-v1.0.0-2").name == "a-v1.0.0-2"
+    graph.channels["older"] = graph.channels["s"][2:]
+    assert graph.pinned("1.0.0", ["older"]).name == "a-v1.0.0-2"

@@ -134,6 +134,12 @@ class PackageGraph:
         listed = self.bundles.get(bundle.csv)
         return release_key(bundle.version, listed.release if listed else bundle.release)
 
+    def pinned(self, version: str, channels: Iterable[str], csv: str = "") -> CatalogBundle | None:
+        """The bundle that a new install of this version gets: its latest release, and rather one in these channels."""
+        followed = {entry.name for name in channels for entry in self.channels.get(name, ())}
+        builds = [each for each in self.bundles.values() if each.version == version and csv in ("", each.name)]
+        return max(builds, key=lambda each: (each.name in followed, self.order(each.bundle)), default=None)
+
     def head(self, channel: str) -> Bundle:
         """The bundle that no other one replaces or skips."""
         superseded = {name for entry in self.channels[channel] for name in (entry.replaces, *entry.skips)}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from itertools import groupby
 
 from ..._base.errors import BringupError, Reason
 from ..._base.findings import Code
@@ -13,14 +13,17 @@ from ..._core.check_mode import refuse
 from ..._core.context import Context
 from ..._core.tasks import ItemKind
 from ..api import extension_of, operator_api
+from ..catalogs.file_catalog import PackageGraph
+from ..catalogs.packages import PREFERRED_CATALOG
 from ..options import V1, CatalogOptions, OperatorItem, OperatorOptions
 from ..v0.installing.lookup import find_subscription
 from ..v0.namespace_state import NamespaceState
+from ..v1.extension import catalog_of
 from ..v1.packages import selected
 from .inputs import PlanInputs
 from .served import ServedCatalog, cluster_catalogs
 from .v0_graphs import catalogs_for
-from .v0_situation import situation_of
+from .v0_situation import situation_of, source_of
 
 
 def digest_of_image(image: str, inputs: PlanInputs, ctx: Context) -> str:
@@ -42,6 +45,7 @@ class BundleCheck:
             return
         with item.catching_errors():
             is_due = plan.is_planned or kind.observe(item.options, ctx).version != locked.version
+            is_due = is_due or (item.options.migrate and operator_api(item.options, ctx).migrates_from is not None)
             if is_due and not _verify(item.options, locked, self._inputs, ctx, is_due=False):
                 self._open.add(item)
 
@@ -62,13 +66,12 @@ def _verify(options: OperatorOptions, locked: Locked, inputs: PlanInputs, ctx: C
             digests[digest_of_image(image, inputs, ctx)] = image
         except BringupError as error:
             unread.append(error)
-    if locked.digest in digests:
-        return True
     try:
         for digest, image in digests.items():
             locked.refuse_other_digest(f"{what}, {image.partition('@')[0]},", digest)
     except BringupError as error:
         refuse(ctx, error)
+    if digests:
         return True
     unreachable = [each for each in unread if each.reason is Reason.REGISTRY_UNREADABLE]
     problem = f"{what} could not be compared with its locked digest."
@@ -83,37 +86,52 @@ def _verify(options: OperatorOptions, locked: Locked, inputs: PlanInputs, ctx: C
 def _images(
     options: OperatorOptions, version: str, inputs: PlanInputs, ctx: Context, unread: list[BringupError]
 ) -> list[str]:
-    """`catalog_src` counts only where the cluster's own catalogs cannot be read."""
-    graphs = []
-    for catalog in _catalogs(options, inputs, ctx):
-        try:
-            graphs.append(inputs.graph_in(catalog, options.name, ctx))
-        except BringupError as error:
-            unread.append(error)
-    found = list(filter(None, graphs)) or list(inputs.graphs(options.name, ctx).values())
-    return [each.image for graph in found for each in graph.bundles.values() if each.version == version and each.image]
+    """From the first of the catalogs that has the package. `catalog_src` counts only if those cannot be read."""
+    graphs: list[PackageGraph] = []
+    for equals in _catalogs(options, inputs, ctx):
+        for catalog in equals:
+            try:
+                graphs += filter(None, [inputs.graph_in(catalog, options.name, ctx)])
+            except BringupError as error:
+                unread.append(error)
+        if graphs or unread:
+            break
+    found = graphs or inputs.graphs(options.name, ctx).values()
+    bundles = (graph.pinned(version, [options.channel], options.pinned_csv) for graph in found)
+    return [each.image for each in bundles if each and each.image]
 
 
-def _catalogs(options: OperatorOptions, inputs: PlanInputs, ctx: Context) -> Iterator[ServedCatalog]:
-    """Those that the operator may come from, with the images that this run will give them."""
-    is_on_v1 = operator_api(options, ctx).api == V1
+def _catalogs(options: OperatorOptions, inputs: PlanInputs, ctx: Context) -> list[list[ServedCatalog]]:
+    """Those that the operator may come from, as this run will leave them. They are grouped by rank, the first first."""
+    api = operator_api(options, ctx).api
+    is_on_v1 = api == V1
     if is_on_v1:
-        catalogs = cluster_catalogs(ctx)
-        eligible = selected([each.obj for each in catalogs], options, extension_of(options, ctx))
-        served = [each for each in catalogs if each.obj in eligible]
+        catalogs, extension = cluster_catalogs(ctx), extension_of(options, ctx)
+        eligible = selected([each.obj for each in catalogs], options, extension)
+        served, source = [each for each in catalogs if each.obj in eligible], options.source or catalog_of(extension)
     else:
         with ctx.snapshot() as snapshot:
             existing = find_subscription(options, snapshot)
             observed = NamespaceState(snapshot, namespace_of(existing) if existing else options.namespace)
             served = catalogs_for(situation_of(options, existing, observed, ctx), observed, inputs, ctx)
+        source, _namespace = source_of(options, existing)
     declared = {
-        each.name: each.image
+        each.name: each
         for each in ctx.stack_items
         if isinstance(each, CatalogOptions) and each.image and each.state != "absent"
-        if options.source in ("", each.name)
+        if source in ("", each.name) and each.olm_api in ("", api)
     }
-    staying = [each for each in served if declared.get(each.ref.name, each.image) == each.image]
-    yield from staying
-    for name in sorted(declared.keys() - {each.ref.name for each in staying}):
-        coming = (CLUSTER_CATALOG if is_on_v1 else CATALOG).ref(name).new(spec={"image": declared[name]})
-        yield ServedCatalog(coming, is_coming=True)
+    found = [each for each in served if declared.get(each.ref.name, each).image == each.image]
+    for name in sorted(declared.keys() - {each.ref.name for each in found}):
+        coming = (CLUSTER_CATALOG if is_on_v1 else CATALOG).ref(name).new(spec={"image": declared[name].image})
+        found.append(ServedCatalog(coming, is_coming=True))
+    priorities = {each.ref.name: each.priority for each in served}
+    priorities.update({name: each.priority for name, each in declared.items() if each.priority is not None})
+
+    def rank(catalog: ServedCatalog) -> tuple[int, ...]:
+        name = catalog.ref.name
+        if is_on_v1:
+            return (-priorities.get(name, 0),)
+        return name != (options.needed_by.source if options.needed_by else ""), name != PREFERRED_CATALOG
+
+    return [list(equals) for _rank, equals in groupby(sorted(found, key=rank), rank)]

@@ -114,8 +114,9 @@ class OperatorEntry:
     def _digest(self, route: RouteContents, version: str, old: Locked | None, found: Found, *, is_updated: bool) -> str:
         """`old` is the entry that the file has for this version."""
         what, kept = f"{route.package} {version}", old.digest if old else ""
-        bundles = route.graph.bundles.values() if route.graph else ()
-        image = next((each.image for each in bundles if each.version == version), "")
+        csv = self._options.pinned_csv if route.package == self._options.name else ""
+        bundle = route.graph.pinned(version, route.channels, csv) if route.graph else None
+        image = bundle.image if bundle else ""
         why = "Its catalog names no image for it." if route.graph else _why_no_graph(found)
         try:
             if image:
