@@ -93,6 +93,12 @@ def test_an_empty_cluster_gets_what_was_locked_though_its_catalog_has_moved_on(s
     with cluster.no_writes():
         assert "Reading the catalog" not in shop.stack({"state": "latest"}, **given).ok().said
 
+    # The record keeps an item that has left the variables, though the lock file now pins it as a dependency.
+    named = {"name": name, "record_namespace": shop.namespace}
+    shop.stack({"version": "2.0.0"}, {"name": base, "version": "2.0.0"}, **named).ok()
+    shop.stack({"state": "latest"}, **given, **named).ok()
+    assert shop.stack({"version": "2.0.0"}, state="inspected", **named).ok().row(base).status == "dropped"
+
 
 @pytest.mark.parametrize("api", ["v0", "v1"])
 def test_a_locked_operator_moves_only_as_far_as_it_can_and_gets_the_crd_check(v1_shop, cluster, api):

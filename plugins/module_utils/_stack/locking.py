@@ -26,7 +26,7 @@ def pinned_entries(entries: Sequence[StackEntry], lock: Lock) -> list[StackEntry
             item_name = f"{name} (for {entry.name})" if name in names else name
             names.add(item_name)
             dependency = StackEntry(item_name, entry.needs, kind=entry.kind, options=options)
-            dependency = dependency._replace(is_left_out=entry.is_left_out, is_recorded=False)
+            dependency = dependency._replace(is_left_out=entry.is_left_out, is_recorded=False, is_implied=True)
             dependencies.setdefault(entry.name, []).append(dependency)
     return [each for entry in pinned for each in (*dependencies.get(entry.name, ()), entry)]
 

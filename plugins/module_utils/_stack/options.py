@@ -39,6 +39,7 @@ class StackEntry(NamedTuple):
     due_record: Ref | None = None  # With `when_changed`, in a removal too: the ConfigMap that says that it is due.
     is_left_out: bool = False  # By `only` or `skip`.
     is_recorded: bool = True
+    is_implied: bool = False  # Only the lock file names it, as a dependency.
     sets_purge: bool = False  # Its own `purge` outranks the stack's.
     downloads: Sequence[tuple[str, str]] = ()  # Each URL that its options name, with the digest of what was there.
 

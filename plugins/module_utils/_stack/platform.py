@@ -200,6 +200,8 @@ class Platform:
         entries = {entry.name: entry for entry in self.declared}
         for item in (item for item in items if item.options.state != "absent"):
             entry = entries[item.name]
+            if entry.is_implied:  # If it was an item once, it is still to be pruned when nothing needs it.
+                continue
             if not entry.is_recorded:
                 self._entries.pop(item.name, None)
             elif new := self._as_recorded(entry, item.context()):
