@@ -10,7 +10,7 @@ from ansible import context
 from ansible.utils.display import Display
 
 from ..module_utils._base.errors import BringupError, Problems, Reason, invalid, located
-from ..module_utils._base.lock import Lock, Proposal, agreed
+from ..module_utils._base.lock import Lock, Proposal, agreed, held_back
 from ..module_utils._base.objects import Object
 from ..module_utils._base.text import counted, listing, nearest, printable
 from ..module_utils._manifests import sources
@@ -58,7 +58,9 @@ class WriteLock(ControllerAction):
         _refuse_unknown_names(list(plain_data(hosts).values()))
         is_limited = bool(context.CLIARGS.get("subset"))
         locks = {Path(path): _old_and_new(Path(path), found, is_limited=is_limited) for path, found in by_path.items()}
-        diffs = [diff for path, (old, new) in locks.items() if (diff := self._write(path, old, new))]
+        diffs = [diff for path, (old, new, _notes) in locks.items() if (diff := self._write(path, old, new))]
+        if notes := [note for _old, _new, of_file in locks.values() for note in of_file]:
+            self._show(*notes)
         if unknown := dict.fromkeys(text for found in hosts.values() for text in found["not_checked"]):
             self._show("Not checked:", *(f"  - {text}" for text in unknown))
         return {"changed": bool(diffs), **({"diff": diffs} if self._task.diff else {})}
@@ -85,11 +87,13 @@ class WriteLock(ControllerAction):
             Display().display("\n".join(map(printable, lines)))
 
 
-def _old_and_new(path: Path, hosts: Mapping[str, Object], *, is_limited: bool) -> tuple[Lock, Lock]:
+def _old_and_new(path: Path, hosts: Mapping[str, Object], *, is_limited: bool) -> tuple[Lock, Lock, list[str]]:
+    """Also why entries have not moved further."""
     old = lock_file.read_lock(path, must_exist=False)
     proposals = {host: _proposals(found) for host, found in hosts.items()}
     is_partial = is_limited or any(found["is_partial"] for found in hosts.values())
-    return old, agreed(old, proposals, is_whole_fleet=not is_partial)
+    new = agreed(old, proposals, is_whole_fleet=not is_partial)
+    return old, new, list(held_back(new, proposals))
 
 
 def _proposals(found: Object) -> list[Proposal]:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
@@ -174,13 +174,16 @@ class Proposal(NamedTuple):
     entry: Locked
     accepts: Sequence[str] | None = None  # The versions that the cluster can reach. None stands for all.
     is_running: bool = False  # The version was taken from what runs.
+    dependencies: Sequence[Proposal] = ()  # For those of the entry that the cluster has looked into.
 
     def as_data(self) -> Object:
-        return {**self._asdict(), "section": self.entry.request.section, "entry": self.entry.as_data()}
+        nested = {"entry": self.entry.as_data(), "dependencies": [each.as_data() for each in self.dependencies]}
+        return {**self._asdict(), "section": self.entry.request.section, **nested}
 
     @classmethod
     def from_data(cls, data: Object) -> Proposal:
-        return cls(Locked.from_data(data["section"], data["entry"]), data["accepts"], data["is_running"])
+        entry, dependencies = Locked.from_data(data["section"], data["entry"]), map(cls.from_data, data["dependencies"])
+        return cls(entry, data["accepts"], data["is_running"], list(dependencies))
 
 
 @dataclass(frozen=True)
@@ -200,22 +203,50 @@ def digest_of(content: bytes) -> str:
     return f"sha256:{hashlib.sha256(content).hexdigest()}"
 
 
+Proposed = list[tuple[str, Proposal]]  # Each with its host.
+
+
 def agreed(old: Lock, proposals: Mapping[str, Sequence[Proposal]], *, is_whole_fleet: bool) -> Lock:
-    """One entry for each request of the hosts. Unless they are the whole fleet, the other entries stay."""
-    by_request: dict[Request, list[tuple[str, Proposal]]] = {}
-    for host, listed in sorted(proposals.items()):
-        for proposal in listed:
-            by_request.setdefault(proposal.entry.request, []).append((host, proposal))
+    """One entry for each request of the hosts. Unless they are the whole fleet, what others may need stays."""
+    by_request = _by_request((host, each) for host, listed in sorted(proposals.items()) for each in listed)
     entries = [] if is_whole_fleet else [each for each in old.all if each.request not in by_request]
     for request, found in by_request.items():
         if request.section == URLS:  # Its query may be a token, and so is left out. It may also choose the content.
+            before = old.entries.get(request, ())
             entries += [proposal.entry for _host, proposal in found]
+            entries += before if len(before) > 1 and not is_whole_fleet else ()
         else:
-            entries.append(_agreed_entry(request, found, old.get(request)))
+            entry = _agreed_entry(request, found, old.get(request))
+            entries.append(entry if is_whole_fleet else _with_earlier_dependencies(entry, old.get(request)))
     return Lock.of(entries)
 
 
-def _agreed_entry(request: Request, found: Sequence[tuple[str, Proposal]], old: Locked | None) -> Locked:
+def held_back(lock: Lock, proposals: Mapping[str, Sequence[Proposal]]) -> Iterator[str]:
+    """A sentence for each entry that is older than a host would like, since another host cannot follow."""
+    for request, found in _by_request((host, each) for host in sorted(proposals) for each in proposals[host]).items():
+        version = lock.entries[request][0].version
+        newest = max((each.entry.version for _host, each in found), key=sort_key)
+        hosts = dict.fromkeys(host for host, each in found if each.accepts is not None and newest not in each.accepts)
+        if hosts and sort_key(newest) > sort_key(version):
+            yield f"{request} stops at {version}, since {newest} is not known to be in reach of {listing(hosts)}."
+
+
+def _by_request(proposals: Iterable[tuple[str, Proposal]]) -> dict[Request, Proposed]:
+    grouped: dict[Request, Proposed] = {}
+    for host, proposal in proposals:
+        grouped.setdefault(proposal.entry.request, []).append((host, proposal))
+    return grouped
+
+
+def _with_earlier_dependencies(entry: Locked, old: Locked | None) -> Locked:
+    """The hosts of this run may have an item for a dependency, and the others none."""
+    if old is None or old.version != entry.version:
+        return entry
+    dependencies = {each.request: each for each in (*old.dependencies, *entry.dependencies)}
+    return entry._replace(dependencies=tuple(sorted(dependencies.values())))
+
+
+def _agreed_entry(request: Request, found: Proposed, old: Locked | None) -> Locked:
     """The highest version that every host can reach, and rather one that runs somewhere."""
     reached = [each.accepts for _host, each in found if each.accepts is not None]
     fitting = [each for _host, each in found if all(each.entry.version in versions for versions in reached)]
@@ -228,7 +259,7 @@ def _agreed_entry(request: Request, found: Sequence[tuple[str, Proposal]], old: 
             f"Not every host can reach one of these versions of {request}: {wanted}. Give those hosts a `version` or "
             "a `channel` of their own, with `bringup_overrides`.",
         )
-    best = max(fitting, key=_preference).entry
+    best = max(fitting, key=lambda each: (each.is_running, sort_key(each.entry.version))).entry
     digests = {each.entry.digest: host for host, each in found if each.entry.version == best.version}
     if len(digests.keys() - {"", old.digest if old else ""}) > 1:
         each_has = listing(f"{digest} on {host}" for digest, host in digests.items() if digest)
@@ -239,18 +270,13 @@ def _agreed_entry(request: Request, found: Sequence[tuple[str, Proposal]], old: 
         )
     is_new = [digest for digest in digests if digest and not (old and digest == old.digest)]
     # A host that has an item for a dependency does not propose it.
-    same = sorted((each for _host, each in found if each.entry.version == best.version), key=_preference)
-    needed = {each.request: each for proposal in same for each in proposal.entry.dependencies}
-    return best._replace(digest=next(iter(is_new), max(digests)), dependencies=tuple(sorted(needed.values())))
-
-
-def _preference(proposal: Proposal) -> tuple[Any, ...]:
-    entry = proposal.entry
-    return (
-        proposal.is_running,
-        sort_key(entry.version),
-        [(sort_key(each.version), each.digest) for each in entry.dependencies],
+    same = [(host, each) for host, each in found if each.entry.version == best.version]
+    needed = _by_request(
+        (host, need) for host, each in same for need in each.dependencies or map(Proposal, each.entry.dependencies)
     )
+    before = {each.request: each for each in old.dependencies} if old and old.version == best.version else {}
+    dependencies = sorted(_agreed_entry(need, wishes, before.get(need)) for need, wishes in needed.items())
+    return best._replace(digest=next(iter(is_new), max(digests)), dependencies=tuple(dependencies))
 
 
 def _entries(data: Mapping[str, Any], key: str) -> list[Any]:

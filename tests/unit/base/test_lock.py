@@ -6,7 +6,18 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from plugins.module_utils._base.errors import BringupError
-from plugins.module_utils._base.lock import CHARTS, OPERATORS, URLS, Lock, Locked, Proposal, Request, agreed, digest_of
+from plugins.module_utils._base.lock import (
+    CHARTS,
+    OPERATORS,
+    URLS,
+    Lock,
+    Locked,
+    Proposal,
+    Request,
+    agreed,
+    digest_of,
+    held_back,
+)
 from plugins.plugin_utils import lock_file
 
 A, B = digest_of(b"a"), digest_of(b"b")
@@ -145,3 +156,29 @@ def test_an_entry_is_removed_only_if_the_whole_fleet_lacks_it(is_whole_fleet):
     other = Locked(Request(URLS, "https://example.com/a.yaml"), digest=A)
     lock = agreed(Lock.of([other]), {"a": proposal("1.0.0")}, is_whole_fleet=is_whole_fleet)
     assert (other in lock.all) is not is_whole_fleet
+
+
+def test_a_partial_run_keeps_what_the_other_hosts_need_of_a_shared_entry():
+    url = Request(URLS, "https://example.com/a.yaml")
+    old = Lock.of([Locked(url, digest=A), Locked(url, digest=B), proposal("1.0.0", needs=["base"])[0].entry])
+    dev = {"dev": [Proposal(Locked(url, digest=A)), *proposal("1.0.0")]}
+    assert agreed(old, dev, is_whole_fleet=False) == old
+    assert agreed(old, dev, is_whole_fleet=True) == Lock.of(each.entry for each in dev["dev"])
+
+
+def test_a_dependency_too_gets_a_version_that_all_hosts_can_reach():
+    def host(version, accepts, digest=A):
+        base = Locked(Request(OPERATORS, "base"), version, digest)
+        wish = Proposal(Locked(LEDGER, "1.0.0", dependencies=(base,)), dependencies=[Proposal(base, accepts)])
+        return [Proposal.from_data(wish.as_data())]
+
+    hosts = {"a": host("1.2.0", ["1.1.0", "1.2.0"]), "b": host("1.1.0", ["1.1.0"])}
+    assert agreed(Lock(), hosts, is_whole_fleet=True).all == [hosts["b"][0].entry]
+    with pytest.raises(BringupError, match="of base differs between the hosts"):
+        agreed(Lock(), {**hosts, "a": host("1.1.0", None, B)}, is_whole_fleet=True)
+
+
+def test_the_host_that_holds_an_entry_back_is_named():
+    hosts = {"a": proposal("3.0.0", ["2.0.0", "3.0.0"]), "b": proposal("2.0.0", ["2.0.0"])}
+    notes = held_back(agreed(Lock(), hosts, is_whole_fleet=True), hosts)
+    assert list(notes) == ["ledger stops at 2.0.0, since 3.0.0 is not known to be in reach of b."]

@@ -13,6 +13,7 @@ from ..._base.versions import is_exact, sort_key
 from ..._core.available import Available
 from ..._core.check_mode import NotYetError
 from ..._core.context import Context
+from ..catalogs.packages import Bundle
 from ..lock import pinned_to, request_of
 from ..options import OperatorItem
 from ..resolver.routes import FollowedChannels, no_path_error
@@ -36,19 +37,22 @@ class OperatorEntry:
         old = self._old
         if old and not self._relocking.is_updated:
             try:
-                return Proposal(self._completed(old, self._find(old)))
+                # Another item with this entry may be named in `bringup_update`, and must not move it out of reach.
+                found = self._find(old)
+                accepts = self._accepts(found.route, found.pending)
+                return self._completed(Proposal(old, accepts and [old.version, *accepts]), found)
             except BringupError as error:  # It stays as it is, whatever has become of its catalog.
                 if error.reason in (Reason.UNREACHABLE, Reason.INTERRUPTED):
                     raise
                 self._not_checked(f"Its entry was not compared with the catalog. {error.message}")
-                return Proposal(old)
+                return Proposal(old, [old.version])
         options = replace(self._options, channel=self._options.channel or (old.channel if old else ""))
         found = find_route(options, self._item, self._inputs, self._ctx)
         if found.route.offered is None and found.route.running is None and not self._ctx.outcome.task_changes:
             with contextlib.suppress(NotYetError):
                 check()
         proposal = self._chosen(found)
-        return proposal._replace(entry=self._completed(proposal.entry, self._find(proposal.entry)))
+        return self._completed(proposal, self._find(proposal.entry))
 
     def _find(self, entry: Locked) -> Found:
         return find_route(pinned_to(self._options, entry), self._item, self._inputs, self._ctx)
@@ -73,8 +77,13 @@ class OperatorEntry:
         if not is_exact(version):
             raise _no_version(found)
         entry = Locked(self._request, version, channel=_channel_of(version, followed, route))
-        accepts = [running, *(each.version for each in followed if each.reachable)]
-        return Proposal(entry, None if is_pinned or not (running or followed) else accepts, version == running)
+        return Proposal(entry, None if is_pinned else self._accepts(route, found.pending), version == running)
+
+    def _accepts(self, route: RouteContents, pending: Bundle | None = None) -> list[str] | None:
+        """The versions that this cluster has or can reach. None if it has none, and its catalog is unknown."""
+        offered = available_versions(route, pending, self._kubernetes)
+        reachable = [each.version for each in offered if each.reachable and each.channel in route.channels]
+        return [route.running.version, *reachable] if route.running else reachable or None
 
     def _note_unknown(self, followed: Sequence[Available], version: str, found: Found) -> None:
         unknown = [each.version for each in followed if each.reachable is None]
@@ -84,11 +93,21 @@ class OperatorEntry:
         elif newest != version:
             self._not_checked(f"It stops at {version}, since the way to {newest} is unknown. {_why_no_graph(found)}")
 
-    def _completed(self, entry: Locked, found: Found) -> Locked:
+    def _completed(self, proposal: Proposal, found: Found) -> Proposal:
         """With its digest and its dependencies. `found` is the way to its version."""
+        entry = proposal.entry
         old = self._old if self._old and self._old.version == entry.version else None
         digest = self._digest(found.route, entry.version, old, found, is_updated=self._relocking.is_updated)
-        return entry._replace(digest=digest, dependencies=tuple(self._dependencies(found, is_unmoved=old is not None)))
+        needs = tuple(self._dependencies(found, is_unmoved=old is not None))
+        dependencies = [self._of_dependency(each, found) for each in needs]
+        return proposal._replace(entry=entry._replace(digest=digest, dependencies=needs), dependencies=dependencies)
+
+    def _of_dependency(self, entry: Locked, found: Found) -> Proposal:
+        namespace, name = found.dependencies.namespace if found.dependencies else None, entry.request.name
+        if not (namespace and name in namespace.installed):
+            return Proposal(entry)
+        accepts = [entry.version, *(self._accepts(namespace.route_of(name)) or ())]
+        return Proposal(entry, accepts, entry.version == namespace.installed[name].version)
 
     def _dependencies(self, found: Found, *, is_unmoved: bool) -> list[Locked]:
         old = {each.request.name: each for each in (self._old.dependencies if self._old else ())}
