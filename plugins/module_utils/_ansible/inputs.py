@@ -12,7 +12,7 @@ from typing import Any
 from .._base.ciphertext import refuse_ciphertext
 from .._base.errors import BringupError, Problems, Reason, at, invalid
 from .._base.kinds import SECRET
-from .._base.lock import digest_of
+from .._base.lock import digest_of, public_address
 from .._base.objects import Object, Ref
 from .._base.redaction import Secrets, flagged_sensitive
 from .._core.criteria import Patch, Target
@@ -121,6 +121,9 @@ class TaskInputs:
         decrypted = {option: file.data for option, file in files.items()}
         return replace(given, decrypted=decrypted, run_id=self.payload.run_id, **names)
 
+    def vault_values_in(self, address: str) -> list[str]:
+        return self.secrets.vault_values_in(address)
+
     def learn_patches(self, patches: Iterable[Patch]) -> None:
         """What a patch puts into a Secret is as secret as a manifest's values."""
         for patch in patches:
@@ -139,7 +142,7 @@ class TaskInputs:
             return self.payload.take(entry)
         if sources.URL.match(entry):
             source = self._download(entry)
-            self.downloads.append((source.name, digest_of(source.data)))
+            self.downloads.append((public_address(source.name, self.vault_values_in(entry)), digest_of(source.data)))
             return [self._sops.decrypted(source)]
         path, size_limit = os.path.expanduser(entry), SizeLimit(self.size_limit.left)
         files = sources.files_at(path)

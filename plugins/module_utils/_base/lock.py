@@ -13,6 +13,7 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from .errors import BringupError, Reason, invalid
+from .masking import with_hidden
 from .objects import Object
 from .text import listing, nearest
 from .versions import is_exact, sort_key, without_v
@@ -197,6 +198,12 @@ class Relocking:
     def names(self, dependency: str) -> bool:
         """Whether `bringup_update` does."""
         return any(fnmatchcase(dependency, pattern) for pattern in self.update)
+
+
+def public_address(address: str, vault_values: Iterable[str]) -> str:
+    """A URL as the lock file has it, which is committed."""
+    found = (each for value in vault_values for each in re.finditer(re.escape(value), address))
+    return with_hidden(address, (each.span() for each in found)) if "://" in address else address
 
 
 def digest_of(content: bytes) -> str:

@@ -161,6 +161,12 @@ class Secrets:
     def holds_vault_value(self, text: str) -> bool:
         return bool(self._vault_values) and any(spans_in_any_encoding(text, self._vault_spans))
 
+    def vault_values_in(self, address: str) -> list[str]:
+        """The parts of a URL that are from Vault, such as a token in its path. A plain word is there by chance."""
+        with self._lock:
+            parts = {address[start:end] for start, end in self._vault_texts.spans(address)}
+        return sorted(part for part in parts if not _is_plain_word(part))
+
     def redacted(self, result: Object) -> Object:
         """A module's result with its secrets hidden. Its diffs are left alone: `shown` has hidden theirs.
 
@@ -276,8 +282,11 @@ def _masked(obj: Object, old: Object | None, scrub: Callable[[str], str], hide_a
 
 def _is_part_of_a_word(text: str, start: int, end: int) -> bool:
     """A Secret that holds "deploy" is not given away by the word "deployments"."""
-    is_word = text[start:end].isalpha() and text[start:end].islower() and end - start < 2 * MIN_SECRET_LENGTH
-    return is_word and (text[start - 1 : start].isalpha() or text[end : end + 1].isalpha())
+    return _is_plain_word(text[start:end]) and (text[start - 1 : start].isalpha() or text[end : end + 1].isalpha())
+
+
+def _is_plain_word(text: str) -> bool:
+    return text.isalpha() and text.islower() and len(text) < 2 * MIN_SECRET_LENGTH
 
 
 def _for_diff(obj: Object) -> Object:

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from .._base import versions
 from .._base.errors import BringupError, Reason
-from .._base.lock import CHARTS, Lock, Locked, Proposal, Relocking, Request, digest_of
+from .._base.lock import CHARTS, Lock, Locked, Proposal, Relocking, Request, digest_of, public_address
+from .._base.masking import HIDDEN
 from .._core.context import Context
 from .chart.fetching import chart_of, has_versions, is_local, shown_origin
 from .chart.files import Chart
@@ -15,8 +16,10 @@ from .stored.release import Release
 
 
 def _request(options: HelmOptions) -> Request:
-    repo, name = shown_origin(options)
-    return Request.of(CHARTS, name, repo=repo, version=options.version)
+    hidden = [each.rstrip("/") for each in options.vault_values_in_address]
+    repo, name = (public_address(each, hidden) for each in shown_origin(options))
+    release = options.name if HIDDEN in name else ""  # What is left of two charts' addresses may be the same.
+    return Request.of(CHARTS, name, repo=repo, version=options.version, release=release)
 
 
 def locked_chart(options: HelmOptions, lock: Lock) -> HelmOptions:

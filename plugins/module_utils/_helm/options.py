@@ -122,6 +122,7 @@ class HelmOptions(CrdSafety, NamespaceMetadata, ReadinessOptions):
     values_by_helm: Mapping[int, Object] = field(default_factory=dict)  # Only if there are any. See `for_helm`.
     repo_ca: bytes = b""
     locked: Locked | None = None
+    vault_values_in_address: Sequence[str] = ()  # In `repo` and `chart`.
     lookups: Lookups = field(default_factory=Lookups, compare=False)
 
     @classmethod
@@ -149,7 +150,8 @@ class HelmOptions(CrdSafety, NamespaceMetadata, ReadinessOptions):
             except BringupError:  # A release must be removable after its files have gone.
                 return replace(options, chart="")
         inputs.learn_patches(self.patches)
-        return options._with_files(inputs)
+        hidden = inputs.vault_values_in(f"{self.repo} {self.chart}")
+        return replace(options._with_files(inputs), vault_values_in_address=hidden)
 
     def _with_files(self, inputs: Inputs) -> HelmOptions:
         self._refuse_contradictions()

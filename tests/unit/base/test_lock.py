@@ -5,6 +5,7 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from plugins.module_utils._ansible.inputs import TaskInputs
 from plugins.module_utils._base.errors import BringupError
 from plugins.module_utils._base.lock import (
     CHARTS,
@@ -18,6 +19,13 @@ from plugins.module_utils._base.lock import (
     digest_of,
     held_back,
 )
+from plugins.module_utils._base.redaction import Secrets
+from plugins.module_utils._core.outcome import Outcome
+from plugins.module_utils._core.results import Result
+from plugins.module_utils._helm.lock import locked_chart
+from plugins.module_utils._helm.options import HelmOptions
+from plugins.module_utils._manifests.payload import Payload
+from plugins.module_utils._manifests.sources import Source
 from plugins.plugin_utils import lock_file
 
 A, B = digest_of(b"a"), digest_of(b"b")
@@ -182,3 +190,15 @@ def test_the_host_that_holds_an_entry_back_is_named():
     hosts = {"a": proposal("3.0.0", ["2.0.0", "3.0.0"]), "b": proposal("2.0.0", ["2.0.0"])}
     notes = held_back(agreed(Lock(), hosts, is_whole_fleet=True), hosts)
     assert list(notes) == ["ledger stops at 2.0.0, since 3.0.0 is not known to be in reach of b."]
+
+
+@pytest.mark.parametrize("token", ["Xk29fLq81mZp", "rotated-0815"])
+def test_an_address_is_locked_without_its_values_from_vault(token, monkeypatch):
+    monkeypatch.setattr(TaskInputs, "_download", lambda _self, url: Source(url, b"a"))
+    inputs, address = TaskInputs(Payload(), Secrets(), Outcome(Result())), "https://example.com/{}/charts".format
+    inputs.secrets.add_from_vault([token, "charts"])
+    inputs.files(address(token), "src")
+    assert inputs.downloads == [(address("(hidden)"), A)]
+    entry = Locked(Request.of(CHARTS, "shop", repo=address("(hidden)")), "1.0.0", A)
+    chart = HelmOptions(name="shop", chart="shop", repo=address(token)).loaded(inputs)
+    assert locked_chart(chart, Lock.of([entry])).locked == entry
