@@ -161,7 +161,7 @@ def test_a_bundle_whose_tag_has_moved_fails_before_its_catalog_is_added(shop, cl
 
     kept, result = proposed(shop, *items, lock=lock_of(entry))
     assert kept == entry
-    assert "no longer has its locked digest" in result.warned
+    assert f"no longer has its locked digest. To accept that, name {shop.package} in" in result.warned
     accepted, _result = proposed(shop, *items, lock=lock_of(entry), update=[shop.package])
     assert accepted["digest"] in failed.msg
     assert accepted["digest"] != entry["digest"]

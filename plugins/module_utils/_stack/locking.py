@@ -76,5 +76,6 @@ def _of_urls(entry: StackEntry, relocking: Relocking, ctx: Context) -> Iterator[
         old: Mapping[Request, Sequence[Locked]] = {} if relocking.is_updated else relocking.old.entries
         kept = old.get(now.request, [now])
         if now not in kept:
-            ctx.outcome.warn(f"{url} no longer has its locked digest. To accept that, name it in `bringup_update`.")
+            advice = f"To accept that, name {entry.name} in `bringup_update`."
+            ctx.outcome.warn(f"{url} no longer has its locked digest. {advice}")
         yield from map(Proposal, [now] if now in kept else kept)

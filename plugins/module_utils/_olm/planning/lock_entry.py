@@ -142,8 +142,9 @@ class OperatorEntry:
                 digest = digest_of_image(image, self._inputs, self._ctx)
                 if is_updated or kept in ("", digest):
                     return digest
+                name = self._item.name if route.package == self._options.name else route.package
                 self._ctx.outcome.warn(
-                    f"{what} no longer has its locked digest. To accept that, name it in `bringup_update`."
+                    f"{what} no longer has its locked digest. To accept that, name {name} in `bringup_update`."
                 )
                 return kept
         except BringupError as error:
