@@ -93,7 +93,7 @@ class Registries:
         try:
             answer = self._follow(direct, self._authorizations.get(place.repository, ""))
         except NotTlsError:
-            if host in self._plain or not _is_local(url):
+            if url.startswith("http:") or not _is_local(url):  # Another thread may have found it out meanwhile.
                 raise
             self._plain.add(host)
             return self._get(place, call, find_logins)

@@ -10,6 +10,7 @@ import socket
 import sys
 import tarfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -367,3 +368,17 @@ def test_the_cache_heals_and_forgets(served, tmp_path):
         os.utime(file, (0, 0))
     assert (files_of(reader(tmp_path, env), image), len(served.requests)) == (FILES, 6)
     assert (unused.exists(), foreign.exists()) == (False, True)
+
+
+def test_items_that_find_a_plain_registry_at_the_same_time_all_read_it(served, tmp_path, monkeypatch):
+    names = [served.push(FILES, name=f"shop/index:{tag}") for tag in "ab"]
+    images, together, send = reader(tmp_path), threading.Barrier(2, timeout=20), web.Web.send
+
+    def in_step(self, url, *more):
+        if url.startswith("https:"):
+            together.wait()
+        return send(self, url, *more)
+
+    monkeypatch.setattr(web.Web, "send", in_step)
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(images.digest, names)) == [served.tags["a"], served.tags["b"]]
