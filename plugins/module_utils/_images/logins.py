@@ -7,6 +7,7 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from .._base.errors import BringupError, Reason, invalid
@@ -36,6 +37,7 @@ class Logins:
     ) -> None:
         self._pull_secret, self._env, self._secrets, self._warn = options.pull_secret, env, secrets, warn
         self._given: list[AuthFile] = []
+        self._silent_helpers: set[str] = set()
         self._from_cluster: list[AuthFile] = []
         if options.auth_file:
             data = options.read("auth_file", read_small)
@@ -47,13 +49,11 @@ class Logins:
     def find(self, image: Reference, cluster: Cluster | None, deadline: Deadline) -> Found:
         found = Found({}, [])
         for file in (*self._given, *self._in_pull_secret(cluster, found), *self._usual(found)):
-            try:
-                login = file.login_for(image.repository)
+            with _noting_problems(file, found):
                 if helper := file.helper_for(image.host):
                     self._add(self._from_helper(helper, image.host, deadline), f"docker-credential-{helper}", found)
-                self._add(login, file.name, found)
-            except AuthFileError as error:
-                found.problems.append(f"Cannot use {file.name}: {error}.")
+            with _noting_problems(file, found):
+                self._add(file.login_for(image.repository), file.name, found)
         if self._given and not found.logins:
             found.problems.append(f"{self._given[0].name} has no login for {image.repository}.")
         return found
@@ -84,10 +84,16 @@ class Logins:
     def _from_helper(self, helper: str, host: str, deadline: Deadline) -> Login | None:
         program, until = f"docker-credential-{helper}", min(deadline.cutoff(), time.monotonic() + HELPER_SECONDS)
         server = DOCKER_HUB_KEY if host == DOCKER_HUB else host
+        silent = AuthFileError(f"{program} did not answer in time")
+        if helper in self._silent_helpers:  # It would cost as much again for each repository.
+            raise silent
         try:
             output = process.run([program, "get"], self._env, deadline, until, line=server)
         except OSError as error:
             raise AuthFileError(f"cannot run {program}: {error.strerror}") from None
+        if output.status is None:
+            self._silent_helpers.add(helper)
+            raise silent
         if output.status and b"credentials not found" in output.stdout:
             return None
         try:
@@ -96,6 +102,14 @@ class Logins:
         except (ValueError, LookupError, TypeError):
             raise AuthFileError(f"{program} gave no login for {host}") from None
         return (Login(identity_token=secret) if username == "<token>" else Login(username, secret)) if secret else None
+
+
+@contextmanager
+def _noting_problems(file: AuthFile, found: Found) -> Iterator[None]:
+    try:
+        yield
+    except AuthFileError as error:
+        found.problems.append(f"Cannot use {file.name}: {error}.")
 
 
 def usual_paths(env: Mapping[str, str]) -> list[str]:

@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from plugins.module_utils._base.errors import BringupError, Reason
-from plugins.module_utils._images import layers
+from plugins.module_utils._images import layers, logins
 from plugins.module_utils._images import registry as registry_api
 from plugins.module_utils._kube import web
 from sandbox import pki
@@ -382,3 +382,16 @@ def test_items_that_find_a_plain_registry_at_the_same_time_all_read_it(served, t
     monkeypatch.setattr(web.Web, "send", in_step)
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(images.digest, names)) == [served.tags["a"], served.tags["b"]]
+
+
+def test_a_helper_that_is_gone_or_hangs_does_not_hide_its_files_own_login(served, tmp_path, monkeypatch):
+    monkeypatch.setattr(logins, "HELPER_SECONDS", 1)
+    names, served.login = [served.push(FILES, name=f"{name}:v1") for name in "ab"], "basic"
+    helper, given = tmp_path / "docker-credential-hangs", tmp_path / "given.json"
+    helper.write_text(f"#!/bin/sh\necho asked >> {tmp_path}/calls\nexec /bin/sleep 60\n")
+    helper.chmod(0o755)
+    for name in ("gone", "hangs"):
+        given.write_text(json.dumps({"credsStore": name, "auths": {served.host: {"auth": auth()}}}))
+        images = reader(tmp_path, {"PATH": str(tmp_path)}, auth_file=str(given))
+        assert all(map(images.digest, names))
+    assert (tmp_path / "calls").read_text() == "asked\n"
