@@ -51,12 +51,13 @@ def repack(layer: BinaryIO, folders: Sequence[str], limit: int, into: BinaryIO, 
                     continue
                 if max(len(path), len(member.linkname)) > MAX_PATH or path.count("/") > MAX_DEPTH:
                     raise too_large(f"a path has over {MAX_PATH} characters or {MAX_DEPTH} levels")
-                size += max(member.size, 0)
+                entry = Entry(path, _type_of(member), member.linkname, max(member.size, 0))
+                size += entry.size
                 check_size(size, limit)
                 if member.isfile() and (content := archive.extractfile(member)):
                     with kept.open(str(len(entries)), "w", force_zip64=True) as copy:
                         shutil.copyfileobj(content, copy, CHUNK)
-                entries.append(Entry(path, _type_of(member), member.linkname, member.size))
+                entries.append(entry)
             kept.writestr(LISTING, json.dumps(entries))
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, RecursionError):
         raise LayerError("is no whole tar archive, either plain or in gzip") from None

@@ -395,3 +395,11 @@ def test_a_helper_that_is_gone_or_hangs_does_not_hide_its_files_own_login(served
         images = reader(tmp_path, {"PATH": str(tmp_path)}, auth_file=str(given))
         assert all(map(images.digest, names))
     assert (tmp_path / "calls").read_text() == "asked\n"
+
+
+def test_a_negative_size_makes_no_room_below_the_limit(served, tmp_path):
+    link = tarfile.TarInfo("configs/link")
+    link.type, link.linkname, link.size = tarfile.SYMTYPE, "none", -(2**30)
+    large = [{f"configs/{name}": bytes(2**20)} for name in "ab"]
+    image = served.push(link.tobuf(tarfile.GNU_FORMAT) + bytes(1024), *large)
+    refusal(reader(tmp_path), image, "over 1 MiB", reason=Reason.INPUT_TOO_LARGE)
