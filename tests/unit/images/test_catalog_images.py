@@ -26,6 +26,7 @@ PATHS = ["README.md", "a/c.json", "a/objects/o.json", "b/c.yaml", "objects"]
         ("\ufeff  *.md \r\n# *.json\r\n\r\n/\r\n", ["README.md"]),
         ("**/*\n!*.json\n!*.yaml\n**/objects/*.json", ["README.md", "a/objects/o.json", "objects"]),
         ("objects", ["a/objects/o.json", "objects"]),
+        ("[z-a]*", []),
         ("objects/", ["a/objects/o.json"]),
         ("/objects\n/c.json\nobjects/o.json", ["objects"]),
         ("a/**\n!a/c.json", ["a/objects/o.json"]),

@@ -68,4 +68,7 @@ def _glob(name: str) -> re.Pattern[str]:
     def as_in_python(found: re.Match[str]) -> str:
         return "[!" if found[1] is None else f"[{found[1]}]" if found[1] in "*?[" else found[1]
 
-    return re.compile(fnmatch.translate(re.sub(r"\\(.)|\[\^", as_in_python, name)))
+    try:
+        return re.compile(fnmatch.translate(re.sub(r"\\(.)|\[\^", as_in_python, name)))
+    except re.error:  # Python 3.9 refuses an empty range such as [z-a], which matches nothing.
+        return re.compile("(?!)")
