@@ -1,6 +1,7 @@
 """cluster_lock, and the playbooks that keep to its file."""
 
 import hashlib
+import json
 
 import pytest
 import yaml
@@ -83,6 +84,8 @@ def test_an_empty_cluster_gets_what_was_locked_though_its_catalog_has_moved_on(s
 
     only_base, _result = proposed(shop, shop.item(state="latest"), lock=platform.locked, update=[base])
     assert versions_in(only_base) == ["1.0.0", "1.1.0"]
+    beside_its_item, _result = proposed(shop, shop.item(name=base), shop.item(), only=[shop.package])
+    assert versions_in(beside_its_item) == ["1.0.0"]
     moved = platform.lock("-e", f"bringup_update={shop.package}")
     assert versions_in(platform.locked["operators"][0]) == ["2.0.0", "2.0.0"]
     assert f"{shop.package}: 1.0.0 (sha256:" in moved.output, moved.output
@@ -215,3 +218,19 @@ def test_charts_and_urls_of_hosts_that_differ_share_one_file(cluster, name, tmp_
         assert checked.output.count("but the lock file has") >= 2, checked.output
         with cluster.no_writes():
             platform.play("cluster_up", "-l", "prod").stack("prod").failed_with("LockMismatch", "settings.yaml")
+
+
+@pytest.mark.soak
+def test_a_locked_dependency_changes_neither_the_order_nor_the_namespace_of_its_operator(shop, cluster, name):
+    base = f"{name}-base"
+    metadata = {"name": shop.namespace, "labels": {"tier": "infra"}}
+    annotations = {"operatorframework.io/suggested-namespace-template": json.dumps({"metadata": metadata})}
+    first = {"version": "1.0.0", "requires": {base: "<2.0.0"}, "annotations": annotations}
+    shop.offer(first, also=[shop.describe("1.0.0", "1.1.0", package=base)])
+    unrelated = {"name": f"{name}-more", "image": shop.image("1.0.0", package=f"{name}-other", tag="more")}
+    entry = {"name": shop.package, "declared": {"source": name}, "version": "1.0.0"}
+    lock = lock_of({**entry, "dependencies": [{"name": base, "version": "1.0.0"}]})
+    items = [{"name": "catalog", "olm_catalog": unrelated}, shop.item(source=name)]
+    shop.run("operator_stack", items=items, lock=lock, registry=shop.registry).ok()
+    assert set(shop.running()) == {shop.csv("1.0.0"), shop.csv("1.0.0", base)}
+    assert cluster.get("namespace", shop.namespace)["metadata"]["labels"]["tier"] == "infra"

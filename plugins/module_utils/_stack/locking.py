@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from .._base.errors import BringupError, Problems, located
 from .._base.findings import Code
 from .._base.lock import URLS, Lock, Locked, Proposal, Relocking, Request
 from .._core.context import Context
+from .._core.options import ItemOptions
 from .._core.predictions import without_predictions
+from .graph import upstream, with_implied
 from .item import StackItem
 from .options import StackEntry, StackOptions, StackResult
 from .selection import matching
@@ -19,16 +22,31 @@ def pinned_entries(entries: Sequence[StackEntry], lock: Lock) -> list[StackEntry
     pinned = [_pinned(entry, lock) for entry in entries]
     names, declared = {entry.name for entry in pinned}, [entry.options for entry in pinned if entry.options]
     dependencies: dict[str, list[StackEntry]] = {}
-    for entry in sorted(pinned, key=lambda each: each.is_left_out):  # One that a chosen item needs is chosen too.
-        found = entry.kind.locked_dependencies(entry.options, declared) if entry.kind and entry.options else {}
-        for name, options in found.items():
+    needs, of_items = {entry.name: list(entry.needs) for entry in pinned}, list(declared)
+    added: list[tuple[ItemOptions, StackEntry]] = []
+    # It goes with the first item that needs it. One that a chosen item needs is chosen too.
+    for entry in sorted(pinned, key=lambda each: (each.is_left_out, len(upstream(needs, each.name)))):
+        if not (entry.kind and entry.options):
+            continue
+        # OLM would choose a version for an item that started before the dependency that it shares with another.
+        wanted = entry.kind.locked_dependencies(entry.options, of_items).values()
+        shared = [first for options, first in added if any(_is_same(options, each) for each in wanted)]
+        earlier = [] if entry.is_left_out else [(entry.name, need) for first in shared for need in first.needs]
+        needs = with_implied(needs, earlier) if earlier else needs
+        for name, options in entry.kind.locked_dependencies(entry.options, declared).items():
+            added.append((options, entry))
             declared.append(options)
             item_name = f"{name} (for {entry.name})" if name in names else name
             names.add(item_name)
             dependency = StackEntry(item_name, entry.needs, kind=entry.kind, options=options)
             dependency = dependency._replace(is_left_out=entry.is_left_out, is_recorded=False, is_implied=True)
             dependencies.setdefault(entry.name, []).append(dependency)
+    pinned = [entry._replace(needs=needs[entry.name]) for entry in pinned]
     return [each for entry in pinned for each in (*dependencies.get(entry.name, ()), entry)]
+
+
+def _is_same(one: ItemOptions, other: ItemOptions) -> bool:
+    return all(getattr(one, option) == getattr(other, option) for option in ("name", "namespace"))
 
 
 def _pinned(entry: StackEntry, lock: Lock) -> StackEntry:
@@ -52,6 +70,7 @@ def propose_lock(items: Sequence[StackItem], options: StackOptions, ctx: Context
     def propose(item: StackItem) -> list[Proposal]:
         relocking = Relocking(options.lock or Lock(), item.name in updated, options.update)
         own = without_predictions(item.context())
+        own = replace(own, stack_items=[*own.stack_items, *own.left_out_items])  # A partial run gives the same entry.
         found = []
         with problems.catch(f"{item.name}: "):
             found = [*_of_urls(entries[item.name], relocking, own), *item.group.propose_lock(item, relocking, own)]

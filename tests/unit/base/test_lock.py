@@ -26,6 +26,7 @@ from plugins.module_utils._helm.lock import locked_chart
 from plugins.module_utils._helm.options import HelmOptions
 from plugins.module_utils._manifests.payload import Payload
 from plugins.module_utils._manifests.sources import Source
+from plugins.modules.operator_stack import TASK
 from plugins.plugin_utils import lock_file
 
 A, B = digest_of(b"a"), digest_of(b"b")
@@ -202,3 +203,20 @@ def test_an_address_is_locked_without_its_values_from_vault(token, monkeypatch):
     entry = Locked(Request.of(CHARTS, "shop", repo=address("(hidden)")), "1.0.0", A)
     chart = HelmOptions(name="shop", chart="shop", repo=address(token)).loaded(inputs)
     assert locked_chart(chart, Lock.of([entry])).locked == entry
+
+
+@pytest.mark.parametrize(
+    ("of_first", "of_second", "expected"),
+    [
+        (["second"], [], {"base": [], "first": ["second"], "second": []}),
+        (["a"], ["b"], {"base": ["a"], "first": ["a"], "second": ["b", "a"]}),
+    ],
+)
+def test_no_operator_starts_before_a_dependency_that_it_shares(of_first, of_second, expected):
+    base = (Locked(Request(OPERATORS, "base"), "1.0.0"),)
+    needs = {"first": of_first, "second": of_second, "a": [], "b": []}
+    lock = Lock.of(Locked(Request(OPERATORS, name), "1.0.0", dependencies=base * (name in expected)) for name in needs)
+    items = [{"name": name, "needs": needs[name], "olm_operator": {"name": name, "namespace": "x"}} for name in needs]
+    inputs = TaskInputs(Payload(), Secrets(), Outcome(Result()))
+    parsed = TASK.parse({"items": items, "lock": lock.as_data()}, inputs).parsed
+    assert {each.name: each.needs for each in parsed if each.name in expected} == expected

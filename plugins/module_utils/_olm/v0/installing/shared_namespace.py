@@ -15,6 +15,7 @@ from ...options import OperatorItem
 from ..namespace_state import is_manual
 from . import install
 from .checked import CheckedInstall
+from .operator_group import create_suggested_namespace
 from .preflight import check_alone, check_together
 
 
@@ -73,6 +74,11 @@ def _run(item: OperatorItem, own: CheckedInstall, operators: Sequence[OperatorIt
             if checked.desired.namespace == namespace and each not in subscribed
         }
         goes_together = any(is_manual(checked.subscription) or checked.holds for checked in due.values())
+        for each, checked in due.items():
+            if any(other.options.needed_by is each.options for other in due):  # That one subscribes first.
+                with each.catching_errors():
+                    its_own = ctx if each is item else each.context()
+                    create_suggested_namespace(each.options, namespace, checked.suggested_metadata, its_own)
         for each, checked in due.items():
             if goes_together or each is item:
                 subscribed.add(each)
