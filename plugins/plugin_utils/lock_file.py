@@ -60,8 +60,11 @@ def as_text(lock: Lock) -> str:
 
 
 def changes(old: Lock, new: Lock) -> Iterator[str]:
-    for request in sorted({*old.entries, *new.entries}):
-        before, after = old.entries.get(request, ()), new.entries.get(request, ())
+    gone = {request.in_any_version: request for request in old.entries if request not in new.entries}
+    # An entry whose declared `version` has changed is another one in the file, but one move to the reader.
+    was = {each: gone.pop(each.in_any_version, each) for each in new.entries if each not in old.entries}
+    for request in sorted({*(old.entries.keys() - was.values()), *new.entries}):
+        before, after = old.entries.get(was.get(request, request), ()), new.entries.get(request, ())
         if not after:
             yield f"{request}: removed, since no host declares it"
         elif before != after:

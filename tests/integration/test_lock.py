@@ -66,6 +66,7 @@ def test_an_empty_cluster_gets_what_was_locked_though_its_catalog_has_moved_on(s
         image = shop.image(*versions, also=[shop.describe(*of_base, package=base)], tag=str(len(versions)))
         catalogs = [{"name": name, "image": image}]
         platform.declare(catalogs=catalogs, operators=[shop.options(state="latest")], registry=shop.registry)
+        return image
 
     declare(first, of_base=["1.0.0"])
     assert "locks 1 item" in platform.lock().output
@@ -75,7 +76,17 @@ def test_an_empty_cluster_gets_what_was_locked_though_its_catalog_has_moved_on(s
     assert entry["digest"] != entry["dependencies"][0]["digest"]
 
     written = platform.path.read_bytes()
-    declare(first, {"version": "2.0.0", "requires": {base: ">=2.0.0"}}, of_base=["1.0.0", "1.1.0", "2.0.0", "2.1.0"])
+    newer_image = declare(
+        first, {"version": "2.0.0", "requires": {base: ">=2.0.0"}}, of_base=["1.0.0", "1.1.0", "2.0.0", "2.1.0"]
+    )
+    catalog = {"name": "catalog", "olm_catalog": {"name": name, "image": newer_image}}
+    with_version, _result = proposed(
+        shop,
+        catalog,
+        shop.item(version="2.0.0"),
+        lock=lock_of({**entry, "dependencies": [{"name": base, "version": "2.0.0"}]}),
+    )
+    assert versions_in(with_version) == ["2.0.0", "2.0.0"]
     up = platform.play("cluster_up").ok().stack()
     assert set(shop.running()) == {shop.csv("1.0.0"), shop.csv("1.0.0", base)}
     assert [up.row(each).version for each in (shop.package, base)] == ["1.0.0", "1.0.0"]

@@ -144,7 +144,12 @@ class Lock:
             return self.entries[request][0]
         version = without_v(request.version)
         same = (each for each in self._in_any_version(request) if without_v(each.version) == version)
-        return next((each._replace(request=request) for each in same), None)
+        return next((each._replace(request=request) for each in same), None) if version else None
+
+    def closest(self, request: Request) -> Locked | None:
+        """Its own entry, or else the newest of those that declare the same but for `version`."""
+        others = self._in_any_version(request)
+        return self.get(request) or max(others, key=lambda each: sort_key(each.version), default=None)
 
     def require(self, request: Request) -> Locked:
         entry = self.get(request)
@@ -166,7 +171,7 @@ class Lock:
 
     def _in_any_version(self, request: Request) -> list[Locked]:
         wanted = request.in_any_version
-        return [each for each in self.all if each.request.in_any_version == wanted] if request.version else []
+        return [each for each in self.all if each.request.in_any_version == wanted]
 
 
 class Proposal(NamedTuple):

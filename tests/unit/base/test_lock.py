@@ -220,3 +220,11 @@ def test_no_operator_starts_before_a_dependency_that_it_shares(of_first, of_seco
     inputs = TaskInputs(Payload(), Secrets(), Outcome(Result()))
     parsed = TASK.parse({"items": items, "lock": lock.as_data()}, inputs).parsed
     assert {each.name: each.needs for each in parsed if each.name in expected} == expected
+
+
+@pytest.mark.parametrize(("before", "after"), [("", "2.0.0"), ("1.0.0", "2.0.0"), ("1.0.0", "")])
+def test_an_entry_whose_declared_version_changes_is_one_move(before, after):
+    old = Locked(Request.of(OPERATORS, "ledger", version=before), "1.0.0")
+    new = Locked(Request.of(OPERATORS, "ledger", version=after), "2.0.0")
+    assert (Lock.of([old]).get(new.request), Lock.of([old]).closest(new.request)) == (None, old)
+    assert list(lock_file.changes(Lock.of([old]), Lock.of([new]))) == [f"{new.request}: 1.0.0 -> 2.0.0"]

@@ -110,9 +110,13 @@ class OperatorEntry:
         return Proposal(entry, accepts, entry.version == namespace.installed[name].version)
 
     def _dependencies(self, found: Found, *, is_unmoved: bool) -> list[Locked]:
-        old = {each.request.name: each for each in (self._old.dependencies if self._old else ())}
+        closest = self._relocking.old.closest(self._request)  # A new `version` does not set its dependencies free.
+        old = {each.request.name: each for each in (closest.dependencies if closest else ())}
         if found.dependencies is None:
             return list(old.values()) if is_unmoved else []
+        if self._old is None:  # That entry may be of other hosts, which are further behind.
+            running = {name: sort_key(each.version) for name, each in found.dependencies.namespace.installed.items()}
+            old = {name: each for name, each in old.items() if running.get(name, ()) <= sort_key(each.version)}
         versions, may_move = {name: each.version for name, each in old.items()}, self._relocking.names
         routes = choose_dependencies(found.route, found.dependencies.namespace, versions, may_move, self._kubernetes)
         if routes is None:
