@@ -109,7 +109,9 @@ class OperatorItems(ItemGroup[OperatorOptions]):
             return False
         options = item.options
         is_visible = other.namespace in ("", options.namespace, options.source_namespace, *GLOBAL_NAMESPACES)
-        return is_visible and (other.state == "absent" or options.source in ("", other.name))
+        # A locked dependency may come from any, and must be subscribed to no later than the operator.
+        source = "" if options.locked and options.locked.dependencies else options.source
+        return is_visible and (other.state == "absent" or source in ("", other.name))
 
     def conflict(self, item: OperatorItem, other: OperatorItem, *, has_needs: bool) -> BringupError | None:
         """On OLM v0, `check` compares `target_namespaces` too, but only of the items that it sees together."""
