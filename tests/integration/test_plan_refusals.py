@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.charts import Releases
 from tests.support.objects import config_map, crd, secret, version
+from tests.support.plans import has, planned
 
 
 def look_and_run(cluster, items, **more):
@@ -60,3 +61,12 @@ def test_a_secret_that_a_chart_would_overwrite_is_one_blocker(cluster, name, tmp
     cluster.apply(secret("login", name, password="only-here"), manager="application")
     row = look_and_run(cluster, [{"name": name, "helm_release": release.args()}], env=release.env).row(name)
     assert (row.reason, row.plan["action"]) == ("DataLoss", "install")
+
+
+def test_a_plan_that_reads_a_new_catalog_does_not_warn_that_it_could_not(shop):
+    items = [{"name": "catalog", "olm_catalog": {"name": shop.name, "image": shop.image()}}, shop.item()]
+    plan = planned(shop, *items, registry=shop.registry)
+    assert plan.row(shop.package).plan["hops"] == ["1.0.0"]
+    assert "could not be checked" not in plan.warned
+    assert has(planned(shop, *items, registry={"enabled": False}).row(shop.package).plan["not_checked"], "The package,")
+    assert "could not be checked" in shop.run("operator_stack", items=items, check=True).ok().warned

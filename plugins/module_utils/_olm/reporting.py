@@ -40,7 +40,8 @@ def report_from_options(options: OperatorOptions, cause: str, ctx: Context) -> N
     """For check mode, where OLM or the catalog is not there yet."""
     text = f"The package, channel and install modes of {options.name} could not be checked. {cause}"
     ctx.outcome.add_unverified(Code.PACKAGE, text, package=options.name)
-    ctx.outcome.warn(text)
+    if ctx.refusals is None:  # A plan may yet read the catalog's image, and lists what it does not know.
+        ctx.outcome.warn(text)
     result = ctx.result(OperatorResult)
     result.csv, result.pending_upgrade, result.approved = None, None, []
     result.version = without_v(options.version) or None
