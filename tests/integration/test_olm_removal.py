@@ -83,3 +83,16 @@ def test_removal_during_the_install_leaves_no_csv_and_a_reinstall_works(shop):
     shop.operator(state="absent").ok()
     assert stays(lambda: shop.running() == {}, 3)
     assert shop.operator().ok().version == "1.0.0"
+
+
+def test_a_dependency_that_stays_is_listed_unless_it_has_an_item(shop, name):
+    library = f"{name}-lib"
+    shop.offer(requires={library: ">=1.0.0"}, also=[shop.describe(package=library)]).operator().ok()
+
+    def left(result):
+        return [each["name"] for each in result["leftovers"] if each["kind"] == "Subscription"]
+
+    assert left(shop.stack({}, {"name": library}, state="absent", check=True).ok().item(shop.package)) == []
+    (subscription,) = left(shop.operator(state="absent").ok())
+    assert subscription.startswith(library)
+    assert list(shop.running()) == [shop.csv("1.0.0", library)]

@@ -21,7 +21,7 @@ from ..._core.deleting.protection import NOT_OURS, DeletionRequest
 from ..._core.options import ItemOptions
 from ..._core.readiness.status import Status, StatusHistory, ready, waiting
 from ..._core.waiting.wait import WithoutWaiting, wait
-from ..catalogs.csv import NOT_COPIED, crds_of, package_of
+from ..catalogs.csv import NOT_COPIED, crds_of, package_of, requires
 from ..options import OperatorOptions
 from ..removal import OperatorRemoval
 from . import dependencies, watched_namespaces
@@ -39,6 +39,7 @@ RECREATION_SECONDS = 3
 @dataclass
 class CheckedRemoval(OperatorRemoval):
     required_by: Sequence[str] = ()  # The installed packages that require it, and that the stack removes too.
+    dependencies: Sequence[Ref] = ()  # The Subscriptions of the operators that it requires, and that have no item.
 
     def must_follow(self, other: ItemOptions) -> bool:
         """An operator is removed after those that require it."""
@@ -62,6 +63,8 @@ class CheckedRemoval(OperatorRemoval):
 
     def finish(self, ctx: Context, kept: Sequence[Ref]) -> None:
         super().finish(ctx, kept)
+        for ref in self.dependencies:
+            keep(ctx, ref, f"it is a dependency of {self.options.name}, and only an item of its own removes it")
         users = self.namespace_users(ctx)
         for group in ctx.cluster.each(Query(OPERATOR_GROUP, self.namespace)):
             if created_by_us(group) and not users:
@@ -107,7 +110,8 @@ def check(options: OperatorOptions, ctx: Context) -> CheckedRemoval:
         for obj in parts:
             ctx.cluster.delete(obj, dry_run=True)
         required_by = list(map(package_of, _dependants(options.name, observed)))
-        return CheckedRemoval(options, namespace, required_by=required_by)
+        undeclared = _undeclared_dependencies(options.name, observed, ctx)
+        return CheckedRemoval(options, namespace, required_by=required_by, dependencies=undeclared)
 
 
 def _review(options: OperatorOptions, parts: Sequence[Object], ctx: Context) -> Review:
@@ -156,6 +160,13 @@ def _namespace_with_leftovers(options: OperatorOptions, ctx: Context, snapshot: 
 
 def _dependants(package: str, observed: NamespaceState) -> list[Object]:
     return dependencies.dependants(observed.csvs_of(package), observed.csvs.values())
+
+
+def _undeclared_dependencies(package: str, observed: NamespaceState, ctx: Context) -> list[Ref]:
+    own = observed.csvs_of(package)
+    required = {package_of(csv) for csv in observed.csvs.values() if any(requires(each, csv) for each in own)}
+    undeclared = required - {package, *stack_operators_in(observed.namespace, ctx.stack_items)}
+    return [Ref.of(each) for each in observed.subscriptions.values() if package_in(each) in undeclared]
 
 
 def _await_install_plans_and_dependants(package: str, namespace: str, ctx: Context) -> None:
