@@ -70,3 +70,12 @@ def test_a_plan_that_reads_a_new_catalog_does_not_warn_that_it_could_not(shop):
     assert "could not be checked" not in plan.warned
     assert has(planned(shop, *items, registry={"enabled": False}).row(shop.package).plan["not_checked"], "The package,")
     assert "could not be checked" in shop.run("operator_stack", items=items, check=True).ok().warned
+
+
+def test_a_plan_that_reads_a_new_catalog_finds_the_subscription_without_a_namespace(shop):
+    shop.offer("1.0.0").operator(version="1.0.0").ok()
+    catalog = {"name": "catalog", "olm_catalog": {"name": shop.name, "image": shop.image("1.0.0", "1.1.0")}}
+    upgrade = {"name": shop.package, "olm_operator": {"name": shop.package, "version": "1.1.0"}}
+    row = planned(shop, catalog, upgrade, registry=shop.registry).row(shop.package)
+    assert (row.plan["action"], row.plan["hops"]) == ("upgrade", ["1.1.0"])
+    assert [each for each in row.differences if each["kind"] == "Subscription" and not each["namespace"]] == []

@@ -27,6 +27,7 @@ from ..running import report_installed
 from ..upgrades import needs_upgrade
 from ..watched_namespaces import GroupConstraint
 from .checked import CheckedInstall
+from .lookup import find_subscription
 from .operator_group import ensure_operator_group
 
 
@@ -100,7 +101,8 @@ def predict_from_options(unverified: UnverifiedInstall, ctx: Context) -> None:
             options.name, options.namespace, frozenset(), options.target_namespaces, options.csv_namespace
         )
         ensure_operator_group(options, constraint, constraint.candidates[0], [options.name], ctx)
-    ref = SUBSCRIPTION.ref(options.subscription_name or options.name, options.namespace)
-    live = ctx.cluster.get(ref) if options.namespace else None
+    with ctx.snapshot() as snapshot:
+        live = find_subscription(options, snapshot) if ctx.cluster.resource(SUBSCRIPTION) else None
+    ref = Ref.of(live) if live else SUBSCRIPTION.ref(options.subscription_name or options.name, options.namespace)
     spec = subscription_fields.write(live["spec"] if live else {}, values)
     ctx.record(Change(ref, live, {**live, "spec": spec} if live else ref.new(spec=spec)))
