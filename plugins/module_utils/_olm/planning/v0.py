@@ -97,9 +97,18 @@ def preview_item(item: OperatorItem, inputs: PlanInputs, ctx: Context) -> None:
 
 
 def _with_new(dependencies: Dependencies, situation: Situation) -> Situation:
-    """As if the dependencies that OLM will install were there. They then put no hop in doubt."""
+    """As if the dependencies that OLM will install were there. They then put no hop in doubt.
+
+    Nor does one that its own item upgrades by a single, certain hop.
+    """
     routes = [each.route for each in dependencies.by_package.values()]
     new = {route.package: route.hops[0] for route in routes if route.hops and route.running is None}
+    own = [each.route for each in dependencies.by_package.values() if each.has_own_item]
+    new.update(
+        (route.package, route.hops[0])
+        for route in own
+        if route.action == "upgrade" and len(route.hops) == 1 and not (route.doubts or route.refusal)
+    )
     apis = {api for contents in new.values() for api in owned_apis(contents.description)}
     return replace(
         situation, neighbours={**(situation.neighbours or {}), **new}, served_apis=situation.served_apis | apis
