@@ -63,19 +63,24 @@ def test_a_secret_that_a_chart_would_overwrite_is_one_blocker(cluster, name, tmp
     assert (row.reason, row.plan["action"]) == ("DataLoss", "install")
 
 
-def test_a_plan_that_reads_a_new_catalog_does_not_warn_that_it_could_not(shop):
-    items = [{"name": "catalog", "olm_catalog": {"name": shop.name, "image": shop.image()}}, shop.item()]
+@pytest.mark.parametrize("api", ["v0", "v1"])
+def test_a_plan_that_reads_a_new_catalog_does_not_warn_that_it_could_not(v1_shop, api):
+    shop, catalog = v1_shop, {"name": v1_shop.name, "olm_api": api, "image": v1_shop.image()}
+    items = [{"name": "catalog", "olm_catalog": catalog}, shop.item(olm_api=api)]
     plan = planned(shop, *items, registry=shop.registry)
     assert plan.row(shop.package).plan["hops"] == ["1.0.0"]
-    assert "could not be checked" not in plan.warned
+    assert "The package," not in plan.warned
     assert has(planned(shop, *items, registry={"enabled": False}).row(shop.package).plan["not_checked"], "The package,")
-    assert "could not be checked" in shop.run("operator_stack", items=items, check=True).ok().warned
+    assert "The package," in shop.run("operator_stack", items=items, check=True).ok().warned
 
 
 def test_a_plan_that_reads_a_new_catalog_finds_the_subscription_without_a_namespace(shop):
-    shop.offer("1.0.0").operator(version="1.0.0").ok()
-    catalog = {"name": "catalog", "olm_catalog": {"name": shop.name, "image": shop.image("1.0.0", "1.1.0")}}
-    upgrade = {"name": shop.package, "olm_operator": {"name": shop.package, "version": "1.1.0"}}
-    row = planned(shop, catalog, upgrade, registry=shop.registry).row(shop.package)
-    assert (row.plan["action"], row.plan["hops"]) == ("upgrade", ["1.1.0"])
+    library = f"{shop.name}-lib"
+    first, second = ({"version": each, "requires": {library: f">={each}"}} for each in ("1.0.0", "1.1.0"))
+    shop.offer(first, also=[shop.describe(package=library)]).operator(version="1.0.0").ok()
+    image = shop.image(first, second, also=[shop.describe("1.0.0", "1.1.0", package=library)])
+    catalog = {"name": "catalog", "olm_catalog": {"name": shop.name, "image": image}}
+    upgrades = [{"name": each, "olm_operator": {"name": each, "version": "1.1.0"}} for each in (shop.package, library)]
+    row = planned(shop, catalog, *upgrades, registry=shop.registry).row(shop.package)
+    assert (row.plan["action"], row.plan["hops"], row.plan["hops_certain"]) == ("upgrade", ["1.1.0"], True), row.plan
     assert [each for each in row.differences if each["kind"] == "Subscription" and not each["namespace"]] == []

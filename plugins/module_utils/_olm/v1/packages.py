@@ -37,7 +37,8 @@ def look_in_catalogs(
     except (UnreadableCatalogError, NotYetError) as error:
         text = f"The package, channel, versions, install modes and CRDs of {options.name} were not checked. {error}"
         ctx.outcome.add_unverified(Code.PACKAGE, text, package=options.name)
-        ctx.outcome.warn(text)
+        if ctx.refusals is None or not isinstance(error, NotYetError):  # A plan may yet read the catalog's image.
+            ctx.outcome.warn(text)
         _note_unknown_upgrades(options, existing, ctx)
         return catalog, None, error
     except BringupError as error:
