@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.charts import Releases
-from tests.support.objects import config_map, crd, secret, version
+from tests.support.objects import config_map, crd, obj, secret, subscription, version
 from tests.support.plans import has, planned
 
 
@@ -84,3 +84,13 @@ def test_a_plan_that_reads_a_new_catalog_finds_the_subscription_without_a_namesp
     row = planned(shop, catalog, *upgrades, registry=shop.registry).row(shop.package)
     assert (row.plan["action"], row.plan["hops"], row.plan["hops_certain"]) == ("upgrade", ["1.1.0"], True), row.plan
     assert [each for each in row.differences if each["kind"] == "Subscription" and not each["namespace"]] == []
+
+    # The lock file's dependency is the one beside the operator, though another namespace has it too.
+    shop.cluster.apply(obj("v1", "Namespace", f"{shop.name}-2"))
+    shop.cluster.apply(subscription(library, f"{shop.name}-2", shop.name))
+    locked = {"channel": "stable", "version": "1.1.0"}
+    entry = {"name": shop.package, **locked, "dependencies": [{"name": library, **locked}]}
+    unpinned = {"name": shop.package, "olm_operator": {"name": shop.package}}
+    plan = planned(shop, catalog, unpinned, registry=shop.registry, lock={"format": 1, "operators": [entry]})
+    assert [each for each in plan.row(library).differences if each["action"] == "created"] == []
+    assert plan.row(library).plan["blockers"] == []

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ...._base.changes import Change
 from ...._base.findings import Code
 from ...._base.kinds import CATALOG, SUBSCRIPTION
-from ...._base.objects import Object, Ref, dig
+from ...._base.objects import Object, Ref, dig, namespace_of
+from ...._base.snapshot import ClusterSnapshot
 from ...._base.text import listing
 from ...._core.check_mode import unseen_changes
 from ...._core.context import Context
@@ -13,6 +16,7 @@ from ...._core.deleting.deletion import release_dependents
 from ...._core.readiness.status import Action, StatusHistory
 from ... import reporting
 from ...catalogs.csv import bundle_of, deployment_names
+from ...options import OperatorOptions
 from ...reporting import UnverifiedInstall
 from ...resolver.routes import VersionPolicy
 from ...results import OperatorResult
@@ -91,6 +95,14 @@ def _include_shared_approvals(subscription: Object, observed: NamespaceState, ct
             ctx.result(OperatorResult).approved += csvs_in(install_plan)
 
 
+def _subscription_of(options: OperatorOptions, snapshot: ClusterSnapshot) -> Object | None:
+    """A locked dependency is in the namespace of the operator that needs it, whichever others have it too."""
+    if options.namespace or not options.needed_by:
+        return find_subscription(options, snapshot)
+    dependant = find_subscription(options.needed_by, snapshot)
+    return find_subscription(replace(options, namespace=namespace_of(dependant)), snapshot) if dependant else None
+
+
 def predict_from_options(unverified: UnverifiedInstall, ctx: Context) -> None:
     """Report what would be created from the task's options alone, since there is no catalog to ask."""
     options = unverified.options
@@ -102,7 +114,7 @@ def predict_from_options(unverified: UnverifiedInstall, ctx: Context) -> None:
         )
         ensure_operator_group(options, constraint, constraint.candidates[0], [options.name], ctx)
     with ctx.snapshot() as snapshot:
-        live = find_subscription(options, snapshot) if ctx.cluster.resource(SUBSCRIPTION) else None
+        live = _subscription_of(options, snapshot) if ctx.cluster.resource(SUBSCRIPTION) else None
     ref = Ref.of(live) if live else SUBSCRIPTION.ref(options.subscription_name or options.name, options.namespace)
     spec = subscription_fields.write(live["spec"] if live else {}, values)
     ctx.record(Change(ref, live, {**live, "spec": spec} if live else ref.new(spec=spec)))
