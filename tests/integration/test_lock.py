@@ -87,6 +87,10 @@ def test_an_empty_cluster_gets_what_was_locked_though_its_catalog_has_moved_on(s
         lock=lock_of({**entry, "dependencies": [{"name": base, "version": "2.0.0"}]}),
     )
     assert versions_in(with_version) == ["2.0.0", "2.0.0"]
+    without_base = {"lock": lock_of({**entry, "dependencies": []}), "registry": shop.registry}
+    with cluster.no_writes():
+        refused = shop.run("operator_stack", items=[catalog, shop.item()], **without_base)
+    refused.failed_with("LockMismatch", f"no entry for {base}, which {shop.package} 1.0.0 requires")
     up = platform.play("cluster_up").ok().stack()
     assert set(shop.running()) == {shop.csv("1.0.0"), shop.csv("1.0.0", base)}
     assert [up.row(each).version for each in (shop.package, base)] == ["1.0.0", "1.0.0"]

@@ -5,11 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from .._base.errors import BringupError, Reason
+from .._base.kinds import SUBSCRIPTION
 from .._base.lock import OPERATORS, Lock, Locked, Request
+from .._base.text import listing
 from .._base.versions import sort_key
-from .._core.options import ItemOptions
+from .._core.options import ItemOptions, SourceOptions
 from .options import V1, OperatorOptions
 from .v0.desired import stack_operators_in
+from .v0.namespace_state import package_in
 
 
 def request_of(options: OperatorOptions) -> Request:
@@ -61,6 +65,19 @@ def locked_dependencies(options: OperatorOptions, declared: Sequence[ItemOptions
     beside = [each.locked for each in operators if each.locked and each.namespace == options.namespace]
     oldest_first = sorted((each for entry in beside for each in entry.dependencies), key=lambda e: sort_key(e.version))
     return {each.request.name: _dependency(each, options) for each in oldest_first if each.request.name in missing}
+
+
+def refuse_unlocked(options: OperatorOptions, required: Sequence[str], items: Sequence[ItemOptions]) -> None:
+    """OLM would choose the version of a `required` package that neither the lock file nor an item names."""
+    named = {each.name for each in items if isinstance(each, OperatorOptions)}
+    manifests = (each.obj for item in items if isinstance(item, SourceOptions) for each in item.manifests)
+    named.update(package_in(obj) for obj in manifests if SUBSCRIPTION.matches(obj))
+    if missing := sorted(set(required) - named):
+        raise BringupError(
+            Reason.LOCK_MISMATCH,
+            f"The lock file has no entry for {listing(missing)}, which {options.name} {options.version} requires. "
+            "Run cluster_lock. If that cannot tell the dependencies, add them to `bringup_operators` first.",
+        )
 
 
 def _dependency(entry: Locked, of: OperatorOptions) -> OperatorOptions:

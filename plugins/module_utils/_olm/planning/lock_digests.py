@@ -13,13 +13,15 @@ from ..._core.check_mode import refuse
 from ..._core.context import Context
 from ..._core.tasks import ItemKind
 from ..api import extension_of, operator_api
-from ..catalogs.file_catalog import PackageGraph
+from ..catalogs.file_catalog import CatalogBundle, PackageGraph
 from ..catalogs.packages import PREFERRED_CATALOG
+from ..lock import refuse_unlocked
 from ..options import V1, CatalogOptions, OperatorItem, OperatorOptions
 from ..v0.installing.lookup import find_subscription
 from ..v0.namespace_state import NamespaceState
 from ..v1.extension import catalog_of
 from ..v1.packages import selected
+from .contents import Contents
 from .inputs import PlanInputs
 from .served import ServedCatalog, cluster_catalogs
 from .v0_graphs import catalogs_for
@@ -60,8 +62,8 @@ class BundleCheck:
 def _verify(options: OperatorOptions, locked: Locked, inputs: PlanInputs, ctx: Context, *, is_due: bool) -> bool:
     """False if no catalog has the bundle so far. Unless the item `is_due`, one that it needs may still add that."""
     what, unread = f"The bundle of {options.name} {locked.version}", list[BringupError]()
-    digests = {}
-    for image in _images(options, locked.version, inputs, ctx, unread):
+    digests, bundles = {}, _bundles(options, locked.version, inputs, ctx, unread)
+    for image in (each.image for each in bundles):
         try:
             digests[digest_of_image(image, inputs, ctx)] = image
         except BringupError as error:
@@ -69,6 +71,9 @@ def _verify(options: OperatorOptions, locked: Locked, inputs: PlanInputs, ctx: C
     try:
         for digest, image in digests.items():
             locked.refuse_other_digest(f"{what}, {image.partition('@')[0]},", digest)
+        if operator_api(options, ctx).api != V1:
+            required = [package for each in bundles for package, _range in Contents.in_catalog(each).required_packages]
+            refuse_unlocked(options, required, [*ctx.stack_items, *ctx.left_out_items])
     except BringupError as error:
         refuse(ctx, error)
     if digests:
@@ -83,9 +88,9 @@ def _verify(options: OperatorOptions, locked: Locked, inputs: PlanInputs, ctx: C
     return False
 
 
-def _images(
+def _bundles(
     options: OperatorOptions, version: str, inputs: PlanInputs, ctx: Context, unread: list[BringupError]
-) -> list[str]:
+) -> list[CatalogBundle]:
     """From the first of the catalogs that has the package. `catalog_src` counts only if those cannot be read."""
     graphs: list[PackageGraph] = []
     for equals in _catalogs(options, inputs, ctx):
@@ -98,7 +103,7 @@ def _images(
             break
     found = graphs or inputs.graphs(options.name, ctx).values()
     bundles = (graph.pinned(version, [options.channel], options.pinned_csv) for graph in found)
-    return [each.image for each in bundles if each and each.image]
+    return [each for each in bundles if each and each.image]
 
 
 def _catalogs(options: OperatorOptions, inputs: PlanInputs, ctx: Context) -> list[list[ServedCatalog]]:
