@@ -207,6 +207,8 @@ releases:
         - Without ``bringup_catalog_src``, ``mirror_list`` reads the images of the declared and the served catalogs.
         - A rollback reads the older bundle from its image where the variables name the catalog, and then needs no
           temporary namespace.
+        - A stack rolls an operator back after those that require its newer version, and ``cluster_down`` lists the
+          dependencies that it leaves running.
         - A plan's rows have ``plan.operators``, with the bundles that each operator passes through and depends on.
         - A catalog's ``olm.bundle.object`` may be YAML.
         - A status and an export name the CRDs and workloads that nothing accounts for. Without ``bringup_name``,
@@ -235,6 +237,7 @@ releases:
           quotes its Job's events and log, and one of a later version gives a warning.
         - Install modes are checked against the pinned version, where the catalog is known, and not against the
           channel's head.
+        - With ``bringup_next_openshift``, a plan also checks dropped operators and those of other platforms.
         - A plan shows the real action of an OLM v1 item that a misspelt channel blocks.
         - A merge key may have the tag ``!!merge``, as Kubernetes allows.
         - An item's health is checked even if it has drifted, has ``wait`` off, or is skipped by ``when_changed``.

@@ -249,3 +249,21 @@ def test_a_locked_dependency_changes_neither_the_order_nor_the_namespace_of_its_
     shop.run("operator_stack", items=items, lock=lock, registry=shop.registry).ok()
     assert set(shop.running()) == {shop.csv("1.0.0"), shop.csv("1.0.0", base)}
     assert cluster.get("namespace", shop.namespace)["metadata"]["labels"]["tier"] == "infra"
+
+
+@pytest.mark.soak
+def test_an_older_file_takes_an_operator_back_before_its_dependency(shop, name):
+    base = f"{name}-base"
+    versions = [{"version": each, "requires": {base: f">={each}"}} for each in ("1.0.0", "2.0.0")]
+    shop.offer(*versions, also=[shop.describe("1.0.0", "2.0.0", package=base)])
+
+    def run(version, of_base, **more):
+        entry = {"name": shop.package, "version": version, "dependencies": [{"name": base, "version": of_base}]}
+        return shop.stack({"allow_downgrade": True}, lock=lock_of(entry), registry=shop.registry, **more)
+
+    run("2.0.0", "2.0.0").ok()
+    run("2.0.0", "1.0.0").failed_with("StillNeeded", 'range ">=2.0.0"')
+    plan = run("1.0.0", "1.0.0", state="planned").ok().row(base).plan
+    assert (plan["action"], plan["blockers"]) == ("downgrade", [])
+    run("1.0.0", "1.0.0").ok()
+    assert set(shop.running()) == {shop.csv("1.0.0"), shop.csv("1.0.0", base)}

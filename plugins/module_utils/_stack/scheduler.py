@@ -116,7 +116,7 @@ class Scheduler:
         for other in (other for other in self._items.values() if item.plan and item.plan.must_follow(other.options)):
             if item.name in upstream(self._graph, other.name):
                 message = (
-                    f"What {other.name} installed requires what {item.name} installed, and has to be removed first, "
+                    f"What {other.name} installed requires what {item.name} installed, and has to change first, "
                     f"but {other.name} waits for {item.name}. Correct their `needs`; if the two require each other, "
                     "remove one by hand."
                 )

@@ -34,6 +34,7 @@ def stack_operators_in(namespace: str, items: Sequence[ItemOptions]) -> dict[str
 class Rollback(NamedTuple):
     previous: Previous
     target: Bundle  # The version to install in its place.
+    after: Sequence[str] = ()  # The packages that rule the target out until their own items have rolled them back.
 
     @property
     def is_backwards(self) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ...._base.objects import Object
+from ...._core.options import ItemOptions
 from ...._core.tasks import Installed
 from ...options import OperatorOptions
 from ...resolver.routes import Route
@@ -28,6 +29,11 @@ class CheckedInstall:
     targets: Targets = ALL_NAMESPACES
     group_members: Sequence[str] = ()  # The packages for which the OperatorGroup's `targets` were chosen.
     running: Installed = Installed()  # As the check saw it.
+
+    def must_follow(self, other: ItemOptions) -> bool:
+        """An operator goes back after those that require its newer version."""
+        rollback = self.desired.rollback
+        return rollback is not None and any(other is self.desired.stack_operators[each] for each in rollback.after)
 
     @property
     def suggested_metadata(self) -> Mapping[str, Mapping[str, str]]:

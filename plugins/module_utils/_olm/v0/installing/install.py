@@ -56,7 +56,8 @@ def as_plan(checked: CheckedInstall | UnverifiedInstall) -> SubscriptionPlan:
     if isinstance(checked, UnverifiedInstall):
         return plan
     pin = checked.desired.pin
-    return replace(plan, installed=checked.running, wanted=pin.version if pin else None, checked=checked)
+    plan = replace(plan, must_follow=checked.must_follow, checked=checked)
+    return replace(plan, installed=checked.running, wanted=pin.version if pin else None)
 
 
 def checked_in(plan: Plan | None) -> CheckedInstall | None:
@@ -174,7 +175,8 @@ def _predict_install(checked: CheckedInstall, desired: DesiredOperator, ctx: Con
     else:
         if has_notes(checked.existing):
             end_killed_rollback(checked, ctx)
-        predict(checked, desired, ctx)
+        with ctx.locks[desired.namespace]:  # Two items must not both decide to approve one InstallPlan.
+            predict(checked, desired, ctx)
         if ctx.result(OperatorResult).approved:
             offer_deferred_again(ctx, desired)
     if checked.holds or checked.pins_in_new_channel or is_held(checked.existing):

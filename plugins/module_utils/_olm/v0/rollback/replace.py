@@ -39,7 +39,7 @@ def check_rollback(desired: DesiredOperator, observed: NamespaceState, ctx: Cont
     due, namespace = desired.rollback, desired.namespace
     if due is None or not _is_running(desired, observed):
         return
-    problems = Problems(rollback_steps.dependant_errors(desired, due.target, observed))
+    problems = Problems(rollback_steps.dependant_errors(desired, due.target, observed, due.after))
     with problems.catch():
         ctx.cluster.require_permission("delete", CSV, namespace)
         ctx.cluster.require_permission("patch", SUBSCRIPTION, namespace, subresource="status")
@@ -120,6 +120,7 @@ def _check_older_bundle(checked: CheckedInstall, due: Rollback, ctx: Context) ->
         observed = NamespaceState(snapshot, desired.namespace)
         if not _is_running(desired, observed):
             return  # A killed run has checked it, and it is checked again before its InstallPlan is approved.
+        Problems(rollback_steps.dependant_errors(desired, due.target, observed)).raise_any()
         try:
             install_plan = older_bundle.known_install_plan(ctx, desired, due.target.csv, observed)
             install_plan = install_plan or older_bundle.new_install_plan(

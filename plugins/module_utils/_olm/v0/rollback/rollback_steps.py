@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from ...._base.errors import BringupError, Reason
 from ...._base.kinds import OPERATOR_GROUP
 from ...._base.objects import Object, Ref, annotations_of, is_deleting, name_of
+from ...._base.versions import sort_key
 from ...._core.readiness.status import Action, Status, StatusHistory, ready, waiting
 from ...._core.readiness.terminating import still_going
-from ...catalogs.csv import PROPERTIES, bundle_of, properties
+from ...catalogs.csv import PROPERTIES, bundle_of, package_of, properties
 from ...catalogs.packages import Bundle, install_modes
 from ...catalogs.ranges import in_range
 from .. import verbs
@@ -37,24 +38,43 @@ def rollback_for(
             return None
         if not (previous or desired.repair) and observed.is_orphan(name_of(installed)):
             return None
-        return Rollback(previous or Previous.of(installed, subscription or {}), pin)
+        ruling_out = (package_of(csv) for csv, _wanted in _ruled_out_by(desired, pin, observed))
+        first = [package for package in ruling_out if _goes_back(package, desired, observed)]
+        return Rollback(previous or Previous.of(installed, subscription or {}), pin, first)
     if previous is None:
         return None
     # Nothing runs. If the task no longer asks for an older version, it goes on from the one that ran.
     return Rollback(previous, pin if pin and desired.channels.precedes(pin, previous.bundle) else previous.bundle)
 
 
-def dependant_errors(desired: DesiredOperator, target: Bundle, observed: NamespaceState) -> Iterator[BringupError]:
-    """OLM makes no InstallPlan for a version that another operator in the namespace rules out."""
+def _ruled_out_by(desired: DesiredOperator, target: Bundle, observed: NamespaceState) -> Iterator[tuple[Object, str]]:
+    """Each CSV that requires another version, with its range."""
     for csv in observed.csvs.values():
         for need in properties(annotations_of(csv).get(PROPERTIES), "olm.package.required"):
             wanted = need.get("versionRange", "")
             if need.get("packageName") == desired.package and wanted and not in_range(target.version, wanted):
-                yield BringupError(
-                    Reason.STILL_NEEDED,
-                    f"{desired.package} cannot go back to {target.version}: {Ref.of(csv)} requires a version in the "
-                    f'range "{wanted}". Roll that operator back first, in an earlier task or with `needs`.',
-                )
+                yield csv, wanted
+
+
+def _goes_back(package: str, desired: DesiredOperator, observed: NamespaceState) -> bool:
+    """Whether another item of the stack rolls that operator back."""
+    options, installed = desired.stack_operators.get(package), observed.installed(package)
+    if not (options and installed and options.allow_downgrade and options.version and options.state == "present"):
+        return False
+    return sort_key(options.version) < sort_key(bundle_of(installed).version)
+
+
+def dependant_errors(
+    desired: DesiredOperator, target: Bundle, observed: NamespaceState, leaving: Collection[str] = ()
+) -> Iterator[BringupError]:
+    """OLM makes no InstallPlan for a version that another operator rules out. Those that are `leaving` do not count."""
+    for csv, wanted in _ruled_out_by(desired, target, observed):
+        if package_of(csv) not in leaving:
+            yield BringupError(
+                Reason.STILL_NEEDED,
+                f"{desired.package} cannot go back to {target.version}: {Ref.of(csv)} requires a version in the "
+                f'range "{wanted}". Roll that operator back too, to a version that allows it.',
+            )
 
 
 def refuse_unfit(desired: DesiredOperator, install_plan: Object, csv: Object, observed: NamespaceState) -> None:
