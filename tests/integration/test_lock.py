@@ -106,7 +106,7 @@ def test_an_empty_cluster_gets_what_was_locked_though_its_catalog_has_moved_on(s
     assert f"{shop.package}: 1.0.0 (sha256:" in moved.output, moved.output
 
     given = {"lock": platform.locked, "registry": shop.registry}
-    shop.stack({"state": "latest"}, **given).ok()
+    assert [row["status"] for row in shop.stack({"state": "latest"}, **given).ok().report] == ["changed", "changed"]
     assert set(shop.running()) == {shop.csv("2.0.0"), shop.csv("2.0.0", base)}
     with cluster.no_writes():
         assert "Reading the catalog" not in shop.stack({"state": "latest"}, **given).ok().said
@@ -187,6 +187,8 @@ def test_a_bundle_whose_tag_has_moved_fails_before_its_catalog_is_added(shop, cl
     misspelt = [items[0], shop.item(name=f"{name}-po")]
     given = {"state": "locked", "registry": shop.registry}
     shop.run("operator_stack", items=misspelt, **given).failed_with("PackageNotFound", f"{name}-po")
+    blind = {**given, "registry": {"enabled": False}}
+    shop.run("operator_stack", items=items, **blind).failed_with("CatalogUnavailable", "was not read")
     shop.run("operator_stack", items=[items[0], shop.item(version="1.0.1")], **given).failed_with("VersionNotFound")
 
 

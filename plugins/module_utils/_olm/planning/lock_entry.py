@@ -179,6 +179,6 @@ def _no_version(found: Found) -> BringupError:
         channels = FollowedChannels(*map(route.offered.channels.get, route.channels))
         return no_path_error(route.package, route.running.bundle, channels)
     return route.refusal or BringupError(
-        Reason.PACKAGE_NOT_FOUND,
+        Reason.CATALOG_UNAVAILABLE if found.unread else Reason.PACKAGE_NOT_FOUND,
         f"No catalog that could be read has {route.package}, so it has no version to lock. {found.unread}".strip(),
     )

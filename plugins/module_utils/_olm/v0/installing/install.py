@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ...._base.errors import CUT_OFF, BringupError, Reason
+from ...._base.kinds import INSTALL_PLAN
 from ...._base.objects import Object, annotations_of, has_condition, name_of
 from ...._base.snapshot import ClusterSnapshot
 from ...._core.applying.apply import apply
@@ -18,6 +19,7 @@ from ...._core.readiness.status import Action, Status, StatusHistory
 from ...._core.tasks import Plan
 from ...._core.waiting.wait import wait
 from ... import reporting
+from ...catalogs.csv import bundle_of
 from ...options import OperatorOptions
 from ...reporting import UnverifiedInstall
 from ...resources import run_afterwards
@@ -28,7 +30,7 @@ from ..approval import hold, hold_steps
 from ..desired import DesiredOperator
 from ..diagnosis import install_status, resolution, unpacking
 from ..diagnosis.final_waits import child_statuses
-from ..namespace_state import NamespaceState
+from ..namespace_state import NamespaceState, csvs_in
 from ..rollback.record import has_notes
 from ..rollback.replace import end_killed_rollback, predict_rollback, roll_back
 from ..running import report_installed
@@ -143,6 +145,8 @@ def _install(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) ->
         if checked.holds:
             _release_or_warn(checked, error, ctx)
         raise
+    if installed and not ctx.outcome.changes and bundle_of(installed).version != checked.running.version:
+        _include_shared_approval(name_of(installed), ctx)
     if desired.allow_upgrades:
         background_check = BackgroundCheck(
             lambda snapshot: child_statuses(desired, NamespaceState(snapshot, desired.namespace)),
@@ -153,6 +157,13 @@ def _install(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) ->
     run_afterwards(checked.options, desired.namespace, examples, ctx)
     if ctx.result(OperatorResult).approved and (desired.allow_upgrades or not checked.options.wait):
         offer_deferred_again(ctx, desired)
+
+
+def _include_shared_approval(csv: str, ctx: Context) -> None:
+    """An operator that another item's approval has upgraded has changed too."""
+    for change in ctx.outcome.task_changes:
+        if change.ref.type == INSTALL_PLAN and change.after and csv in csvs_in(change.after):
+            ctx.outcome.record(change)
 
 
 def _release_or_warn(checked: CheckedInstall, error: BringupError, ctx: Context) -> None:
