@@ -32,7 +32,9 @@ from plugins.module_utils._stack.triggers import Triggers
 
 def plan_for(package, namespace, subscription):
     """With only what the scheduler reads."""
-    desired = SimpleNamespace(namespace=namespace, package=package, takes_hold=False, is_automatic=False, pin=None)
+    desired = SimpleNamespace(
+        namespace=namespace, package=package, takes_hold=False, rollback=None, is_automatic=False, pin=None
+    )
     return CheckedInstall(None, desired, subscription, None, None, None)
 
 
