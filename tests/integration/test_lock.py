@@ -269,3 +269,21 @@ def test_an_older_file_takes_an_operator_back_before_its_dependency(shop, name):
     assert (plan["action"], plan["blockers"]) == ("downgrade", [])
     run("1.0.0", "1.0.0").ok()
     assert set(shop.running()) == {shop.csv("1.0.0"), shop.csv("1.0.0", base)}
+
+
+@pytest.mark.soak
+def test_each_wave_gets_the_locked_version(shop, cluster, name, tmp_path):
+    platform, hosts = Platform(cluster, tmp_path), {"dev": {}, "prod": {}}
+    waves = [{"name": "canary", "hosts": "dev", "soak": 1}, {"name": "production", "hosts": "prod"}]
+    operator = shop.options(namespace=name + "-{{ inventory_hostname }}", state="latest")
+
+    def declare(*versions):
+        catalog = {"name": name, "image": shop.image(*versions, install_modes=["OwnNamespace"], tag=versions[-1])}
+        platform.declare(hosts, catalogs=[catalog], operators=[operator], waves=waves, registry=shop.registry)
+
+    declare("1.0.0")
+    platform.lock()
+    declare("1.0.0", "2.0.0")
+    assert "soaks for" in platform.play("cluster_up").ok().output
+    for host in hosts:
+        assert cluster.csvs(f"{name}-{host}") == {shop.csv("1.0.0"): "Succeeded"}
