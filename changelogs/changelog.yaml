@@ -238,6 +238,8 @@ releases:
         - Install modes are checked against the pinned version, where the catalog is known, and not against the
           channel's head.
         - With ``bringup_next_openshift``, a plan also checks dropped operators and those of other platforms.
+        - A bundle that OLM ignores, because it sets ``olm.operatorNamespace`` to another namespace, fails early with
+          that cause.
         - A plan shows the real action of an OLM v1 item that a misspelt channel blocks.
         - A merge key may have the tag ``!!merge``, as Kubernetes allows.
         - An item's health is checked even if it has drifted, has ``wait`` off, or is skipped by ``when_changed``.

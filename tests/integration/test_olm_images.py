@@ -107,3 +107,12 @@ def test_a_bundle_that_is_too_large_to_unpack_fails_with_the_unpackers_words(sho
     shop.operator(failure_grace=2).failed_with("BundleUnpackFailed", "exceeded 1048576 bytes")
     eventually(lambda: "BundleUnpackFailed" in str(shop.get("subscription")["status"]["conditions"]))
     shop.stall("BundleUnpackFailed", "BackoffLimit").failed_with("BundleUnpackFailed", "exceeded 1048576 bytes")
+
+
+@pytest.mark.soak
+def test_a_bundle_that_names_another_namespace_as_its_own_fails_early(shop):
+    own = f"{shop.name}-own"
+    shop.offer(annotations={"olm.operatorNamespace": own})
+    shop.operator().failed_with("CSVFailed", "for a copy", f"`namespace: {own}`")
+    shop.operator(state="absent").ok()
+    assert shop.operator(namespace=own).ok().version == "1.0.0"

@@ -6,7 +6,7 @@ import itertools
 from dataclasses import replace
 
 from ...._base.errors import Reason
-from ...._base.objects import Object, Ref, dig, is_deleting
+from ...._base.objects import Object, Ref, annotations_of, dig, is_deleting
 from ...._base.snapshot import ClusterSnapshot
 from ...._base.text import listing, sentence
 from ...._core.readiness import workloads
@@ -17,6 +17,7 @@ from ...catalogs.packages import install_modes
 from ...controllers import BLOCKED_SECONDS, MAY_HEAL_SECONDS
 from . import missing_apis
 
+OPERATOR_NAMESPACE = "olm.operatorNamespace"
 GROUP_ADVICE = "Give the namespace exactly one OperatorGroup, with targets that the operator supports."
 # The package server has only the install modes of a channel's head, and an older version's may differ.
 MODE_ADVICE = "This version supports {modes}. Set `target_namespaces` ([] means all) or the OperatorGroup to fit."
@@ -66,6 +67,10 @@ def csv_status(csv: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
     cause = sentence(status.get("message") or "OLM gives no cause")
     if is_deleting(csv):
         return overdue(ref, still_going(csv), Reason.CSV_DELETED, held_by_finalizers(csv), MAY_HEAL_SECONDS)
+    if phase == "new" and (own := annotations_of(csv).get(OPERATOR_NAMESPACE, ref.namespace)) != ref.namespace:
+        problem = f"OLM takes {ref} for a copy and ignores it, since its bundle sets {OPERATOR_NAMESPACE} to {own}."
+        advice = f"Remove the operator, and install it with `namespace: {own}`."
+        return failed(ref, Reason.CSV_FAILED, f"{problem} {advice}", CONFIRM_SECONDS)
     if phase == "Failed" and reason in PERMANENT_FAILURES:
         code, advice = PERMANENT_FAILURES[reason]
         modes = listing(sorted(install_modes(csv["spec"]))) or "no install mode"
