@@ -19,7 +19,7 @@ from . import lock_file
 from .controller_action import ControllerAction
 from .files import Files, plain_data
 from .generated_file import replace_file
-from .reports.run import message_of, reason_of
+from .reports.run import failure_of
 from .variables import host_variables, is_partial
 
 PROPOSED = "__bringup_proposed"  # As cluster_lock.yml registers it.
@@ -31,8 +31,7 @@ class ProposeLock(ControllerAction):
     def act(self, args: Object, task_vars: Mapping[str, Any]) -> Object:
         result = args["result"]
         if "lock_entries" not in result:
-            how = "unreachable" if result.get("unreachable") else "failed"
-            return {"failure": {how: True, "reason": reason_of(result), "msg": message_of(result)}}
+            return {"failure": failure_of(result)}
         variables = host_variables(self._templar, task_vars)
         return {
             "lock_path": str(lock_file.lock_path(variables.get("bringup_lock_path"), Files(self, task_vars))),
@@ -48,14 +47,15 @@ class WriteLock(ControllerAction):
         return self.fail_briefly(super().run(tmp, task_vars))
 
     def act(self, args: Object, task_vars: Mapping[str, Any]) -> Object:
-        hosts = {host: task_vars["hostvars"][host].get(PROPOSED) or {} for host in task_vars["ansible_play_hosts_all"]}
+        hostvars = task_vars["hostvars"]
+        hosts = plain_data({host: hostvars[host].get(PROPOSED) or {} for host in task_vars["ansible_play_hosts_all"]})
         if failed := [host for host, found in hosts.items() if "entries" not in found]:
             self._show(f"The lock file stays as it is, since {listing(failed)} failed.")
             return {}
         by_path: dict[str, dict[str, Object]] = {}
-        for host, found in plain_data(hosts).items():
+        for host, found in hosts.items():
             by_path.setdefault(found["lock_path"], {})[host] = found
-        _refuse_unknown_names(list(plain_data(hosts).values()))
+        _refuse_unknown_names(list(hosts.values()))
         is_limited = bool(context.CLIARGS.get("subset"))
         locks = {Path(path): _old_and_new(Path(path), found, is_limited=is_limited) for path, found in by_path.items()}
         diffs = [diff for path, (old, new, _notes) in locks.items() if (diff := self._write(path, old, new))]

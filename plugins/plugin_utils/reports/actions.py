@@ -17,7 +17,7 @@ from ..fleet_settings import waves_of
 from ..rollout import Rollout
 from . import files, fleet, gate, terminal, waves, wording
 from .collecting import Collector
-from .run import NOT_RUN, Run, message_of, reason_of, run_of
+from .run import NOT_RUN, Run, failure_of, message_of, run_of
 
 
 class Report(ControllerAction):
@@ -107,8 +107,7 @@ class ReportExport(ControllerAction):
     def act(self, args: Object, task_vars: Mapping[str, Any]) -> Object:
         result = args["result"]
         if "path" not in result:
-            how = "unreachable" if result.get("unreachable") else "failed"
-            return {"failure": {how: True, "reason": reason_of(result), "msg": message_of(result)}}
+            return {"failure": failure_of(result)}
         if not self._task.no_log:
             Display().display(f"[{task_vars['inventory_hostname']}] {result['msg']}")
         return {"msg": result["msg"], "warnings": _same_cluster(self, args["cluster"], task_vars)}
@@ -157,5 +156,4 @@ def _failure(run: Run, result: Object, fail_on: Any, problems: Problems) -> Obje
         ]
     if not found:
         return {}
-    how = "unreachable" if result.get("unreachable") else "failed"
-    return {how: True, "reason": found[0][0], "msg": "\n".join(message for _reason, message in found)}
+    return {**failure_of(result), "reason": found[0][0], "msg": "\n".join(message for _reason, message in found)}

@@ -144,6 +144,12 @@ def message_of(result: Row) -> str:
     return "\n".join(filter(None, [last_cause(str(result.get("msg") or "")), output.strip()])) or "The task failed."
 
 
+def failure_of(result: Row) -> Object:
+    """What the playbooks' last task fails the host with."""
+    how = "unreachable" if result.get("unreachable") else "failed"
+    return {how: True, "reason": reason_of(result), "msg": message_of(result)}
+
+
 def last_cause(message: str) -> str:
     """Up to 2.18, Ansible wraps a template's error once for each variable on the way, and quotes each one's value."""
     is_wrapped = "An unhandled exception occurred while templating" in message
