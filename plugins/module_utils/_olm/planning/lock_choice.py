@@ -63,5 +63,5 @@ def _candidates(route: RouteContents, locked: str, kubernetes: str, *, may_move:
         offered = replace(route, offered=route.offered or route.graph.as_catalog_package(CATALOG.ref("")))
         available = [each for each in available_versions(offered, None, kubernetes) if each.channel in route.channels]
         versions[:0] = [each.version for each in best_first(available, locked)]
-    by_version = {each.version: each for each in route.graph.bundles.values()}
-    return [Contents.in_catalog(by_version[each]) for each in versions if each in by_version]
+    bundles = (route.graph.pinned(version, route.channels) for version in versions if version)
+    return [Contents.in_catalog(each) for each in bundles if each]
