@@ -91,6 +91,10 @@ class Context:
         found: T = self.cache[key]
         return found
 
+    def kubernetes_version(self) -> str:
+        """Read once for all of the task's items."""
+        return self.cached(Context.kubernetes_version, self.cluster.version)
+
     def say(self, message: str) -> None:
         self.progress.say(self.label, message)
 

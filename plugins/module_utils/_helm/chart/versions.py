@@ -62,7 +62,7 @@ def _newer(ctx: Context, listed: Sequence[Published], current: str, source: str,
     notices = [f"The chart {name} is deprecated."] if is_given_up else []
     if not is_given_up and any(each.deprecated and _is_same(each.version, current) for each in listed):
         notices.append(f"Version {current} of the chart {name} is deprecated.")
-    cluster = ctx.cached(newer_versions, ctx.cluster.version)
+    cluster = ctx.kubernetes_version()
     offered = (
         Available(version, None, None if needs is None else satisfies(cluster, needs), deprecated or is_given_up)
         for version, needs, deprecated in listed

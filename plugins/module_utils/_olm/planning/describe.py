@@ -25,7 +25,7 @@ from .compatibility import add_new_dependencies
 from .contents import Contents, RouteContents
 from .crds import CrdPreview
 from .dependencies import Dependencies, Dependency
-from .inputs import PlanInputs, kubernetes_version
+from .inputs import PlanInputs
 from .next_catalogs import describe_crossing
 from .permissions import add_permissions, add_wider_scope
 
@@ -179,7 +179,7 @@ def describe_compatibility(
     for notice in compatibility.deprecations(route):
         preview.add(Severity.NOTICE, Code.COMPATIBILITY, notice)
     if route.hops or options.next_openshift:
-        compatibility.add_kubernetes_notes(preview, route, kubernetes_version(ctx), is_enforced=enforces_kube_version)
+        compatibility.add_kubernetes_notes(preview, route, ctx.kubernetes_version(), is_enforced=enforces_kube_version)
     if options.next_openshift:
         describe_crossing(preview, route, inputs, ctx)
 

@@ -150,10 +150,6 @@ def read_inputs(items: Sequence[OperatorItem], options: PlanOptions, ctx: Contex
     return inputs
 
 
-def kubernetes_version(ctx: Context) -> str:
-    return ctx.cached(kubernetes_version, ctx.cluster.version)
-
-
 def plan_inputs(ctx: Context) -> PlanInputs:
     """The stack's. A task outside a stack has no catalog to read."""
     return ctx.cached(PlanInputs, lambda: PlanInputs(PlanOptions()))

@@ -30,7 +30,7 @@ class OperatorEntry:
         self._item, self._relocking, self._inputs, self._ctx = item, relocking, inputs, ctx
         self._options, self._request = item.options, request_of(item.options)
         self._old = relocking.old.get(self._request)
-        self._kubernetes = ctx.cluster.version()
+        self._kubernetes = ctx.kubernetes_version()
 
     def propose(self, check: Callable[[], object]) -> Proposal:
         """`check` is the item's own. It knows best why no catalog offers the operator, unless one is yet to come."""

@@ -12,12 +12,12 @@ from ..._core.preview import Preview
 from ..._images.references import SCHEME, is_image
 from .compatibility import add_openshift_notes
 from .contents import RouteContents
-from .inputs import PlanInputs, kubernetes_version
+from .inputs import PlanInputs
 from .next_release import Crossing, NextCatalog, add_crossing, image_for
 
 
 def describe_crossing(preview: Preview, route: RouteContents, inputs: PlanInputs, ctx: Context) -> None:
-    openshift, kubernetes, catalog = inputs.options.next_openshift, kubernetes_version(ctx), None
+    openshift, kubernetes, catalog = inputs.options.next_openshift, ctx.kubernetes_version(), None
     add_openshift_notes(preview, route, openshift, kubernetes)
     if route.final is None:
         return

@@ -14,14 +14,14 @@ from ..options import OperatorOptions
 from ..results import OperatorResult
 from . import available
 from .find_route import find_route
-from .inputs import kubernetes_version, plan_inputs
+from .inputs import plan_inputs
 
 
 def newer_versions(options: OperatorOptions, ctx: Context) -> NewerVersions:
     """What is unknown goes into the context's outcome."""
     aside = Item(ctx.label, options, ctx, _aside(ctx))
     found = find_route(options, aside, plan_inputs(ctx), replace(ctx, outcome=aside.outcome))
-    route, kubernetes = found.route, kubernetes_version(ctx)
+    route, kubernetes = found.route, ctx.kubernetes_version()
     pin = route.route.wanted.pin.version if route.route.wanted.pin else options.version
     newer = available.newer_versions(route, pin, found.pending, kubernetes)
     for finding in aside.outcome.not_checked:
