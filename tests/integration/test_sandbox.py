@@ -1,5 +1,6 @@
 """The sandbox's own commands."""
 
+import contextlib
 import ipaddress
 import json
 import ssl
@@ -35,7 +36,11 @@ def processes_of(folder):
 
 
 def listening_addresses(folder):
-    return {c.laddr.ip for each in processes_of(folder) for c in each.net_connections() if c.status == "LISTEN"}
+    addresses = set()
+    for each in processes_of(folder):
+        with contextlib.suppress(psutil.NoSuchProcess):  # The pods of a catalog that is polled come and go.
+            addresses |= {c.laddr.ip for c in each.net_connections() if c.status == "LISTEN"}
+    return addresses
 
 
 def read_catalog(shop, token):
