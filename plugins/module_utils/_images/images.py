@@ -122,8 +122,13 @@ class Images:
                 layers.check_size(sum(each.entry.size for each in found.values()), limit)  # Links count too.
             yield {path: functools.partial(_open, image, path, stored, kept) for path, stored in found.items()}
 
+    def derived(self, image: Image, purpose: str, make: Callable[[BinaryIO], None]) -> BinaryIO:
+        """What `make` wrote from the image's files, in this run or in an earlier one that had the same layers."""
+        with self._reading(image.reference, explains_limits=False):
+            return self._cache().open(f"{purpose} {[each.digest for each in image.layers]}", make, self.deadline)
+
     @contextmanager
-    def _reading(self, reference: Reference) -> Iterator[None]:
+    def _reading(self, reference: Reference, *, explains_limits: bool = True) -> Iterator[None]:
         reason = Reason.REGISTRY_UNREADABLE
         try:
             if not self.session.options.enabled:
@@ -138,7 +143,7 @@ class Images:
         except OSError as error:
             cause = f"Cannot use the cache: {error.strerror}. Set BRINGUP_IMAGE_CACHE to a folder with room."
         except BringupError as error:
-            if error.reason is not Reason.INPUT_TOO_LARGE:
+            if error.reason is not Reason.INPUT_TOO_LARGE or not explains_limits:
                 raise
             reason, cause = error.reason, error.message
         raise BringupError(reason, self.session.secrets.scrub(printable(f"Cannot read the image {reference}. {cause}")))

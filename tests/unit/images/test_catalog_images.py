@@ -2,6 +2,8 @@
 
 import base64
 import json
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
@@ -123,3 +125,52 @@ def test_releases_order_the_builds_of_a_version(tmp_path):
     assert graph.pinned("1.0.0", ["s"], "a-v1.0.0-2").name == "a-v1.0.0-2"
     graph.channels["older"] = graph.channels["s"][2:]
     assert graph.pinned("1.0.0", ["older"]).name == "a-v1.0.0-2"
+
+
+def with_object(name, data):
+    listed = {"type": "olm.bundle.object", "value": {"data": data}}
+    return package(name, {"stable": ["1.0.0"]}, properties={"1.0.0": [listed]})
+
+
+def as_json(*blobs):
+    return "\n".join(map(json.dumps, blobs)).encode()
+
+
+def test_an_image_is_parsed_once_and_a_damaged_index_is_made_again(tmp_path):
+    good, twice = with_object("a", base64.b64encode(json.dumps(CSV).encode()).decode()), with_object("twice", "")
+    content = as_json(*twice, *good, *with_object("damaged", "x"), twice[0])
+    cache = tmp_path / ".cache/bringup-operators/images"
+
+    def read(image, wanted, **how):
+        return read_catalogs(f"docker://{image}", wanted, images=reader(tmp_path), **how)[0][1]
+
+    def assert_right(image):
+        catalog = read(image, ["a", "absent"])
+        assert catalog.names == {"a", "damaged", "twice"}
+        assert catalog.package("a").bundles["a.v1.0.0"].manifests() == [CSV]
+        assert catalog.package("damaged") is catalog.package("absent") is None
+
+    with registry() as served:
+        image = served.push({"configs/c.json": content})
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(assert_right, [image] * 4))
+        assert len(served.downloads()) == 2  # The config and the layer.
+        (index,) = (path for path in cache.iterdir() if b'"places"' in path.read_bytes())
+        (layer,) = (path for path in cache.iterdir() if zipfile.is_zipfile(path))
+        whole = index.read_bytes()
+        for damaged in (b"", whole[:-1], whole[: len(whole) // 2], whole.replace(b'"a"', b'"b"'), whole + b"\0"):
+            index.write_bytes(damaged)
+            index.with_suffix(".partial").write_bytes(whole[:50])
+            assert_right(image)
+            assert index.read_bytes() == whole
+
+        layer.unlink()
+        renamed = served.tag({"digest": served.tags["v1"]}, "other/name:v2")
+        assert_right(renamed)
+        assert read(image, ["damaged"], with_manifests=False).package("damaged").bundles
+        for wanted, words in [("damaged", "line 9: an olm.bundle.object"), ("twice", "line 1 and in .*, line 10")]:
+            with pytest.raises(BringupError, match=f"{renamed}, file /configs/c.json, {words}"):
+                read(renamed, [wanted])
+        assert len(served.downloads()) == 2
+
+        assert read(served.push({"configs/c.json": as_json(*good)}), None).names == {"a"}

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ..._base.errors import BringupError, Problems, Reason, invalid
-from ..._base.objects import Object
 from ..._images import file_tree, references
-from ..._images.images import Images, Opener
+from ..._images.images import Image, Images, Opener
 from ..._manifests import sources
 from ..._manifests.loader import stream_documents
 from . import index_ignore
 from .catalog_checks import SHAPES, blob_problem, package_problem
-from .file_catalog import FileCatalog, without_manifests
+from .file_catalog import FileCatalog, package_name, without_manifests
+from .package_index import FORMAT, FoundBlob, PackageIndex, write_index
 
 HOW_TO_MAKE_ONE = "Make one with `opm render INDEX_IMAGE > catalog.json`."
 HOW_TO_IGNORE = f"Remove the file from the image, or list it in {index_ignore.NAME}."
@@ -37,35 +37,40 @@ def read_catalogs(
     """A catalog for each file, folder, glob or image, with that. Only the `wanted` packages are kept; None is all."""
     problems, catalogs = Problems(), []
     for path in sources.listed(paths if isinstance(paths, str) else list(paths)):
-        with problems.catch(), closing(catalog_blobs(path, images)) as blobs:
-            catalogs.append((path, _read_catalog(path, blobs, wanted, with_manifests)))
+        catalog = FileCatalog(wanted)
+        if images and references.is_image(path):
+            blobs = _indexed_blobs(path, images, catalog, with_manifests)
+        else:
+            blobs = _blobs_on_disk(path)
+        with problems.catch(), closing(blobs):
+            _fill(catalog, path, blobs, with_manifests)
+            catalogs.append((path, catalog))
     problems.raise_any()
     return catalogs
 
 
-def catalog_blobs(path: str, images: Images | None = None) -> Generator[tuple[Object, str], None, None]:
-    """Each package, channel, bundle and list of deprecations in a catalog, with its file and line."""
-    if images and references.is_image(path):
-        yield from _blobs_in_image(path, images)
-        return
+def _blobs_on_disk(path: str) -> Generator[FoundBlob, None, None]:
     for file in _files_at(path):
         if not (yield from _blobs_in(file, None, HOW_TO_MAKE_ONE)):
             raise BringupError(Reason.INVALID_MANIFEST, f"{file} is empty, as after a failed `opm render`.")
 
 
-def _blobs_in(file: str, opener: Opener | None, advice: str) -> Generator[tuple[Object, str], None, bool]:
-    """Returns whether the file has any document."""
+def _blobs_in(file: str, opener: Opener | None, advice: str) -> Generator[FoundBlob, None, bool]:
+    """Each package, channel, bundle and list of deprecations. Returns whether the file has any document."""
     has_any = False
     for blob, line in stream_documents(file, opener):
         has_any = True
         if problem := blob_problem(blob):
             raise BringupError(Reason.INVALID_MANIFEST, f"{file}, line {line}: {problem}. {advice}")
         if blob["schema"] in SHAPES:
-            yield blob, f"{file}, line {line}"
+            yield FoundBlob(blob, f"{file}, line {line}")
     return has_any
 
 
-def _blobs_in_image(source: str, images: Images) -> Iterator[tuple[Object, str]]:
+def _indexed_blobs(
+    source: str, images: Images, catalog: FileCatalog, with_manifests: bool
+) -> Generator[FoundBlob, None, None]:
+    """Those that `catalog` wants. It also gets the names of all packages. An image is parsed once, for its index."""
     name = references.parse(source, Reason.INVALID_OPTIONS)
     image = images.image(source)
     if not image.labels.get(CONFIGS_LABEL):
@@ -76,16 +81,31 @@ def _blobs_in_image(source: str, images: Images) -> Iterator[tuple[Object, str]]
             Reason.INVALID_MANIFEST, f"The image {name} is no catalog: it lacks the label {CONFIGS_LABEL}."
         )
     folder = file_tree.normal(image.labels[CONFIGS_LABEL])
+
+    def make(into: BinaryIO) -> None:
+        with closing(_blobs_in_image(image, folder, images)) as blobs:
+            write_index(blobs, into)
+
+    with images.derived(image, f"catalog {FORMAT} {folder}", make) as file:
+        index = PackageIndex(file)
+        catalog.names.update(index.names)
+        for found in index.blobs(catalog.wanted, with_manifests=with_manifests):
+            yield found._replace(origin=f"{name}, {found.origin}")
+
+
+def _blobs_in_image(image: Image, folder: str, images: Images) -> Generator[FoundBlob, None, None]:
+    """Their origins leave out the image, which another run may know by another name."""
+    name = image.reference
     with images.files(image, [folder], MAX_IMAGE_BYTES) as files:
         inside = {path.removeprefix(f"{folder}/"): path for path in files}
         for relative in _not_ignored({each: files[path] for each, path in inside.items()}):
             path = inside[relative]
-            for blob in _blobs_in(f"{name}, file /{path}", files[path], HOW_TO_IGNORE):
+            for found in _blobs_in(f"{name}, file /{path}", files[path], HOW_TO_IGNORE):
                 images.deadline.check()
                 if time.monotonic() > images.deadline.cutoff():
                     message = f"Cannot read the image {name}. {images.deadline.gave_up}"
                     raise BringupError(Reason.REGISTRY_UNREADABLE, message)
-                yield blob
+                yield found._replace(origin=found.origin.removeprefix(f"{name}, "))
 
 
 def _not_ignored(files: Mapping[str, Opener]) -> list[str]:
@@ -111,14 +131,11 @@ def _open_in(folder: str, path: str) -> BinaryIO:
     return Path(folder, path).open("rb")
 
 
-def _read_catalog(
-    path: str, blobs: Iterator[tuple[Object, str]], wanted: Collection[str] | None, with_manifests: bool
-) -> FileCatalog:
-    catalog = FileCatalog(wanted)
+def _fill(catalog: FileCatalog, path: str, blobs: Iterator[FoundBlob], with_manifests: bool) -> None:
     origins: dict[tuple[str, str, str], str] = {}
-    for blob, origin in blobs:
-        package = blob["name" if blob["schema"] == "olm.package" else "package"]
-        if wanted is None or package in wanted:
+    for blob, origin, manifests in blobs:
+        package = package_name(blob)
+        if catalog.wanted is None or package in catalog.wanted:
             key = (blob["schema"], package, blob.get("name") or package)
             if key in origins:
                 raise BringupError(
@@ -128,7 +145,7 @@ def _read_catalog(
                 )
             origins[key] = origin
         try:
-            catalog.add(blob if with_manifests else without_manifests(blob))
+            catalog.add(blob if with_manifests else without_manifests(blob), manifests)
         except (KeyError, ValueError):
             message = f"{origin}: an olm.bundle.object of this bundle has no `data` in base64. {HOW_TO_MAKE_ONE}"
             raise BringupError(Reason.INVALID_MANIFEST, message) from None
@@ -138,7 +155,6 @@ def _read_catalog(
         graph = catalog.package(name)
         if problem := package_problem(graph) if graph else f"package {name} has no olm.package":
             raise BringupError(Reason.INVALID_MANIFEST, f"The catalog {path} is incomplete: {problem}.")
-    return catalog
 
 
 def _files_at(path: str) -> list[str]:

@@ -41,13 +41,13 @@ class ChannelEntry(NamedTuple):
 class CatalogBundle:
     """One `olm.bundle`. Its manifests are nearly all of a catalog's size, so they are kept compressed."""
 
-    def __init__(self, blob: Object) -> None:
+    def __init__(self, blob: Object, manifests: Sequence[bytes] = ()) -> None:
+        """`manifests` is what `compressed_manifests` gave, for a blob that comes without them."""
         self.name: str = blob["name"]
         self.image: str = blob.get("image") or ""
         listed = blob.get("properties") or []
         self._properties = [each for each in listed if each["type"] not in (OBJECT, CSV_METADATA)]
-        self._objects = [zlib.compress(base64.b64decode(each["value"]["data"]), 1) for each in _of(listed, OBJECT)]
-        self._metadata = zlib.compress(json.dumps(dig(_of(listed, CSV_METADATA), 0, "value")).encode(), 1)
+        self._metadata, *self._objects = manifests or compressed_manifests(blob)
         self.version = str(dig(self.properties("olm.package"), 0, "version", default=""))
         self.release = str(dig(self.properties("olm.package"), 0, "release", default=""))
 
@@ -102,6 +102,19 @@ def manifests_in(data: bytes, name: str) -> list[Object]:
         if not isinstance(value, dict) or shape_problem(value, MANIFEST) or not value.get("kind"):
             raise BringupError(Reason.INVALID_MANIFEST, f"{name} holds something that is no Kubernetes object.")
     return values
+
+
+def package_name(blob: Object) -> str:
+    name: str = blob.get("name" if blob.get("schema") == "olm.package" else "package", "")
+    return name
+
+
+def compressed_manifests(bundle: Object) -> list[bytes]:
+    """Its CSV metadata, and then each of its objects."""
+    listed = bundle.get("properties") or []
+    metadata = json.dumps(dig(_of(listed, CSV_METADATA), 0, "value")).encode()
+    objects = (base64.b64decode(each["value"]["data"]) for each in _of(listed, OBJECT))
+    return [zlib.compress(data, 1) for data in (metadata, *objects)]
 
 
 def without_manifests(blob: Object) -> Object:
@@ -178,9 +191,8 @@ class FileCatalog:
     def package(self, name: str) -> PackageGraph | None:
         return self._packages.get(name) if name in self.names else None
 
-    def add(self, blob: Object) -> None:
-        schema = blob.get("schema")
-        name = blob.get("name" if schema == "olm.package" else "package", "")
+    def add(self, blob: Object, manifests: Sequence[bytes] = ()) -> None:
+        schema, name = blob.get("schema"), package_name(blob)
         if schema == "olm.package":
             self.names.add(name)
         if self.wanted is not None and name not in self.wanted:
@@ -196,7 +208,7 @@ class FileCatalog:
                 for each in blob.get("entries") or []
             ]
         elif schema == "olm.bundle":
-            package.bundles[blob["name"]] = CatalogBundle(blob)
+            package.bundles[blob["name"]] = CatalogBundle(blob, manifests)
         elif schema == "olm.deprecations":
             for each in blob.get("entries") or []:
                 package.deprecations[each["reference"]["schema"], each["reference"].get("name") or ""] = each["message"]
