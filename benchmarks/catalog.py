@@ -1,4 +1,4 @@
-"""The memory that it takes to read a vendor's catalog from OLM v1, and from its image."""
+"""What it takes to read a vendor's catalog from OLM v1, from its image, and from the cache."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from tests.support.catalog_proxy import CatalogProxy
 from tests.support.cluster import Cluster
 
 from .figures import Target, at_most
-from .rig import BIN, OURS, Rig
+from .rig import OURS, Rig
 
 MEGABYTES, BUNDLES_OF_A_PACKAGE = 500, 5
 PACKAGE = "wanted"
@@ -41,14 +41,14 @@ def catalog(rig: Rig) -> Iterator[Target]:
     megabytes = rig.scaled(MEGABYTES)
     work = f"a catalog of {megabytes} MB on OLM v1"
     samples.generate([{"package": PACKAGE, "versions": [{"version": "1.0.0"}]}], rig.folder / "catalog")
-    with rig.sandbox(olm=False, olm_v1=True) as home:
-        catalogs.publish_cluster_catalog(home, "large", rig.folder / "catalog", more=_other_packages(megabytes))
-        with CatalogProxy(Cluster(home.path), rig.folder / "proxy.kubeconfig").running() as proxy:
-            command = rig.ours("olm_operator", name=PACKAGE, olm_api="v1", source="large", kubeconfig=proxy.kubeconfig)
-            for _round in range(rig.slow_rounds):
-                rig.measure(work, OURS, home, [*command, "--check"])
-            if len(proxy.reads) != rig.slow_rounds:
-                raise RuntimeError(f"{rig.slow_rounds} runs read the catalog {len(proxy.reads)} times.")
+    home = rig.fresh(olm=False, olm_v1=True)
+    catalogs.publish_cluster_catalog(home, "large", rig.folder / "catalog", more=_other_packages(megabytes))
+    with CatalogProxy(Cluster(home.path), rig.folder / "proxy.kubeconfig").running() as proxy:
+        command = rig.ours("olm_operator", name=PACKAGE, olm_api="v1", source="large", kubeconfig=proxy.kubeconfig)
+        for _round in range(rig.rounds):
+            rig.measure(work, OURS, home, [*command, "--check"])
+        if len(proxy.reads) != rig.rounds:
+            raise RuntimeError(f"{rig.rounds} runs read the catalog {len(proxy.reads)} times.")
     yield at_most(work, "MiB", rig.figure(work, of="mebibytes"), 200)
 
 
@@ -57,20 +57,44 @@ def image(rig: Rig) -> Iterator[Target]:
     megabytes, draw = rig.scaled(MEGABYTES), random.Random(1)
     blobs = _other_packages(megabytes, lambda: draw.randbytes(7_500).hex())
     works = [f"cluster_plan with a catalog image of {megabytes} MB, {how}" for how in ("downloaded", "cached")]
-    with rig.sandbox() as home:
-        files = {"configs/catalog.json": b"".join(json.dumps(blob).encode() for blob in blobs)}
-        pushed = registry.push(home, "large", files, {registry.CONFIGS_LABEL: "/configs"})
-        variables = {
-            "bringup_registry": {"ca_cert": home.pki / "ca.crt", "mirrors": {"example.com": registry.address(home)}},
-            "bringup_catalogs": [{"name": "large", "image": pushed}],
-            "bringup_operators": [{"name": "other-0", "source": "large"}],
-            "bringup_report_path": rig.folder / "plan.json",
-        }
-        command = [BIN / "ansible-playbook", "bringup.operators.cluster_plan", "-e", f"@{rig.write(variables)}"]
-        for _round in range(rig.slow_rounds):
-            shutil.rmtree(rig.folder / "images", ignore_errors=True)
-            for work in works:
-                rig.measure(work, OURS, home, command)
-                if "other-0.v1.4.0" not in (report := (rig.folder / "plan.json").read_text()):
-                    raise RuntimeError(f"The plan has not read the catalog: {report}")
+    home = rig.shared()
+    files = {"configs/catalog.json": b"".join(json.dumps(blob).encode() for blob in blobs)}
+    pushed = registry.push(home, "large", files, {registry.CONFIGS_LABEL: "/configs"})
+    variables = {
+        "bringup_registry": {"ca_cert": home.pki / "ca.crt", "mirrors": {"example.com": registry.address(home)}},
+        "bringup_catalogs": [{"name": "large", "image": pushed}],
+        "bringup_operators": [{"name": "other-0", "source": "large"}],
+        "bringup_report_path": rig.folder / "plan.json",
+    }
+    command = rig.with_variables("cluster_plan", variables)
+    for _round in range(rig.rounds):
+        shutil.rmtree(rig.folder / "images", ignore_errors=True)
+        for work in works:
+            rig.measure(work, OURS, home, command)
+            if "other-0.v1.4.0" not in (report := (rig.folder / "plan.json").read_text()):
+                raise RuntimeError(f"The plan has not read the catalog: {report}")
     yield at_most(works[0], "MiB", rig.figure(works[0], of="mebibytes"), 200)
+
+
+def plan(rig: Rig) -> Iterator[Target]:
+    """Neither the catalog nor the operators are on the cluster yet. Each operator's bundle is an image of its own."""
+    home, megabytes, draw = rig.shared(), rig.scaled(120), random.Random(1)
+    packages = [f"planned{number}" for number in range(rig.scaled(20))]
+    work = f"a plan for {len(packages)} operators from a cached catalog of {megabytes} MB"
+    versions = [{"version": f"1.{minor}.0"} for minor in range(BUNDLES_OF_A_PACKAGE)]
+    samples.generate([{"package": name, "versions": versions} for name in packages], rig.folder / "planned")
+    others = _other_packages(megabytes, lambda: draw.randbytes(7_500).hex())
+    pushed, _packages = catalogs.push(home, "planned", rig.folder / "planned", more=others)
+    variables = {
+        "bringup_registry": {"ca_cert": home.pki / "ca.crt"},
+        "bringup_catalogs": [{"name": "planned", "image": pushed, "olm_api": "v0"}],
+        "bringup_operators": [{"name": name, "namespace": name, "source": "planned"} for name in packages],
+        "bringup_report_path": rig.folder / "plan.json",
+    }
+    command = rig.with_variables("cluster_plan", variables)
+    rig.run(home, command)
+    rig.beside_ping(work, home, command)
+    report = (rig.folder / "plan.json").read_text()
+    if not all(f"{name}.v1.4.0" in report and f"widgets.{name}.example.com" in report for name in packages):
+        raise RuntimeError(f"The plan has not read every bundle: {report}")
+    yield rig.in_pings(work, 3)

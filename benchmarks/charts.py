@@ -1,23 +1,27 @@
-"""A stack of unchanged charts beside a kubernetes.core.helm loop, helmfile and a playbook that does nothing."""
+"""Charts beside helmfile, a kubernetes.core.helm loop and a playbook that does nothing, and their removal."""
 
 from __future__ import annotations
 
 import json
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import yaml
 
 from sandbox import tools
+from sandbox.api import Object
 
 from .figures import Target, at_least, at_most
-from .manifests import deployment, secret
-from .rig import BIN, OURS, PING, Rig
+from .manifests import config_map, deployment, secret
+from .rig import BIN, OURS, Command, Rig, new_name
 
 HELMFILE = ("helmfile=1.5.2",)
+SETTLE_SECONDS = 2  # helmfile does not wait for the pods, whose start would slow the next run.
 
 
-def _write_chart(folder: Path, number: int) -> Path:
+def write_chart(folder: Path, number: int, size: int = 5) -> Path:
+    """A small application of five objects, and further ConfigMaps and Secrets up to `size`."""
     name = f"app-{number}"
     service = {"selector": {"app": name}, "ports": [{"port": 80}]}
     objects = [
@@ -27,25 +31,31 @@ def _write_chart(folder: Path, number: int) -> Path:
         {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": service},
         {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"tier": "{{ .Values.tier }}"}},
     ]
-    (folder / name / "templates").mkdir(parents=True)
+    objects += [(config_map, secret)[more % 2](1000 + more) for more in range(size - len(objects))]
+    (folder / name / "templates").mkdir(parents=True, exist_ok=True)
     (folder / name / "Chart.yaml").write_text(f"apiVersion: v2\nname: {name}\nversion: 1.0.0\n")
     (folder / name / "values.yaml").write_text("tier: test\n")
-    for obj in objects:
-        (folder / name / "templates" / f"{obj['kind']}.yaml").write_text(json.dumps(obj))
+    for position, obj in enumerate(objects):
+        (folder / name / "templates" / f"{position}.yaml").write_text(json.dumps(obj))
     return folder / name
 
 
-def charts(rig: Rig) -> Iterator[Target]:
-    """The two peers share their releases, and ours has its own."""
-    folders = [_write_chart(rig.folder / "charts", number) for number in range(rig.scaled(20))]
-    work = f"{len(folders)} charts, unchanged"
-    own = [{"name": f.name, "namespace": f"ours-{f.name}", "chart": f, "values": {"tier": "prod"}} for f in folders]
-    theirs = [{**release, "namespace": f"peers-{release['name']}"} for release in own]
-    ours = rig.ours("operator_stack", items=[{"name": release["name"], "helm_release": release} for release in own])
-    releases = rig.folder / "helmfile.yaml"
-    listed = [{**each, "chart": str(each["chart"]), "values": [each["values"]]} for each in theirs]
-    releases.write_text(yaml.safe_dump({"releases": listed}))
-    helmfile = [tools.conda_install(HELMFILE) / "helmfile", "--helm-binary", BIN / "helm", "-f", releases, "sync"]
+def _releases(rig: Rig, count: int, namespace: str = "") -> list[Object]:
+    """Without `namespace`, each is in a new one of its own."""
+    folders = [write_chart(rig.folder / "charts", number) for number in range(count)]
+    return [
+        {"name": f.name, "namespace": namespace or new_name(f.name), "chart": str(f), "values": {"tier": "prod"}}
+        for f in folders
+    ]
+
+
+def _helmfile(rig: Rig, releases: list[Object]) -> Command:
+    file = rig.folder / "helmfile.yaml"
+    file.write_text(yaml.safe_dump({"releases": [{**each, "values": [each["values"]]} for each in releases]}))
+    return [tools.conda_install(HELMFILE) / "helmfile", "--helm-binary", BIN / "helm", "-f", file, "sync"]
+
+
+def _kubernetes_core(rig: Rig, releases: list[Object]) -> Command:
     options = {
         "name": "{{ item.name }}",
         "namespace": "{{ item.namespace }}",
@@ -53,18 +63,45 @@ def charts(rig: Rig) -> Iterator[Target]:
         "values": {"tier": "prod"},
         "binary_path": BIN / "helm3",  # It does not take Helm 4.
     }
-    loop = rig.playbook({"kubernetes.core.helm": options, "loop": theirs}, peer=True)
-    with rig.sandbox(olm=False) as home:
-        rig.run(home, ours)
-        rig.run(home, helmfile)
-        for _round in range(rig.quick_rounds):
-            rig.measure(work, OURS, home, ours)
-            rig.ping(work, home)
+    return rig.playbook({"kubernetes.core.helm": options, "loop": releases}, peer=True)
+
+
+def _ours(rig: Rig, releases: list[Object]) -> Command:
+    return rig.ours("operator_stack", items=[{"name": each["name"], "helm_release": each} for each in releases])
+
+
+def charts(rig: Rig) -> Iterator[Target]:
+    """The two peers share their releases, and ours has its own."""
+    home, count = rig.shared(olm=False), rig.scaled(20)
+    first, again = f"{count} charts, first install", f"{count} charts, unchanged"
+    for make in (_ours, _helmfile):  # Fills their caches.
+        rig.run(home, make(rig, _releases(rig, 1)))
+    for _round in range(rig.rounds):
+        ours, theirs = _ours(rig, _releases(rig, count)), _releases(rig, count)
+        rig.measure(first, OURS, home, ours)
+        rig.measure(first, "helmfile", home, _helmfile(rig, theirs))
+        time.sleep(SETTLE_SECONDS)
+    yield at_least(first, "helmfile / ours", rig.figure(first, "helmfile") / rig.figure(first), 1.2)
+    rig.beside_ping(again, home, ours)
+    for _round in range(rig.slow_rounds):
+        rig.measure(again, "helmfile", home, _helmfile(rig, theirs))
+        rig.measure(again, "kubernetes.core", home, _kubernetes_core(rig, theirs))
+    yield rig.in_pings(again, 1.6)
+    yield at_least(again, "kubernetes.core / ours", rig.figure(again, "kubernetes.core") / rig.figure(again), 15)
+    yield at_least(again, "helmfile / ours", rig.figure(again, "helmfile") / rig.figure(again), 1.5)
+    yield at_most(again, "writes", rig.figure(again, of="writes"), 0)
+
+
+def removal(rig: Rig) -> Iterator[Target]:
+    """On a sandbox with no other releases, which both sizes would have to read alike."""
+    rig.close()
+    home, counts = rig.shared(olm=False), (rig.scaled(3), 10 * rig.scaled(3))
+    for where, together in (("a namespace each", False), ("one namespace", True)):
+        works = {count: f"cluster_down of {count} releases in {where}" for count in counts}
         for _round in range(rig.rounds):
-            rig.measure(work, "helmfile", home, helmfile)
-        for _round in range(rig.slow_rounds):
-            rig.measure(work, "kubernetes.core", home, loop)
-    yield at_most(work, "ours / ping", rig.figure(work) / rig.figure(work, PING), 1.6)
-    yield at_least(work, "kubernetes.core / ours", rig.figure(work, "kubernetes.core") / rig.figure(work), 15)
-    yield at_least(work, "helmfile / ours", rig.figure(work, "helmfile") / rig.figure(work), 1.5)
-    yield at_most(work, "writes", rig.figure(work, of="writes"), 0)
+            for count, work in works.items():
+                variables = {"bringup_charts": _releases(rig, count, new_name("all") if together else "")}
+                rig.run(home, rig.with_variables("cluster_up", variables))
+                rig.measure(work, OURS, home, rig.with_variables("cluster_down", variables))
+        few, many = (rig.figure(work, of="requests") / count for count, work in works.items())
+        yield at_most(works[counts[1]], f"requests for each / those with {counts[0]}", many / few, 1)

@@ -54,14 +54,18 @@ def install(rig: Rig) -> Iterator[Target]:
     for number in range(rig.rounds):
         for name, commands in contenders.items():
             if name != "kubernetes.core" or number < rig.slow_rounds:
-                with rig.sandbox(olm=False) as home:
-                    rig.measure(FIRST, name, home, *commands)
-                    if name == OURS or number < rig.slow_rounds:
-                        time.sleep(SETTLE_SECONDS)
+                home = rig.fresh(olm=False)
+                rig.measure(FIRST, name, home, *commands)
+                if number < rig.slow_rounds:
+                    time.sleep(SETTLE_SECONDS)
+                    if name == OURS:
+                        rig.beside_ping(AGAIN, home, *commands)
+                    else:
                         rig.measure(AGAIN, name, home, *commands)
     yield at_least(FIRST, "kubernetes.core / ours", rig.figure(FIRST, "kubernetes.core") / rig.figure(FIRST), 3)
     yield at_least(FIRST, "kubectl / ours", rig.figure(FIRST, "kubectl") / rig.figure(FIRST), 1.3)
     yield at_least(AGAIN, "kubernetes.core / ours", rig.figure(AGAIN, "kubernetes.core") / rig.figure(AGAIN), 8)
+    yield rig.in_pings(AGAIN, 1.4)
     yield at_most(AGAIN, "writes", rig.figure(AGAIN, of="writes"), 0)
 
 
@@ -72,9 +76,9 @@ def tenfold(rig: Rig) -> Iterator[Target]:
     for number, file in enumerate(files):
         file.write_text(re.sub(r"(?m)^(  group: |  name: [a-z0-9]+\.)", rf"\1c{number}.", text))
     work = f"{53 * len(files)} CRDs, first install"
-    for _round in range(rig.slow_rounds):
-        with rig.sandbox(olm=False) as home:
-            rig.measure(work, OURS, home, rig.ours("crd_install", src=files, wait_timeout=1800))
+    for _round in range(rig.rounds):
+        home = rig.fresh(olm=False)
+        rig.measure(work, OURS, home, rig.ours("crd_install", src=files, wait_timeout=1800))
     yield at_most(work, "MiB", rig.figure(work, of="mebibytes"), 400)
 
 
@@ -90,24 +94,24 @@ def upgrade_check(rig: Rig) -> Iterator[Target]:
             }
         ]
 
-    with rig.sandbox(olm=False) as home:
-        rig.run(home, rig.ours("crd_install", crds=widgets("text", "unused")))
-        api, created = Api(home), 0
+    home = rig.fresh(olm=False)
+    rig.run(home, rig.ours("crd_install", crds=widgets("text", "unused")))
+    api, created = Api(home), 0
 
-        def create(number: int) -> None:
-            widget = {"apiVersion": "bench.example.com/v1", "kind": "Widget", "metadata": {"name": f"w{number}"}}
-            api.send(
-                "POST",
-                "/apis/bench.example.com/v1/namespaces/default/widgets",
-                {**widget, "spec": {"text": "x" * 2000}},
-            )
+    def create(number: int) -> None:
+        widget = {"apiVersion": "bench.example.com/v1", "kind": "Widget", "metadata": {"name": f"w{number}"}}
+        api.send(
+            "POST",
+            "/apis/bench.example.com/v1/namespaces/default/widgets",
+            {**widget, "spec": {"text": "x" * 2000}},
+        )
 
-        for count, work in CHECKS.items():
-            with ThreadPoolExecutor(8) as pool:
-                list(pool.map(create, range(created, count)))
-            created = count
-            for _round in range(rig.rounds):
-                rig.measure(work, OURS, home, [*rig.ours("crd_install", crds=widgets("text")), "--check"])
+    for count, work in CHECKS.items():
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(create, range(created, count)))
+        created = count
+        for _round in range(rig.rounds):
+            rig.measure(work, OURS, home, [*rig.ours("crd_install", crds=widgets("text")), "--check"])
     small, large = CHECKS.values()
     yield at_most(large, "time / that of 2,000", rig.figure(large) / rig.figure(small), 10)
     yield at_most(large, "MiB", rig.figure(large, of="mebibytes"), 200)

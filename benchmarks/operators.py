@@ -2,35 +2,44 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from collections.abc import Iterator, Sequence
 
 from sandbox import catalogs, node, samples
-from sandbox.api import Object
+from sandbox.api import Api, Object
 from sandbox.home import Home
 from sandbox.tools import program
 
-from .figures import Figure, Target, at_least, at_most
-from .rig import BIN, OURS, PING, Command, Rig
+from .figures import Target, at_least, at_most
+from .rig import FAR, OURS, PING, Command, Rig, new_name
 
 ONE, ONE_AGAIN = "one operator, first install", "one operator, unchanged"
+ONE_FAR = f"{ONE_AGAIN}, {FAR}"
 SIX, GRAPH = "six operators, first install", "a graph with 20 s pod starts"
 CSV = {"api_version": "operators.coreos.com/v1alpha1", "kind": "ClusterServiceVersion"}
 QUIET_SECONDS = 6  # OLM's rate limiter refills, and its work for the previous step ends.
 POD_SECONDS = 20
+LASTING = [f"op{number}" for number in range(20)]
 
 
-@contextlib.contextmanager
-def _offering(rig: Rig, count: int) -> Iterator[tuple[Home, list[str]]]:
-    packages = [f"op{number}" for number in range(count)]
-    with rig.sandbox() as home:
-        samples.generate(
-            [{"package": name, "versions": [{"version": "1.0.0"}]} for name in packages], home.path / "bundles"
-        )
-        catalogs.publish(home, "bench", home.path / "bundles")
+def _offer(home: Home, packages: list[str]) -> list[str]:
+    """Adds the packages to the catalog, which also has those for `installed` from the start."""
+    folder = home.path / "bench-bundles"
+    if missing := [name for name in dict.fromkeys([*LASTING, *packages]) if not (folder / name).exists()]:
+        samples.generate([{"package": name, "versions": [{"version": "1.0.0"}]} for name in missing], folder)
+        catalogs.publish(home, "bench", folder, apis=["v0"])
         time.sleep(QUIET_SECONDS)
-        yield home, packages
+    return packages
+
+
+def installed(rig: Rig, home: Home, count: int) -> list[str]:
+    """The packages of so many running operators. Scenarios share them, since OLM takes five seconds for each."""
+    packages = _offer(home, LASTING[:count])
+    subscriptions = Api(home).get(f"/apis/{CSV['api_version']}/subscriptions")["items"]
+    if set(packages) - {each["spec"]["name"] for each in subscriptions}:
+        rig.run(home, *_ours(rig, packages))
+        time.sleep(QUIET_SECONDS)
+    return packages
 
 
 def _manifests(package: str) -> list[Object]:
@@ -51,9 +60,8 @@ def _manifests(package: str) -> list[Object]:
 def _ours(rig: Rig, packages: Sequence[str]) -> list[Command]:
     if len(packages) == 1:
         return [rig.ours("olm_operator", name=packages[0], namespace=packages[0])]
-    return [
-        rig.ours("operator_stack", items=[{"name": p, "olm_operator": {"name": p, "namespace": p}} for p in packages])
-    ]
+    items = [{"name": p, "olm_operator": {"name": p, "namespace": p}} for p in packages]
+    return [rig.ours("operator_stack", items=items)]
 
 
 def _kubernetes_core(rig: Rig, packages: Sequence[str]) -> list[Command]:
@@ -83,62 +91,46 @@ def _kubectl(rig: Rig, packages: Sequence[str]) -> list[Command]:
 
 def one(rig: Rig) -> Iterator[Target]:
     contenders = {OURS: _ours, "kubernetes.core": _kubernetes_core, "kubectl": _kubectl}
-    installed = {}
-    with _offering(rig, rig.rounds * len(contenders)) as (home, packages):
-        for number in range(rig.rounds):
-            for name, make in contenders.items():
-                if name != "kubectl" or number < rig.slow_rounds:
-                    installed[name] = make(rig, [packages.pop()])
-                    rig.measure(ONE, name, home, *installed[name])
-                    time.sleep(QUIET_SECONDS)
-        for _round in range(rig.quick_rounds):
-            rig.measure(ONE_AGAIN, OURS, home, *installed[OURS])
-            rig.ping(ONE_AGAIN, home)
-        for _round in range(rig.slow_rounds):
-            for name in ("kubernetes.core", "kubectl"):
-                rig.measure(ONE_AGAIN, name, home, *installed[name])
+    turns = [OURS, "kubernetes.core"] * rig.rounds + ["kubectl"]
+    home, commands = rig.shared(), {}
+    for name, package in zip(turns, _offer(home, [new_name("op") for _turn in turns]), strict=True):
+        commands[name] = contenders[name](rig, [package])
+        rig.measure(ONE, name, home, *commands[name])
+        time.sleep(QUIET_SECONDS)
+    for name in ("kubernetes.core", "kubectl"):
+        rig.measure(ONE_AGAIN, name, home, *commands[name])
     yield at_least(ONE, "kubernetes.core / ours", rig.figure(ONE, "kubernetes.core") / rig.figure(ONE), 1.2)
-    yield at_most(ONE_AGAIN, "ours / ping", rig.figure(ONE_AGAIN) / rig.figure(ONE_AGAIN, PING), 1.1)
+
+
+def rerun(rig: Rig) -> Iterator[Target]:
+    """One operator, near and far."""
+    near = rig.shared()
+    commands = _ours(rig, installed(rig, near, 1))
+    rig.beside_ping(ONE_AGAIN, near, *commands)
+    yield rig.in_pings(ONE_AGAIN, 1.1)
+    with rig.far(near) as home:
+        rig.beside_ping(ONE_FAR, home, *commands)
+    yield rig.in_pings(ONE_FAR, 1.4)
 
 
 def six(rig: Rig) -> Iterator[Target]:
-    for _round in range(rig.slow_rounds):
+    for _round in range(rig.rounds):
         for name, make in ((OURS, _ours), ("kubectl", _kubectl)):
-            with _offering(rig, 6) as (home, packages):
-                rig.ping(SIX, home)
-                rig.measure(SIX, name, home, *make(rig, packages))
+            home = rig.fresh()
+            packages = _offer(home, LASTING[: rig.scaled(6)])
+            rig.ping(SIX, home)
+            rig.measure(SIX, name, home, *make(rig, packages))
     floor = rig.figure(SIX, "kubectl") + rig.figure(SIX, PING)
     yield at_most(SIX, "ours / (kubectl + ping)", rig.figure(SIX) / floor, 1.1)
 
 
 def twenty(rig: Rig) -> Iterator[Target]:
-    with _offering(rig, rig.scaled(20)) as (home, packages):
-        work = f"{len(packages)} operators, unchanged"
-        (command,) = _ours(rig, packages)
-        rig.run(home, command)
-        time.sleep(QUIET_SECONDS)
-        for _round in range(rig.quick_rounds):
-            rig.measure(work, OURS, home, command)
-            rig.ping(work, home)
-    yield at_most(work, "ours / ping", rig.figure(work) / rig.figure(work, PING), 1.5)
+    home = rig.shared()
+    packages = installed(rig, home, rig.scaled(20))
+    work = f"{len(packages)} operators, unchanged"
+    rig.beside_ping(work, home, *_ours(rig, packages))
+    yield rig.in_pings(work, 1.5)
     yield at_most(work, "writes", rig.figure(work, of="writes"), 0)
-
-
-def hosts(rig: Rig) -> Iterator[Target]:
-    """Every host is the same cluster, with two operators."""
-    works = {count: f"cluster_status on {count} hosts" for count in (rig.scaled(5), 10 * rig.scaled(5))}
-    with _offering(rig, 2) as (home, packages):
-        variables = rig.write({"bringup_operators": [{"name": name, "namespace": name} for name in packages]})
-        playbook = [BIN / "ansible-playbook", "-e", f"@{variables}"]
-        rig.run(home, [*playbook, "bringup.operators.cluster_up"])
-        time.sleep(QUIET_SECONDS)
-        for _round in range(rig.slow_rounds):
-            for count, work in works.items():
-                group = {"hosts": {f"cluster-{n}": {"ansible_connection": "local"} for n in range(count)}}
-                inventory = rig.write({"clusters": group})
-                rig.measure(work, OURS, home, [*playbook, "-i", inventory, "bringup.operators.cluster_status"])
-    few, many = works.values()
-    yield at_most(many, f"time / that of {min(works)}", rig.figure(many) / rig.figure(few), 12)
 
 
 def graph(rig: Rig) -> Iterator[Target]:
@@ -156,9 +148,8 @@ def graph(rig: Rig) -> Iterator[Target]:
             "operator_deploy": {"name": name, "namespace": namespace, "definition": deployment},
         }
 
-    with rig.sandbox(olm=False) as home:
-        for number in range(rig.slow_rounds):
-            rig.measure(
-                GRAPH, OURS, home, rig.ours("operator_stack", items=[item(name, f"round-{number}") for name in needs])
-            )
-    yield at_most(GRAPH, "ours / the 40 s of its longest chain", rig.figure(GRAPH) / Figure.of([2 * POD_SECONDS]), 1.15)
+    home = rig.shared(olm=False)
+    for _round in range(rig.rounds):
+        namespace = new_name("graph")
+        rig.measure(GRAPH, OURS, home, rig.ours("operator_stack", items=[item(name, namespace) for name in needs]))
+    yield at_most(GRAPH, "ours / the 40 s of its longest chain", rig.figure(GRAPH) / (2 * POD_SECONDS), 1.15)
