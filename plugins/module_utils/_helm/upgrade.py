@@ -34,7 +34,7 @@ from .preflight import NewRevision, prepare_revision
 from .results import HelmResult
 from .running.operation import clear_stale_hooks, operate
 from .running.post_renderer import post_rendering
-from .running.program import Helm, helm_for
+from .running.program import NO_OPENAPI, Helm, helm_for
 from .secrets.encrypted_values import labels_for
 from .stored.owners import stored_objects, strike_from_inventories
 from .stored.release import Release
@@ -158,7 +158,7 @@ def _run_helm(ctx: Context, release: Release, new: NewRevision) -> list[Object]:
     before: Objects = {step.ref.identity: step.live for step in new.steps}
     before.update({Ref.of(crd).identity: ctx.cluster.get(Ref.of(crd)) for crd in new.early_crds})
     before.update(manifests.by_identity(new.dropped.live))
-    flags = ["--skip-crds", "--replace" if history.needs_install else "--reset-values"]
+    flags = ["--skip-crds", NO_OPENAPI, "--replace" if history.needs_install else "--reset-values"]
     flags += [f"--labels={MADE_BY_US}={history.next_number}"]
     flags += [f"--labels={label}" for label in labels_for(options.vault_values)]
     flags += ["--force-conflicts"] if new.is_server_side else []  # We have refused those that should not be forced.

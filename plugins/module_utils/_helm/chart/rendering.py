@@ -24,7 +24,7 @@ from ..drift import without_nulls
 from ..options import HelmOptions
 from ..running import messages
 from ..running.outages import OutageWatch, despite_outages
-from ..running.program import Helm, helm_for
+from ..running.program import NO_OPENAPI, Helm, helm_for
 from . import capabilities, manifests
 from .files import Chart
 from .manifests import Rendered
@@ -62,7 +62,7 @@ def _with_revision(chart: Chart, revision: int) -> Chart:
 
 def _render(ctx: Context, options: HelmOptions, chart: Chart, *, is_upgrade: bool) -> Rendered:
     with helm_for(ctx, options) as helm:
-        command = ["template", *helm.release_arguments(chart), "--include-crds", "--skip-tests"]
+        command = ["template", *helm.release_arguments(chart), "--include-crds", "--skip-tests", NO_OPENAPI]
         command += ["--is-upgrade"] if is_upgrade else []
         # Helm 4 would refuse an object that changes hands, and has no other way to render with lookups.
         reply = helm.run(*command, "--dry-run=server", "--validate" if helm.major < 4 else "--take-ownership")

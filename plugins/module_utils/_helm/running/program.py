@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -23,6 +24,9 @@ from . import executable
 LEAST_SECONDS = 60  # With a `wait_timeout` of 0 or 1, which means "do not wait", Helm must still do its work.
 # These would make Helm act as someone else or somewhere else, or print the values.
 IGNORED_VARIABLES = ("HELM_KUBE", "HELM_DRIVER", "HELM_NAMESPACE", "HELM_DEBUG")
+# Helm would download and parse the cluster's OpenAPI documents, which is most of its processor time. All that it learns
+# from them is that the server validates fields itself, as every supported Kubernetes does.
+NO_OPENAPI = "--disable-openapi-validation"
 
 
 class Reply(NamedTuple):
@@ -80,10 +84,15 @@ class Helm:
 
     def require(self) -> None:
         """Raises unless this is a Helm that we can drive."""
-        lookups = self.options.lookups
-        if not lookups.helm_major:
+        ctx, lookups, key = self.ctx, self.options.lookups, (Helm, self.options.binary_path)
+
+        def ask() -> int:
             reply = self.run("version", "--short")
-            lookups.helm_major = executable.major_in(reply.stdout, reply.stderr)
+            return executable.major_in(reply.stdout, reply.stderr)
+
+        if not lookups.helm_major:
+            with ctx.cache.setdefault((key, "lock"), threading.Lock()):  # A stack's items ask at the same time.
+                lookups.helm_major = ctx.cached(key, ask)
 
     def _scrubbed(self, text: str) -> str:
         """Helm's errors may quote any value, and we cannot tell which of them are secret."""
