@@ -90,6 +90,28 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: bringup-helm-release
+rules:
+  # Helm stores a release in Secrets, so bind this role with a RoleBinding in each release's namespace. Removing and
+  # dropping objects also takes bringup-helm-release-cluster.
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update, patch, delete]}
+  # Add the chart's other kinds to these.
+  - apiGroups: [""]
+    resources: [configmaps, serviceaccounts, services]
+    verbs: [get, list, watch, create, patch, delete]
+  - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, create, patch, delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bringup-helm-release-cluster
+rules:
+  # To see whether another release or deployment still needs an object.
+  - {apiGroups: [""], resources: [configmaps], verbs: [list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: bringup-operator-deploy-info
 rules:
   - {apiGroups: [""], resources: [configmaps, pods], verbs: [list]}

@@ -4,8 +4,10 @@ import pytest
 import yaml
 
 from sandbox import catalogs, samples
+from tests.support import charts
+from tests.support.cluster import eventually
 from tests.support.neighbours import await_offers, versions_in
-from tests.support.objects import crd, version, workload
+from tests.support.objects import config_map, crd, obj, version, workload
 from tests.support.runner import ROOT
 
 ROLES = {
@@ -90,3 +92,24 @@ def test_manifest_operator_modules(limited, name):
     broken = {"definition": workload("app", "example.com/crash"), "failure_grace": 1, **where}
     limited("operator_deploy", ROLES["bringup-diagnosis"], **broken).failed_with("ContainerFailing", "simulated crash")
     assert limited("operator_deploy", state="absent", **where).ok().changed
+
+
+@pytest.mark.parametrize("program", [charts.HELM_3, charts.HELM_4], ids=["helm3", "helm4"])
+def test_helm_release_keeps_what_its_configuration_owns_unseen(program, cluster, name, tmp_path):
+    release = charts.Releases(cluster, cluster.namespace(name), tmp_path, program)
+    user = cluster.account(name, name, ROLES["bringup-helm-release"], ROLES["bringup-helm-release-cluster"])
+    release.write({"templates/web.yaml": charts.DEPLOYMENT, "templates/old.yaml": yaml.safe_dump(config_map("old"))})
+    release.run(**user).ok()
+    for owner in ("old", "settings"):  # Of a custom kind that the garbage collector knows already.
+        uid = release.get("configmap", owner)["metadata"]["uid"]
+        owned = {"ownerReferences": [{"apiVersion": "v1", "kind": "ConfigMap", "name": owner, "uid": uid}]}
+        cluster.apply(obj("operators.coreos.com/v2", "OperatorCondition", owner, name, owned, spec={}))
+
+    release.write({"templates/old.yaml": None})
+    assert ("deleted", "ConfigMap", "old") in release.run(**user).ok().done
+    removed = release.run(state="absent", **user).ok()
+
+    assert any(each.startswith(f"Anything owned by ConfigMap {name}/settings stays") for each in removed.unverified)
+    assert [each["metadata"].get("ownerReferences") for each in cluster.all("operatorconditions", name)] == [None] * 2
+    assert set(cluster.names("configmaps", name)) <= {"kube-root-ca.crt"}
+    eventually(lambda: not cluster.names("replicasets", name))

@@ -34,7 +34,8 @@ class Dropped:
 
     @property
     def protected(self) -> list[Object]:
-        return [obj for obj in self.live if obj not in self.for_helm]
+        going = set(map(Ref.of, self.for_helm))
+        return [obj for obj in self.live if Ref.of(obj) not in going]
 
 
 def request_for(release: Release, declared: Iterable[Ref] = ()) -> DeletionRequest:
@@ -63,6 +64,7 @@ def review_dropped(
     reviewed = check_removal(_claiming(ctx, staying), candidates, request or request_for(release))
     owners = {Ref.of(dependent.owner) for dependent in reviewed.to_release}
     plain = {Ref.of(obj) for obj in reviewed.allowed if not holds_data(obj) and not manifests.is_marked_keep(obj)}
+    plain -= reviewed.to_orphan  # Helm deletes all of its objects in the same way.
     # Helm would leave a Subscription's CSV running, and have a ClusterExtension take its CRDs along.
     for operator in operators_among(map(Ref.of, live)):
         plain = {ref for ref in plain if ref != operator and not is_needed_by(operator, ref)}
@@ -98,7 +100,7 @@ def predict_deletions(ctx: Context, release: Release, objects: Sequence[Object])
 
 def remove_dropped(ctx: Context, release: Release, refs: Sequence[Ref], staying: Sequence[Ref] = ()) -> list[Ref]:
     """Delete what Helm has left, as far as the guard allows. Returns what a later `purge` must be able to find."""
-    finish_operators(ctx, release, [ref for ref in refs if ref not in staying])
+    finish_operators(ctx, release, [ref for ref in operators_among(refs) if ref not in staying])
     candidates, kept = sorted_out(ctx, release, _without(ctx, refs, staying))
     report_kept(ctx, kept)
     if candidates:

@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 
 from ..._base.changes import Change
 from ..._base.errors import BringupError, Reason
+from ..._base.findings import Code
 from ..._base.kinds import NAMESPACE
 from ..._base.objects import Object, Ref, is_deleting, without_owner
 from ..._base.owner_references import also_owned_by
+from ..._base.text import listing
 from ..context import Context
 from ..edit import edit
 from ..outcome import Expectation
@@ -60,7 +62,10 @@ def delete_allowed(
     """Delete objects and wait out their finalizers, which we never strip."""
     objects = list(filter(only, reviewed.allowed))
     release_dependents(ctx, reviewed, only)
-    ctx.each(lambda obj: _delete(ctx, obj), objects)
+    if orphaning := [ref for ref in map(Ref.of, objects) if ref in reviewed.to_orphan]:
+        said = f"Anything owned by {listing(orphaning, 3)} stays, since this user may not list all that could be data."
+        ctx.outcome.add_unverified(Code.LEFTOVERS, said)
+    ctx.each(lambda obj: _delete(ctx, obj, orphan=Ref.of(obj) in reviewed.to_orphan), objects)
     if await_gone:
         wait_until_gone(ctx, objects)
 

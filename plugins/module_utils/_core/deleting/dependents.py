@@ -42,12 +42,12 @@ class Dependent(NamedTuple):
 
 def dependents_of(
     ctx: Context, owners: Sequence[Object], kinds: Collection[Kind], staying: Sequence[Object]
-) -> tuple[list[Dependent], set[Kind]]:
-    """What depends on `owners`, among `staying` and all objects of `kinds`, and the kinds for which that is unknown."""
+) -> tuple[list[Dependent], dict[Kind, Reason]]:
+    """What depends on `owners`, among `staying` and all objects of `kinds`. For some kinds, why that is unknown."""
     roots: dict[str, Object | None] = {obj["metadata"]["uid"]: None for obj in staying}
     roots.update((owner["metadata"]["uid"], owner) for owner in owners)
     namespaces = set(map(namespace_of, owners))
-    unreadable: set[Kind] = set()
+    unreadable: dict[Kind, Reason] = {}
 
     @contextmanager
     def reading(kind: Kind) -> Iterator[None]:
@@ -57,7 +57,7 @@ def dependents_of(
             is_broken = is_custom(kind) and error.reason in (Reason.SERVER_ERROR, Reason.REJECTED, Reason.NOT_FOUND)
             if not is_broken and error.reason not in (Reason.FORBIDDEN, Reason.WEBHOOK_UNREACHABLE):
                 raise
-            unreadable.add(kind)
+            unreadable[kind] = error.reason
 
     @functools.cache
     def owners_above(ref: Ref) -> list[Object]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..._base.errors import BringupError, Reason
@@ -18,7 +18,7 @@ from ..context import Context
 from ..operators import is_needed_by, is_operator
 from .data import is_issued_by_cluster
 from .dependents import Dependent, custom_kinds, dependents_of
-from .protection import DATA_KINDS, WITHOUT_PURGE, Claims, DeletionRequest, holds_data
+from .protection import DATA_KINDS, WITHOUT_PURGE, Claims, DeletionRequest, has_no_parts, holds_data
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Review:
     to_release: list[Dependent] = field(default_factory=list)  # These must lose their owner before it goes.
     owned_data: list[Kept] = field(default_factory=list)  # Those of them that the task does not know otherwise.
     unread: set[str] = field(default_factory=set)  # With `reports_unread`: the kinds that could not be read.
+    to_orphan: set[Ref] = field(default_factory=set)  # These go without their dependents, some of which we may not see.
 
 
 def review(ctx: Context, objects: Sequence[Object], request: DeletionRequest, *, recreating: bool = False) -> Review:
@@ -127,7 +128,7 @@ def _keep_groups_in_use(result: Review) -> None:
 
 def _protect_dependents(ctx: Context, result: Review, request: DeletionRequest, claims: Claims) -> None:
     """The garbage collector must not take what we would not delete ourselves."""
-    result.to_release, result.owned_data = [], []
+    result.to_release, result.owned_data, result.to_orphan = [], [], set()
     owners = [obj for obj in result.allowed if not uninstalls(request, obj)]
     if not owners:
         return
@@ -192,8 +193,14 @@ def _is_data(ctx: Context, obj: Object) -> bool:
     return not (is_deleting(obj) or any(check(obj) for check in replaceable))
 
 
-def _keep_possible_owners(ctx: Context, result: Review, request: DeletionRequest, unreadable: Collection[Kind]) -> None:
-    """Anything can own anything. What is known to own data stays, and for the rest the gap is reported."""
+def _keep_possible_owners(
+    ctx: Context, result: Review, request: DeletionRequest, unreadable: Mapping[Kind, Reason]
+) -> None:
+    """Anything can own anything. What is known to own data stays, and configuration goes without its dependents.
+
+    The garbage collector takes all of an owner's dependents or none, and a workload must not leave its pods running.
+    So for the rest the gap is reported.
+    """
     for obj in [obj for obj in result.allowed if not uninstalls(request, obj)]:
         likely = {(kind.group, kind.kind) for kind in _likely_owned(ctx, obj, request)}
         if names := sorted({kind.kind for kind in unreadable if (kind.group, kind.kind) in likely}):
@@ -205,6 +212,9 @@ def _keep_possible_owners(ctx: Context, result: Review, request: DeletionRequest
                 "check that any conversion webhook answers, or set `purge`"
             )
             _keep(result, Kept(obj, why, read_failure=Reason.FORBIDDEN))
+    # The garbage collector cannot read a broken kind either, and may hold up an orphaning deletion until it can.
+    if Reason.FORBIDDEN in unreadable.values():
+        result.to_orphan = {Ref.of(obj) for obj in result.allowed if has_no_parts(obj) and not _is_record(obj)}
     if not all(map(_is_record, result.allowed)):
         kinds = listing(sorted({kind.kind for kind in unreadable}), 5)
         ctx.outcome.add_unverified(Code.LEFTOVERS, f"Whether what is deleted owns any {kinds} could not be read.")

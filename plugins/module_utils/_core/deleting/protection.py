@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..._base.kinds import CRD, NAMESPACE, PROJECT, VOLUME, VOLUME_CLAIM
+from ..._base.kinds import CONFIG_MAP, CRD, NAMESPACE, PROJECT, ROLE, SECRET, VALIDATING_WEBHOOKS, VOLUME, VOLUME_CLAIM
 from ..._base.objects import Kind, Object, Ref, annotations_of, dig
 from ..._base.ownership import created_by_us
 from ..._base.text import listing
@@ -24,6 +24,12 @@ DATA_KINDS = (CRD, NAMESPACE, VOLUME, VOLUME_CLAIM)
 
 def holds_data(obj: Object) -> bool:
     return any(kind.matches(obj) for kind in DATA_KINDS)
+
+
+def has_no_parts(obj: Object) -> bool:
+    """Whether it is only configuration. Other kinds own what runs or serves for them, such as pods and endpoints."""
+    group = Ref.of(obj).type.group
+    return CONFIG_MAP.matches(obj) or SECRET.matches(obj) or group in (ROLE.group, VALIDATING_WEBHOOKS.group)
 
 
 def as_deleted(ref: Ref) -> Ref:
