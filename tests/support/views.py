@@ -3,8 +3,8 @@
 import json
 
 from plugins.module_utils._base.objects import Ref, labels_of
+from plugins.module_utils._base.selectors import selects
 from plugins.module_utils._base.snapshot import ClusterSnapshot
-from plugins.module_utils._core.criteria import selects
 
 
 class Snapshot(ClusterSnapshot):

@@ -18,6 +18,7 @@ EDITOR = "bringup.operators/edit"
 BY_HAND = ("helm", "before-first-apply", "Mozilla")
 AKS_ENFORCER = "admissionsenforcer"
 CREATED = "bringup.operators/created"
+CREATED_BY_US = f"{CREATED}=true"  # As a label selector.
 CREATED_FOR = "bringup.operators/created-for"
 KEPT_FOR_PACKAGE = "bringup.operators/package"  # On a CRD that the removal of an operator from OLM v1 has kept.
 

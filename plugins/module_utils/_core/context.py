@@ -12,12 +12,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 from .._base.changes import Change
-from .._base.errors import BringupError, Problems, Reason
+from .._base.errors import CUT_OFF, BringupError, Problems, Reason
 from .._base.findings import Code
-from .._base.objects import Ref
+from .._base.objects import Object, Ref
+from .._base.ownership import CREATED_BY_US
 from .._base.redaction import Secrets
-from .._base.snapshot import ClusterSnapshot
-from .._kube.cluster import Cluster
+from .._base.snapshot import ClusterSnapshot, Query
+from .._kube.batches import Batch, in_batches
+from .._kube.cluster import PAGE_SIZE, Cluster
 from .._kube.deadline import Deadline
 from .._kube.watches import LiveSnapshot, Watches
 from .criteria import Patch
@@ -35,6 +37,7 @@ R = TypeVar("R")
 ResultT = TypeVar("ResultT", bound=Result)
 
 CONCURRENCY = 8
+READERS = 16
 WAKE_SECONDS = 0.5  # The main thread must wake to handle a signal that another thread received.
 
 
@@ -43,6 +46,16 @@ class BackgroundCheck(NamedTuple):
 
     evaluate: Callable[[ClusterSnapshot], Sequence[Status]]
     act: Callable[[Action], None]
+
+
+@contextmanager
+def _unless_refused() -> Iterator[None]:
+    """Leave an error to the code that needs the object, unless the whole cluster is out of reach."""
+    try:
+        yield
+    except BringupError as error:
+        if error.reason in CUT_OFF:
+            raise
 
 
 @dataclass(frozen=True)
@@ -134,6 +147,36 @@ class Context:
             yield snapshot
         finally:
             snapshot.close()
+
+    def read_ahead(
+        self, refs: Iterable[Ref], *, selector: str = CREATED_BY_US, metadata_only: bool = False
+    ) -> dict[Ref, Object | None]:
+        """Read many objects side by side, by list where that pays. `selector` is likely to pick them.
+
+        None stands for one that does not exist. One that could not be read is left out, and `cluster.get` says why.
+        """
+        refs, found = list(dict.fromkeys(refs)), dict[Ref, "Object | None"]()
+
+        def get(ref: Ref) -> None:
+            with _unless_refused():
+                found[ref] = self.cluster.get(ref, metadata_only=metadata_only, no_retry=True)
+
+        def read(batch: Batch) -> None:
+            with _unless_refused():
+                found.update(self.cluster.listed(batch, selector, metadata_only=metadata_only))
+                self.each(get, [ref for ref in batch.refs if ref not in found])
+
+        self.each(read, in_batches(refs), READERS)
+        return found
+
+    def list_ahead(self, queries: Iterable[Query], *, most: int = PAGE_SIZE, metadata_only: bool = False) -> None:
+        """Send lists side by side, so that later reads find them. One that fails or has more than `most` is lost."""
+
+        def read(query: Query) -> None:
+            with _unless_refused():
+                self.cluster.short_list(query, min(most, PAGE_SIZE), metadata_only)
+
+        self.each(read, dict.fromkeys(queries), READERS)
 
     def each(self, work: Callable[[T], R], items: Iterable[T], workers: int = CONCURRENCY) -> list[R]:
         """`work` on every item, concurrently. All items get their turn, and all their errors are raised together."""

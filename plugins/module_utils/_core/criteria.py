@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,7 @@ from .._base.errors import BringupError, Reason, invalid
 from .._base.kinds import SECRET
 from .._base.masking import HIDDEN, masked_field
 from .._base.objects import Kind, Object, Path, Ref, condition, dig, dotted, labels_of, merged, nested
+from .._base.selectors import selects
 from .._base.snapshot import Query
 from .._manifests.cleanup import with_data_only
 from .applying.ordering import is_custom
@@ -150,31 +151,6 @@ class Target:
         if self.selector:
             return f"{self.kind.kind} with labels {self.selector}"
         return str(self.kind.ref(self.name, self.namespace)).strip()
-
-
-TERM = re.compile(r"\s*(!?)\s*([\w./-]+)\s*(?:(==?|!=)\s*([\w.-]*)|\s(in|notin)\s*\(([\w.,\s-]*)\))?\s*(?:,|$)")
-
-
-def selects(selector: str, labels: Mapping[str, str]) -> bool:
-    """Evaluate a label selector as the API server does."""
-    for key, values, negated in terms(selector):
-        is_found = labels.get(key) in values if values else key in labels
-        if is_found == negated:
-            return False
-    return True
-
-
-def terms(selector: str) -> Iterator[tuple[str, list[str], bool]]:
-    """Each requirement as its key, its values (none if the key only has to exist), and whether it is negated."""
-    position = 0
-    while position < len(selector):
-        match = TERM.match(selector, position)
-        if not match:
-            raise invalid(f'"{selector}" is no label selector. Write it like app=web,tier in (a,b), or as a mapping.')
-        absent, key, sign, value, word, values = match.groups()
-        among = [choice.strip() for choice in values.split(",")] if word else []
-        yield key, [value] if sign else among, bool(absent) or sign == "!=" or word == "notin"
-        position = match.end()
 
 
 @dataclass(frozen=True)

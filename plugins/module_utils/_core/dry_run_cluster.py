@@ -12,9 +12,10 @@ from .._base.changes import BOOKKEEPING
 from .._base.errors import BringupError, Reason
 from .._base.objects import Kind, Object, Ref, dig, labels_of, merged, namespace_of, owners_of, without
 from .._base.ownership import EDITOR, MANAGER
+from .._base.selectors import selects
 from .._base.snapshot import Query
+from .._kube.batches import Batch
 from .._kube.cluster import PAGE_SIZE, Cluster
-from .criteria import selects
 from .stored_form import as_stored
 
 LONGEST_OWNER_CHAIN = 8  # Owner references can form a cycle.
@@ -54,16 +55,21 @@ class DryRunCluster(Cluster):
         self.written[Ref.of(obj).identity] = stored
         return stored
 
-    def get(self, ref: Ref, *, metadata_only: bool = False) -> Object | None:
+    def get(self, ref: Ref, *, metadata_only: bool = False, no_retry: bool = False) -> Object | None:
         if ref.identity in self.written:
             return self.written[ref.identity]
-        found = self._live(ref, metadata_only=metadata_only)
+        found = self._live(ref, metadata_only=metadata_only, no_retry=no_retry)
         return None if found is None or self._would_be_collected(found) else found
 
-    def _live(self, ref: Ref, *, metadata_only: bool = False) -> Object | None:
+    def listed(self, batch: Batch, selector: str, *, metadata_only: bool = False) -> dict[Ref, Object | None]:
+        found = super().listed(batch, selector, metadata_only=metadata_only)
+        kept = {ref: None if obj is None or self._would_be_collected(obj) else obj for ref, obj in found.items()}
+        return {ref: self.written.get(ref.identity, obj) for ref, obj in kept.items()}
+
+    def _live(self, ref: Ref, *, metadata_only: bool = False, no_retry: bool = False) -> Object | None:
         """A role can grant `list` on all kinds. It cannot do that for `get`, which would open a shell in any pod."""
         try:
-            return super().get(ref, metadata_only=metadata_only)
+            return super().get(ref, metadata_only=metadata_only, no_retry=no_retry)
         except BringupError as error:
             if error.reason is Reason.FORBIDDEN:
                 with suppress(BringupError):

@@ -58,7 +58,7 @@ def edit(
             if not (error.code == 409 or NEW_KIND in error.server_message) or error.is_denial or ctx.deadline.left <= 0:
                 raise
             before_lost_reply = live if error.repeated else before_lost_reply
-            ctx.deadline.pause(random.uniform(0, 0.1) if error.code == 409 else 0.5)
+            ctx.cluster.pause(random.uniform(0, 0.1) if error.code == 409 else 0.5)
             continue
         if status or not has_same_content(after, live):
             ctx.record(Change(ref, live, after), quiet=quiet)

@@ -10,9 +10,10 @@ from typing import Any
 from .._base.errors import Problems, invalid, located
 from .._base.object_shapes import object_problem
 from .._base.objects import Kind, Object, Path, dig, merged
+from .._base.selectors import terms
 from .._base.text import nearest
 from .._manifests.sources import listed
-from .criteria import Rule, field_path, terms
+from .criteria import Rule, field_path
 
 NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 

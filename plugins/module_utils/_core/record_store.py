@@ -59,6 +59,7 @@ class Stored(Generic[RecordT]):
 
     def require_unchanged(self, ctx: Context) -> None:
         """Before a deletion that relies on the entries."""
+        ctx.cluster.forget()
         self._live(ctx, self.record)
 
     def _live(self, ctx: Context, wanted: RecordT) -> Object | None:

@@ -21,4 +21,4 @@ def retry_while_webhook_down(ctx: Context, request: Callable[[], T]) -> T:
             if error.reason is not Reason.WEBHOOK_UNREACHABLE or ctx.deadline.left <= 0 or is_check_mode(ctx):
                 raise
             ctx.say(f"Retrying: {error.message}")
-            ctx.deadline.pause(1)
+            ctx.cluster.pause(1)

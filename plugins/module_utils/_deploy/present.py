@@ -67,6 +67,9 @@ def check(options: DeployOptions, ctx: Context) -> CheckedDeploy:
     with problems.catch():
         refuse_bad_waves(objects)
     operators: CheckedOperators[Context] = NoOperators()
+    lives = (
+        ctx.read_ahead([*map(Ref.of, objects), Inventory.ref_for(options.name, options.namespace)]) if objects else {}
+    )
     with problems.catch():
         check_follow_ups(ctx, options, options.namespace, objects, [Inventory.ref_for(options.name, options.namespace)])
     if objects:
@@ -80,7 +83,7 @@ def check(options: DeployOptions, ctx: Context) -> CheckedDeploy:
             due = [obj for obj in objects if not _has_run(ctx, obj, inventory)]
             if any(is_operator(obj) or CATALOG.matches(obj) for obj in due):
                 operators = ctx.hooks.operators.check(ctx, list(_for_olm(options, due, ctx)), options)
-            planned = _prepare(options, due, operators, ctx)
+            planned = _prepare(options, due, lives, operators, ctx)
             with overridable(ctx):
                 _refuse_new_random_values(options, planned, ctx)
     problems.raise_any()
@@ -204,11 +207,17 @@ def _for_olm(options: DeployOptions, objects: Sequence[Object], ctx: Context) ->
 
 
 def _prepare(
-    options: DeployOptions, objects: Sequence[Object], operators: CheckedOperators[Context], ctx: Context
+    options: DeployOptions,
+    objects: Sequence[Object],
+    lives: Mapping[Ref, Object | None],
+    operators: CheckedOperators[Context],
+    ctx: Context,
 ) -> StepSet:
-    configs = list(filter(config_hash.is_config, objects))
-    lives = ctx.each(lambda obj: ctx.cluster.get(Ref.of(obj)), configs)
-    fingerprints = {Ref.of(obj): _fingerprint(options, obj, live or obj) for obj, live in zip(configs, lives)}
+    has_workloads = any(map(config_hash.rolls, objects))
+    configs = {Ref.of(obj): obj for obj in objects if has_workloads and config_hash.is_config(obj)}
+    unread = [ref for ref in configs if ref not in lives]
+    lives = {**lives, **dict(zip(unread, ctx.each(ctx.cluster.get, unread)))}
+    fingerprints = {ref: _fingerprint(options, obj, lives[ref] or obj) for ref, obj in configs.items()}
     objects = [config_hash.with_hash(obj, fingerprints) for obj in objects]
     apply_options = ApplyOptions(options.force_conflicts, options.safety)
     provided = plan_provided(
@@ -226,6 +235,7 @@ def _prepare(
         prepare_crd_changes,
         coming=[options.namespace],
         create_only=functools.partial(_is_create_only, options),
+        lives=lives,
     )
     return replace(planned, steps=[*planned.steps, *provided])
 

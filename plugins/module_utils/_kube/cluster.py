@@ -14,6 +14,7 @@ from .._base.ownership import EDITOR, MANAGER
 from .._base.records import is_record
 from .._base.redaction import Secrets
 from .._base.snapshot import Query
+from .batches import Batch, Listed, by_list
 from .deadline import Deadline, OutOfTimeError
 from .discovery import Discovery, Resource
 from .http_connection import NoResponseError, Stream
@@ -77,28 +78,92 @@ class Cluster:
         """A cluster has no UID of its own. That of kube-system lasts as long as the cluster does."""
         return str(dig(self.get(NAMESPACE.ref("kube-system")), "metadata", "uid", default=""))
 
-    def get(self, ref: Ref, *, metadata_only: bool = False) -> Object | None:
-        if not self.resource(ref.type):
+    def forget(self) -> None:
+        """Have the next reads go to the server. Our own writes and `pause` see to this themselves."""
+        self.transport.forget()
+
+    def pause(self, seconds: float) -> None:
+        """Give the cluster time to change."""
+        self.deadline.pause(seconds)
+        self.forget()
+
+    def get(self, ref: Ref, *, metadata_only: bool = False, no_retry: bool = False) -> Object | None:
+        resource, recent = self.resource(ref.type), self.transport.recent
+        if not resource:
             return None
+        ref = ref if resource.namespaced else ref._replace(namespace="")
+        accept = METADATA_OF_ONE if metadata_only else "application/json"
+        request = Request("GET", self._path(ref), f"read {ref}", accept=accept, no_retry=no_retry)
+        if (known := recent.objects(ref, metadata_only=metadata_only)) is not None:
+            return next(iter(known), None)
+
+        def read() -> Object | None:
+            try:
+                return {**self._json_for(ref.type, request), "apiVersion": ref.api_version, "kind": ref.kind}
+            except ApiError as error:
+                if error.is_absent or self._is_no_longer_served(ref.type, error):
+                    return None
+                raise
+
+        return recent.once((ref, metadata_only), read, self.deadline)
+
+    def listed(self, batch: Batch, selector: str, *, metadata_only: bool = False) -> dict[Ref, Object | None]:
+        """Those of the batch that are known already, or that short lists tell about. None if it does not exist."""
+        resource, recent = self.resource(batch.query.kind), self.transport.recent
+        if not resource:
+            return dict.fromkeys(batch.refs)
+        refs = [ref for ref in batch.refs if bool(ref.namespace) == resource.namespaced]
+        lists = {ref: recent.objects(ref, metadata_only=metadata_only) for ref in refs}
+        known = {ref: next(iter(objects), None) for ref, objects in lists.items() if objects is not None}
+        rest = batch._replace(refs=[ref for ref in refs if ref not in known])
+        found = by_list(rest, selector, metadata_only, self.short_list)
+        recent.note_objects(found, metadata_only=metadata_only)
+        return {**known, **found}
+
+    def short_list(self, query: Query, most: int, metadata_only: bool = False) -> Listed:
+        """As much of a list as the server gives at once and willingly, up to about `most` objects."""
+        objects: dict[Ref, Object] = {}
         try:
-            accept = METADATA_OF_ONE if metadata_only else "application/json"
-            found = self._json_for(ref.type, Request("GET", self._path(ref), f"read {ref}", accept=accept))
-            return {**found, "apiVersion": ref.api_version, "kind": ref.kind}
-        except ApiError as error:
-            if error.is_absent or self._is_no_longer_served(ref.type, error):
-                return None
-            raise
+            for page in self._pages(query._replace(no_retry=True), metadata_only, min(most, PAGE_SIZE)):
+                objects.update((Ref.of(obj), obj) for obj in page["items"])
+                remaining = dig(page, "metadata", "remainingItemCount", default=1)
+                if dig(page, "metadata", "continue") and len(objects) + remaining > most:
+                    return Listed(objects, is_whole=False)
+        except ApiError:
+            return Listed(objects, is_whole=False)
+        return Listed(objects, is_whole=True)
 
     def pages(self, query: Query, *, metadata_only: bool = False, limit: int = PAGE_SIZE) -> Iterator[Object]:
         """The server's list, page by page. There is no page at all for a kind that is not served."""
-        resource, token = self.resource(query.kind), None
-        while resource:
-            where = f" in namespace {query.namespace}" if resource.namespaced and query.namespace else ""
+        return self._pages(query, metadata_only, limit)
+
+    def _pages(self, query: Query, metadata_only: bool, limit: int) -> Iterator[Object]:
+        resource, recent = self.resource(query.kind), self.transport.recent
+        if not resource:
+            return
+        query = query if resource.namespaced else query._replace(namespace="")
+
+        def first_page() -> Object | None:
+            page = self._page(resource, query, metadata_only, {"limit": limit})
+            if page and not dig(page, "metadata", "continue"):
+                recent.note_list(query, page, metadata_only=metadata_only)
+            return page
+
+        key = query, metadata_only, limit
+        page = recent.page(query, metadata_only=metadata_only) or recent.once(key, first_page, self.deadline)
+        while page:
+            yield page
+            token = dig(page, "metadata", "continue")
+            page = self._page(resource, query, metadata_only, {"limit": limit, "continue": token}) if token else None
+
+    def _page(self, resource: Resource, query: Query, metadata_only: bool, paging: Object) -> Object | None:
+        where = f" in namespace {query.namespace}" if query.namespace else ""
+        while True:
             request = Request(
                 "GET",
                 resource.path(query.namespace),
                 f"list {resource.plural}{where}",
-                {**_selectors(query), "limit": limit, "continue": token},
+                {**_selectors(query), **paging},
                 accept=METADATA_ONLY if metadata_only else "application/json",
                 no_retry=query.no_retry or query.kind == PACKAGE,
             )
@@ -106,19 +171,16 @@ class Cluster:
                 page = self._json_for(query.kind, request)
             except ApiError as error:
                 if self._is_no_longer_served(query.kind, error):
-                    return
+                    return None
                 # When a continue token has expired, the 410 carries a new one for the rest of the list.
-                token = dig(error.status, "metadata", "continue")
-                if error.code != 410 or not token:
+                paging = {**paging, "continue": dig(error.status, "metadata", "continue")}
+                if error.code != 410 or not paging["continue"]:
                     raise
                 continue
             page["items"] = page.get("items") or []
             for item in page["items"]:
                 item["apiVersion"], item["kind"] = query.kind
-            yield page
-            token = dig(page, "metadata", "continue")
-            if not token:
-                return
+            return page
 
     def each(self, query: Query, *, metadata_only: bool = False) -> Iterator[Object]:
         for page in self.pages(query, metadata_only=metadata_only):
@@ -217,15 +279,9 @@ class Cluster:
             "resource": plural,
             "subresource": subresource,
             "namespace": namespace,
-            "name": name,
         }
-        review = {
-            "apiVersion": "authorization.k8s.io/v1",
-            "kind": "SelfSubjectAccessReview",
-            "spec": {"resourceAttributes": attributes},
-        }
-        reply = self._json(Request("POST", ACCESS_REVIEWS, "review our permissions", body=review))
-        if not reply["status"].get("allowed"):
+        # An answer for the whole namespace serves for all of its objects. Few roles name single ones.
+        if not (self._may(attributes) or (name and self._may({**attributes, "name": name}))):
             resource = "/".join(filter(None, (plural, subresource)))
             where = f' in the namespace "{namespace}"' if namespace else ""
             raise BringupError(
@@ -234,11 +290,26 @@ class Cluster:
                 "needs. Grant that permission, or connect as a user who has it.",
             )
 
+    def _may(self, attributes: Object) -> bool:
+        """A permission is remembered for the whole task. One that is lacking may be granted meanwhile."""
+        key, granted = tuple(attributes.items()), self.transport.granted
+        review = {
+            "apiVersion": "authorization.k8s.io/v1",
+            "kind": "SelfSubjectAccessReview",
+            "spec": {"resourceAttributes": attributes},
+        }
+        request = Request("POST", ACCESS_REVIEWS, "review our permissions", body=review, is_review=True)
+        if key not in granted:
+            reply = self.transport.recent.once(key, lambda: self._json(request), self.deadline)
+            if reply["status"].get("allowed"):
+                granted.add(key)
+        return key in granted
+
     def user_info(self) -> Object:
         """Who the server takes us for. Empty before Kubernetes 1.28, which cannot say."""
         review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
         try:
-            reply = self._json(Request("POST", SELF_REVIEWS, "ask who we are", body=review))
+            reply = self._json(Request("POST", SELF_REVIEWS, "ask who we are", body=review, is_review=True))
         except ApiError as error:
             if error.code not in (403, 404):
                 raise
@@ -280,7 +351,7 @@ class Cluster:
                 may_be_new = kind.group and error.code == 404 and not error.missing and not request.no_retry
                 if not may_be_new or time.monotonic() >= give_up or self._is_no_longer_served(kind, error):
                     raise
-            self.deadline.pause(0.2)
+            self.pause(0.2)
 
     def _json(self, request: Request) -> Object:
         reply = self.transport.json(request, self.deadline)

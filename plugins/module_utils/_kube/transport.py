@@ -7,7 +7,7 @@ import math
 import random
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlencode
@@ -20,6 +20,7 @@ from .credentials import Credential
 from .deadline import Deadline, OutOfTimeError
 from .http_connection import CUT_OFF, HttpConnection, HttpReply, Message, NoResponseError
 from .kubeconfig import Exported
+from .recent import RecentReads
 from .responses import ApiError
 from .server_warnings import ServerWarnings
 from .throttle import Throttle
@@ -47,6 +48,11 @@ class Request:
     stream_seconds: float = 0  # For a watch: how long it may stay open.
     is_download: bool = False  # Its stream is one long document, and not a series of events.
     no_retry: bool = False  # The caller has its own way to deal with a failing server.
+    is_review: bool = False  # It is a POST that only asks.
+
+    @property
+    def writes(self) -> bool:
+        return self.method != "GET" and not self.is_review and not self.query.get("dryRun")
 
 
 class Transport:
@@ -57,6 +63,8 @@ class Transport:
         self.server = http_connection.server
         self._warnings = ServerWarnings(warn, secrets)
         self._throttle = Throttle()
+        self.recent = RecentReads()
+        self.granted: set[Hashable] = set()  # The permissions that the server has confirmed.
         self._has_answered = False  # An API server has answered, if only with an error.
         self._succeeded = False
         self._last_outage = -math.inf
@@ -68,6 +76,16 @@ class Transport:
         return value
 
     def send(self, request: Request, deadline: Deadline) -> HttpReply:
+        try:
+            return self._send_with_retries(request, deadline)
+        finally:
+            if request.writes:
+                self.forget()
+
+    def forget(self) -> None:
+        self.recent = RecentReads()
+
+    def _send_with_retries(self, request: Request, deadline: Deadline) -> HttpReply:
         refuse_ciphertext(request.body, f"Cannot {request.action}")
         message = _message(request)
         started, renewed, repeated = time.monotonic(), False, False
@@ -98,6 +116,7 @@ class Transport:
                 raise error
             deadline.say(f"Retrying: {error.message}")
             deadline.pause(pause)
+            self.forget()
             repeated = True
             if error.reason is not Reason.UNAUTHORIZED:
                 renewed = False

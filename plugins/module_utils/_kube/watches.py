@@ -67,7 +67,7 @@ class Watch:
                 if self._watch(cluster) and time.monotonic() - began > POLL_SECONDS:
                     pause = 0.1
                     continue
-                cluster.deadline.pause(pause)
+                cluster.pause(pause)
                 pause = min(pause * 2, POLL_SECONDS)
                 self.refresh(cluster, even_if_older=bool(self.trouble))
                 self.error, self.trouble = None, ""
@@ -164,6 +164,7 @@ class LiveSnapshot(ClusterSnapshot):
         self._subscribed: dict[Query, Watch] = {}
         self._forbidden: dict[Query, BringupError] = {}
         self._asked: set[Query] = set()
+        self._has_waited = False
 
     def read(self, query: Query) -> list[Object] | None:
         self._asked.add(query)
@@ -198,10 +199,14 @@ class LiveSnapshot(ClusterSnapshot):
             watch.start(self._cluster)
         self._changed.wait(seconds)
         self._changed.clear()
+        self._has_waited = True
+        self._cluster.forget()
 
     def close(self) -> None:
         """Drop all watches, so that the next read lists afresh."""
         self._unsubscribe(lambda query: True)
+        if self._has_waited:  # The watches may have seen more than was read meanwhile.
+            self._cluster.forget()
 
     def _unsubscribe(self, unwanted: Callable[[Query], bool]) -> None:
         for query in list(filter(unwanted, self._subscribed)):

@@ -37,7 +37,7 @@ class _RecordingCluster(Cluster):
     records: Sequence[_Record]
 
     def _json_for(self, kind: Kind, request: Request) -> Object:
-        if request.method != "GET" and not request.query.get("dryRun"):
+        if request.writes:
             for record in self.records:
                 record.write(self.deadline)
         return super()._json_for(kind, request)

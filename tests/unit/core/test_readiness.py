@@ -2,7 +2,8 @@ import pytest
 
 from plugins.module_utils._base.errors import BringupError, Reason
 from plugins.module_utils._base.objects import Ref
-from plugins.module_utils._core.criteria import Readiness, Rule, field_path, selects
+from plugins.module_utils._base.selectors import selects
+from plugins.module_utils._core.criteria import Readiness, Rule, field_path
 from plugins.module_utils._core.readiness.objects import status_of
 from plugins.module_utils._core.readiness.status import Action, State, StatusHistory, failed, ready, waiting
 from tests.support.objects import crd, obj, workload

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from ..._base import ownership
@@ -55,8 +56,17 @@ def prepare(ctx: Context, desired: Object, *, force_conflicts: bool = False) -> 
     return prepare_with(ctx, desired, ApplyOptions(force_conflicts))
 
 
-def prepare_with(ctx: Context, desired: Object, options: ApplyOptions, obstacle: BringupError | None = None) -> Step:
-    """`obstacle` is a known reason why a dry run would fail now. The dry run is then put off until `commit`."""
+def prepare_with(
+    ctx: Context,
+    desired: Object,
+    options: ApplyOptions,
+    obstacle: BringupError | None = None,
+    lives: Mapping[Ref, Object | None] | None = None,
+) -> Step:
+    """`obstacle` is a known reason why a dry run would fail now. The dry run is then put off until `commit`.
+
+    `lives` is what `Context.read_ahead` gave.
+    """
     ref = Ref.of(desired)
     desired = ctx.hooks.rules_for(desired).normalize(desired)
     if not ctx.cluster.resource(ref.type):
@@ -64,7 +74,7 @@ def prepare_with(ctx: Context, desired: Object, options: ApplyOptions, obstacle:
     if is_project(desired) and not options.installer:
         return prepare_project(ctx, desired, options)
     try:
-        live = ctx.cluster.get(ref)
+        live = lives[ref] if lives and ref in lives else ctx.cluster.get(ref)
     except BringupError as error:
         if error.reason is not Reason.WEBHOOK_UNREACHABLE:
             raise
@@ -176,7 +186,7 @@ def write(ctx: Context, step: Step, plan_again: Callable[[Step], Step]) -> Objec
                 raise
             if error.repeated:
                 unanswered = unanswered or step
-            ctx.deadline.pause(0.1 * attempt)
+            ctx.cluster.pause(0.1 * attempt)
             step = plan_again(step)
     if unanswered:  # The write that came in between was our own, whose reply was lost.
         ctx.record(Change(step.ref, unanswered.live, step.outcome))
@@ -206,7 +216,8 @@ def _apply(ctx: Context, step: Step, version: str) -> Object:
         ctx.outcome.record(Change(step.ref, step.live, patched))
         version = patched["metadata"]["resourceVersion"]
     sent, manager = merged(step.sent, {"metadata": {"resourceVersion": version}}), step.options.manager
-    after = retry_while_webhook_down(ctx, lambda: ctx.cluster.apply(sent, force=step.force, manager=manager))
+    send = functools.partial(ctx.cluster.apply, sent, force=step.force, manager=manager)
+    after = send() if step.method is Method.CREATE_UNCHECKED else retry_while_webhook_down(ctx, send)
     if step.live and step.method is Method.RECREATE and (theirs := ownership.metadata_of_others(step.live, sent)):
         after = retry_while_webhook_down(ctx, lambda: ctx.cluster.patch(step.ref, theirs))
     return after
@@ -231,7 +242,7 @@ def _patch(ctx: Context, step: Step, version: str) -> Object:
 
 def _after_obstacle(ctx: Context, step: Step) -> Step:
     """If the step has an obstacle, wait for that to go away and prepare it again."""
-    if not step.obstacle:
+    if not step.obstacle or step.method is Method.CREATE_UNCHECKED:
         return step
     ref = step.ref
     if step.live and is_deleting(step.live):

@@ -6,6 +6,9 @@ the resourceVersion that was read, and this check finds writes that another run 
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Optional
+
 from ..._base.errors import BringupError, Reason
 from ..._base.findings import Code
 from ..._base.objects import Object, Ref, annotations_of, labels_of
@@ -17,16 +20,21 @@ from .overwrites import was_overwritten
 
 ADVICE = "Make sure that only one run manages it at a time, and run the task again."
 
+Known = Mapping[Ref, Optional[Object]]
+
 
 def confirm(ctx: Context) -> None:
     if not ctx.progress.timeline:
         return  # The run neither wrote nor waited, so what it read is still current.
-    ctx.each(lambda pair: _confirm(ctx, *pair), ctx.outcome.expectations())
+    expectations = dict(ctx.outcome.expectations())
+    metadata = ctx.read_ahead(expectations, metadata_only=True)
+    lives = ctx.read_ahead(ref for ref, now in metadata.items() if now and _has_changed(expectations[ref], now))
+    ctx.each(lambda pair: _confirm(ctx, *pair, metadata, lives), expectations.items())
 
 
-def _confirm(ctx: Context, ref: Ref, expected: Expectation) -> None:
+def _confirm(ctx: Context, ref: Ref, expected: Expectation, metadata: Known, lives: Known) -> None:
     try:
-        message = _undone(ctx, ref, expected)
+        message = _undone(ctx, ref, expected, metadata, lives)
     except BringupError as error:
         if error.reason not in (Reason.WEBHOOK_UNREACHABLE, Reason.FORBIDDEN):
             raise
@@ -38,8 +46,8 @@ def _confirm(ctx: Context, ref: Ref, expected: Expectation) -> None:
         raise BringupError(Reason.CONCURRENT_RUN, message)
 
 
-def _undone(ctx: Context, ref: Ref, expected: Expectation) -> str:
-    seen, now = expected.seen, ctx.cluster.get(ref, metadata_only=True)
+def _undone(ctx: Context, ref: Ref, expected: Expectation, metadata: Known, lives: Known) -> str:
+    seen, now = expected.seen, metadata[ref] if ref in metadata else ctx.cluster.get(ref, metadata_only=True)
     if expected.is_met is None:
         is_back = now and now["metadata"]["uid"] != seen["metadata"]["uid"] and fields_held(now)
         return f"Another run created {ref} again after this one had deleted it. {ADVICE}" if is_back else ""
@@ -47,10 +55,14 @@ def _undone(ctx: Context, ref: Ref, expected: Expectation) -> str:
         if expected.may_vanish or removes_itself(seen):
             return ""
         return f"Another run or a controller deleted {ref} after this run had applied it. {ADVICE}"
-    live = ctx.cluster.get(ref) if _version(now) != _version(seen) else None
+    live = (lives.get(ref) or ctx.cluster.get(ref)) if _has_changed(expected, now) else None
     if live and was_overwritten(seen, live) and not expected.is_met(live):
         return f"Another run changed {ref} after this one had applied it. {ADVICE}"
     return ""
+
+
+def _has_changed(expected: Expectation, now: Object) -> bool:
+    return expected.is_met is not None and _version(now) != _version(expected.seen)
 
 
 def _version(obj: Object) -> object:

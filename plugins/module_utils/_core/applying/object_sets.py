@@ -20,7 +20,7 @@ from .apply import await_kind, commit, prepare_with, with_namespace
 from .crd_names import crd_status, served_kinds
 from .ordering import Stage, decides_admission, in_stages, token_account
 from .projects import is_project
-from .steps import ApplyOptions, Step
+from .steps import ApplyOptions, Method, Step
 
 RETRIES = 15
 RETRY_SECONDS = 0.3
@@ -66,6 +66,7 @@ def prepare_set(
     *,
     coming: Collection[str] = (),
     create_only: Callable[[Object], bool] = lambda obj: False,
+    lives: Mapping[Ref, Object | None] | None = None,
 ) -> StepSet:
     """Plan every object, and raise all problems together. `coming` are namespaces that the caller creates first."""
     problems = Problems()
@@ -81,16 +82,24 @@ def prepare_set(
     steps: list[Step] = []
     with problems.catch():
         supplied = Supplied(objects, changing, coming)
-        steps = prepare_steps(ctx, others, lambda obj: replace(options, create_only=create_only(obj)), supplied)
+        steps = prepare_steps(ctx, others, lambda obj: replace(options, create_only=create_only(obj)), supplied, lives)
     problems.raise_any()
     return StepSet(definitions, steps)
 
 
 def prepare_steps(
-    ctx: Context, objects: Sequence[Object], options_for: Callable[[Object], ApplyOptions], supplied: Supplied
+    ctx: Context,
+    objects: Sequence[Object],
+    options_for: Callable[[Object], ApplyOptions],
+    supplied: Supplied,
+    lives: Mapping[Ref, Object | None] | None = None,
 ) -> list[Step]:
-    """The part of `prepare_set` that is the same for every kind, for a caller that prepares the set's CRDs itself."""
-    planned = ctx.each(lambda obj: _or_error(lambda: _prepare(ctx, obj, options_for(obj), supplied)), objects)
+    """The part of `prepare_set` that is the same for every kind, for a caller that prepares the set's CRDs itself.
+
+    `lives` is what `Context.read_ahead` gave, if the caller has read them already.
+    """
+    known = ctx.read_ahead(map(Ref.of, objects)) if lives is None else lives
+    planned = ctx.each(lambda obj: _or_error(lambda: _prepare(ctx, obj, options_for(obj), supplied, known)), objects)
     changes = [step.desired for step in planned if isinstance(step, Step) and step.changes]
     problems, steps = Problems(), []
     for obj, step in zip(objects, planned):
@@ -98,7 +107,7 @@ def prepare_steps(
             steps.append(step)
         elif _is_admission_refusal(step) and any(decides_admission(each, Ref.of(obj)) for each in changes):
             obstacle = AdmissionPendingError(step.reason, step.message)
-            steps.append(prepare_with(ctx, obj, options_for(obj), obstacle=obstacle))
+            steps.append(prepare_with(ctx, obj, options_for(obj), obstacle, known))
         else:
             problems.add(step)
     problems.raise_any()
@@ -130,11 +139,13 @@ class Supplied:
         }
 
 
-def _prepare(ctx: Context, obj: Object, options: ApplyOptions, supplied: Supplied) -> Step:
+def _prepare(
+    ctx: Context, obj: Object, options: ApplyOptions, supplied: Supplied, lives: Mapping[Ref, Object | None]
+) -> Step:
     ref = Ref.of(obj)
     if ref.type in supplied.changing_kinds:
-        return prepare_with(ctx, obj, options, obstacle=BringupError(Reason.UNKNOWN_KIND, "Its CRD is applied first."))
-    step = prepare_with(ctx, obj, options)
+        return prepare_with(ctx, obj, options, BringupError(Reason.UNKNOWN_KIND, "Its CRD is applied first."), lives)
+    step = prepare_with(ctx, obj, options, lives=lives)
     obstacle = step.obstacle
     if obstacle is None or ref.api_version in supplied.apis:
         return step
@@ -152,8 +163,7 @@ def _final_error(ctx: Context, obj: Object, obstacle: BringupError, supplied: Su
         if other := ctx.cluster.served_as(ref.type):  # No earlier step would supply this one.
             raise BringupError(obstacle.reason, f"{message} The cluster has it as {other.api_version}.")
         return BringupError(obstacle.reason, message)
-    lacks_namespace = isinstance(obstacle, ApiError) and obstacle.missing == ("namespaces", ref.namespace)
-    if lacks_namespace and ref.namespace not in supplied.namespaces:
+    if _lacks_namespace(ref, obstacle) and ref.namespace not in supplied.namespaces:
         message = (
             f"Cannot apply {ref}: the namespace {ref.namespace} does not exist. "
             "Add it to the manifests, or create it first."
@@ -163,6 +173,10 @@ def _final_error(ctx: Context, obj: Object, obstacle: BringupError, supplied: Su
     if account and obstacle.reason is Reason.NOT_FOUND and account not in supplied.refs and account.name != "default":
         return obstacle
     return None
+
+
+def _lacks_namespace(ref: Ref, obstacle: BringupError | None) -> bool:
+    return isinstance(obstacle, ApiError) and obstacle.missing == ("namespaces", ref.namespace)
 
 
 def apply_set(ctx: Context, planned: StepSet, *, wait: bool, amend: Amend | None = None) -> list[Object]:
@@ -205,7 +219,7 @@ class _Writer:
 
     def write(self, steps: Sequence[Step]) -> None:
         for stage in in_stages(steps, self._stage_of):
-            checked = self._ctx.each(self._checked_again, self._amended(stage))
+            checked = self._ctx.each(self._checked_again, self._without_created(self._amended(stage)))
             due = [step for step in checked if not is_blocked(step)]
             self.deferred += [step for step in checked if is_blocked(step)]
             self._commit(due)
@@ -225,6 +239,23 @@ class _Writer:
 
     def _amended(self, steps: Sequence[Step]) -> list[Step]:
         return self._amend(steps, self.applied) if self._amend else list(steps)
+
+    def _without_created(self, steps: Sequence[Step]) -> list[Step]:
+        """Create what only lacked its namespace. The task has begun to write, so a dry run would protect nothing."""
+
+        def create(step: Step) -> Object | None:
+            try:
+                return commit(self._ctx, replace(step, method=Method.CREATE_UNCHECKED))
+            except ApiError as error:
+                if not error.is_temporary:
+                    raise
+                return None
+
+        new = [s for s in steps if _lacks_namespace(s.ref, s.obstacle) and not (s.live or s.options.installer)]
+        created = {step.ref: obj for step, obj in zip(new, self._ctx.each(create, new)) if obj}
+        self.applied.update(created)
+        self._written += [step for step in new if step.ref in created]
+        return [step for step in steps if step.ref not in created]
 
     def _checked_again(self, step: Step) -> Step:
         """Plan a step with an obstacle again, since the writes so far may have removed it."""
@@ -255,7 +286,7 @@ def _commit(ctx: Context, step: Step) -> Object:
         except ApiError as error:
             if error.reason is not Reason.REJECTED or (error.is_denial and not awaits_admission):
                 raise
-            ctx.deadline.pause(RETRY_SECONDS)
+            ctx.cluster.pause(RETRY_SECONDS)
     return commit(ctx, step)
 
 

@@ -17,6 +17,7 @@ class Method(Enum):
     APPLY = auto()
     PATCH_THEN_APPLY = auto()  # Server-side apply alone would leave old fields behind.
     RECREATE = auto()  # An immutable field changes.
+    CREATE_UNCHECKED = auto()  # An apply that stands in for its own dry run, and so does not wait for a webhook.
     REQUEST_PROJECT = auto()
     CLIENT_SIDE = auto()  # A create or a merge patch, for an installer that does not use server-side apply.
 

@@ -8,9 +8,10 @@ from collections.abc import Callable, Collection, Sequence
 from ..._base.errors import Reason
 from ..._base.kinds import DAEMON_SET, DEPLOYMENT, JOB, POD, REPLICA_SET, STATEFUL_SET
 from ..._base.objects import Kind, Object, Ref, labels_of, namespace_of
+from ..._base.selectors import selects, terms
 from ..._base.snapshot import ClusterSnapshot, Query
 from ..context import Context
-from ..criteria import Readiness, selects, terms
+from ..criteria import Readiness
 from ..predictions import is_predicted
 from ..readiness.objects import is_leaving, status_of
 from ..readiness.status import State, Status, StatusHistory, failed

@@ -85,7 +85,7 @@ def wait(
             else:
                 rest = min(REST_FACTOR * (time.thread_time() - processor_time), TICK_SECONDS)
                 snapshot.pause(min(TICK_SECONDS, ctx.deadline.left))
-                ctx.deadline.pause(max(SETTLE_SECONDS, rest))
+                ctx.cluster.pause(max(SETTLE_SECONDS, rest))
 
 
 def _sit_out_outage(ctx: Context, snapshot: LiveSnapshot) -> None:

@@ -95,6 +95,7 @@ def _operate(
         finally:
             deadline.cancel.set()
             threads[0].join()
+            ctx.cluster.forget()
         reply = outcome.result()
         if not reply.is_ok:
             said = messages.cause(reply.stderr)

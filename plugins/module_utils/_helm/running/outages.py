@@ -57,7 +57,7 @@ def despite_outages(ctx: Context, work: Callable[[], T], again: Callable[[], T] 
             if ctx.deadline.left <= seconds:
                 raise
         ctx.say("Helm lost its connection to the API server. It starts again once the server answers.")
-        ctx.deadline.pause(seconds)
+        ctx.cluster.pause(seconds)
         ctx.cluster.version()
         work = again or work
     return work()

@@ -55,7 +55,7 @@ def _download(ctx: Context, catalog: Object, wanted: Collection[str]) -> FileCat
             attempts[error.reason] += 1
             if attempts[error.reason] >= _most_attempts(error) or ctx.deadline.left <= PAUSE_SECONDS:
                 return UnreadableCatalogError(error.reason, error.message)
-        ctx.deadline.pause(PAUSE_SECONDS)
+        ctx.cluster.pause(PAUSE_SECONDS)
 
 
 def _download_once(ctx: Context, path: str, catalog: Ref, wanted: Collection[str]) -> FileCatalog:

@@ -9,11 +9,11 @@ from ..._base.findings import Code
 from ..._base.kinds import CLUSTER_CATALOG
 from ..._base.objects import Object, Ref, dig, labels_of, name_of
 from ..._base.ownership import created_by_us
+from ..._base.selectors import selects
 from ..._base.snapshot import ClusterSnapshot, Query, selector_of
 from ..._base.text import is_or_are, listing, nearest
 from ..._core.check_mode import NotYetError, may_come_later, unseen_changes
 from ..._core.context import Context
-from ..._core.criteria import selects
 from ..._core.readiness.status import Status, StatusHistory
 from ..._core.waiting.wait import WithoutWaiting, wait
 from ..catalogs.file_catalog import PackageGraph

@@ -1,0 +1,126 @@
+"""What a task has just read, so that its items, checks and waits do not each ask again.
+
+All of it is forgotten when the task writes or waits, since the cluster is then expected to change.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from .._base.kinds import PACKAGE, PROJECT
+from .._base.objects import Kind, Object, Ref, dig, labels_of, name_of, namespace_of
+from .._base.selectors import selects
+from .._base.snapshot import Query
+from .deadline import Deadline
+
+T = TypeVar("T")
+
+KEEP_SECONDS = 10
+
+
+def is_listed_as_stored(kind: Kind) -> bool:
+    """The lists of these two depend on who asks, and on the namespace that is asked about."""
+    return kind not in (PACKAGE, PROJECT)
+
+
+class _Answer:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.value: Any = None
+        self.expires = -math.inf
+
+    def set(self, value: object) -> None:
+        self.value, self.expires = value, time.monotonic() + KEEP_SECONDS
+
+
+class _WholeList:
+    def __init__(self, page: Object) -> None:
+        self.page = page
+
+    @functools.cached_property
+    def _by_name(self) -> dict[str, list[Object]]:
+        return self._grouped(name_of)
+
+    @functools.cached_property
+    def _by_namespace(self) -> dict[str, list[Object]]:
+        return self._grouped(namespace_of)
+
+    def _grouped(self, key: Callable[[Object], str]) -> dict[str, list[Object]]:
+        groups: dict[str, list[Object]] = {}
+        for obj in self.page["items"]:
+            groups.setdefault(key(obj), []).append(obj)
+        return groups
+
+    def narrowed(self, query: Query) -> Object:
+        items = self.page["items"]
+        if query.name or query.namespace:
+            items = self._by_name.get(query.name, []) if query.name else self._by_namespace.get(query.namespace, [])
+        in_namespace = (obj for obj in items if query.namespace in ("", namespace_of(obj)))
+        return {**self.page, "items": [obj for obj in in_namespace if selects(query.selector, labels_of(obj))]}
+
+
+class RecentReads:
+    """Callers share the objects, and must not change them.
+
+    To forget, the transport replaces this with a new one. So take it before a request, and note the answer in that
+    same one: an answer that was on its way during a write is then forgotten too.
+    """
+
+    def __init__(self) -> None:
+        self._answers: dict[Hashable, _Answer] = {}
+
+    def once(self, key: Hashable, read: Callable[[], T], deadline: Deadline) -> T:
+        """Threads that ask at the same time wait for one request. An error is not remembered."""
+        answer = self._answers.setdefault(key, _Answer())
+        with deadline.holding(answer.lock, "the API server"):
+            if answer.expires < time.monotonic():
+                answer.set(read())
+            value: T = answer.value
+            return value
+
+    def note_objects(self, objects: Mapping[Ref, Object | None], *, metadata_only: bool) -> None:
+        for ref, obj in objects.items():
+            self._answers.setdefault((ref, metadata_only and obj is not None), _Answer()).set(obj)
+
+    def note_list(self, query: Query, page: Object, *, metadata_only: bool) -> None:
+        """`page` has all that the query selects."""
+        key = query._replace(no_retry=False), metadata_only
+        self._answers.setdefault(key, _Answer()).set(_WholeList(page))
+
+    def objects(self, ref: Ref, *, metadata_only: bool) -> list[Object] | None:
+        """A list of the object alone, an empty one if it does not exist, or None if that is not known."""
+        for obj in self._known(ref, metadata_only):
+            return [obj] if obj else []
+        page = self._from_lists(Query(ref.type, ref.namespace, name=ref.name), metadata_only)
+        return None if page is None else page["items"]
+
+    def page(self, query: Query, *, metadata_only: bool) -> Object | None:
+        """The whole list for the query, if that is known."""
+        if query.name and not query.selector and is_listed_as_stored(query.kind):
+            for obj in filter(None, self._known(query.kind.ref(query.name, query.namespace), metadata_only)):
+                return {"metadata": {"resourceVersion": dig(obj, "metadata", "resourceVersion")}, "items": [obj]}
+        return self._from_lists(query, metadata_only)
+
+    def _from_lists(self, query: Query, metadata_only: bool) -> Object | None:
+        if not is_listed_as_stored(query.kind):
+            return None
+        wider = (
+            Query(query.kind, namespace, selector, name)
+            for name in {query.name, ""}
+            for namespace in {query.namespace, ""}
+            for selector in {query.selector, ""}
+        )
+        found: _WholeList | None = next((each for key in wider for each in self._known(key, metadata_only)), None)
+        return found.narrowed(query) if found else None
+
+    def _known(self, key: Hashable, metadata_only: bool) -> Iterator[Any]:
+        """A whole object has its metadata too."""
+        for only_metadata in (False, True) if metadata_only else (False,):
+            answer = self._answers.get((key, only_metadata))
+            if answer and answer.expires >= time.monotonic():
+                yield answer.value
