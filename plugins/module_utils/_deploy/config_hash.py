@@ -10,6 +10,7 @@ from .._base import kinds
 from .._base.objects import Object, Ref, dig, merged, namespace_of, nested
 
 ANNOTATION = "bringup.operators/config-hash"
+PATH = ("spec", "template", "metadata", "annotations", ANNOTATION)
 ROLLING = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)
 
 
@@ -37,7 +38,11 @@ def with_hash(workload: Object, fingerprints: Mapping[Ref, str]) -> Object:
     used = sorted({(ref.kind, ref.name, fingerprints[ref]) for ref in configs if ref in fingerprints})
     if not used:
         return workload
-    return dict(merged(workload, nested(("spec", "template", "metadata", "annotations", ANNOTATION), _digest(used))))
+    return dict(merged(workload, nested(PATH, _digest(used))))
+
+
+def with_hash_of(hashed: Object, workload: Object) -> Object:
+    return dict(merged(workload, nested(PATH, dig(hashed, *PATH))))
 
 
 def used_by(pod: Object, namespace: str) -> Iterator[Ref]:

@@ -67,11 +67,10 @@ def check(options: DeployOptions, ctx: Context) -> CheckedDeploy:
     with problems.catch():
         refuse_bad_waves(objects)
     operators: CheckedOperators[Context] = NoOperators()
-    lives = (
-        ctx.read_ahead([*map(Ref.of, objects), Inventory.ref_for(options.name, options.namespace)]) if objects else {}
-    )
+    inventory_ref = Inventory.ref_for(options.name, options.namespace)
+    lives = ctx.read_ahead([*map(Ref.of, objects), inventory_ref] if objects else [])
     with problems.catch():
-        check_follow_ups(ctx, options, options.namespace, objects, [Inventory.ref_for(options.name, options.namespace)])
+        check_follow_ups(ctx, options, options.namespace, objects, [inventory_ref])
     if objects:
         with problems.catch():
             inventory = Stored(Inventory(), options.name, options.namespace).read(ctx)
@@ -265,6 +264,9 @@ def _rehashed(rollout: CheckedDeploy, ctx: Context, steps: Sequence[Step], appli
         desired = config_hash.with_hash(step.desired, fingerprints)
         if desired == step.desired or (step.live and step.options.create_only):
             return step
+        if step.live is None and step.result:  # The server has no more to say about one hash than about another.
+            sent, result = (config_hash.with_hash_of(desired, each) for each in (step.sent, step.result))
+            return replace(step, desired=desired, sent=sent, result=result)
         return prepare_with(ctx, desired, step.options, obstacle=step.obstacle if is_blocked(step) else None)
 
     return ctx.each(rehash, steps)
