@@ -12,7 +12,7 @@ from typing import Any
 from .._base.ciphertext import refuse_ciphertext
 from .._base.errors import BringupError, Problems, Reason, at, invalid
 from .._base.kinds import SECRET
-from .._base.lock import digest_of, public_address
+from .._base.lock import URLS, Locked, Request, digest_of, public_address, query_checksum
 from .._base.objects import Object, Ref
 from .._base.redaction import Secrets, flagged_sensitive
 from .._core.criteria import Patch, Target
@@ -44,7 +44,7 @@ class TaskInputs:
     size_limit: SizeLimit = field(default_factory=SizeLimit)
     download_deadline: float = math.inf  # On the monotonic clock.
     env: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)
-    downloads: list[tuple[str, str]] = field(default_factory=list)
+    downloads: list[Locked] = field(default_factory=list)
 
     @cached_property
     def _programs(self) -> Programs:
@@ -141,8 +141,9 @@ class TaskInputs:
         if self.payload.contains(entry):
             return self.payload.take(entry)
         if sources.URL.match(entry):
-            source = self._download(entry)
-            self.downloads.append((public_address(source.name, self.vault_values_in(entry)), digest_of(source.data)))
+            source, hidden = self._download(entry), self.vault_values_in(entry)
+            request = Request.of(URLS, public_address(source.name, hidden), query=query_checksum(entry, hidden))
+            self.downloads.append(Locked(request, digest=digest_of(source.data)))
             return [self._sops.decrypted(source)]
         path, size_limit = os.path.expanduser(entry), SizeLimit(self.size_limit.left)
         files = sources.files_at(path)

@@ -11,10 +11,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
+from urllib.parse import unquote_plus
 
 from .errors import BringupError, Reason, invalid
 from .masking import with_hidden
 from .objects import Object
+from .secret_fields import is_secret_name
 from .text import listing, nearest
 from .versions import is_exact, sort_key, without_v
 
@@ -22,6 +24,9 @@ FORMAT = 1
 OPERATORS, CHARTS, URLS = SECTIONS = ("operators", "charts", "urls")
 TEXTS = ("name", "channel", "version", "digest")
 DIGEST = re.compile(r"[a-z0-9]+:[0-9a-f]{32,}")
+# The parameters of a signed URL, as S3, CloudFront, Google Cloud Storage and Azure write them.
+SIGNATURE = re.compile(r"sig|(x-\w+-)?signature", re.IGNORECASE)
+SIGNING = re.compile(r"x-(amz|goog)-.*|expires|policy|googleaccessid|s([teprv]|pr|ip|k\w+)", re.IGNORECASE)
 
 
 class Request(NamedTuple):
@@ -101,7 +106,7 @@ class Locked(NamedTuple):
 
 @dataclass(frozen=True)
 class Lock:
-    entries: Mapping[Request, Sequence[Locked]] = field(default_factory=dict)  # Only a URL can have several.
+    entries: Mapping[Request, Sequence[Locked]] = field(default_factory=dict)  # Several only if a token chooses.
 
     @classmethod
     def of(cls, entries: Iterable[Locked]) -> Lock:
@@ -157,17 +162,24 @@ class Lock:
             problem = f"has version {entry.version} for {request}"
         elif entry:
             return entry
-        elif others := [each for each in self.all if each.request[:2] == request[:2]]:
-            has = listing(f"version {each.version} for {each.request}" for each in others)
+        elif others := self._of_name(request):
+            has = listing(
+                f"{f'version {each.version}' if each.version else 'one'} for {each.request}" for each in others
+            )
             problem = f"has no entry for {request}. It has {has}"
         else:
             problem = f"has no entry for {request}"
         raise BringupError(Reason.LOCK_MISMATCH, f"The lock file {problem}. Run cluster_lock, and review the file.")
 
-    def check_url(self, url: str, digest: str) -> None:
-        entry = self.require(Request(URLS, url))
-        if entry._replace(digest=digest) not in self.entries[entry.request]:
-            entry.refuse_other_digest(url, digest)
+    def check_url(self, download: Locked) -> None:
+        if [each.digest for each in self._of_name(download.request)] == [download.digest]:
+            return  # All that is locked for this address. So a token that we do not know for one may change too.
+        entry = self.require(download.request)
+        if download not in self.entries[download.request]:
+            entry.refuse_other_digest(download.request.name, download.digest)
+
+    def _of_name(self, request: Request) -> list[Locked]:
+        return [each for each in self.all if each.request[:2] == request[:2]]
 
     def _in_any_version(self, request: Request) -> list[Locked]:
         wanted = request.in_any_version
@@ -211,6 +223,23 @@ def public_address(address: str, vault_values: Iterable[str]) -> str:
     return with_hidden(address, (each.span() for each in found)) if "://" in address else address
 
 
+def query_checksum(address: str, vault_values: Sequence[str]) -> str:
+    """Tells URLs apart by their queries, less what only grants access. Empty if nothing else is there.
+
+    The file does not get the rest as it is, since any parameter may hold a token.
+    """
+    given = filter(None, address.partition("#")[0].partition("?")[2].split("&"))
+    named = sorted(((unquote_plus(each.partition("=")[0]), each) for each in given), key=lambda each: each[0])
+    is_signed = any(SIGNATURE.fullmatch(name) for name, _parameter in named)
+    choosing = [
+        parameter
+        for name, parameter in named
+        if not (is_secret_name(name) or SIGNATURE.fullmatch(name) or (is_signed and SIGNING.fullmatch(name)))
+        and not any(value in parameter for value in vault_values)
+    ]
+    return hashlib.sha256("&".join(choosing).encode()).hexdigest()[:8] if choosing else ""
+
+
 def digest_of(content: bytes) -> str:
     return f"sha256:{hashlib.sha256(content).hexdigest()}"
 
@@ -223,7 +252,7 @@ def agreed(old: Lock, proposals: Mapping[str, Sequence[Proposal]], *, is_whole_f
     by_request = _by_request((host, each) for host, listed in sorted(proposals.items()) for each in listed)
     entries = [] if is_whole_fleet else [each for each in old.all if each.request not in by_request]
     for request, found in by_request.items():
-        if request.section == URLS:  # Its query may be a token, and so is left out. It may also choose the content.
+        if request.section == URLS:  # The token of each host may choose its content.
             before = old.entries.get(request, ())
             entries += [proposal.entry for _host, proposal in found]
             entries += before if len(before) > 1 and not is_whole_fleet else ()

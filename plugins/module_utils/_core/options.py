@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeVar
 
 from .._base.errors import BringupError, invalid
+from .._base.lock import Locked
 from .._base.objects import Kind, Object, dig, nested
 from .._base.options import entries, flag, mapping, number, raw, text
 from .._manifests.reader import Manifest
@@ -23,7 +24,7 @@ class Inputs(Protocol):
     """What parsing needs from the outside: the task's files, and Ansible's validation."""
 
     @property
-    def downloads(self) -> Sequence[tuple[str, str]]:
+    def downloads(self) -> Sequence[Locked]:
         """Each URL that has been fetched so far, with the digest of its content."""
 
     def manifests(

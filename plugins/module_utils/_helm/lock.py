@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from .._base import versions
 from .._base.errors import BringupError, Reason
-from .._base.lock import CHARTS, Lock, Locked, Proposal, Relocking, Request, digest_of, public_address
+from .._base.lock import CHARTS, Lock, Locked, Proposal, Relocking, Request, digest_of, public_address, query_checksum
 from .._base.masking import HIDDEN
 from .._core.context import Context
 from .chart.fetching import chart_of, has_versions, is_local, shown_origin
@@ -19,7 +19,8 @@ def _request(options: HelmOptions) -> Request:
     hidden = [each.rstrip("/") for each in options.vault_values_in_address]
     repo, name = (public_address(each, hidden) for each in shown_origin(options))
     release = options.name if HIDDEN in name else ""  # What is left of two charts' addresses may be the same.
-    return Request.of(CHARTS, name, repo=repo, version=options.version, release=release)
+    query = query_checksum(options.chart, hidden) + query_checksum(options.repo, hidden)
+    return Request.of(CHARTS, name, repo=repo, version=options.version, release=release, query=query)
 
 
 def locked_chart(options: HelmOptions, lock: Lock) -> HelmOptions:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from .._base.errors import BringupError, Problems, located
 from .._base.findings import Code
-from .._base.lock import URLS, Lock, Locked, Proposal, Relocking, Request
+from .._base.lock import Lock, Locked, Proposal, Relocking, Request
 from .._core.context import Context
 from .._core.options import ItemOptions
 from .._core.predictions import without_predictions
@@ -53,8 +53,8 @@ def _pinned(entry: StackEntry, lock: Lock) -> StackEntry:
     if not (entry.kind and entry.options) or entry.options.state == "absent":
         return entry
     try:
-        for url, digest in entry.downloads:
-            lock.check_url(url, digest)
+        for download in entry.downloads:
+            lock.check_url(download)
         return entry._replace(options=entry.kind.locked(entry.options, lock))
     except BringupError as error:
         if entry.is_left_out:  # It does not run.
@@ -90,11 +90,10 @@ def propose_lock(items: Sequence[StackItem], options: StackOptions, ctx: Context
 
 
 def _of_urls(entry: StackEntry, relocking: Relocking, ctx: Context) -> Iterator[Proposal]:
-    for url, digest in entry.downloads:
-        now = Locked(Request(URLS, url), digest=digest)
+    for now in entry.downloads:
         old: Mapping[Request, Sequence[Locked]] = {} if relocking.is_updated else relocking.old.entries
         kept = old.get(now.request, [now])
         if now not in kept:
             advice = f"To accept that, name {entry.name} in `bringup_update`."
-            ctx.outcome.warn(f"{url} no longer has its locked digest. {advice}")
+            ctx.outcome.warn(f"{now.request.name} no longer has its locked digest. {advice}")
         yield from map(Proposal, [now] if now in kept else kept)

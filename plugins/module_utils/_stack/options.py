@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from .._base.errors import BringupError, Reason, as_error, at, invalid, located
 from .._base.kinds import CONFIG_MAP
-from .._base.lock import Lock
+from .._base.lock import Lock, Locked
 from .._base.objects import Object, Ref
 from .._base.options import argument_spec, entries, flag, mapping, number, options_of, raw, text, texts
 from .._base.records import RecordKind
@@ -41,7 +41,7 @@ class StackEntry(NamedTuple):
     is_recorded: bool = True
     is_implied: bool = False  # Only the lock file names it, as a dependency.
     sets_purge: bool = False  # Its own `purge` outranks the stack's.
-    downloads: Sequence[tuple[str, str]] = ()  # Each URL that its options name, with the digest of what was there.
+    downloads: Sequence[Locked] = ()  # Each URL that its options name, with the digest of what was there.
 
 
 def _platform_name(name: str, option: str) -> str:

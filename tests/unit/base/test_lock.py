@@ -18,6 +18,7 @@ from plugins.module_utils._base.lock import (
     agreed,
     digest_of,
     held_back,
+    query_checksum,
 )
 from plugins.module_utils._base.redaction import Secrets
 from plugins.module_utils._core.outcome import Outcome
@@ -199,10 +200,64 @@ def test_an_address_is_locked_without_its_values_from_vault(token, monkeypatch):
     inputs, address = TaskInputs(Payload(), Secrets(), Outcome(Result())), "https://example.com/{}/charts".format
     inputs.secrets.add_from_vault([token, "charts"])
     inputs.files(address(token), "src")
-    assert inputs.downloads == [(address("(hidden)"), A)]
+    assert inputs.downloads == [Locked(Request(URLS, address("(hidden)")), digest=A)]
     entry = Locked(Request.of(CHARTS, "shop", repo=address("(hidden)")), "1.0.0", A)
     chart = HelmOptions(name="shop", chart="shop", repo=address(token)).loaded(inputs)
     assert locked_chart(chart, Lock.of([entry])).locked == entry
+
+
+def downloaded(query, content, monkeypatch):
+    address = "https://example.com/a.yaml"
+    monkeypatch.setattr(TaskInputs, "_download", lambda _self, _url: Source(address, content))
+    inputs = TaskInputs(Payload(), Secrets(), Outcome(Result()))
+    inputs.secrets.add_from_vault(["Xk29fLq81mZp", "rotated-0815"])
+    inputs.files(f"{address}?{query}", "src")
+    return inputs.downloads[0]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "rotated"),
+    [
+        ("ref=one", "ref=two", "ref=one#top"),
+        ("", "ref=two", "token=hunter3"),
+        ("ref=one&private_token=hunter2", "ref=two&private_token=hunter2", "private_token=hunter3&ref=one"),
+        ("ref=one&t=Xk29fLq81mZp", "ref=two&t=Xk29fLq81mZp", "ref=one&t=rotated-0815"),
+        (
+            "versionId=1&X-Amz-Date=1&X-Amz-Signature=hunter2",
+            "versionId=2",
+            "versionId=1&X-Amz-Date=2&X-Amz-Signature=3",
+        ),
+        ("snapshot=1&se=1&sig=hunter2", "snapshot=2&se=1&sig=hunter2", "snapshot=1&se=2&sig=hunter3"),
+        ("se=1&unheard_of=hunter2", "se=2&unheard_of=hunter2", "se=1&unheard_of=hunter2"),
+    ],
+)
+def test_urls_are_told_apart_by_their_queries_and_not_by_their_tokens(first, second, rotated, monkeypatch):
+    lock = Lock.of([downloaded(first, b"a", monkeypatch), downloaded(second, b"b", monkeypatch)])
+    assert not [word for word in ("hunter", "Xk29") if word in lock_file.as_text(lock)]
+    for query, own, other in ((first, b"a", b"b"), (second, b"b", b"a"), (rotated, b"a", b"b")):
+        lock.check_url(downloaded(query, own, monkeypatch))
+        with pytest.raises(BringupError, match="has the digest"):
+            lock.check_url(downloaded(query, other, monkeypatch))
+    with pytest.raises(BringupError, match=r"has no entry for .* It has one for"):
+        lock.check_url(downloaded("ref=three", b"a", monkeypatch))
+
+
+def test_a_token_of_an_unknown_name_may_change_while_the_content_does_not(monkeypatch):
+    lock = Lock.of([downloaded("t=hunter2", b"a", monkeypatch)])
+    lock.check_url(downloaded("t=hunter3", b"a", monkeypatch))
+    with pytest.raises(BringupError, match="has no entry"):
+        lock.check_url(downloaded("t=hunter3", b"b", monkeypatch))
+
+
+def test_a_charts_archive_is_locked_by_its_query_too():
+    def chart(query):
+        return HelmOptions(name="shop", chart=f"https://example.com/shop.tgz?{query}")
+
+    checksum = query_checksum("?ref=one", [])
+    entry = Locked(Request.of(CHARTS, "https://example.com/shop.tgz", query=checksum), "1.0.0", A)
+    assert locked_chart(chart("ref=one&token=hunter2"), Lock.of([entry])).locked == entry
+    with pytest.raises(BringupError, match="has no entry"):
+        locked_chart(chart("ref=two"), Lock.of([entry]))
 
 
 @pytest.mark.parametrize(
