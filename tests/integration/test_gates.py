@@ -8,6 +8,7 @@ from plugins.plugin_utils.reports import gate
 from plugins.plugin_utils.reports.run import run_of
 from tests.support.cluster import eventually
 from tests.support.objects import secret, workload
+from tests.support.plans import has
 from tests.support.runner import write_yaml
 
 
@@ -57,6 +58,16 @@ def test_drift_that_may_not_be_checked_fails_the_gate_and_the_report_says_why(cl
     report = json.loads((tmp_path / "status.json").read_text())
     assert [each["code"] for each in report["clusters"]["localhost"][0]["not_checked"]] == ["Drift"]
     assert {each["code"] for each in report["not_checked"]["localhost"]} == {"Unmanaged", "Detail"}
+
+
+def test_an_install_from_a_catalog_without_an_image_is_blocked_until_its_content_is_given(shop):
+    shop.offer("1.0.0")
+    blind = shop.run("operator_stack", state="planned", items=[shop.item()])
+    assert met(blind, "planned") == ["drift", "blocked"]
+    for words in ("The dependencies of 1.0.0 were not checked", "Give its content in `catalog_src`"):
+        assert has(blind.row(shop.package).plan["not_checked"], words)
+    given = shop.run("operator_stack", state="planned", items=[shop.item()], catalog_src=shop.catalog_file)
+    assert met(given, "planned") == ["drift"]
 
 
 def test_no_gate_passes_on_a_catalog_of_olm_v1_that_cannot_be_read(v1_shop):

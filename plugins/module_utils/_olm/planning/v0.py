@@ -116,14 +116,13 @@ def _with_new(dependencies: Dependencies, situation: Situation) -> Situation:
 
 
 def _add_unread(preview: Preview, route: RouteContents, situation: Situation) -> None:
-    """Doubts about the hops give the cause already. That a catalog has no image is no news otherwise."""
-    if not (situation.unread and situation.catalog and situation.catalog.image):
-        return
-    if not route.doubts:
+    """Doubts about the hops give the cause already. That a catalog has no image is no news without a hop."""
+    has_image = situation.catalog and situation.catalog.image
+    if situation.unread and (has_image or route.hops) and not route.doubts:
         preview.not_checked(Code.DETAIL, " ".join(situation.unread))
-    if route.hops and route.hops[-1].description is None:
-        preview.not_checked(Code.PACKAGE, f"The install modes of {route.hops[-1].version} were not checked.")
-    if route.hops:
+    if route.hops and route.graph is None:
+        if route.hops[-1].description is None:
+            preview.not_checked(Code.PACKAGE, f"The install modes of {route.hops[-1].version} were not checked.")
         text = f"The dependencies of {listing(hop.version for hop in route.hops)} were not checked."
         preview.not_checked(Code.DEPENDENCIES, text)
 
