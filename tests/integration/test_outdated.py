@@ -90,6 +90,7 @@ def test_on_v0_the_playbook_lists_what_can_be_reached_and_the_gate_fails_on_it(s
     catalog = {"name": "catalog", "olm_catalog": {"name": name, "image": image, "force_conflicts": True}}
     moved = outdated(shop, catalog, shop.item(version="1.0.0"), registry=shop.registry)
     assert (moved.row(shop.package).available, complaint(moved)) == ([], "")
+    assert "would be" not in moved.said
 
 
 @pytest.mark.olm("v1")

@@ -92,9 +92,9 @@ class StackItem(Item[ItemOptions]):
         if self.plan:
             self.observe_once()
 
-    def run(self) -> None:
+    def run(self, *, is_silent: bool = False) -> None:
         """Check it first, unless it has a plan that still holds."""
-        ctx = self.context()
+        ctx = self.context().silent() if is_silent else self.context()
         is_stale = time.monotonic() - self.checked_at > FRESH_SECONDS and bool(ctx.outcome.task_changes)
         if not self.is_stopped and (self.plan is None or (is_stale and self.plan.can_go_stale)):
             with self.catching_errors():

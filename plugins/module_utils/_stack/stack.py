@@ -183,7 +183,7 @@ class _Run:
         names = catalogs.union(*(graphs.upstream(self.needs, name) for name in catalogs))
         for name in sorted(names, key=lambda name: (len(graphs.upstream(self.needs, name)), name)):
             if not items[name].is_left_out:
-                items[name].run()
+                items[name].run(is_silent=True)  # What it would change is no part of these reports.
                 ctx.progress.finish_item(name)
 
     def _list_versions(self) -> None:
