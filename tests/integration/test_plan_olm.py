@@ -98,6 +98,7 @@ def test_a_plan_goes_by_the_new_catalog_when_the_stack_replaces_it(shop, cluster
     row = planned(shop, rollback, catalog_src=shop.catalog_file).row(shop.package)
     assert (row.version, row.plan["action"], row.plan["hops"]) == ("1.1.0", "downgrade", ["1.0.0"])
     assert row.plan["blockers"] == []
+    assert "metadata.annotations" not in [each["field"] for each in row.differences]
 
 
 @pytest.mark.exclusive

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .objects import Object, Ref, same
+from .objects import Object, Ref, same, without
+from .secret_fields import LAST_APPLIED
 
 BOOKKEEPING = ("creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid")
 
@@ -13,6 +14,16 @@ def content(obj: Object) -> Object:
     """The object without its status and server-set metadata. Only a difference in this counts as a change."""
     metadata = {key: value for key, value in obj["metadata"].items() if key not in BOOKKEEPING}
     return {**{key: value for key, value in obj.items() if key != "status"}, "metadata": metadata}
+
+
+def comparable(obj: Object) -> Object:
+    """Its content as diffs and reports show it.
+
+    kubectl's annotation holds a whole copy of the object, a Secret's values too. And a prediction can have empty labels
+    or annotations, which the server would drop.
+    """
+    shown = without(content(obj), "metadata", "annotations", LAST_APPLIED)
+    return {**shown, "metadata": {key: value for key, value in shown["metadata"].items() if value != {}}}
 
 
 def has_same_content(first: Object, second: Object) -> bool:

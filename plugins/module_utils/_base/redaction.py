@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from .changes import Change, content
+from .changes import Change, comparable, content
 from .encodings import Span, spans_in_any_encoding
 from .kinds import CRD, PACKAGE, SECRET
 from .masking import HIDDEN, SECRET_DATA, SENSITIVE, is_sensitive, masked, with_hidden
-from .objects import Object, Path, dig, merged, without
+from .objects import Object, Path, dig, merged
 from .secret_fields import BOOLEAN_TEXTS, LAST_APPLIED, URL_USERINFO, ValueField, secret_spans
 
 MIN_SECRET_LENGTH = 6  # Blanking shorter values out of a message would garble it and protect little.
@@ -177,7 +177,7 @@ class Secrets:
 
     def shown(self, change: Change) -> tuple[Object | None, Object | None]:
         """A change's before and after, for a diff. A hidden value still shows whether it changed."""
-        before, after = (obj and _for_diff(obj) for obj in (change.before, change.after))
+        before, after = (obj and comparable(obj) for obj in (change.before, change.after))
         hide_all = any(self._is_sensitive(obj) for obj in (before, after) if obj)
         scrub = functools.cache(self.scrub_field)  # Most texts are in both, and a CRD repeats its own.
         return before and _masked(before, None, scrub, hide_all), after and _masked(after, before, scrub, hide_all)
@@ -287,11 +287,6 @@ def _is_part_of_a_word(text: str, start: int, end: int) -> bool:
 
 def _is_plain_word(text: str) -> bool:
     return text.isalpha() and text.islower() and len(text) < 2 * MIN_SECRET_LENGTH
-
-
-def _for_diff(obj: Object) -> Object:
-    # kubectl's annotation holds a whole copy of the object, a Secret's values too.
-    return without(content(obj), "metadata", "annotations", LAST_APPLIED)
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from .._base.changes import Change
+from .._base.changes import Change, comparable
 from .._base.errors import BringupError
 from .._base.kinds import CRD, JOB
 from .._base.masking import HIDDEN, HIDDEN_CHANGED
@@ -102,7 +102,7 @@ def _all_states(item: StackItem, ours: tuple[str, ...]) -> Iterator[_States]:
 
 
 def _differs(change: Change) -> bool:
-    return not same(*(obj and drift.comparable(obj) for obj in (change.before, change.after)))
+    return not same(*(obj and comparable(obj) for obj in (change.before, change.after)))
 
 
 def _without_values(entry: Object) -> Object:

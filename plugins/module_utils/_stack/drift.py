@@ -8,11 +8,10 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .._base.changes import content
+from .._base.changes import comparable
 from .._base.managed_fields import entries_of, is_item
-from .._base.objects import Object, Path, dig, same, without
+from .._base.objects import Object, Path, dig, same
 from .._base.ownership import EDITOR, MANAGER
-from .._base.secret_fields import LAST_APPLIED
 
 OUR_MANAGERS = (MANAGER, EDITOR)
 
@@ -40,10 +39,6 @@ class _Pair(NamedTuple):
     step: str  # As managedFields names it.
     live_key: Any  # The key or index, or None.
     other_key: Any
-
-
-def comparable(obj: Object) -> Object:
-    return without(content(obj), "metadata", "annotations", LAST_APPLIED)
 
 
 def differences(live: Object, other: Object, ours: Collection[str] = OUR_MANAGERS) -> list[Difference]:

@@ -31,6 +31,12 @@ def test_a_lists_items_are_paired_by_their_key_and_each_field_has_its_manager():
     ]
 
 
+def test_empty_annotations_are_the_same_as_none():
+    assert (
+        drift.differences(obj("v1", "Pod", "web", "shop"), obj("v1", "Pod", "web", "shop", {"annotations": {}})) == []
+    )
+
+
 def test_another_order_is_a_difference_of_the_whole_list():
     (found,) = drift.differences(pod({"a": "1", "b": "1"}), pod({"b": "1", "a": "1"}))
     assert found.path == ("spec", "containers")
