@@ -66,3 +66,37 @@ def test_an_update_goes_forward_to_what_is_known_to_be_reachable_and_rather_not_
         Available("4.0.0", reachable=False),
     ]
     assert [each.version for each in best_first(available, "1.9.0")] == ["1.10.0", "1.9.0", "2.0.0"]
+
+
+BUILDS = {  # The version, release and channel of each bundle.
+    "first": ("1.0.0", "", "stable"),
+    "tenth": ("1.0.0", "10", "stable"),
+    "second": ("1.0.0", "2", "stable"),
+    "preview": ("1.0.0", "11", "fast"),
+    "next": ("2.0.0", "", "fast"),
+}
+
+
+@pytest.mark.parametrize(
+    ("version", "channels", "csv", "expected"),
+    [
+        ("1.0.0", ["stable"], "", "tenth"),
+        ("1.0.0", ["stable", "fast"], "", "preview"),
+        ("1.0.0", ["gone"], "", "preview"),
+        ("1.0.0", ["stable"], "second", "second"),
+        ("2.0.0", ["stable"], "", "next"),
+        ("2.0.0", ["fast"], "second", None),
+        ("3.0.0", ["stable"], "", None),
+    ],
+)
+def test_a_pin_gets_the_latest_release_of_its_version_and_rather_one_in_its_channel(version, channels, csv, expected):
+    catalog = FileCatalog(None)
+    catalog.add({"schema": "olm.package", "name": "shop", "defaultChannel": "stable"})
+    for name, (own, release, _channel) in BUILDS.items():
+        properties = [{"type": "olm.package", "value": {"packageName": "shop", "version": own, "release": release}}]
+        catalog.add({"schema": "olm.bundle", "package": "shop", "name": name, "properties": properties})
+    for channel in ("stable", "fast"):
+        entries = [{"name": name} for name, build in BUILDS.items() if build[2] == channel]
+        catalog.add({"schema": "olm.channel", "package": "shop", "name": channel, "entries": entries})
+    found = catalog.package("shop").pinned(version, channels, csv)
+    assert (found and found.name) == expected
