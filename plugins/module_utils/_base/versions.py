@@ -6,6 +6,7 @@ metadata orders versions that are otherwise equal, since catalogs number their r
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -25,6 +26,7 @@ class SortKey(NamedTuple):
     build: Identifiers = ()
 
 
+@functools.lru_cache(maxsize=4096)
 def sort_key(version: str) -> SortKey:
     match = NUMBERED.fullmatch(version.strip())
     if not match:
@@ -35,6 +37,7 @@ def sort_key(version: str) -> SortKey:
     return SortKey(tuple(numbers), not pre_release, _identifiers(pre_release), _identifiers(build))
 
 
+@functools.lru_cache(maxsize=4096)
 def precedence(version: str) -> SortKey:
     """The key without build metadata, which a range of versions ignores."""
     return sort_key(version)._replace(build=())

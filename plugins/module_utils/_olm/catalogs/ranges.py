@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import re
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from typing import Any
 
 from ..._base.versions import is_exact, precedence
 
-TERM = re.compile(r"(>=|<=|!=|==|>|<|=|!)?\s*([^\s<>=!]+)")
+TERM = re.compile(r"(?:(>=|<=|!=|==|>|<|=|!)\s*)?([^\s<>=!]+)")
 WILDCARD = re.compile(r"(\d+)\.(?:x(?:\.x)?|(\d+)\.x)")
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     ">=": operator.ge,
@@ -26,11 +27,16 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 
 def in_range(version: str, version_range: str) -> bool:
     """Terms are joined by spaces (and) and `||` (or). As in OLM, a range that cannot be parsed holds no version."""
-    alternatives = [TERM.findall(text) for text in version_range.split("||")]
-    bounds = [bound for terms in alternatives for _sign, bound in terms]
-    if not (is_exact(version) and all(alternatives) and all(map(_is_bound, bounds))):
-        return False
+    alternatives = _alternatives(version_range) if version_range and is_exact(version) else []
     return any(all(_satisfies(version, sign, bound) for sign, bound in terms) for terms in alternatives)
+
+
+@functools.lru_cache(maxsize=4096)
+def _alternatives(version_range: str) -> list[list[tuple[str, str]]]:
+    """Each with its signs and bounds. A range is held against every version of a channel."""
+    alternatives = [TERM.findall(text) for text in version_range.split("||")]
+    is_valid = all(alternatives) and all(_is_bound(bound) for terms in alternatives for _sign, bound in terms)
+    return alternatives if is_valid else []
 
 
 def _is_bound(text: str) -> bool:

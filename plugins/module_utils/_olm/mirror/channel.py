@@ -33,6 +33,7 @@ class MirroredChannel:
     targets: list[Destination] = field(default_factory=list)
     upgrades: list[tuple[Bundle, Destination]] = field(default_factory=list)  # The mirror must allow these.
     needed_by: list[str] = field(default_factory=list)  # The packages that depend on it.
+    _bundles: list[Bundle] | None = None  # Until the next `add`.
 
     def __str__(self) -> str:
         return f"channel {self.name} of {self.graph.name}"
@@ -45,12 +46,17 @@ class MirroredChannel:
     @property
     def bundles(self) -> list[Bundle]:
         """What oc-mirror will keep, the oldest first."""
-        return filtered(self.graph, self.name, self.versions).bundles_in(self.name)
+        if self._bundles is None:
+            self._bundles = filtered(self.graph, self.name, self.versions).bundles_in(self.name)
+        return self._bundles
 
     def add(self, target: Destination, installed: Sequence[Bundle] | None) -> None:
         """`installed` is None if a cluster may run any older version."""
+        self._bundles = None
         self.targets.append(target)
         self.needed.add(target.bundle)
+        if installed is not None and not installed:
+            return
         older = [each for each in self.graph.bundles_in(self.name) if _is_older(each, target.bundle)]
         if installed is None:
             self.needed.update(_first(each for each in older if self._would_lead(each, each, target)))

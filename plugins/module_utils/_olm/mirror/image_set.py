@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
 
 from ..._base.objects import Object
 from ..._base.text import listing
@@ -56,8 +57,7 @@ def _channel(channel: MirroredChannel) -> Object:
 def _grouped(
     channels: Sequence[MirroredChannel], key: Callable[[MirroredChannel], str]
 ) -> Iterator[list[MirroredChannel]]:
-    for value in sorted(set(map(key, channels))):
-        yield [channel for channel in channels if key(channel) == value]
+    return (list(group) for _value, group in groupby(sorted(channels, key=key), key))
 
 
 def _indented(parts: Iterator[str], spaces: int) -> str:

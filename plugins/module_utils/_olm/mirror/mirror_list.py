@@ -63,8 +63,11 @@ def _warnings(options: MirrorOptions, channels: Sequence[MirroredChannel]) -> It
             f"The index image of the catalog {source.name} is unknown, and is marked {FILL_IN} in the file. "
             f"Set `bringup_mirror_catalogs: {{{source.name}: IMAGE}}`."
         )
+    mirrored: dict[str, set[str]] = {}
+    for channel in channels:
+        mirrored.setdefault(channel.graph.name, set()).update(bundle.version for bundle in channel.bundles)
     for package, versions in options.bringup_mirror_from.items():
-        kept = {bundle.version for channel in channels if channel.graph.name == package for bundle in channel.bundles}
+        kept = mirrored.get(package, set())
         lacking = [version for version in versions if without_v(version) not in kept]
         if kept and lacking:
             yield (

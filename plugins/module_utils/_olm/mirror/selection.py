@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 
 from ..._base.errors import BringupError, Problems, Reason
 from ..._base.kinds import CLUSTER_CATALOG
@@ -11,7 +13,7 @@ from ..catalogs.file_catalog import PackageGraph
 from ..catalogs.packages import Bundle, guess_bundle
 from ..options import V1, OperatorOptions
 from ..resolver.graphs import V0Graph, V1Graph
-from ..resolver.requirements import Requirement, Test, requirements_of
+from ..resolver.requirements import Requirement, Test, keys_of, requirements_of
 from ..resolver.routes import FollowedChannels, pinned_bundle
 from .catalogs import MirroredCatalog, source_of
 from .channel import Destination, MirroredChannel
@@ -25,6 +27,8 @@ class Selection:
         """`installed` has the versions that clusters run, by package. Without `upgrades`, they run no others."""
         self._sources, self._installed, self._upgrades = sources, installed, upgrades
         self._channels: dict[tuple[str, str, str], MirroredChannel] = {}
+        self._positions: dict[tuple[str, str, str], int] = {}
+        self._grown: set[tuple[str, str, str]] = set()  # The channels that may have bundles with unmet requirements.
         self.warnings: list[str] = []
 
     @property
@@ -66,17 +70,24 @@ class Selection:
         return [known.get(version) or guess_bundle(target, version, "") for version in versions]
 
     def _channel(self, source: MirroredCatalog, graph: PackageGraph, name: str) -> MirroredChannel:
-        return self._channels.setdefault((source.image, graph.name, name), MirroredChannel(source, graph, name))
+        """For a caller that adds to it."""
+        key = source.image, graph.name, name
+        self._positions.setdefault(key, len(self._positions))
+        self._grown.add(key)
+        return self._channels.setdefault(key, MirroredChannel(source, graph, name))
 
     def _add_dependencies(self, problems: Problems) -> None:
         """oc-mirror v2 adds none. Each hop needs its own, and so does each bundle that this adds."""
         done: set[tuple[str, str]] = set()
-        while todo := [
-            (channel, bundle)
-            for channel in self.channels
-            for bundle in channel.bundles[::-1]
-            if (channel.source.image, bundle.csv) not in done
-        ]:
+        while self._grown:
+            grown = [self._channels[key] for key in sorted(self._grown, key=self._positions.__getitem__)]
+            self._grown.clear()
+            todo = [
+                (channel, bundle)
+                for channel in grown
+                for bundle in channel.bundles[::-1]
+                if (channel.source.image, bundle.csv) not in done
+            ]
             for channel, bundle in todo:
                 done.add((channel.source.image, bundle.csv))
                 for requirement in requirements_of(channel.graph.bundles[bundle.csv]):
@@ -87,9 +98,9 @@ class Selection:
         needs, test = f"{bundle.csv} needs {requirement.what}", requirement.is_met_by
         if test is None:
             self.warnings.append(f"{needs}. Add the operator that meets it to `bringup_operators`.")
-        elif any(test(each.graph.bundles[kept.csv]) for each in self.channels for kept in each.bundles):
+        elif self._is_mirrored(test, requirement.keys):
             return
-        elif found := next(self._providers(test, channel.source), None):
+        elif found := next(self._providers(test, requirement.keys, channel.source), None):
             source, graph, name, provider = found
             providing = self._channel(source, graph, name)
             providing.add(Destination(provider), self._starts(graph, provider))
@@ -100,12 +111,34 @@ class Selection:
         else:
             self.warnings.append(f"{needs}, which no catalog in `bringup_catalog_src` has. No upgrade can pass it.")
 
+    def _is_mirrored(self, test: Test, keys: frozenset[str]) -> bool:
+        for number, source in enumerate(self._sources):
+            for package in self._packages_with(keys, number):
+                for name in _graph(source, package).channels:
+                    channel = self._channels.get((source.image, package, name))
+                    if channel and any(test(channel.graph.bundles[kept.csv]) for kept in channel.bundles):
+                        return True
+        return False
+
+    def _packages_with(self, keys: frozenset[str], source_number: int) -> list[str]:
+        return sorted({package for key in keys for package in self._index[source_number].get(key, ())})
+
+    @cached_property
+    def _index(self) -> list[dict[str, set[str]]]:
+        """For each source, its packages by the keys of their bundles."""
+        index: list[dict[str, set[str]]] = [defaultdict(set) for _source in self._sources]
+        for source, packages in zip(self._sources, index):
+            for package in source.content.names:
+                for key in (key for bundle in _graph(source, package).bundles.values() for key in keys_of(bundle)):
+                    packages[key].add(package)
+        return index
+
     def _providers(
-        self, test: Test, own: MirroredCatalog
+        self, test: Test, keys: frozenset[str], own: MirroredCatalog
     ) -> Iterator[tuple[MirroredCatalog, PackageGraph, str, Bundle]]:
         """As OLM prefers them: the same catalog, a channel that is subscribed, the default one, nearest the head."""
-        for source in sorted(self._sources, key=lambda source: source != own):
-            for package in sorted(source.content.names):
+        for number, source in sorted(enumerate(self._sources), key=lambda numbered: numbered[1] != own):
+            for package in self._packages_with(keys, number):
                 graph = _graph(source, package)
                 chosen = [name for name in graph.channels if (source.image, package, name) in self._channels]
                 for name in dict.fromkeys([*chosen, graph.default_channel, *sorted(graph.channels)]):

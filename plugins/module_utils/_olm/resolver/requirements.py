@@ -20,12 +20,14 @@ class HasProperties(Protocol):
 
 
 Test = Callable[[HasProperties], bool]
+ANY_BUNDLE = "any bundle"
 
 
 class Requirement(NamedTuple):
     what: str
     is_met_by: Test | None  # None for one that only OLM can evaluate, such as a CEL rule.
     rule: str = ""  # Tells apart those that only OLM can evaluate, which all have the same `what`.
+    keys: frozenset[str] = frozenset((ANY_BUNDLE,))  # A bundle that meets it has one of these among its `keys_of`.
 
 
 def requirements_of(bundle: HasProperties) -> Iterator[Requirement]:
@@ -36,28 +38,42 @@ def requirements_of(bundle: HasProperties) -> Iterator[Requirement]:
     yield from map(_constraint, bundle.properties("olm.constraint"))
 
 
+def keys_of(bundle: HasProperties) -> Iterator[str]:
+    """What to index a bundle by, so that a requirement need not be tested on a whole catalog."""
+    yield ANY_BUNDLE
+    yield f"package {dig(bundle.properties('olm.package'), 0, 'packageName')}"
+    yield from (f"API {_api_fields(api)}" for api in bundle.properties("olm.gvk"))
+    yield from (f"label {dig(label, 'label')}" for label in bundle.properties("olm.label"))
+
+
 def _package(value: Object) -> Requirement:
     name, versions = dig(value, "packageName"), str(dig(value, "versionRange", default=""))
 
     def is_met_by(bundle: HasProperties) -> bool:
         return dig(bundle.properties("olm.package"), 0, "packageName") == name and in_range(bundle.version, versions)
 
-    return Requirement(f"the package {name} {versions}", is_met_by)
+    return Requirement(f"the package {name} {versions}", is_met_by, keys=frozenset((f"package {name}",)))
+
+
+def _api_fields(api: Object) -> tuple[Any, ...]:
+    return tuple(dig(api, field) for field in ("group", "version", "kind"))
 
 
 def _api(value: Object) -> Requirement:
-    def fields(api: Object) -> tuple[Any, ...]:
-        return tuple(dig(api, field) for field in ("group", "version", "kind"))
-
-    group, version, kind = wanted = fields(value)
+    group, version, kind = wanted = _api_fields(value)
     return Requirement(
-        f"the API {kind} of {group}/{version}", lambda bundle: wanted in map(fields, bundle.properties("olm.gvk"))
+        f"the API {kind} of {group}/{version}",
+        lambda bundle: wanted in map(_api_fields, bundle.properties("olm.gvk")),
+        keys=frozenset((f"API {wanted}",)),
     )
 
 
 def _label(value: Object) -> Requirement:
+    label = dig(value, "label")
     return Requirement(
-        f"a bundle with the label {dig(value, 'label')}", lambda bundle: value in bundle.properties("olm.label")
+        f"a bundle with the label {label}",
+        lambda bundle: value in bundle.properties("olm.label"),
+        keys=frozenset((f"label {label}",)),
     )
 
 
@@ -73,10 +89,18 @@ def _constraint(value: Any) -> Requirement:
         tests = [part.is_met_by for part in parts if part.is_met_by]
         if parts and len(tests) == len(parts):
             what = f"{'none' if word == 'not' else word} of ({', '.join(part.what for part in parts)})"
-            return Requirement(what, _combined(combine, tests))
+            return Requirement(what, _combined(combine, tests), keys=_combined_keys(word, parts))
     rule = json.dumps([dig(value, word) for word in ("cel", *combinations)], sort_keys=True, default=str)
     return Requirement("what a CEL rule in its olm.constraint says", None, rule)
 
 
 def _combined(combine: Callable[[list[bool]], bool], tests: list[Test]) -> Test:
     return lambda bundle: combine([test(bundle) for test in tests])
+
+
+def _combined_keys(word: str, parts: list[Requirement]) -> frozenset[str]:
+    if word == "not":
+        return frozenset((ANY_BUNDLE,))
+    if word == "all":
+        return min((part.keys for part in parts), key=lambda keys: ANY_BUNDLE in keys)
+    return frozenset(key for part in parts for key in part.keys)
