@@ -12,7 +12,7 @@ from ..module_utils._base.objects import Path, dotted
 
 VARIABLE = re.compile(r"\{\{-?\s*([A-Za-z_]\w*)")
 # Only what cannot be Jinja2, so that a typing mistake in a real template keeps Ansible's own message.
-GO_SYNTAX = re.compile(r"\{\{[^}]*?(\$|(?<![\w\])'\"])\.|/\*)|\{\{-?\s*(\w+\s+[\"`]|`)")
+GO_SYNTAX = re.compile(r"\{\{(?:(?!\{\{)[^}])*?(\$|(?<![\w\])'\"])\.|/\*)|\{\{-?\s*(\w+\s+[\"`]|`)")
 
 
 def explanation(templar: Any, name: str, value: Any) -> str:

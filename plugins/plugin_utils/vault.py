@@ -23,6 +23,7 @@ from .origins import tags_of
 HAS_DATA_TAGS = hasattr(template, "is_trusted_as_template")  # From ansible-core 2.19 on.
 INLINE_TYPES = ("EncryptedString", "AnsibleVaultEncryptedUnicode")
 NOT_THE_HOSTS_OWN = ("hostvars", "vars", "groups", "ansible_facts")
+OPENING = re.compile(r"\{[{%]")
 JINJA = re.compile(r"\{\{[-+]?(.*?)[-+]?\}\}|\{%(.*?)%\}", re.DOTALL)
 REFERENCE = re.compile(r"""(?<![\w.'"])([A-Za-z_]\w*)(?:\.\w+\b(?!\()|\[(?:'[^']*'|"[^"]*"|\w+)\])*""")
 LOOKUP = re.compile(r"\b(?:lookup|query|q)\(")
@@ -56,7 +57,7 @@ class VaultValues:
         if not self._variables or text in self._followed:
             return
         self._followed.add(text)
-        for expression, statement in JINJA.findall(text):
+        for expression, statement in (found.groups("") for found in _jinja_in(text)):
             code = expression or statement
             for plugin, argument in FILE_LOOKUP.findall(code):
                 self._follow_lookup(plugin, self._evaluated(argument))
@@ -136,7 +137,7 @@ class VaultValues:
         seen.add(name)
         for single in _single_values(self._variables.get(name)):
             if _is_template(single):
-                names = {each[1] for code in JINJA.finditer(single) for each in REFERENCE.finditer(code[0])}
+                names = {each[1] for code in _jinja_in(single) for each in REFERENCE.finditer(code[0])}
                 if FILE_LOOKUP.search(single) or any(self._has_vault_value(each, seen) for each in names):
                     return True
             elif type(single).__name__ in INLINE_TYPES or self._holds_vault_value(single):
@@ -180,9 +181,21 @@ def _is_template(value: Any) -> bool:
     return bool(template.is_trusted_as_template(value)) if HAS_DATA_TAGS else not hasattr(value, "__UNSAFE__")
 
 
+def _jinja_in(text: str) -> Iterator[re.Match[str]]:
+    """Each expression and statement. An opening that nothing closes is passed over without a search to the end."""
+    last_closing, position = {"{{": text.rfind("}}"), "{%": text.rfind("%}")}, 0
+    while opening := OPENING.search(text, position):
+        position = opening.start() + 1
+        if opening.end() <= last_closing[opening[0]] and (found := JINJA.match(text, opening.start())):
+            yield found
+            position = found.end()
+
+
 def _own_text(source: str) -> list[str]:
     """What a template has between its expressions, unless that only joins them, as https:// does."""
-    return [part for part in JINJA.sub("\0", source).split("\0") if sum(map(str.isalnum, part)) >= MIN_SECRET_LENGTH]
+    edges = [0, *(edge for found in _jinja_in(source) for edge in found.span()), len(source)]
+    parts = (source[start:end] for start, end in zip(edges[::2], edges[1::2]))
+    return [part for part in parts if sum(map(str.isalnum, part)) >= MIN_SECRET_LENGTH]
 
 
 def _single_values(value: Any) -> Iterator[Any]:

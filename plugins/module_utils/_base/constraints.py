@@ -6,8 +6,8 @@ import re
 
 from .versions import sort_key, without_build
 
-TERM = re.compile(r"(!=|>=|=>|<=|=<|~>|[=<>~^]?)\s*v?([\dxX*]+(?:\.[\dxX*]+){0,2})(-[0-9A-Za-z.-]+)?(?:\+[\w.-]+)?")
-HYPHEN_RANGE = re.compile(r"([^\s,|]+) - (?=[v\d])")
+TERM = re.compile(r"(?:(!=|>=|=>|<=|=<|~>|[=<>~^])\s*)?v?([\dxX*]+(?:\.[\dxX*]+){0,2})(-[0-9A-Za-z.-]+)?(?:\+[\w.-]+)?")
+HYPHEN_RANGE = re.compile(r"(?<![^\s,|])([^\s,|]+) - (?=[v\d])")
 # Where a version may lie relative to the bound: below it, at it or above it.
 PLACES = {
     "": {0},

@@ -30,9 +30,9 @@ PLAIN_KEY = re.compile(
     r"topology|label|annotation|taint|toleration|selector|map|cache|sort|partition|routing|primary|foreign|public|pub"
 )
 # Charts give the name of a Secret under these.
-NAMES_A_SECRET = re.compile(r"(existing\w*|pull_?)secrets?$", re.IGNORECASE)
+NAMES_A_SECRET = re.compile(r"(existing\w{0,253}|pull_?)secrets?$", re.IGNORECASE)
 OBJECT_NAME = re.compile(r"[a-z0-9][a-z0-9.-]{0,252}")
-DRAWN = re.compile(r"(?=[a-z]*\d)[a-z0-9]{12}")  # Such as a key in hex, which would be a valid name too.
+DRAWN = re.compile(r"(?=[a-z]{0,11}\d)[a-z0-9]{12}")  # Such as a key in hex, which would be a valid name too.
 # A chart or subchart may have "secrets" in its name. These settings of it are none.
 WORKLOAD_SETTINGS = frozenset(
     ("image", "version", "resources", "nodeSelector", "tolerations", "affinity", "replicaCount")

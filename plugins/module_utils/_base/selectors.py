@@ -7,7 +7,9 @@ from collections.abc import Iterator, Mapping
 
 from .errors import invalid
 
-TERM = re.compile(r"\s*(!?)\s*([\w./-]+)\s*(?:(==?|!=)\s*([\w.-]*)|\s(in|notin)\s*\(([\w.,\s-]*)\))?\s*(?:,|$)")
+TERM = re.compile(
+    r"\s*(?:(!)\s*)?([\w./-]+)(?:\s*(==?|!=)(?:\s*([\w.-]+))?|\s+(in|notin)\s*\(([\w.,\s-]*)\))?\s*(?:,|$)"
+)
 
 
 def selects(selector: str, labels: Mapping[str, str]) -> bool:
@@ -26,7 +28,7 @@ def terms(selector: str) -> Iterator[tuple[str, list[str], bool]]:
         match = TERM.match(selector, position)
         if not match:
             raise invalid(f'"{selector}" is no label selector. Write it like app=web,tier in (a,b), or as a mapping.')
-        absent, key, sign, value, word, values = match.groups()
+        absent, key, sign, value, word, values = match.groups("")
         among = [choice.strip() for choice in values.split(",")] if word else []
         yield key, [value] if sign else among, bool(absent) or sign == "!=" or word == "notin"
         position = match.end()

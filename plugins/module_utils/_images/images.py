@@ -37,7 +37,7 @@ MAX_DOWNLOAD_BYTES = 4 * 2**30
 MAX_LAYERS = 200
 MAX_NESTED_INDEXES = 4
 MAX_TAG_PAGES, MAX_TAGS = 1000, 200_000
-NEXT_PAGE = re.compile(r'<[^>?]*\?([^>]*)>\s*;\s*rel="?next')
+NEXT_PAGE = re.compile(r'<[^<>?]*\?([^<>]*)>\s*;\s*rel="?next')
 
 
 class Image(NamedTuple):

@@ -9,7 +9,7 @@ QUOTED_VALUE = re.compile(r"(Invalid value|Unsupported value|Duplicate value|Not
 STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 # JSON, or Go's own notation, as older servers write it: core.PodSpec{...}, []string{...}, map[string]string{...}.
 STRUCTURE_START = re.compile(r"(?:[\w.&*]|\[\w*\]|interface \{\})*\{|(?:map)?\[")
-STRING_OR_BRACKET = re.compile(STRING.pattern + r"|[{}\[\]]")
+STRING_OR_BRACKET = re.compile(STRING.pattern + r"?|[{}\[\]]")  # A string may have been cut short.
 WRONG_TYPE = re.compile(r"\bgot &(?:value\.\w+)?\{.*")
 # After "pod updates may not change fields other than ..." comes a diff of the old and the new spec.
 SPEC_DIFF = re.compile(r"\n(?:@@ |[^\S\n]*&?\w+\.\w+\{).*", re.DOTALL)

@@ -22,7 +22,8 @@ MAX_OPEN_SENTENCE = 400
 MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 STARTS_A_BLOCK = re.compile(r"^(\d*)([-+#=]|(?<=\d)[.)](?= |$))")
 # GitHub makes links, mentions and emoji of these even if they are escaped, but not in code.
-LINKED = re.compile(r"((?:(?<![\w.+:-])[\w.+:-]*(?:@|://|www\.|#\d|:[a-z_+]+:(?![\w:]))(?:[\w./:@#%?=+-]*[\w/=])?)+)")
+LINKED = re.compile(r"(?<![\w.+:-])([\w.+:-]*(?:@|://|www\.|#\d|:[a-z_+]+:(?![\w:])))([\w./:@#%?=+-]*)")
+ENDS_NO_LINK = ".:@#%?+-"
 
 
 def cluster_page(run: Run) -> str:
@@ -101,12 +102,18 @@ def _fleet_page(runs: Sequence[Run], grid: Matrix, findings: Sequence[FleetFindi
 
 def text(value: str) -> str:
     """Markdown that shows `value` as it is, on one line of the source."""
-    lines = []
-    for line in value.splitlines():
-        parts = LINKED.split(printable(line).strip())
-        escaped = "".join(f"`{part}`" if index % 2 else _escaped(part) for index, part in enumerate(parts))
-        lines.append(STARTS_A_BLOCK.sub(r"\1\\\2", escaped))
-    return "<br>".join(lines)
+    lines = ("".join(_parts(printable(line).strip())) for line in value.splitlines())
+    return "<br>".join(STARTS_A_BLOCK.sub(r"\1\\\2", line) for line in lines)
+
+
+def _parts(line: str) -> Iterator[str]:
+    """What GitHub would link as code, without the punctuation after it, and the rest escaped."""
+    position = 0
+    for found in LINKED.finditer(line):
+        code = found[1] + found[2].rstrip(ENDS_NO_LINK)
+        yield f"{_escaped(line[position : found.start()])}`{code}`"
+        position = found.start() + len(code)
+    yield _escaped(line[position:])
 
 
 def _blockers(run: Run) -> Iterator[str]:

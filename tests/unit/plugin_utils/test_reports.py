@@ -118,6 +118,8 @@ def test_markdown_mentions_and_links_nobody():
         markdown.text("Ask @team about #12 at https://a.b/c: now.")
         == "Ask `@team` about `#12` at `https://a.b/c`: now."
     )
+    assert markdown.text("@.@.@.") == "`@`.@.@."
+    assert markdown.text(f"a@b{'.' * 500}@team.") == f"`a@b{'.' * 500}@team`."
 
 
 def test_a_markdown_plan_has_the_summary_first_and_the_details_folded():

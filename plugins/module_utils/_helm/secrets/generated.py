@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ from .origins import BCRYPT, from_base64, to_base64
 RANDOM_FUNCTION = re.compile(
     rb"\b(rand[A-Z]\w+|gen(CA|SelfSignedCert|SignedCert|PrivateKey)\w*|uuidv4|shuffle|htpasswd|bcrypt|encryptAES)\b"
 )
-ACTION = re.compile(rb"(?s)\{\{.*?\}\}")
+ACTION = re.compile(rb"(?s)\{\{.*?(?:\}\}|\Z)")  # One that is not closed is found too, and so only once.
 SALTING_FUNCTION = re.compile(rb"(?<=[\s(|{])(htpasswd|bcrypt|encryptAES)(?=[\s)|}])")
 DRAWING_FUNCTION = re.compile(rb"(?<=[\s(|{])(rand(AlphaNum|Alpha|Numeric|Ascii|Bytes)|uuidv4)(?=[\s)|}])")
 PEM_BLOCK = r"-----BEGIN [^-]+-----[^-]+-----END [^-]+-----"
@@ -137,18 +137,14 @@ def without_salt(chart: Chart) -> Chart | None:
 
     None if it uses no such function.
     """
-    files = {
-        name: ACTION.sub(lambda action: SALTING_FUNCTION.sub(b"cat", action[0]), data)
-        for name, data in chart.unpacked.items()
-    }
+    files = {name: _replaced_in_actions(data, SALTING_FUNCTION, b"cat") for name, data in chart.unpacked.items()}
     return Chart(chart.origin, files) if files != chart.unpacked else None
 
 
 def count_draws(chart: Chart) -> int:
     """The number of places where the chart calls a function that draws a text."""
-    return sum(
-        len(DRAWING_FUNCTION.findall(action)) for data in chart.unpacked.values() for action in ACTION.findall(data)
-    )
+    actions = (action for data in chart.unpacked.values() for action in ACTION.findall(data))
+    return sum(len(DRAWING_FUNCTION.findall(action)) for action in actions if action.endswith(b"}}"))
 
 
 def with_draws(chart: Chart, draws: Mapping[int, str]) -> Chart:
@@ -162,10 +158,12 @@ def with_draws(chart: Chart, draws: Mapping[int, str]) -> Chart:
         literal = f'(b64dec "{to_base64(text)}")'.encode()
         return literal if found[0] == b"uuidv4" else b"coalesce " + literal
 
-    def changed(data: bytes) -> bytes:
-        return ACTION.sub(lambda action: DRAWING_FUNCTION.sub(call, action[0]), data)
+    files = sorted(chart.unpacked.items())
+    return Chart(chart.origin, {name: _replaced_in_actions(data, DRAWING_FUNCTION, call) for name, data in files})
 
-    return Chart(chart.origin, {name: changed(data) for name, data in sorted(chart.unpacked.items())})
+
+def _replaced_in_actions(data: bytes, old: re.Pattern[bytes], new: bytes | Callable[[re.Match[bytes]], bytes]) -> bytes:
+    return ACTION.sub(lambda action: old.sub(new, action[0]) if action[0].endswith(b"}}") else action[0], data)
 
 
 def draws_behind(

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 from ..._base.objects import Path, dig
 from ..chart.values import texts_in
 
-STRING = r'"(?:[^"\\\n]|\\.)*"|`[^`]*`'
-ACTION = re.compile(rf"\{{\{{-?\s*(?:/\*.*?\*/\s*-?|((?:{STRING}|[^\"`])*?))\}}\}}", re.DOTALL)
+# What is not closed runs to the end of its line or file, so that no opening is searched from twice.
+STRING = r'"(?:[^"\\\n]|\\.)*"?|`[^`]*`?'
+ACTION = re.compile(rf"\{{\{{-?\s*(?:/\*.*?(?:\*/\s*-?\}}\}}|\Z)|((?:{STRING}|[^\"`])*?)(?:\}}\}}|\Z))", re.DOTALL)
 OPENS_BLOCK = re.compile(r"(?:if|with|range|define|block)\b")
 CONDITION = re.compile(r"(?:else\s+)?if\b")
 DEFINITION = re.compile(r'(?:define|block)\s+["`]([^"`]+)')
@@ -23,7 +24,7 @@ VARIABLE = re.compile(r"\$\w+")
 ASSIGNED = re.compile(r"(\$\w+)(?=\s*(?:,\s*\$\w+\s*)?:?=)")
 CHANGES_A_MAP = re.compile(r"\b(?:set|(?:mustM|m)erge(?:Overwrite)?)\s")
 CHANGES_CONTEXT = re.compile(rf"{CHANGES_A_MAP.pattern}\s*\(?(?:(?:\$\w*)?\.Values\b|[.$]\s)")
-WHOLE_CONTEXT = re.compile(r"\b(?:must)?[tT]o\w*(?:Yaml|Json|Toml)\w*\s+[.$](?![\w.])|(?<![\w.)])[.$]\s*\|")
+WHOLE_CONTEXT = re.compile(r"\b(?:must)?[tT]o(?=\w*(?:Yaml|Json|Toml))\w+\s+[.$](?![\w.])|(?<![\w.)])[.$]\s*\|")
 INCLUDE = re.compile(r'(?<![\w.$"-])(?:include|template|block)\s+(?:"([^"]+)"|\([^)"]*BasePath "/([^"]+)"\)|)')
 DOCUMENT = re.compile(r"(?ms)(?:^---|\A).*?(?=^---|\Z)")
 KIND = re.compile(r"(?m)^kind: *[\"']?(\w+)")

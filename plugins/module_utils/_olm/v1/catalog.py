@@ -41,7 +41,7 @@ class CheckedClusterCatalog:
 def cluster_catalog(options: CatalogOptions) -> Object:
     image: Object = {"ref": options.image}
     if options.poll_interval:
-        parts = re.findall(r"([\d.]+)(ms|s|m|h)", options.poll_interval)
+        parts = re.findall(r"(?<![\d.])([\d.]+)(ms|s|m|h)", options.poll_interval)
         image["pollIntervalMinutes"] = max(1, math.ceil(sum(float(amount) * MINUTES[unit] for amount, unit in parts)))
     spec: Object = {"source": {"type": "Image", "image": image}}
     if options.priority is not None:

@@ -65,7 +65,7 @@ ENV_FROM_IGNORED = (
     "An older OLM, such as that of OpenShift 4.15 and before, ignores `config.envFrom`. "
     "List the variables under `config.env`, with `valueFrom`."
 )
-QUANTITY = re.compile(r"([0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?)(m|k|[MGTPE]|[KMGTPE]i)?")
+QUANTITY = re.compile(r"((?:[0-9]*\.)?[0-9]+(?:[eE][-+]?[0-9]+)?)(m|k|[MGTPE]|[KMGTPE]i)?")
 UNITS = {
     "": Decimal(1),
     "m": Decimal("0.001"),

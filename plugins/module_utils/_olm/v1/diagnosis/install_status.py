@@ -26,9 +26,9 @@ CERTIFY = "certify"  # Have OLM ignore the edges for a hop that we have found in
 RETRY_SECONDS = 2
 STEADY_SECONDS = 3
 BUSY_SECONDS = 100  # How long OLM may take to come round to an extension while it installs others.
-IN_THE_WAY = re.compile(r"(\w+) '([^']+)' already exists in namespace '([^']*)' and cannot be managed")
+IN_THE_WAY = re.compile(r"\b(\w+) '([^']+)' already exists in namespace '([^']*)' and cannot be managed")
 UPGRADING_FROM = re.compile(r'currently installed version "([^"]+)"')
-LOADING_CATALOG = re.compile(r"cache for catalog .* not found")
+LOADING_CATALOG = re.compile(r"cache for catalog .{0,300} not found")
 
 
 @dataclass(frozen=True)

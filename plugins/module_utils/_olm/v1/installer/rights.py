@@ -103,13 +103,13 @@ def rights_lacking(message: str, namespace: str) -> set[Right]:
 
 
 def _parsed_rule(text: str) -> Object:
-    fields = re.findall(r'(\w+):\[((?:"[^"]*" ?)*)\]', text)
+    fields = re.findall(r'\b(\w+):\[((?:"[^"]*" ?)*)\]', text)
     return {RULE_FIELDS[name]: re.findall(r'"([^"]*)"', values) for name, values in fields if name in RULE_FIELDS}
 
 
 def _listed_rule(text: str) -> Object:
     """Its values have no quotes, so `APIGroups:[]` is the core group."""
-    fields = re.findall(r"(\w+):\[([^\]]*)\]", text)
+    fields = re.findall(r"\b(\w+):\[([^\[\]]*)\]", text)
     return {RULE_FIELDS[name]: values.split(",") for name, values in fields if name in RULE_FIELDS}
 
 
