@@ -14,7 +14,7 @@ from pathlib import Path
 
 from sandbox.home import Home
 
-from . import catalog, charts, crds, manifests, operators, platforms
+from . import catalog, charts, crds, manifests, offline, operators, platforms
 from .figures import Target
 from .rig import Rig, Sample
 
@@ -37,6 +37,8 @@ GROUPS: dict[str, dict[Scenario, int]] = {
     },
     # Their targets are requests, memory, or how the cost grows.
     "sized": {
+        offline.mirror: 3,
+        offline.markdown: 3,
         charts.removal: 1,
         manifests.secrets: 3,
         platforms.hosts: 1,
