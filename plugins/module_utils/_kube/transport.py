@@ -82,6 +82,10 @@ class Transport:
             if request.writes:
                 self.forget()
 
+    def log_in(self, deadline: Deadline) -> None:
+        """Get the credential now, so that a plugin that fails is not run again for each of many requests."""
+        self._http.credentials.current(deadline)
+
     def forget(self) -> None:
         self.recent = RecentReads()
 
