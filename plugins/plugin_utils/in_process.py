@@ -29,6 +29,7 @@ from ..module_utils._core.tasks import Task
 
 # A newer ansible-core masks `no_log` values in all that it shows. An older one has each module remove them.
 ANSIBLE_MASKS_SECRETS = importlib.util.find_spec("ansible.module_utils.secrets") is not None
+OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def run_in_process(task: Task[Any], args: Object, environment: Mapping[str, str], folder: str) -> Object:
@@ -140,9 +141,15 @@ def _handlers_restored() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _heap_frozen() -> Iterator[None]:
-    """Keep the garbage collector out of Ansible's objects. Visiting them would copy the memory that the fork shares."""
+    """Keep the garbage collector out of Ansible's objects. Visiting them would copy the memory that the fork shares.
+
+    It also runs less often, since nearly all that a module makes is JSON, which has no cycles.
+    """
+    thresholds = gc.get_threshold()
     gc.freeze()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     try:
         yield
     finally:
+        gc.set_threshold(*thresholds)
         gc.unfreeze()

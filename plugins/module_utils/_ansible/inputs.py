@@ -27,7 +27,7 @@ from .._manifests.kustomize_inputs import Readers
 from .._manifests.loader import SizeLimit
 from .._manifests.payload import Payload
 from .._manifests.reader import Manifest
-from .._manifests.sizes import refuse_too_large
+from .._manifests.sizes import compact_json, refuse_too_large
 from .._manifests.sources import Source
 from . import validation
 from .decrypting import Sops
@@ -96,8 +96,9 @@ class TaskInputs:
             with problems.catch(f"{manifest.origin}: "), at(option):
                 obj = manifest.obj if names_suffice else as_v1(manifest.obj)
                 if not names_suffice and not any(target.matches(obj) for target in exclude):
-                    refuse_too_large(obj)
-                    refuse_ciphertext(obj, str(Ref.of(obj)))
+                    as_json = compact_json(obj)
+                    refuse_too_large(obj, as_json)
+                    refuse_ciphertext(obj, str(Ref.of(obj)), as_json)
                 manifests.append(manifest._replace(obj=flagged_sensitive(obj) if manifest.encrypted else obj))
         problems.raise_any()
         return manifests

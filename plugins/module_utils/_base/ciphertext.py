@@ -19,9 +19,9 @@ START_IN_BASE64 = [base64.b64encode(START[skip : skip + 18].encode()).decode() f
 DECRYPTED_ON_THE_CLUSTER = "SopsSecret"
 
 
-def refuse_ciphertext(value: Any, where: str) -> None:
-    """`value` is an object, a patch or a chart's values. `where` names it."""
-    if not _may_hold_ciphertext(json.dumps(value, default=str).replace("\\n", "")):
+def refuse_ciphertext(value: Any, where: str, as_json: str = "") -> None:
+    """`value` is an object, a patch or a chart's values. `where` names it. `as_json` saves writing it out again."""
+    if not _may_hold_ciphertext((as_json or json.dumps(value, default=str)).replace("\\n", "")):
         return
     for path in _paths_of_ciphertext(value, ()):
         raise BringupError(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Union
 
@@ -124,14 +123,20 @@ def has_condition(obj: Object, kind: str) -> bool:
 
 def same(first: Any, second: Any) -> bool:
     """Equal as JSON values are. To Python's `==`, 0 is False and 1 is True."""
-    if first != second:
-        return False
-    if not isinstance(first, (dict, list)):
-        return isinstance(first, bool) == isinstance(second, bool)
-    if json.dumps(first, sort_keys=True) == json.dumps(second, sort_keys=True):
-        return True  # Much quicker than a walk through a large CRD.
-    keys = first if isinstance(first, dict) else range(len(first))
-    return all(same(first[key], second[key]) for key in keys)
+    return bool(first == second) and _has_same_booleans([first], [second])
+
+
+def _has_same_booleans(first: Any, second: Any) -> bool:
+    """For two mappings or lists that are equal."""
+    for key, value in first.items() if isinstance(first, dict) else enumerate(first):
+        if type(value) is str:
+            continue
+        if isinstance(value, (dict, list)):
+            if value is not second[key] and not _has_same_booleans(value, second[key]):
+                return False
+        elif isinstance(value, bool) != isinstance(second[key], bool):
+            return False
+    return True
 
 
 def merged(target: Any, patch: Any) -> Any:

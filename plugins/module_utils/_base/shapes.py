@@ -24,6 +24,8 @@ def shape_problem(value: Any, shape: Any, path: Path = ()) -> str | None:
     """Such as "spec.versions must be a list", for the first field that has the wrong type. Quotes no value."""
     if type(value) is shape:
         return None
+    if type(value) is type(shape) is dict:
+        return _problem_in_children(value, shape, path)
     choices = shape if isinstance(shape, tuple) else (shape,)
     for choice in choices:
         if _is_of_type(value, _type_of(choice)):
@@ -38,9 +40,12 @@ def _problem_in_children(value: Any, shape: Any, path: Path) -> str | None:
             if problem := shape_problem(item, shape[0], (*path, index)):
                 return problem
     elif isinstance(shape, dict):
+        others = shape.get("*")
         for key, item in value.items():
-            inner = shape.get(key, shape.get("*"))
-            if inner is not None and item is not None and (problem := shape_problem(item, inner, (*path, key))):
+            inner = shape.get(key, others)
+            if inner is None or item is None or type(item) is inner:
+                continue
+            if problem := shape_problem(item, inner, (*path, key)):
                 return problem
     return None
 

@@ -15,7 +15,7 @@ from .._core.applying.crd_names import group_of, name_conflicts, storage_version
 from .._core.applying.object_sets import CrdStep
 from .._core.applying.steps import ApplyOptions, Step
 from .._core.check_mode import carry_out, refuse
-from .._core.context import Context
+from .._core.context import READERS, Context
 from . import storage
 from .migration import migrate
 from .results import CrdChangeResult
@@ -29,7 +29,10 @@ def prepare_crd_changes(
     """`services` are those of the same set. A conversion webhook behind one may be down until the set is applied."""
     for crd in crds:
         check_crd(crd)  # Again, since `patches` may have changed it.
-    live_crds = ctx.each(lambda crd: ctx.cluster.get(Ref.of(crd)), crds)
+    refs = [Ref.of(crd) for crd in crds]
+    # A few are read side by side in one round trip, and a list would also bring the large CRDs of other items.
+    known = ctx.read_ahead(refs) if len(refs) > READERS else {}
+    live_crds = ctx.each(lambda ref: known[ref] if ref in known else ctx.cluster.get(ref), refs, READERS)
     _refuse_name_conflicts(ctx, crds, live_crds)
     return ctx.each(lambda pair: _prepare(ctx, *pair, options, services), zip(crds, live_crds))
 

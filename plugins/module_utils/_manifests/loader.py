@@ -16,7 +16,7 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, BinaryIO, NamedTuple
 
 from .._base.errors import BringupError, Reason
@@ -262,21 +262,22 @@ def _too_deep(where: str) -> BringupError:
     return BringupError(Reason.INPUT_TOO_LARGE, f"{where}: the input is nested more than {MAX_DEPTH} levels deep.")
 
 
-@dataclass
 class _OpenCollection:
     """A mapping or sequence whose end has not come yet."""
 
-    value: Any
-    anchor: str | None
-    started_at: int
-    key: Any = NO_KEY
-    height: int = 1
-    is_in_brackets: bool = False
-    merges: list[Any] = field(default_factory=list)
+    __slots__ = ("anchor", "height", "is_in_brackets", "key", "merges", "started_at", "value")
+
+    def __init__(self, value: Any, event: Any, started_at: int) -> None:
+        self.value, self.started_at, self.height = value, started_at, 1
+        self.anchor: str | None = event.anchor
+        self.is_in_brackets = bool(event.flow_style)
+        self.key: Any = NO_KEY
+        self.merges: list[Any] = []
 
 
 class _Builder:
     keeps_empty_documents = False
+    knows_texts = True  # A scalar's meaning does not depend on its place.
 
     def __init__(
         self, name: str, size_limit: SizeLimit, last_key_wins: bool, on_repeated_key: Report | None = None
@@ -286,18 +287,30 @@ class _Builder:
         self._open: list[_OpenCollection] = []
         self._anchors: dict[str, tuple[Any, int, int]] = {}  # The value, its expanded size and its height.
         self._size = 0
-        self._texts: dict[str, str] = {}  # A schema has the same keys and descriptions many times over.
+        # Scalars that are text, whether quoted or not. A schema has the same keys and descriptions many times over.
+        self._texts: dict[str, str] = {}
 
     def start_afresh(self) -> None:
         """Forgets the documents so far."""
         self._size_limit, self._anchors, self._texts = SizeLimit(), {}, {}
 
     def documents(self, file: Any) -> Iterator[Document]:
-        line = 0
+        line, opened = 0, self._open
         event: Any
-        for event in yaml.parse(file, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+        for event in iter(getattr(yaml, "CSafeLoader", yaml.SafeLoader)(file).get_event, None):
             kind = type(event)
             if kind is yaml.ScalarEvent:
+                # Most events are a known text in a mapping, and a call for each would double the time.
+                if (text := self._texts.get(event.value)) and opened and not (event.tag or event.anchor):
+                    parent = opened[-1]
+                    if type(parent.key) is str:
+                        parent.value[parent.key], parent.key = text, NO_KEY
+                        self._size += len(text) + 4
+                        continue
+                    if parent.key is NO_KEY and type(parent.value) is dict and text not in parent.value:
+                        parent.key = text
+                        self._size += len(text) + 4
+                        continue
                 value, height = self._scalar(event), 0
             elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
                 line = line if self._open else event.start_mark.line + 1
@@ -315,7 +328,7 @@ class _Builder:
                 yield Document(value, line if height else event.start_mark.line + 1)
 
     def _scalar(self, event: Any) -> Any:
-        text = self._texts.setdefault(event.value, event.value)
+        text = self._texts.get(event.value, event.value)
         value: Any = text
         if event.tag not in (None, "!"):
             self._refuse_tag(event, "str", "int", "float", "bool", "null", "timestamp", "merge")
@@ -326,6 +339,10 @@ class _Builder:
                 raise self._error(event, str(error)) from None
             if text == "<<" and self._open and self._open[-1].key is NO_KEY and isinstance(self._open[-1].value, dict):
                 value = MERGE
+        if self.knows_texts and (
+            " " in text or (value is text and event.implicit[0] and not event.tag and text != "<<")
+        ):
+            self._texts[text] = text
         self._size += len(text) + 4
         if event.anchor:
             self._anchors[event.anchor] = text if value is MERGE else value, len(text) + 4, 0
@@ -336,7 +353,7 @@ class _Builder:
             self._refuse_tag(event, "map", "seq")
         if len(self._open) >= MAX_DEPTH:
             raise _too_deep(self._where(event))
-        self._open.append(_OpenCollection(value, event.anchor, self._size, is_in_brackets=bool(event.flow_style)))
+        self._open.append(_OpenCollection(value, event, self._size))
         self._size += 4
 
     def _end(self, event: Any) -> tuple[Any, int]:
@@ -433,6 +450,8 @@ class _HelmBuilder(_Builder):
 
 class _KustomizeBuilder(_Builder):
     """What a scalar means to kustomize depends on where it ends up, so that is left to the caller."""
+
+    knows_texts = False
 
     def _scalar(self, event: Any) -> Any:
         value = super()._scalar(event)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import binascii
 import contextlib
-import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from .._base.text import listing
 from . import kustomize, kustomize_yaml
 from .cleanup import cleaned, with_data_only
 from .loader import Document, SizeLimit, load_documents, refuse_depth
+from .sizes import compact_json
 from .sources import Source, is_blank
 
 MAX_WARNINGS = 5
@@ -190,7 +190,7 @@ def _manifest_problem(value: Any) -> str | None:
     if not isinstance(dig(value, "metadata", "namespace", default=""), str):
         return "metadata.namespace must be text; put it in quotes"
     try:
-        json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+        compact_json(value).encode()
     except UnicodeEncodeError:
         return "some text in this object is not Unicode, such as half of an escaped emoji"
     except ValueError:

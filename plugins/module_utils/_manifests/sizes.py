@@ -20,8 +20,14 @@ MAX_DATA_BYTES = 1024 * KIB
 MAX_ANNOTATION_BYTES = 256 * KIB
 
 
-def refuse_too_large(obj: Object) -> None:
-    for part, size, limit in _sizes(obj):
+def compact_json(obj: Object) -> str:
+    """Raises ValueError for a number that JSON cannot hold. The loader has ruled out cycles."""
+    return json.dumps(obj, separators=(",", ":"), ensure_ascii=False, allow_nan=False, check_circular=False)
+
+
+def refuse_too_large(obj: Object, as_json: str = "") -> None:
+    """`as_json` is what `compact_json` gave, if the caller has it."""
+    for part, size, limit in _sizes(obj, as_json or compact_json(obj)):
         if size > limit:
             raise BringupError(
                 Reason.INPUT_TOO_LARGE,
@@ -30,7 +36,7 @@ def refuse_too_large(obj: Object) -> None:
             )
 
 
-def _sizes(obj: Object) -> Iterator[tuple[str, int, int]]:
+def _sizes(obj: Object, as_json: str) -> Iterator[tuple[str, int, int]]:
     if SECRET.matches(obj):
         yield "its data is", sum(map(_decoded_size, _values(obj, "data"))), MAX_DATA_BYTES
     if CONFIG_MAP.matches(obj):
@@ -42,7 +48,7 @@ def _sizes(obj: Object) -> Iterator[tuple[str, int, int]]:
         sum(_size(text or "") for text in (*annotations, *annotations.values())),
         MAX_ANNOTATION_BYTES,
     )
-    yield "it is", _size(json.dumps(obj, separators=(",", ":"), ensure_ascii=False)), MAX_REQUEST_BYTES
+    yield "it is", _size(as_json), MAX_REQUEST_BYTES
 
 
 def _values(obj: Object, field: str) -> list[str]:

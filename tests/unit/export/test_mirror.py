@@ -123,6 +123,25 @@ def test_constraints_are_followed_and_a_cel_rule_is_named(mirror):
     assert "app.v1.0.0 needs what a CEL rule" in result.warnings[0]
 
 
+@pytest.mark.parametrize(
+    ("needed", "provider"),
+    [
+        ({"type": "olm.label.required", "value": {"label": "fast"}}, "cache"),
+        ({"any": {"constraints": [{"package": requires("gone", "1.0.0")["value"]}, {"gvk": API}]}}, "queue"),
+        ({"all": {"constraints": [{"not": {"constraints": [{"gvk": {"kind": "Other"}}]}}, {"gvk": API}]}}, "queue"),
+        ({"not": {"constraints": [{"package": requires("app", "1.0.0")["value"]}]}}, "cache"),
+    ],
+)
+def test_a_provider_is_found_for_each_form_of_requirement(mirror, needed, provider):
+    own = {
+        "app": needed if "type" in needed else {"type": "olm.constraint", "value": needed},
+        "cache": {"type": "olm.label", "value": {"label": "fast"}},
+        "queue": {"type": "olm.gvk", "value": API},
+    }
+    packages = [package(name, {"stable": ["1.0.0"]}, properties={"1.0.0": [each]}) for name, each in own.items()]
+    assert set(ranges(mirror(packages, {}))) == {"app/stable", f"{provider}/stable"}
+
+
 NEEDY = package("app", {"stable": CHAIN}, properties={"1.0.0": [requires("db", ">1.0.0")]})
 TWO_HEADS = package("app", {"stable": ["1.0.0", {"version": "1.1.0", "replaces": None}]})
 

@@ -34,6 +34,12 @@ def test_a_merge_key_may_have_the_tag_that_yq_gives_it():
     assert load("a: &a {x: 1, z: 1}\nb:\n  !!merge <<: *a\n  z: 2")[0]["b"] == {"x": 1, "z": 2}
 
 
+def test_a_scalar_that_was_seen_before_keeps_the_meaning_of_its_own_form():
+    text = b'{a: "1", b: 1, c: "1", d: &x a, e: *x, f: "<<", <<: {g: a}, h: "yes", i: yes}'
+    expected = {"a": "1", "b": 1, "c": "1", "d": "a", "e": "a", "f": "<<", "g": "a", "h": "yes", "i": True}
+    assert load_documents(text, "f.yaml")[0].value == expected
+
+
 def test_keys_are_text_and_merges_do_not_override():
     assert load("a: &a {x: 1, z: 1}\nb: {z: 2, <<: *a}\n8080: p") == [
         {"a": {"x": 1, "z": 1}, "b": {"z": 2, "x": 1}, "8080": "p"}
