@@ -22,7 +22,7 @@ class Kind(NamedTuple):
 
     def matches(self, obj: Object) -> bool:
         """Whether `obj` is of this kind, in any version."""
-        return (obj["kind"], obj["apiVersion"].rpartition("/")[0]) == (self.kind, self.group)
+        return bool(obj["kind"] == self.kind and obj["apiVersion"].rpartition("/")[0] == self.group)
 
 
 class Ref(NamedTuple):
@@ -33,7 +33,8 @@ class Ref(NamedTuple):
 
     @classmethod
     def of(cls, obj: Object) -> Ref:
-        return cls(obj["apiVersion"], obj["kind"], namespace_of(obj), name_of(obj))
+        metadata = obj["metadata"]
+        return cls(obj["apiVersion"], obj["kind"], str(metadata.get("namespace") or ""), str(metadata["name"]))
 
     @property
     def type(self) -> Kind:
