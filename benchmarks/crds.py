@@ -23,28 +23,31 @@ RELEASES = (
     "keda",
     "prometheus-operator/v0.93.0",
 )
-FIRST, AGAIN = "53 CRDs, first install", "53 CRDs, unchanged"
 COPIES = 10
-CHECKS = {2_000: "upgrade check, 2,000 objects", 20_000: "upgrade check, 20,000 objects"}
 SETTLE_SECONDS = 3  # The API server goes on to build the OpenAPI documents of new CRDs.
 
 
-def _text(rig: Rig) -> str:
-    return "\n---\n".join(
-        Path(file).read_text() for release in RELEASES for file in files_at(str(rig.corpus / "crds" / release))
-    )
+def _folders(rig: Rig) -> list[Path]:
+    return [rig.corpus / "crds" / release for release in RELEASES[: rig.scaled(len(RELEASES))]]
+
+
+def _text(rig: Rig) -> tuple[str, int]:
+    """All in one, and the number of CRDs."""
+    text = "\n---\n".join(Path(file).read_text() for folder in _folders(rig) for file in files_at(str(folder)))
+    return text, len(re.findall(r"(?m)^kind: CustomResourceDefinition", text))
 
 
 def install(rig: Rig) -> Iterator[Target]:
-    folders = [rig.corpus / "crds" / release for release in RELEASES]
+    text, count = _text(rig)
+    first, again = f"{count} CRDs, first install", f"{count} CRDs, unchanged"
     # kubernetes.core gets one file, so that one task does it all. It cannot read a bare `=`.
     joined = rig.folder / "crds.yaml"
-    joined.write_text(re.sub(r"(?m)^(\s*- )=$", r'\1"="', _text(rig)))
+    joined.write_text(re.sub(r"(?m)^(\s*- )=$", r'\1"="', text))
     applying = {"src": joined, "apply": True, "server_side_apply": {"field_manager": "bench"}}
     waiting = {"wait": True, "wait_sleep": 1, "wait_condition": {"type": "Established"}}
     kubectl = program("kubectl")
     contenders: dict[str, list[Command]] = {
-        OURS: [rig.ours("crd_install", src=folders)],
+        OURS: [rig.ours("crd_install", src=_folders(rig))],
         "kubernetes.core": [rig.playbook({"kubernetes.core.k8s": {**applying, **waiting}, "no_log": True}, peer=True)],
         "kubectl": [
             [kubectl, "apply", "--server-side", "-f", joined],
@@ -55,27 +58,27 @@ def install(rig: Rig) -> Iterator[Target]:
         for name, commands in contenders.items():
             if name != "kubernetes.core" or number < rig.slow_rounds:
                 home = rig.fresh(olm=False)
-                rig.measure(FIRST, name, home, *commands)
+                rig.measure(first, name, home, *commands)
                 if number < rig.slow_rounds:
                     time.sleep(SETTLE_SECONDS)
                     if name == OURS:
-                        rig.beside_ping(AGAIN, home, *commands)
+                        rig.beside_ping(again, home, *commands)
                     else:
-                        rig.measure(AGAIN, name, home, *commands)
-    yield at_least(FIRST, "kubernetes.core / ours", rig.figure(FIRST, "kubernetes.core") / rig.figure(FIRST), 3)
-    yield at_least(FIRST, "kubectl / ours", rig.figure(FIRST, "kubectl") / rig.figure(FIRST), 1.3)
-    yield at_least(AGAIN, "kubernetes.core / ours", rig.figure(AGAIN, "kubernetes.core") / rig.figure(AGAIN), 8)
-    yield rig.in_pings(AGAIN, 1.4)
-    yield at_most(AGAIN, "writes", rig.figure(AGAIN, of="writes"), 0)
+                        rig.measure(again, name, home, *commands)
+    yield at_least(first, "kubernetes.core / ours", rig.figure(first, "kubernetes.core") / rig.figure(first), 3)
+    yield at_least(first, "kubectl / ours", rig.figure(first, "kubectl") / rig.figure(first), 1.3)
+    yield at_least(again, "kubernetes.core / ours", rig.figure(again, "kubernetes.core") / rig.figure(again), 8)
+    yield rig.in_pings(again, 1.4)
+    yield at_most(again, "writes", rig.figure(again, of="writes"), 0)
 
 
 def tenfold(rig: Rig) -> Iterator[Target]:
-    """One copy of the set and ten take turns. Each copy is in API groups of its own."""
-    text = _text(rig)
+    """Ten copies of the set, each in API groups of its own."""
+    text, count = _text(rig)
     files = [rig.folder / f"copy-{number}.yaml" for number in range(rig.scaled(COPIES))]
     for number, file in enumerate(files):
         file.write_text(re.sub(r"(?m)^(  group: |  name: [a-z0-9]+\.)", rf"\1c{number}.", text))
-    work = f"{53 * len(files)} CRDs, first install"
+    work = f"{count * len(files)} CRDs, first install"
     for _round in range(rig.rounds):
         home = rig.fresh(olm=False)
         rig.measure(work, OURS, home, rig.ours("crd_install", src=files, wait_timeout=1800))
@@ -83,6 +86,8 @@ def tenfold(rig: Rig) -> Iterator[Target]:
 
 
 def upgrade_check(rig: Rig) -> Iterator[Target]:
+    works = {count: f"upgrade check, {count:,} objects" for count in (rig.scaled(2000), 10 * rig.scaled(2000))}
+
     def widgets(*names: str) -> list[Object]:
         spec = {"type": "object", "properties": {name: {"type": "string"} for name in names}}
         return [
@@ -106,12 +111,12 @@ def upgrade_check(rig: Rig) -> Iterator[Target]:
             {**widget, "spec": {"text": "x" * 2000}},
         )
 
-    for count, work in CHECKS.items():
+    for count, work in works.items():
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(create, range(created, count)))
         created = count
         for _round in range(rig.rounds):
             rig.measure(work, OURS, home, [*rig.ours("crd_install", crds=widgets("text")), "--check"])
-    small, large = CHECKS.values()
-    yield at_most(large, "time / that of 2,000", rig.figure(large) / rig.figure(small), 10)
+    small, large = works.values()
+    yield at_most(large, f"time / that of {min(works):,}", rig.figure(large) / rig.figure(small), 10)
     yield at_most(large, "MiB", rig.figure(large, of="mebibytes"), 200)
