@@ -25,7 +25,7 @@ for _ in range(int(sys.argv[2])):
 
 def mirror(rig: Rig) -> Iterator[Target]:
     """Each version of an operator needs that of a second package, whose versions need an API of a third."""
-    small, commands = max(2, rig.scaled(100)), {}
+    small, commands = max(2, rig.scaled(300)), {}
     for count in (1, small, 10 * small):
         packages, pins = [], [{"name": f"app{number}", "version": VERSIONS[-1]} for number in range(count)]
         for number in range(count):
@@ -42,6 +42,7 @@ def mirror(rig: Rig) -> Iterator[Target]:
             "bringup_operators": pins,
         }
         commands[f"mirror_list of {count:,} operators with dependencies"] = rig.with_variables("mirror_list", variables)
+    rig.run(None, next(iter(commands.values())))  # Fills the bytecode cache.
     for _round in range(rig.rounds):
         for work, command in commands.items():
             rig.measure(work, OURS, None, command)

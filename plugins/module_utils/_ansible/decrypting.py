@@ -18,7 +18,7 @@ NO_KEY = 128
 FILE_CHANGED = (24, 25, 51, 52)
 MAX_ERROR_LENGTH = 700
 AGE_KEY = re.compile(r"AGE-(?:SECRET-KEY|PLUGIN)-\S+", re.IGNORECASE)
-BOILERPLATE = re.compile(r"Failed to get the data key.*|Recovery failed because(?s:.*)|(?m:^\s*(- )?\|)")
+BOILERPLATE = re.compile(r"Failed to get the data key.*|Recovery failed because(?s:.*)|(?m:^[ \t]*(- )?\|)")
 
 
 class Sops:

@@ -64,7 +64,7 @@ def _catalogs(given: Sequence[str], _option: str) -> Sequence[str]:
 
 def _openshift_version(given: Any, option: str) -> str:
     version = quoted(given, option)
-    if version and not re.fullmatch(r"v?\d+\.\d+(\.\d+\S*)?", version):
+    if version and not re.fullmatch(r"v?\d+\.\d+(\.\d\S*)?", version):
         raise invalid(f'`{option}` must be a version of OpenShift, such as "4.20", and not "{version}".')
     return version.removeprefix("v")
 
