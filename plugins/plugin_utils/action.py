@@ -8,6 +8,7 @@ import importlib
 import json
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from ansible import constants
@@ -77,9 +78,7 @@ class ClusterAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types
             # Display knows nothing of no_log.
             if is_local and not is_async and not self._task.no_log:
                 host = task_vars.get("inventory_hostname", "")
-                packed.progress_file = stack.enter_context(
-                    relayed(lambda line: Display().display(f"[{host}] {printable(line)}"), constants.DEFAULT_LOCAL_TMP)
-                )
+                packed.progress_file = stack.enter_context(relayed(partial(_show, host), constants.DEFAULT_LOCAL_TMP))
             args[payload.OPTION] = packed.pack()
             result.update(self._run_module(args, task_vars, is_async=is_async))
         if not is_async:
@@ -102,6 +101,10 @@ class ClusterAction(ActionBase):  # type: ignore[misc]  # Ansible ships no types
             return super()._configure_module(*args, **kwargs)
         finally:
             gc.enable()
+
+
+def _show(host: str, lines: Sequence[str]) -> None:
+    Display().display("\n".join(f"[{host}] {printable(line)}" for line in lines))
 
 
 def run_id() -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import signal
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType
 
@@ -13,8 +13,8 @@ POLL_SECONDS = 0.1
 
 
 @contextmanager
-def relayed(show: Callable[[str], None], folder: str) -> Iterator[str]:
-    """Yields the path of a file. Each line that is appended to it goes to `show`."""
+def relayed(show: Callable[[Sequence[str]], None], folder: str) -> Iterator[str]:
+    """Yields the path of a file. The lines that are appended to it go to `show`, several at a time."""
     done, showing = threading.Event(), threading.RLock()
     with tempfile.NamedTemporaryFile(prefix="progress-", dir=folder) as file, _signals_wait_for(showing):
 
@@ -25,9 +25,9 @@ def relayed(show: Callable[[str], None], folder: str) -> Iterator[str]:
             while not last_round:
                 last_round = done.wait(POLL_SECONDS)
                 *lines, pending = (pending + file.read()).split(b"\n")
-                for line in lines:
+                if lines:
                     with showing:
-                        show(line.decode(errors="replace"))
+                        show([line.decode(errors="replace") for line in lines])
 
         thread = threading.Thread(target=follow, daemon=True)
         thread.start()

@@ -81,7 +81,10 @@ def test_a_crd_that_changes_after_its_check_is_checked_again(cluster, proxy, gro
         return crd(group, versions=[version(spec=fields(**schema))])
 
     def other_run():
-        cluster.apply(widgets(colour=TEXT), obj(f"{group}/v1", "Widget", "w", spec={"colour": "red"}))
+        cluster.apply(widgets(colour=TEXT))
+        widget = obj(f"{group}/v1", "Widget", "w", spec={"colour": "red"})
+        # For a moment, the server still goes by the old schema.
+        eventually(lambda: cluster.kubectl("create", "-n", "default", "-f", "-", given=widget, check=False))
 
     if exists:
         cluster.apply(widgets(other=TEXT))

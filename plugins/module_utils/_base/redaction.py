@@ -14,7 +14,7 @@ from urllib.parse import unquote
 
 from .changes import Change, comparable, content
 from .encodings import Span, spans_in_any_encoding
-from .kinds import CRD, PACKAGE, SECRET
+from .kinds import CONFIG_MAP, CRD, PACKAGE, SECRET
 from .masking import HIDDEN, SECRET_DATA, SENSITIVE, is_sensitive, masked, with_hidden
 from .objects import Object, Path, dig, merged
 from .secret_fields import BOOLEAN_TEXTS, LAST_APPLIED, URL_USERINFO, ValueField, secret_spans
@@ -87,6 +87,8 @@ class Secrets:
         self._vault_objects: set[tuple[str, str]] = set()
         self._vault_texts = _Texts()
         self._vault_values: set[str] = set()  # The short ones too.
+        self._unread: list[Object] = []  # Secrets and ConfigMaps. A task that shows no text never has to read them.
+        self._secret_data: set[str] = set()
 
     def add(self, value: object) -> None:
         """Hide `value`, also where it is encoded or escaped."""
@@ -137,11 +139,12 @@ class Secrets:
         with self._lock:
             if encrypted and not SECRET.matches(obj):
                 self._vault_objects.add((kind, name))
-        if SECRET.matches(obj):
-            self._learn_secret_data([obj.get(field) for field in SECRET_DATA])
-        elif self._is_sensitive(obj):
+        if not SECRET.matches(obj) and self._is_sensitive(obj):
             for value in _strings(content(obj)):
                 self.add(value)
+        elif SECRET.matches(obj) or CONFIG_MAP.matches(obj):
+            with self._lock:
+                self._unread.append(obj)
         elif not CRD.matches(obj) and not PACKAGE.matches(obj):  # Both are large, and only describe fields.
             self.learn_fields(obj)
 
@@ -214,12 +217,21 @@ class Secrets:
                 self._add_names([value])
 
     def _learn_secret_data(self, data: Any) -> None:
-        for value in _strings(data):
+        for value in set(_strings(data)) - self._secret_data:
             self.add(value)
             with contextlib.suppress(ValueError):
                 decoded = base64.b64decode(value).decode()
                 self.add(decoded)
                 self._learn_text(decoded)
+            self._secret_data.add(value)
+
+    def _read_unread(self) -> None:
+        while self._unread:
+            obj = self._unread.pop()
+            if SECRET.matches(obj):
+                self._learn_secret_data([obj.get(field) for field in SECRET_DATA])
+            else:
+                self.learn_fields(obj)
 
     def _learn_text(self, text: str) -> None:
         for start, end in secret_spans(text, config_file="\n" in text or text.startswith("{")):
@@ -232,6 +244,7 @@ class Secrets:
     def _known_spans(self, text: str) -> list[Span]:
         """Where known secrets stand in `text`, other than as part of a name."""
         with self._lock:
+            self._read_unread()
             spans = self._known.spans(text)
             if not spans:
                 return []

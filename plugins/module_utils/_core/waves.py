@@ -28,6 +28,8 @@ def refuse_bad_waves(objects: Sequence[Object]) -> None:
 
 def in_waves(objects: Sequence[Object]) -> list[list[Object]]:
     """The first wave first. A namespace, a CRD, a catalog or an OperatorGroup is never later than what needs it."""
+    if not any({WAVE, HOOK} & annotations_of(obj).keys() for obj in objects):
+        return [list(objects)] if objects else []
     waves = {Ref.of(obj): _wave_of(obj) for obj in objects}
     for operator in (Ref.of(obj) for obj in objects if is_operator(obj)):
         waves.update({ref: min(wave, waves[operator]) for ref, wave in waves.items() if is_needed_by(operator, ref)})

@@ -19,10 +19,10 @@ def test_the_relay_leaves_signals_to_the_main_thread(tmp_path):
 def test_a_signal_takes_effect_after_the_line_that_is_being_shown(tmp_path, number):
     events, begun = [], threading.Event()
 
-    def show(line):
+    def show(lines):
         begun.set()
         time.sleep(0.2)
-        events.append(line)
+        events.extend(lines)
 
     def handler(*_):
         events.append("signal")

@@ -10,6 +10,7 @@ from ..._base import ownership
 from ..._base.changes import Change, content, has_same_content
 from ..._base.errors import BringupError, Reason
 from ..._base.kinds import CLUSTER_CATALOG, CLUSTER_EXTENSION
+from ..._base.managed_fields import entries_of
 from ..._base.objects import Object, Ref, is_deleting, merged, without
 from ..._base.snapshot import ClusterSnapshot
 from ..._kube.cluster import unknown_kind
@@ -139,8 +140,10 @@ def _compared(
     if live is None:
         return Step(desired, live, sent, options, sent), None
     sent = without_scaled_replicas(ctx, sent, live, force_conflicts=options.force_conflicts)
-    upgraded = None if rules.has_exact_spec else adoption.upgraded(live, sent)
-    is_unchanged = options.create_only or (not upgraded and _is_unchanged(sent, live, rules))
+    is_applied = _is_unchanged(sent, live, rules)
+    has_nothing_to_adopt = rules.has_exact_spec or (is_applied and len(entries_of(live)) == 1)
+    upgraded = None if has_nothing_to_adopt else adoption.upgraded(live, sent)
+    is_unchanged = options.create_only or (is_applied and not upgraded)
     return Step(desired, live, None if is_unchanged else merged(content(live), sent), options, sent), upgraded
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ..._base.errors import CUT_OFF, BringupError, Problems, Reason
+from ..._base.errors import CUT_OFF, BringupError, Problems, Reason, ignoring
 from ..._base.kinds import API_SERVICE, CRD, NAMESPACE, SERVICE
 from ..._base.objects import Kind, Object, Ref, dig, is_deleting, name_of
 from ..._kube.responses import ApiError
@@ -19,9 +19,11 @@ from ..waiting.ready import MOST_WATCHED_BY_NAME, await_ready
 from .apply import await_kind, commit, prepare_with, with_namespace
 from .crd_names import crd_status, served_kinds
 from .ordering import Stage, decides_admission, in_stages, token_account
+from .plain_data import is_plain_data
 from .projects import is_project
 from .steps import ApplyOptions, Method, Step
 
+FEWEST_FORESEEN = 10
 RETRIES = 15
 RETRY_SECONDS = 0.3
 
@@ -99,7 +101,12 @@ def prepare_steps(
     `lives` is what `Context.read_ahead` gave, if the caller has read them already.
     """
     known = ctx.read_ahead(map(Ref.of, objects)) if lives is None else lives
-    planned = ctx.each(lambda obj: _or_error(lambda: _prepare(ctx, obj, options_for(obj), supplied, known)), objects)
+    foreseen = _foreseen_obstacles(ctx, objects, options_for, known)
+
+    def prepare_one(obj: Object) -> Step | BringupError:
+        return _or_error(lambda: _prepare(ctx, obj, options_for(obj), supplied, known, foreseen.get(Ref.of(obj))))
+
+    planned = ctx.each(prepare_one, objects)
     changes = [step.desired for step in planned if isinstance(step, Step) and step.changes]
     problems, steps = Problems(), []
     for obj, step in zip(objects, planned):
@@ -112,6 +119,37 @@ def prepare_steps(
             problems.add(step)
     problems.raise_any()
     return steps
+
+
+def _foreseen_obstacles(
+    ctx: Context,
+    objects: Sequence[Object],
+    options_for: Callable[[Object], ApplyOptions],
+    lives: Mapping[Ref, Object | None],
+) -> dict[Ref, BringupError]:
+    """For the objects whose dry run could only say that their namespace is missing.
+
+    Before the server says so, it checks nothing but the user's permission and the types of the fields.
+    """
+    groups: dict[tuple[Kind, str], list[Object]] = {}
+    for obj in objects:
+        ref = Ref.of(obj)
+        if ref in lives and lives[ref] is None and is_plain_data(obj):
+            groups.setdefault((ref.type, ref.namespace), []).append(obj)
+
+    def obstacle_of(group: Sequence[Object]) -> BringupError | None:
+        ref = Ref.of(group[0])
+        with ignoring(Reason.FORBIDDEN):
+            step = _or_error(lambda: prepare_with(ctx, group[0], options_for(group[0]), lives=lives))
+            if isinstance(step, Step) and _lacks_namespace(ref, step.obstacle):
+                ctx.each(
+                    lambda verb: ctx.cluster.require_permission(verb, ref.type, ref.namespace), ("create", "patch")
+                )
+                return step.obstacle
+        return None
+
+    large = [group for group in groups.values() if len(group) >= FEWEST_FORESEEN]
+    return {Ref.of(obj): found for group, found in zip(large, ctx.each(obstacle_of, large)) if found for obj in group}
 
 
 def _or_error(prepare_one: Callable[[], Step]) -> Step | BringupError:
@@ -140,12 +178,17 @@ class Supplied:
 
 
 def _prepare(
-    ctx: Context, obj: Object, options: ApplyOptions, supplied: Supplied, lives: Mapping[Ref, Object | None]
+    ctx: Context,
+    obj: Object,
+    options: ApplyOptions,
+    supplied: Supplied,
+    lives: Mapping[Ref, Object | None],
+    foreseen: BringupError | None,
 ) -> Step:
     ref = Ref.of(obj)
     if ref.type in supplied.changing_kinds:
         return prepare_with(ctx, obj, options, BringupError(Reason.UNKNOWN_KIND, "Its CRD is applied first."), lives)
-    step = prepare_with(ctx, obj, options, lives=lives)
+    step = prepare_with(ctx, obj, options, foreseen, lives)
     obstacle = step.obstacle
     if obstacle is None or ref.api_version in supplied.apis:
         return step
