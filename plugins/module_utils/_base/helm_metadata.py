@@ -5,6 +5,7 @@ from __future__ import annotations
 from .objects import Object, annotations_of, labels_of, merged
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
+BY_HELM = f"{MANAGED_BY}=Helm"  # A selector for the objects of all releases.
 RELEASE_NAME = "meta.helm.sh/release-name"
 RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
 RESOURCE_POLICY = "helm.sh/resource-policy"

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .._base.changes import Change
 from .._base.errors import BringupError
 from .._base.findings import Code
-from .._base.helm_metadata import release_of
+from .._base.helm_metadata import BY_HELM, release_of
 from .._base.kinds import CRD, NAMESPACE, SECRET
-from .._base.objects import Object, Ref, merged
+from .._base.objects import Object, Ref, is_deleting
 from .._base.text import listing
 from .._core.applying.ordering import is_custom
 from .._core.check_mode import act_or_predict
@@ -20,7 +20,6 @@ from .._core.deleting.flow import Removal
 from .._core.deleting.guard import Kept, Review, review
 from .._core.deleting.protection import Claims
 from .._core.deleting.removal import find_live
-from .._core.edit import edit
 from .._core.waiting.gone import wait_until_gone
 from .._manifests.dumper import dump
 from .chart import manifests
@@ -35,7 +34,7 @@ from .running.operation import clear_stale_hooks, operate
 from .running.program import helm_for
 from .stored.owners import stored_objects
 from .stored.release import Release
-from .stored.releases import Revision, encoded
+from .stored.releases import Revision
 
 
 @dataclass
@@ -45,6 +44,7 @@ class HelmRemoval(Removal[HelmOptions]):
     hooks: Sequence[Object]
     dropped: Dropped
     delete_hooks: Sequence[Object]  # Those of `hooks` that are to run.
+    gone: set[tuple[str, ...]] = field(default_factory=set)  # By identity, what Helm has been seen to delete.
 
     @property
     def for_helm(self) -> list[Object]:
@@ -59,7 +59,8 @@ class HelmRemoval(Removal[HelmOptions]):
 
     def find(self, ctx: Context) -> Review:
         hooks = filter(manifests.events_of, find_live(ctx, map(Ref.of, self.hooks)))
-        live = manifests.by_identity([*find_live(ctx, self.refs), *hooks])
+        objects = find_live(ctx, [ref for ref in self.refs if ref.identity not in self.gone], BY_HELM)
+        live = manifests.by_identity([*objects, *hooks])
         return Review(*sorted_out(ctx, self.release, list(live.values())))
 
     def uninstall(self, ctx: Context) -> None:
@@ -112,7 +113,7 @@ def check(options: HelmOptions, ctx: Context) -> HelmRemoval:
 def _taken_over(ctx: Context, release: Release, stored: Sequence[Ref]) -> list[Ref]:
     """The application then lives on under another name, and a hook that cleans up after it would break it."""
     claims = Claims(claim for claim in ctx.claims_of_others if claim.item)
-    live = find_live(ctx, [ref for ref in stored if ref.type not in (NAMESPACE, CRD)])
+    live = find_live(ctx, [ref for ref in stored if ref.type not in (NAMESPACE, CRD)], BY_HELM)
     return [Ref.of(obj) for obj in live if release_of(obj) not in ("", release.key) or claims.in_any_group(Ref.of(obj))]
 
 
@@ -143,14 +144,9 @@ def _uninstall(ctx: Context, removal: HelmRemoval, latest: Revision) -> None:
     def is_protected(obj: Object) -> bool:
         return Ref.of(settled(ctx, options, [obj])[0]).identity not in allowed
 
-    def without_protected(secret: Object) -> Object:
-        """An uninstall goes by the stored manifest alone, and deletes all that is in it."""
-        content = Revision(secret).content
-        manifest = manifests.without_objects(content.get("manifest") or "", is_protected, dump)
-        return dict(merged(secret, {"data": {"release": encoded({**content, "manifest": manifest})}}))
-
     release.drop_removed_kinds(ctx, latest)
-    edit(ctx, release.secret_ref(latest.number), without_protected)
+    # An uninstall goes by the stored manifest alone, and deletes all that is in it.
+    release.edit_manifest(ctx, latest.number, lambda manifest: manifests.without_objects(manifest, is_protected, dump))
     clear_stale_hooks(ctx, hooks)
     release.resume_uninstall(ctx, latest.number)
     ctx.say(f"Helm uninstalls {release}.")
@@ -158,9 +154,10 @@ def _uninstall(ctx: Context, removal: HelmRemoval, latest: Revision) -> None:
         operate(helm, release, latest.number, ["uninstall", options.name, *([] if hooks else ["--no-hooks"])], hooks)
     for number in release.history.statuses:
         ctx.record(Change(release.secret_ref(number), release.secret_ref(number).new(), None))
-    left = manifests.by_identity(find_live(ctx, map(Ref.of, removal.for_helm)))
-    going = [obj for key, obj in allowed.items() if key not in left or "deletionTimestamp" in left[key]["metadata"]]
-    for obj in going:
+    left = manifests.by_identity(find_live(ctx, map(Ref.of, removal.for_helm), BY_HELM))
+    removal.gone = allowed.keys() - left.keys()
+    going = {key: obj for key, obj in allowed.items() if key not in left or is_deleting(left[key])}
+    for obj in going.values():
         ctx.record(Change(Ref.of(obj), obj, None))
     if options.wait:
-        wait_until_gone(ctx, going)
+        wait_until_gone(ctx, [obj for key, obj in going.items() if key in left])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from .._base.helm_metadata import RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY, release_of
+from .._base.helm_metadata import BY_HELM, RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY, release_of
 from .._base.kinds import CRD, SECRET
 from .._base.objects import Object, Ref, merged
 from .._base.ownership import created_by_us, with_created_label
@@ -87,7 +87,7 @@ def protect(ctx: Context, objects: Sequence[Object]) -> None:
 
 def predict_deletions(ctx: Context, release: Release, objects: Sequence[Object]) -> None:
     """In check mode, delete what Helm would. The release's own inventory is no reason to keep an object."""
-    live = find_live(ctx, map(Ref.of, objects))
+    live = find_live(ctx, map(Ref.of, objects), BY_HELM)
     delete_allowed(
         ctx,
         review(
@@ -132,7 +132,7 @@ def let_go(ctx: Context, release: Release, kept: Sequence[Kept]) -> None:
 
 def _without(ctx: Context, refs: Iterable[Ref], staying: Sequence[Ref]) -> list[Object]:
     identities = {ref.identity for ref in staying}
-    return find_live(ctx, [ref for ref in refs if ref.identity not in identities])
+    return find_live(ctx, [ref for ref in refs if ref.identity not in identities], BY_HELM)
 
 
 def _claiming(ctx: Context, staying: Sequence[Ref]) -> Context:

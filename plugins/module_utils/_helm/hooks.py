@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from .._base.errors import BringupError, Reason
 from .._base.helm_metadata import release_of
-from .._base.kinds import CONFIG_MAP, CRD
-from .._base.objects import Object, Ref, labels_of, namespace_of, owners_of
+from .._base.kinds import CONFIG_MAP, CRD, NAMESPACE
+from .._base.objects import Object, Ref, labels_of, name_of, namespace_of, owners_of
 from .._base.ownership import created_by_us
 from .._base.snapshot import Query
 from .._core.applying.apply import with_namespace
@@ -25,11 +25,21 @@ def release_claims(ctx: Context, objects: Sequence[Object], leaving: Collection[
     stored = ctx.cluster.each(Query(CONFIG_MAP, selector=ReleaseInventory.kind.label))
     inventories = {f"{namespace_of(each)}/{labels_of(each)[ReleaseInventory.kind.label]}": each for each in stored}
     running = _running(ctx)
+    is_at_stake = _at_stake(objects)
     for release, each in inventories.items():
         # An inventory outlasts a removal that keeps something.
-        if Ref.of(each) not in leaving and (_may_run(ctx, release) if running is None else release in running):
+        if Ref.of(each) in leaving or (running is not None and release not in running):
+            continue
+        try:
+            refs = ReleaseInventory.of(each).refs
+        except BringupError:
+            if running is None and not _may_run(ctx, release):
+                continue
+            raise
+        # To ask about one release takes a request, so one that has none of the objects is taken to be there.
+        if running is not None or not any(map(is_at_stake, refs)) or _may_run(ctx, release):
             given_up = given_up_by(ctx, release)
-            yield from (_claim(ref, release) for ref in ReleaseInventory.of(each).refs if ref.identity not in given_up)
+            yield from (_claim(ref, release) for ref in refs if ref.identity not in given_up)
     if running is None:  # A removal does not take the right to read every Secret, so go by Helm's annotations.
         for obj in (obj for obj in objects if release_of(obj) and not created_by_us(obj) and not owners_of(obj)):
             if _inventory_of(release_of(obj)) not in leaving and _may_run(ctx, release_of(obj)):
@@ -49,6 +59,15 @@ def release_claims(ctx: Context, objects: Sequence[Object], leaving: Collection[
     for release in named - {"", *running}:
         if _is_in_config_maps(ctx, release):
             yield from (_claim(Ref.of(obj), release) for obj in objects if release_of(obj) == release)
+
+
+def _at_stake(objects: Sequence[Object]) -> Callable[[Ref], bool]:
+    """Tells whether a reference may be to one of the objects, or to something in one. Without objects, any may."""
+    if not objects or any(map(CRD.matches, objects)):
+        return lambda ref: True
+    names = {(ref.kind, ref.name, namespace) for ref in map(Ref.of, objects) for namespace in (ref.namespace, "")}
+    namespaces = {name_of(obj) for obj in objects if NAMESPACE.matches(obj)}
+    return lambda ref: (ref.kind, ref.name, ref.namespace) in names or ref.namespace in namespaces
 
 
 def _is_in_its_release(ctx: Context, obj: Object) -> bool:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .._base.changes import content
-from .._base.helm_metadata import release_of, with_release
+from .._base.helm_metadata import BY_HELM, release_of, with_release
 from .._base.kinds import CRD, SECRET
 from .._base.managed_fields import Field
 from .._base.objects import Object, Ref, dig, merged
@@ -41,6 +41,12 @@ class HelmInstaller:
 
     def prepare(self, obj: Object) -> Step:
         return prepare_with(self.ctx, self.desired(obj), self.apply_options)
+
+    def prepare_all(self, objects: Sequence[Object], lives: Mapping[Ref, Object | None] | None = None) -> list[Step]:
+        """`lives` has the live objects, if the caller has just read them."""
+        ctx = self.ctx
+        known = ctx.read_ahead(map(Ref.of, objects), selector=BY_HELM) if lives is None else lives
+        return ctx.each(lambda obj: prepare_with(ctx, self.desired(obj), self.apply_options, lives=known), objects)
 
     def desired(self, obj: Object) -> Object:
         """An object of the manifest, as Helm sends it."""

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Optional
 
 from .._base.errors import BringupError, Problems, Reason
-from .._base.helm_metadata import release_of, with_release
+from .._base.helm_metadata import BY_HELM, release_of, with_release
 from .._base.kinds import CRD, JOB, NAMESPACE, POD, SECRET
 from .._base.objects import Kind, Object, Ref, dig, name_of, owners_of
 from .._core.applying.crd_names import served_kinds, versions_of
@@ -37,6 +38,8 @@ from .secrets.origins import SecretKey
 from .stored.owners import other_owner, stored_objects
 from .stored.release import Release
 
+Lives = Mapping[Ref, Optional[Object]]  # As `Context.read_ahead` gives them.
+
 
 @dataclass(frozen=True)
 class NewRevision:
@@ -49,7 +52,7 @@ class NewRevision:
     dropped: Dropped
     creates_namespace: bool
     is_server_side: bool
-    taken_over: Sequence[Object]  # What other releases have left. Only their metadata.
+    taken_over: Sequence[Object]  # What other releases have left.
     keeping: Keeping
     generated: Collection[SecretKey]  # The values that will exist only on the cluster, since they are drawn at random.
     operators: CheckedOperators[Context]
@@ -64,7 +67,8 @@ def prepare_revision(ctx: Context, release: Release, chart: Chart, rendered: Ren
     is_server_side = options.lookups.helm_major >= 4 and (base is None or base.is_server_side)
     own_crds = crds.own_crds(ctx, release, rendered.crds, [*rendered.objects, *rendered.hooks])
     early = [with_release(crd, options.name, options.namespace) for crd in _early_crds(ctx, release, rendered)]
-    taken_over = _refuse_others_objects(ctx, release, rendered.objects)
+    found = ctx.read_ahead(map(Ref.of, rendered.objects), selector=BY_HELM)
+    taken_over = _refuse_others_objects(ctx, release, rendered.objects, found)
 
     crd_steps, creates_namespace, dropped = StepSet((), ()), False, Dropped((), ())
     changing = {kind for crd in (*own_crds, *early) if CRD.matches(crd) for kind in served_kinds(crd)}
@@ -97,7 +101,7 @@ def prepare_revision(ctx: Context, release: Release, chart: Chart, rendered: Ren
         operators = check_operators(ctx, options, objects)
         provided = provided_kinds(ctx, operators, objects) - changing
         supplied = Supplied([*rendered.objects, *rendered.hooks], changing | provided, [options.namespace])
-        steps = awaiting(provided, _prepare(installer, objects, supplied))
+        steps = awaiting(provided, _prepare(installer, objects, supplied, found))
     with problems.catch():
         ctx.each(lambda each: _require(ctx, *each), dict.fromkeys(_permissions(release, rendered, steps, installer)))
     with problems.catch():
@@ -107,8 +111,8 @@ def prepare_revision(ctx: Context, release: Release, chart: Chart, rendered: Ren
     # To Helm, what has moved from a template to `crds/` is dropped.
     at_risk = [crd for crd in rendered.crds if Ref.of(crd).identity in old.keys() - new.keys()]
     dropped = replace(dropped, live=[*dropped.live, *find_live(ctx, map(Ref.of, at_risk))])
-    lives = [*(step.live for step in steps), *(each.step.live for each in crd_steps.definitions)]
-    left_out = left_out_of(installer, rendered.objects, lives)
+    before = [*(step.live for step in steps), *(each.step.live for each in crd_steps.definitions)]
+    left_out = left_out_of(installer, rendered.objects, before)
     keeping = Keeping(secrets.generated, left_out, base, retaken_by(installer, steps))
     return NewRevision(
         chart,
@@ -131,7 +135,7 @@ def lacks_namespace(ctx: Context, release: Release) -> bool:
     """A user who is confined to the namespace may not look at it."""
     namespace = release.options.namespace
     try:
-        ctx.cluster.get(NAMESPACE.ref(namespace), metadata_only=True)
+        ctx.cluster.get(NAMESPACE.ref(namespace))
     except BringupError as error:
         if error.reason is not Reason.FORBIDDEN:
             raise
@@ -201,13 +205,13 @@ def _early_crds(ctx: Context, release: Release, rendered: Rendered) -> list[Obje
     return [crd for crd in templated if unserved & set(served_kinds(crd)) or needs_migration(crd)]
 
 
-def _refuse_others_objects(ctx: Context, release: Release, objects: Sequence[Object]) -> list[Object]:
+def _refuse_others_objects(ctx: Context, release: Release, objects: Sequence[Object], found: Lives) -> list[Object]:
     """Returns the live objects that other releases have left."""
     problems = Problems()
 
     def read(obj: Object) -> Object | None:
         try:
-            return ctx.cluster.get(Ref.of(obj), metadata_only=True)
+            return found[Ref.of(obj)] if Ref.of(obj) in found else ctx.cluster.get(Ref.of(obj), metadata_only=True)
         except ApiError as error:
             if error.reason not in (Reason.FORBIDDEN, Reason.WEBHOOK_UNREACHABLE):
                 raise
@@ -234,10 +238,10 @@ def _refuse_others_objects(ctx: Context, release: Release, objects: Sequence[Obj
     return list(filter(release_of, unowned))
 
 
-def _prepare(installer: HelmInstaller, objects: Sequence[Object], supplied: Supplied) -> list[Step]:
+def _prepare(installer: HelmInstaller, objects: Sequence[Object], supplied: Supplied, found: Lives) -> list[Step]:
     try:
         desired = list(map(installer.desired, objects))
-        return prepare_steps(installer.ctx, desired, lambda _obj: installer.apply_options, supplied)
+        return prepare_steps(installer.ctx, desired, lambda _obj: installer.apply_options, supplied, found)
     except BringupError as error:
         problems = Problems()
         for each in error.problems:

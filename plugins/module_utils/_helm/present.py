@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from .._base.errors import BringupError, Problems
+from .._base.helm_metadata import BY_HELM
 from .._base.kinds import CRD
 from .._base.objects import Object, Ref
 from .._core.applying.namespaces import ensure_namespace
@@ -14,6 +15,7 @@ from .._core.applying.overwrites import HELM
 from .._core.applying.steps import Step
 from .._core.check_mode import act_or_skip, unseen_changes
 from .._core.context import Context
+from .._core.deleting.removal import read_all
 from .._core.follow_ups import check_follow_ups, run_follow_ups
 from .._core.operators import CheckedOperators
 from .._core.waiting.ready import await_ready
@@ -109,7 +111,7 @@ def _same_revision(
     objects = declared_objects(ctx, options, revision, shipped)
     own_crds = crds.own_crds(ctx, release, shipped, objects)
     crd_steps = crds.prepare_crds(ctx, release, own_crds)
-    steps = ctx.each(HelmInstaller(ctx, options, revision.is_server_side, release.origins).prepare, objects)
+    steps = HelmInstaller(ctx, options, revision.is_server_side, release.origins).prepare_all(objects)
     steps = [step for step in steps if is_to_keep_up(ctx, release.key, step)]
     staying = [*map(Ref.of, objects), *other_crds, *map(Ref.of, own_crds)]
     review_dropped(ctx, release, without_hooks(release.inventory.refs, settled(ctx, options, revision.hooks)), staying)
@@ -208,6 +210,9 @@ def _await_own(checked: CheckedRelease, objects: Sequence[Object], ctx: Context)
 
     def as_last_seen(ref: Ref) -> Object | None:
         change = ctx.outcome.latest(ref)
-        return change.after if change else known.get(ref) or ctx.cluster.get(ref)
+        return change.after if change else known[ref]
 
-    await_ready(ctx, list(filter(None, ctx.each(as_last_seen, map(Ref.of, objects)))), options.readiness)
+    refs = list(map(Ref.of, objects))
+    unseen = [ref for ref in refs if not known.get(ref) and not ctx.outcome.latest(ref)]
+    known.update(zip(unseen, read_all(ctx, unseen, BY_HELM)))
+    await_ready(ctx, list(filter(None, map(as_last_seen, refs))), options.readiness)

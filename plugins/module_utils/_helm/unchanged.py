@@ -101,7 +101,7 @@ def _has_patches(ctx: Context, release: Release, revision: Revision) -> bool:
     stored = settled(ctx, options, revision.objects) if options.patches else []
     installer = HelmInstaller(ctx, options, revision.is_server_side, release.origins, manifests.by_identity(stored))
     try:
-        steps = ctx.each(installer.prepare, [new for obj in stored if (new := patched(options, obj)) != obj])
+        steps = installer.prepare_all([new for obj in stored if (new := patched(options, obj)) != obj])
     except BringupError as error:
         if error.reason is not Reason.REJECTED:
             raise

@@ -10,7 +10,7 @@ from typing import Optional
 from .._base.changes import Change, has_same_content
 from .._base.errors import BringupError, Reason
 from .._base.findings import Code
-from .._base.helm_metadata import belongs_to, with_release
+from .._base.helm_metadata import BY_HELM, belongs_to, with_release
 from .._base.kinds import CRD, NAMESPACE, SECRET
 from .._base.objects import Object, Ref, is_deleting, merged
 from .._base.ownership import MANAGER
@@ -21,6 +21,7 @@ from .._core.applying.ordering import is_custom
 from .._core.applying.steps import Step
 from .._core.check_mode import act_or_predict, act_or_skip
 from .._core.context import Context
+from .._core.deleting.removal import read_all
 from .._core.edit import edit
 from .._core.waiting.gone import wait_until_gone
 from .chart import crds, manifests
@@ -213,7 +214,7 @@ def _catch_up(ctx: Context, release: Release, new: NewRevision, objects: Sequenc
     installer = HelmInstaller(ctx, release.options, bool(latest and latest.is_server_side), release.origins, old)
     due = {step.ref for step in new.steps if step.live and step.changes}
     behind = set() if installer.is_server_side else {ref for ref in due if ref.type == CRD or is_custom(ref.type)}
-    steps = ctx.each(installer.prepare, objects)
+    steps = installer.prepare_all(objects)
     # A webhook that the chart has just installed may not answer yet, which says nothing about the object.
     steps = [step for step in steps if not step.obstacle or step.ref in behind]
     steps = [step for step in steps if is_to_keep_up(ctx, release.key, step)]
@@ -222,7 +223,7 @@ def _catch_up(ctx: Context, release: Release, new: NewRevision, objects: Sequenc
 
 def record_changes(ctx: Context, refs: Sequence[Ref], before: Objects) -> None:
     """What Helm did, from the objects as they were and as they are."""
-    for ref, live in zip(refs, ctx.each(ctx.cluster.get, refs)):
+    for ref, live in zip(refs, read_all(ctx, refs, BY_HELM)):
         old, now = before.get(ref.identity), None if live and is_deleting(live) else live
         if bool(old) != bool(now) or (old and now and not has_same_content(old, now)):
             ctx.record(Change(ref, old, now))

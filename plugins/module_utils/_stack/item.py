@@ -14,7 +14,7 @@ from .._core.context import Context
 from .._core.operators import operators_among
 from .._core.options import ItemOptions
 from .._core.outcome import Outcome
-from .._core.predictions import noting_denials, without_predictions
+from .._core.predictions import is_check_mode, noting_denials, without_predictions
 from .._core.results import Result
 from .._core.tasks import Declared, Installed, Item, ItemGroup, ItemKind, Plan
 from .options import StackEntry
@@ -96,6 +96,9 @@ class StackItem(Item[ItemOptions]):
         """Check it first, unless it has a plan that still holds."""
         ctx = self.context().silent() if is_silent else self.context()
         is_stale = time.monotonic() - self.checked_at > FRESH_SECONDS and bool(ctx.outcome.task_changes)
+        if self.plan and self.options.state == "absent" and not is_check_mode(ctx):
+            ctx.cluster.forget()  # The first checks share one reading. What is deleted rests on a new one.
+            is_stale = True
         if not self.is_stopped and (self.plan is None or (is_stale and self.plan.can_go_stale)):
             with self.catching_errors():
                 self.plan = self.kind.check(self.options, ctx)

@@ -16,6 +16,7 @@ from ..._base.managed_fields import holders_of
 from ..._base.objects import Kind, Object, Ref, name_of, namespace_of, owners_of
 from ..._base.ownership import EDITOR, MANAGER
 from ..._base.snapshot import Query
+from ..._kube.cluster import PAGE_SIZE
 from ..._kube.responses import ApiError
 from ..applying.adoption import APPLIERS, CREATORS
 from ..applying.ordering import is_custom
@@ -138,7 +139,28 @@ def _listed(ctx: Context, query: Query) -> list[Object]:
         return list(ctx.cluster.each(query, metadata_only=True))
 
     is_written = any(change.ref.type.group == query.kind.group for change in ctx.outcome.task_changes)
-    return _recent(ctx, (_listed, query), read) if is_custom(query.kind) and not is_written else read()
+    if is_written or not is_custom(query.kind):
+        return read()
+    shared = _in_all_namespaces(ctx, query.kind) if query.namespace else None
+    return _recent(ctx, (_listed, query), read) if shared is None else shared.get(query.namespace, [])
+
+
+def _in_all_namespaces(ctx: Context, kind: Kind) -> Mapping[str, list[Object]] | None:
+    """One list for a stack that removes items from several namespaces. None if it is refused, or too long to pay."""
+    key = (_in_all_namespaces, kind)
+
+    def read() -> dict[str, list[Object]] | None:
+        listed = ctx.cluster.short_list(Query(kind), PAGE_SIZE, metadata_only=True)
+        if not listed.is_whole:
+            ctx.cache[key, "is useless"] = True
+            return None
+        by_namespace: dict[str, list[Object]] = {}
+        for ref, obj in listed.objects.items():
+            by_namespace.setdefault(ref.namespace, []).append(obj)
+        return by_namespace
+
+    emptied = {item.namespace for item in ctx.stack_items if item.state == "absent"}
+    return _recent(ctx, key, read) if len(emptied) > 1 and (key, "is useless") not in ctx.cache else None
 
 
 def _root(

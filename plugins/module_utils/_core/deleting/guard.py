@@ -49,7 +49,9 @@ def review(ctx: Context, objects: Sequence[Object], request: DeletionRequest, *,
     if not objects:
         return result
     claims, unreadable, leaving = list(ctx.claims), [], [*request.leaving, *ctx.leaving]
-    for source in () if recreating else ctx.hooks.load_all().claim_sources:
+    is_bookkeeping = request.is_subject and all(map(is_record, objects))  # No other inventory lists a record of ours.
+    sources = () if recreating or is_bookkeeping else ctx.hooks.load_all().claim_sources
+    for source in sources:
         try:
             claims += source.read(ctx, objects, leaving) if any(map(source.covers, objects)) else ()
         except BringupError as error:

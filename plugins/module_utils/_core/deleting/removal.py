@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ..._base.kinds import CRD, DEPLOYMENT, NAMESPACE, STATEFUL_SET
 from ..._base.objects import Object, Ref
+from ..._base.ownership import CREATED_BY_US
 from ..applying.namespaces import purge_namespace
 from ..applying.ordering import Stage, in_stages
 from ..context import Context
@@ -18,14 +19,24 @@ from .leftovers import read_failures, report_kept
 from .protection import DeletionRequest, as_deleted
 
 
-def find_live(ctx: Context, refs: Iterable[Ref]) -> list[Object]:
-    """Those that exist, also where the version in which they were applied is no longer served."""
+def find_live(ctx: Context, refs: Iterable[Ref], selector: str = CREATED_BY_US) -> list[Object]:
+    """Those that exist, also where the version in which they were applied is no longer served.
 
-    def find(ref: Ref) -> Object | None:
-        kind = ctx.cluster.served_as(ref.type)
-        return kind and ctx.cluster.get(kind.ref(ref.name, ref.namespace))
+    `selector` is likely to pick them.
+    """
+    distinct = {ref.identity: ref for ref in map(as_deleted, refs)}.values()
+    kinds = list({ref.type for ref in distinct})
+    served = dict(zip(kinds, ctx.each(ctx.cluster.served_as, kinds)))
+    wanted = [kind.ref(ref.name, ref.namespace) for ref in distinct if (kind := served[ref.type])]
+    return list(filter(None, read_all(ctx, wanted, selector)))
 
-    return list(filter(None, ctx.each(find, {ref.identity: ref for ref in map(as_deleted, refs)}.values())))
+
+def read_all(ctx: Context, refs: Sequence[Ref], selector: str = CREATED_BY_US) -> list[Object | None]:
+    """What `cluster.get` gives for each, or its errors."""
+    found = ctx.read_ahead(refs, selector=selector)
+    unread = [ref for ref in refs if ref not in found]
+    found.update(zip(unread, ctx.each(ctx.cluster.get, unread)))
+    return [found[ref] for ref in refs]
 
 
 def check_removal(ctx: Context, objects: Sequence[Object], request: DeletionRequest) -> Review:
@@ -65,7 +76,8 @@ def _before_their_controller(waves: list[list[Object]], request: DeletionRequest
     held: list[Object] = []
     for number, wave in enumerate(waves):
         if any(DEPLOYMENT.matches(obj) or STATEFUL_SET.matches(obj) for obj in wave):
-            earlier = [[obj for obj in each if obj not in held] for each in waves[:number]]
+            late = set(map(Ref.of, held))
+            earlier = [[obj for obj in each if Ref.of(obj) not in late] for each in waves[:number]]
             return [*filter(None, earlier), [*wave, *held], *waves[number + 1 :]]
         held += [obj for obj in wave if Ref.of(obj).type in request.own_kinds and obj["metadata"].get("finalizers")]
     return waves

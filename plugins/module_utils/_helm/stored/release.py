@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from ..._base.errors import BringupError, Reason, invalid
-from ..._base.kinds import CONFIG_MAP
-from ..._base.objects import Object, Ref, annotations_of, dig, labels_of, merged
+from ..._base.kinds import CONFIG_MAP, SECRET
+from ..._base.objects import Object, Ref, annotations_of, dig, labels_of, merged, name_of
 from ..._base.snapshot import ClusterSnapshot
 from ..._core.context import Context
 from ..._core.edit import edit
@@ -33,10 +33,12 @@ class Release:
     def __init__(self, ctx: Context, options: HelmOptions) -> None:
         self.options = options
         self.key = f"{options.namespace}/{options.name}"
-        self._stored = Stored(ReleaseInventory(), options.name, options.namespace).read(ctx)
+        self._stored = Stored(ReleaseInventory(), options.name, options.namespace)
         self.inventory_ref = self._stored.ref
         self._cached: dict[str, Any] = {}  # The fields of the inventory that only this machine has.
-        self.history = self.read_history(ctx)
+        ctx.cluster.resource(SECRET)  # One error for a cluster that is not there, and not one for each read.
+        reads: list[Callable[[Context], Any]] = [self._stored.read, self.read_history]
+        self.history: History = ctx.each(lambda read: read(ctx), reads)[1]
         if not self.history.statuses:
             self._refuse_other_storage(ctx)
         self._first_revisions = self.history.revisions
@@ -63,15 +65,27 @@ class Release:
         )
 
     def read_history(self, ctx: Context) -> History:
-        query = secrets_of(self.options.name, self.options.namespace)
-        labels = [labels_of(secret) for secret in ctx.cluster.each(query, metadata_only=True)]
+        """The latest revision is nearly always the deployed one, so that is read along with the list of them all."""
+        of_all = secrets_of(self.options.name, self.options.namespace)
+        queries = of_all, of_all._replace(selector=f"{of_all.selector},status=deployed")
+        listed, whole = ctx.each(lambda query: list(ctx.cluster.each(query, metadata_only=query is of_all)), queries)
+        versions = {name_of(secret): secret["metadata"]["resourceVersion"] for secret in listed}
+        known = {
+            Ref.of(each): each for each in whole if versions.get(name_of(each)) == each["metadata"]["resourceVersion"]
+        }
+
+        def revision(number: int) -> Revision | None:
+            secret = known.get(self.secret_ref(number))
+            return Revision(secret) if secret else self.revision(ctx, number)
+
+        labels = list(map(labels_of, listed))
         statuses = {
             int(each["version"]): each.get("status", "") for each in labels if each.get("version", "").isdigit()
         }
         last = max(statuses, default=0)
         last_deployed = max((number for number, status in statuses.items() if status == "deployed"), default=0)
-        latest = self.revision(ctx, last)
-        return History(statuses, latest, latest if last_deployed == last else self.revision(ctx, last_deployed))
+        latest = revision(last)
+        return History(statuses, latest, latest if last_deployed == last else revision(last_deployed))
 
     def _refuse_other_storage(self, ctx: Context) -> None:
         """A release that has no Secrets is not absent if Helm stores it elsewhere."""
