@@ -31,7 +31,7 @@ from .dropping import predict_deletions, protect
 from .installer import HelmInstaller, is_to_keep_up
 from .last_applied import note_before_upgrade
 from .operators import check_upgrades_by_helm, install_before_helm, prerequisites
-from .preflight import NewRevision, prepare_revision
+from .preflight import Lives, NewRevision, prepare_revision
 from .results import HelmResult
 from .running.operation import clear_stale_hooks, operate
 from .running.post_renderer import post_rendering
@@ -66,11 +66,12 @@ def make_revision(ctx: Context, release: Release, new: NewRevision, source: str)
     install_before_helm(ctx, options, new.operators, new.steps)
     check_upgrades_by_helm(ctx, options, manifests.hooks_for(new.rendered.hooks, release.history.next_operation))
     objects, final = list(new.rendered.objects), new
+    lives: Lives = {}
 
     def act() -> None:
-        nonlocal objects, final
+        nonlocal objects, final, lives
         final = _after_crds(ctx, release, new)
-        objects = _run_helm(ctx, release, final)
+        objects, lives = _run_helm(ctx, release, final)
 
     act_or_predict(ctx, act, lambda: _predict(ctx, release, new))
     ctx.record(Change(release.secret_ref(number), None, release.secret_ref(number).new()))
@@ -86,7 +87,7 @@ def make_revision(ctx: Context, release: Release, new: NewRevision, source: str)
         apis=final.rendered.apis,
     )
     strike_from_inventories(ctx, release, new.taken_over)
-    act_or_skip(ctx, lambda: _catch_up(ctx, release, final, objects))
+    act_or_skip(ctx, lambda: _catch_up(ctx, release, final, objects, lives))
     return objects
 
 
@@ -149,7 +150,8 @@ def _predict(ctx: Context, release: Release, new: NewRevision) -> None:
         ctx.outcome.add_unverified(Code.AFTER_CHANGES, f"The hook {Ref.of(hook)} was not run.")
 
 
-def _run_helm(ctx: Context, release: Release, new: NewRevision) -> list[Object]:
+def _run_helm(ctx: Context, release: Release, new: NewRevision) -> tuple[list[Object], Lives]:
+    """Returns the objects of the new manifest, and the live ones as Helm has left them."""
     options, history, operation = release.options, release.history, release.history.next_operation
     hooks = manifests.hooks_for(new.rendered.hooks, operation)
     _prepare(ctx, release, new)
@@ -186,8 +188,7 @@ def _run_helm(ctx: Context, release: Release, new: NewRevision) -> list[Object]:
         message = f"Another run changed {release} while this one did. Make sure that only one manages it at a time."
         raise BringupError(Reason.CONCURRENT_RUN, message)
     objects = settled(ctx, options, latest.objects)
-    record_changes(ctx, list(map(Ref.of, [*objects, *new.dropped.live])), before)
-    return objects
+    return objects, record_changes(ctx, list(map(Ref.of, [*objects, *new.dropped.live])), before)
 
 
 def _post_rendering(helm: Helm, new: NewRevision) -> contextlib.AbstractContextManager[tuple[Helm, list[str]]]:
@@ -201,7 +202,7 @@ def _post_rendering(helm: Helm, new: NewRevision) -> contextlib.AbstractContextM
     return post_rendering(helm, lambda manifest: new.keeping.changed(post_rendered(ctx, options, manifest)))
 
 
-def _catch_up(ctx: Context, release: Release, new: NewRevision, objects: Sequence[Object]) -> None:
+def _catch_up(ctx: Context, release: Release, new: NewRevision, objects: Sequence[Object], lives: Lives) -> None:
     """Make the live objects what Helm has rendered, as the next run would, and have the task confirm that at its end.
 
     To a CRD or a custom resource, Helm 3 applies only how its two manifests differ. It leaves a key that a Secret's
@@ -214,16 +215,18 @@ def _catch_up(ctx: Context, release: Release, new: NewRevision, objects: Sequenc
     installer = HelmInstaller(ctx, release.options, bool(latest and latest.is_server_side), release.origins, old)
     due = {step.ref for step in new.steps if step.live and step.changes}
     behind = set() if installer.is_server_side else {ref for ref in due if ref.type == CRD or is_custom(ref.type)}
-    steps = installer.prepare_all(objects)
+    steps = installer.prepare_all(objects, lives)
     # A webhook that the chart has just installed may not answer yet, which says nothing about the object.
     steps = [step for step in steps if not step.obstacle or step.ref in behind]
     steps = [step for step in steps if is_to_keep_up(ctx, release.key, step)]
     apply_set(ctx, StepSet((), steps), wait=True)
 
 
-def record_changes(ctx: Context, refs: Sequence[Ref], before: Objects) -> None:
-    """What Helm did, from the objects as they were and as they are."""
-    for ref, live in zip(refs, read_all(ctx, refs, BY_HELM)):
+def record_changes(ctx: Context, refs: Sequence[Ref], before: Objects) -> Lives:
+    """What Helm did, from the objects as they were and as they are. Returns the latter."""
+    lives = dict(zip(refs, read_all(ctx, refs, BY_HELM)))
+    for ref, live in lives.items():
         old, now = before.get(ref.identity), None if live and is_deleting(live) else live
         if bool(old) != bool(now) or (old and now and not has_same_content(old, now)):
             ctx.record(Change(ref, old, now))
+    return lives

@@ -121,5 +121,7 @@ def _remove_namespace(ctx: Context, removal: Removal[Any], listed: Object | None
         return
     if users := removal.namespace_users(ctx):
         keep(ctx, Ref.of(namespace), f"it is used by {listing(users)}")
+    elif not removal.request.purge:  # It stays whoever else needs it, so the guard need not read their claims.
+        keep(ctx, Ref.of(namespace), removal.request.objection(namespace))
     else:
         remove_namespaces(ctx, [namespace], removal.request)
