@@ -4,6 +4,7 @@ releases:
   1.0.0:
     changes:
       release_summary: The first release.
+    release_date: "2026-12-26"
   1.1.0:
     changes:
       release_summary: >-
@@ -51,14 +52,16 @@ releases:
         - An InstallPlan that OLM has stopped working on is taken up again, where the task used to wait until its timeout.
         - An object that kubectl or Helm installed is upgraded as one that we installed.
         - Errors, diffs and progress lines hide more kinds of secret values.
+    release_date: "2026-12-29"
   1.2.0:
     changes:
       release_summary: >-
-        Not released yet. One repository can describe a fleet, with overrides, a check that needs no cluster, a roll-out
+        One repository can describe a fleet, with overrides, a check that needs no cluster, a roll-out
         in waves, and pruning. Upgrades are known beforehand from the catalogs' images, and a lock file pins them.
         GitOps repositories work as they are, with their Subscriptions, sync waves and SOPS files.
         Data is kept even where Helm, OLM or the garbage collector would delete it, and a pipeline's gate passes only on
-        what was checked. Before you upgrade, read the breaking changes, each of which ends with what to do, and check
+        what was checked. Large sets of manifests and distant clusters take a fraction of the requests.
+        Before you upgrade, read the breaking changes, each of which ends with what to do, and check
         earlier exports for secrets.
       major_changes:
         - A plan reads catalog and bundle images from their registry. On both OLMs, it shows the CRD changes and new
@@ -92,6 +95,8 @@ releases:
           ``dropped`` in every report, and ``bringup_prune`` or ``cluster_down`` removes it. Its data stays.
         - A status and a plan work with an account that may only read, such as one with the role ``bringup-read-only``.
           They list what only a dry run could judge.
+        - A task reads objects by list, and once for all of its items. It needs no new permission for that; where a list
+          is forbidden or long, it reads single objects.
       breaking_changes:
         - >-
           ``cluster_plan`` connects to the registries of the cluster's catalogs, and caches what it reads in
@@ -204,6 +209,8 @@ releases:
         - olm_operator - on OLM v1, between runs the installer's account may change only its own objects. The next run
           narrows existing accounts.
       minor_changes:
+        - An object whose namespace the task has just created is written without another dry run. If the server refuses
+          it, the other objects of its stage may have been written.
         - Without ``bringup_catalog_src``, ``mirror_list`` reads the images of the declared and the served catalogs.
         - A rollback reads the older bundle from its image where the variables name the catalog, and then needs no
           temporary namespace.
@@ -289,3 +296,4 @@ releases:
         - A stack's plan and its ``unverified`` say that the upgrades which a changed catalog starts were not checked. The
           gate ``blocked`` no longer passes such a change, unless each operator that it may upgrade has an item.
         - A migration to OLM v1 tells a downgrade by the catalog's edges, and also refuses one by ``starting_csv``.
+    release_date: "2026-12-31"
