@@ -21,7 +21,13 @@ def reader_role(shop):
     return obj("rbac.authorization.k8s.io/v1", "ClusterRole", f"{shop.name}-reader", rules=rules)
 
 
-@pytest.mark.parametrize("metadata", [pytest.param("olm.bundle.object", marks=pytest.mark.slow), "olm.csv.metadata"])
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        pytest.param("olm.bundle.object", marks=pytest.mark.slow),
+        pytest.param("olm.csv.metadata", marks=pytest.mark.matrix(olm_v1=True)),
+    ],
+)
 def test_an_operator_moves_at_its_version_with_its_data(v1_shop, cluster, metadata):
     shop = v1_shop.offer("1.0.0", "1.1.0", objects=[reader_role(v1_shop)], metadata=metadata)
     shop.operator(version="1.0.0", resources=EXAMPLE).ok()
@@ -58,6 +64,14 @@ def test_an_automatic_operator_stays_automatic_and_its_neighbour_stays_on_v0(v1_
     assert "version" not in shop.extension()["spec"]["source"]["catalog"]
     assert left_of_v0(shop) == [shop.namespace, other, shop.csv("1.0.0", other)]
     assert shop.running() == {shop.csv("1.0.0", other): "Succeeded"}
+
+
+def test_a_later_purge_finds_what_was_removed_before_it_had_moved(v1_shop, cluster):
+    shop = v1_shop.offer()
+    shop.operator(resources=EXAMPLE).ok()
+    assert shop.crd in shop.operator(state="absent", **MIGRATE).ok().kept
+    shop.operator(state="absent", purge=True, **MIGRATE).ok()
+    assert (cluster.get("crd", shop.crd), left_of_v0(shop)) == (None, [])
 
 
 def test_every_obstacle_is_listed_at_once(v1_shop, cluster):

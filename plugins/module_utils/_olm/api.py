@@ -133,7 +133,9 @@ def _asked_for_v1(options: OperatorOptions, extension: Object | None, ctx: Conte
         subscription = _subscription(replace(options, namespace=""), ctx)
     if subscription is None:
         _check_all_subscriptions_were_seen(options, ctx)
-        return Choice(V1)
+        # An earlier removal may have found the operator still on OLM v0, and have left its CSV or its data.
+        may_be_on_v0 = options.migrate and options.state == "absent" and ctx.cluster.resource(SUBSCRIPTION)
+        return Choice(V0 if may_be_on_v0 and not _was_removed_from_v1(options, ctx) else V1)
     if not options.migrate:
         raise BringupError(
             Reason.ALREADY_INSTALLED,

@@ -61,6 +61,8 @@ def _report_outage(notice: str, ctx: Context) -> None:
 
 def _remove_from_both(options: OperatorOptions, record: MigrationRecord, ctx: Context) -> None:
     v1_remove.check(options, ctx).run(ctx)
+    if not record.has_arrived:  # Only some CRDs may have been handed over, and a later purge looks on one OLM.
+        _take_back_crds(options.name, ctx)
     v0_remove.check(options, ctx).run(ctx)
     delete_record(record, ctx)
 
@@ -144,8 +146,12 @@ def _leave_v1(options: OperatorOptions, record: MigrationRecord, ctx: Context) -
         v1_remove.uninstall(extension, ctx)
     else:
         v1_remove.delete_installer(options, record.namespace, ctx)
+    _take_back_crds(options.name, ctx)
+
+
+def _take_back_crds(package: str, ctx: Context) -> None:
     for crd in list(ctx.cluster.each(Query(CRD, selector=OWNER_KIND), metadata_only=True)):
-        if annotations_of(crd).get(KEPT_FOR_PACKAGE) == options.name:
+        if annotations_of(crd).get(KEPT_FOR_PACKAGE) == package:
             edit(ctx, Ref.of(crd), helm_marks.taken_back)
 
 
