@@ -119,18 +119,17 @@ def explain(result):
 
 
 class Process:
-    """A module that runs in a process of its own."""
+    """A module that runs in a process of its own. `root` is the folder of the release that it comes from."""
 
-    def __init__(self, module, args, env, check=False, diff=False):
+    def __init__(self, module, args, env, check=False, diff=False, root=ROOT):
         wrapped = {"ANSIBLE_MODULE_ARGS": {**args, "_ansible_check_mode": check, "_ansible_diff": diff}}
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
         with tempfile.TemporaryFile() as given:
             given.write(json.dumps(wrapped, default=str).encode())
             given.seek(0)
             command = [ANSIBLE_BIN / "python", "-m", f"plugins.modules.{module}"]
-            self.process = subprocess.Popen(
-                command, stdin=given, stdout=self._output, stderr=self._output, env={**env, "PYTHONPATH": str(ROOT)}
-            )
+            streams = {"stdin": given, "stdout": self._output, "stderr": self._output}
+            self.process = subprocess.Popen(command, cwd=root, env={**env, "PYTHONPATH": str(root)}, **streams)
 
     def result(self):
         try:
