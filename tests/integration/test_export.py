@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from sandbox import catalogs, samples
+from tests.support.catalog_proxy import CatalogProxy
 from tests.support.charts import DEPLOYMENT, GENERATED_SECRET, HELM_3, HELM_4, Releases, crd
 from tests.support.cluster import eventually
 from tests.support.objects import catalog_source, obj, operator_group, subscription
@@ -115,6 +116,66 @@ def test_what_runs_on_olm_v1_is_left_as_it_is_and_can_be_installed_again(v1_shop
     up(cluster, tmp_path, text, env).ok()
     assert (v1_shop.installed(ours), v1_shop.installed(namespace)) == ("1.0.0", "2.0.0")
     assert cluster.get("clustercatalog", name)["spec"] == catalog
+
+
+@pytest.mark.soak
+def test_an_export_brings_up_an_empty_cluster_whose_export_is_the_same(new_cluster, name, tmp_path):
+    pinned, following, needed, on_v1 = (f"{name}-{word}" for word in ("pinned", "following", "needed", "extension"))
+    releases = [{"version": "1.0.0"}, {"version": "1.1.0"}]
+    descriptions = [{"package": each, "versions": releases} for each in (pinned, needed, on_v1)]
+    descriptions.append({"package": following, "versions": releases, "requires": {needed: ">=1.0.0"}})
+    samples.generate(descriptions, tmp_path / "bundles")
+
+    source = new_cluster(olm_v1=True)
+    image, _ = catalogs.push(source.home, name, tmp_path / "bundles")
+    config = {"env": [{"name": "BANNER", "value": TEXT}, {"name": "DB_PASSWORD", "value": PASSWORD}]}
+    operators = [
+        {"name": pinned, "olm_api": "v0", "version": "1.0.0", "config": config},
+        {"name": following, "olm_api": "v0"},
+        {"name": on_v1, "olm_api": "v1", "version": "1.0.0"},
+    ]
+    items = [{"name": api, "olm_catalog": {"name": name, "image": image, "olm_api": api}} for api in ("v0", "v1")]
+    items += [{"name": each["name"], "needs": ["v0", "v1"], "olm_operator": each} for each in operators]
+    with CatalogProxy(source, tmp_path / "source.kubeconfig").running() as proxy:
+        source.run("operator_stack", items=items, env=proxy.env).ok()
+    release = Releases(source, name, tmp_path)
+    used = (on_v1, pinned)
+    widget = yaml.safe_dump_all(obj(f"{each}.example.com/v1", "Widget", "w", spec={"size": 1}) for each in used)
+    release.write(
+        {"templates/web.yaml": DEPLOYMENT, "templates/login.yaml": GENERATED_SECRET, "templates/w.yaml": widget}
+    )
+    values = write_yaml(tmp_path / "values.yml", {"greeting": TEXT, "password": PASSWORD})
+    release.helm("install", name, release.chart, "--create-namespace", "-f", values)
+
+    def state(cluster):
+        workloads = [each for each in cluster.all("deployments") if name in each["metadata"]["namespace"]]
+        return {
+            "versions": [cluster.csvs(pinned), cluster.csvs(following)],
+            "containers": [each["spec"]["template"]["spec"]["containers"] for each in workloads],
+            "extension": cluster.get("clusterextension", on_v1)["status"]["install"],
+            "chart": [cluster.get(*each, name)["data"] for each in (("configmap", "settings"), ("secret", "login"))],
+            "widgets": [cluster.names(f"widgets.{each}.example.com") for each in used],
+        }
+
+    def exported(cluster):
+        export(cluster, tmp_path, name)
+        return (tmp_path / "out" / "all.yml").read_text()
+
+    text, before = exported(source), state(source)
+    assert yaml.load(text, yaml.BaseLoader)["bringup_charts"][0]["needs"] == [f"{each}-{each}" for each in used]
+    source.down()
+
+    # Each sandbox pulls only from its own registry.
+    target = new_cluster(olm_v1=True)
+    text = text.replace(image, catalogs.push(target.home, name, tmp_path / "bundles")[0])
+    filled_in = {each: "" if each.endswith("_repo") else PASSWORD for each in re.findall(r"(\w+) \| mandatory", text)}
+    with CatalogProxy(target, tmp_path / "target.kubeconfig").running() as proxy:
+        env = {**release.env, **proxy.env}
+        assert up(target, tmp_path, text, env, **filled_in).ok().changed
+        assert state(target) == before
+        with target.no_writes():
+            assert not up(target, tmp_path, text, env, **filled_in).ok().changed
+    assert text[text.index("bringup_catalogs:") :] in exported(target)
 
 
 @pytest.mark.parametrize("program", [HELM_3, HELM_4], ids=["helm3", "helm4"])

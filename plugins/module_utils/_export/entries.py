@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Union
 
 from .._base.objects import Object, Path
@@ -21,6 +21,7 @@ class ExportEntry(NamedTuple):
     notes: Sequence[str] = ()
     objects: Sequence[Object] = ()  # What was made from the options. A secret in them may be in an option too.
     in_secrets: Mapping[Path, bool] = {}  # The values that end up in a Secret, each with whether that is certain.
+    crds: Collection[str] = ()  # The names of the CRDs that come with it.
 
 
 class LeftOut(NamedTuple):

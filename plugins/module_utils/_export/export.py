@@ -10,6 +10,7 @@ from .._core.context import Context
 from .._core.tasks import Task
 from .entries import ExportEntry, Found, LeftOut
 from .options import ExportOptions, ExportResult
+from .order import with_needs
 from .unaccounted import unaccounted
 from .variables_file import variables_file
 
@@ -35,7 +36,7 @@ class ClusterExport(Task[ExportOptions]):
         }
         if "items" not in options.skip:
             found["items"] = [*found["items"], *(LeftOut(str(ref), UNACCOUNTED) for ref in unaccounted(ctx))]
-        file = variables_file(found, ctx.secrets)
+        file = variables_file(with_needs(found), ctx.secrets)
         left_out = [each for results in found.values() for each in results if isinstance(each, LeftOut)]
         for each in left_out:
             if each.is_missed:

@@ -19,7 +19,7 @@ from .entries import ExportEntry, Found, LeftOut, Unknown
 WORD = re.compile(r"[A-Z0-9]+(?![a-z])|[A-Z]?[a-z0-9]+")
 VARIABLE = re.compile(r'"\{\{ (\w+) ')
 UNTELLING = ("values", "config", "env", "value")  # They would only make a variable's name longer.
-IDENTITY = (("name",), ("namespace",))  # The file shows them in its comments and in the variables' names too.
+IDENTITY = (("name",), ("namespace",), ("needs",))  # The file shows names in its comments and its variables too.
 
 
 class VariablesFile(NamedTuple):
@@ -89,7 +89,7 @@ def _secret_values(entry: ExportEntry, of_task: Secrets) -> Iterator[tuple[Path,
                 yield from search(field, *here)
             elif field.value is None or isinstance(field.value, Unknown) or text.lower() in BOOLEAN_TEXTS:
                 continue
-            elif here[0] not in IDENTITY and (
+            elif here[0][:1] not in IDENTITY and (
                 field.is_secret
                 or here[0] in entry.in_secrets
                 or secrets.scrub_field(text) != text

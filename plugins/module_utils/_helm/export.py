@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 
 from .._base.errors import BringupError
 from .._base.kinds import CONFIG_MAP, CRD
-from .._base.objects import Object, Ref, dig, labels_of, namespace_of
+from .._base.objects import Object, Ref, dig, labels_of, name_of, namespace_of
 from .._core.applying.namespaces import metadata_set_by_us
 from .._core.context import Context
 from .._export.entries import ExportEntry, Found, LeftOut, Unknown, without_empty
@@ -66,7 +67,11 @@ def _release(ctx: Context, metadata: Object, all_revisions: Sequence[Object], cl
         for labels in (labels_of(each) for each in all_revisions if _key(each) == _key(metadata))
         if labels.get("version") == str(revision.number + 1)
     ]
-    return ExportEntry(without_empty(options), notes, objects, in_secrets)
+    crds = [name_of(obj) for obj in objects if CRD.matches(obj)]
+    if not options["skip_crds"]:
+        with contextlib.suppress(BringupError):
+            crds += [name_of(obj) for obj in revision.crds if CRD.matches(obj)]
+    return ExportEntry(without_empty(options), notes, objects, in_secrets, crds)
 
 
 def _skips_crds(ctx: Context, revision: Revision) -> bool:

@@ -11,7 +11,7 @@ from ..._base.redaction import secret_paths
 from ..._base.snapshot import ClusterSnapshot
 from ..._base.text import listing
 from ..._export.entries import ExportEntry, Found, LeftOut, without_empty
-from ..catalogs.csv import NOT_COPIED, bundle_of
+from ..catalogs.csv import NOT_COPIED, bundle_of, crds_of
 from ..provenance import catalog_origin, operator_origin
 from . import subscription_fields
 from .diagnosis.catalog_status import GLOBAL_NAMESPACES
@@ -90,8 +90,9 @@ def _operator(subscription: Object, observed: NamespaceState) -> Found:
     group_options, group_notes = _group(observed)
     config = {"config": fields["config"]} if any((fields["config"] or {}).values()) else {}
     encrypted = {path: False for path in secret_paths(config) if is_sensitive(subscription) and path[-1] != "name"}
+    crds = crds_of(csv, "owned") | crds_of(csv, "required")  # A dependency has no entry of its own.
     return ExportEntry(
-        {**without_empty(options), **group_options, **config}, [*notes, *group_notes], in_secrets=encrypted
+        {**without_empty(options), **group_options, **config}, [*notes, *group_notes], in_secrets=encrypted, crds=crds
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..._base.kinds import CLUSTER_CATALOG, CLUSTER_EXTENSION
+from ..._base.kinds import CLUSTER_CATALOG, CLUSTER_EXTENSION, CRD
 from ..._base.objects import Object, dig, is_deleting, name_of
 from ..._base.snapshot import ClusterSnapshot
 from ..._base.text import listing
@@ -20,7 +20,7 @@ def catalogs(snapshot: ClusterSnapshot) -> list[Found]:
 
 
 def operators(snapshot: ClusterSnapshot) -> list[Found]:
-    return [_operator(each) for each in snapshot.find(CLUSTER_EXTENSION) if not is_deleting(each)]
+    return [_operator(each, snapshot) for each in snapshot.find(CLUSTER_EXTENSION) if not is_deleting(each)]
 
 
 def _catalog(catalog: Object) -> Found:
@@ -41,7 +41,7 @@ def _catalog(catalog: Object) -> Found:
     return ExportEntry(without_empty(options))
 
 
-def _operator(live: Object) -> Found:
+def _operator(live: Object, snapshot: ClusterSnapshot) -> Found:
     extension = {**live, "spec": fields.lasting_spec(live)}
     package, namespace = fields.package_of(extension), fields.namespace_in(extension)
     installed = fields.installed_bundle(extension)
@@ -61,7 +61,11 @@ def _operator(live: Object) -> Found:
         "subscription_name": name_of(extension) if name_of(extension) != fields.default_name(package) else "",
         "target_namespaces": [watched] if watched else [],
     }
-    return ExportEntry(without_empty(options), list(_notes(extension, installed.version)))
+    notes = list(_notes(extension, installed.version))
+    crds = snapshot.find_if_allowed(CRD, selector=fields.owned_by(name_of(extension)))
+    if crds is None:
+        notes.append("Its CRDs could not be listed. Add it to the `needs` of each chart that uses them.")
+    return ExportEntry(without_empty(options), notes, crds=list(map(name_of, crds or [])))
 
 
 def _notes(extension: Object, installed: str) -> Iterator[str]:
