@@ -20,6 +20,7 @@ class Versions(NamedTuple):
     python: str
     packages: Sequence[str]
     kubernetes: str
+    olm_v1: bool = False
 
     def install(self) -> Path:
         """The folder with this Python and its ansible-playbook."""
@@ -27,15 +28,16 @@ class Versions(NamedTuple):
 
     def __str__(self) -> str:
         packages = ", ".join(package.replace("==", " ") for package in self.packages)
-        return f"Kubernetes {self.kubernetes}, Python {self.python} ({packages})"
+        olm = "OLM v0 and v1" if self.olm_v1 else "OLM v0"
+        return f"Kubernetes {self.kubernetes}, {olm}, Python {self.python} ({packages})"
 
 
-# The tests of charts run with Helm 3 and with Helm 4 on each.
+# The tests of charts run with Helm 3 and with Helm 4 on each. Kubernetes 1.34.3 is the newest that conda-forge has.
 MATRIX = {
     "oldest": Versions(
         "3.9", ("ansible-core==2.15.13", "kubernetes==29.0.0", "urllib3==1.26.20", "PyYAML==5.4.1"), "1.25.3"
     ),
-    "newest": Versions("3.15", ("ansible-core==2.22.0", "kubernetes==37.0.3"), tools.KUBERNETES_VERSION),
+    "newest": Versions("3.15", ("ansible-core==2.22.0", "kubernetes==37.0.3"), "1.34.3", olm_v1=True),
 }
 
 
@@ -43,9 +45,10 @@ def passes(versions: Versions, pytest_flags: Sequence[str]) -> bool:
     programs = versions.install()
     with tempfile.TemporaryDirectory() as folder:
         home = Home(Path(folder))
-        cluster.up(home, kubernetes=versions.kubernetes)
+        cluster.up(home, kubernetes=versions.kubernetes, olm_v1=versions.olm_v1)
         try:
-            command = [sys.executable, "-m", "pytest", "tests/integration", "-m", "matrix", *pytest_flags]
+            chosen = "matrix" if versions.olm_v1 else "matrix and not matrix(olm_v1=True)"
+            command = [sys.executable, "-m", "pytest", "tests/integration", "-m", chosen, *pytest_flags]
             env = {**os.environ, "SANDBOX": folder, "TEST_ANSIBLE_BIN": str(programs)}
             # google-auth complains of Python 3.9, and the tests allow a module no output besides its result.
             env["PYTHONWARNINGS"] = "ignore:You are using a Python version:FutureWarning"

@@ -17,6 +17,7 @@ def schema(*fields):
 
 
 @pytest.mark.olm("v0", "v1")
+@pytest.mark.matrix(olm_v1=True)
 def test_removal_keeps_the_data_a_later_install_adopts_it_and_purge_deletes_it(v1_shop, cluster):
     shop = v1_shop.offer("1.0.0", "1.1.0")
     shop.on_v1(version="1.1.0", resources=EXAMPLE).ok()

@@ -19,6 +19,7 @@ def source_of(shop):
     return shop.extension()["spec"]["source"]["catalog"]
 
 
+@pytest.mark.matrix(olm_v1=True)
 def test_a_playbook_adds_a_catalog_and_installs_from_its_default_channel(v1_shop, cluster):
     shop = v1_shop
     image = shop.image("1.0.0", {"version": "2.0.0", "channels": ["fast"]})
@@ -135,6 +136,7 @@ def test_an_automatic_upgrade_that_needs_more_rights_is_pending_until_the_next_r
         assert not shop.operator().ok().changed
 
 
+@pytest.mark.matrix(olm_v1=True)
 def test_a_lower_pin_needs_allow_downgrade_and_keeps_the_data(v1_shop, cluster):
     shop = v1_shop.offer("1.0.0", "1.1.0")
     shop.on_v1(version="1.1.0", resources=[{"example": "Widget"}]).ok()
