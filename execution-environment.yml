@@ -1,6 +1,6 @@
 ---
 # An execution environment with this collection. Run `make build`, then `ansible-builder build --tag bringup-ee`.
-# It adds Helm, kustomize and sops. Without charts, kustomizations and SOPS files, the stock AWX environment is enough.
+# It adds the programs of bindep.txt. Without charts, kustomizations and SOPS files, the stock AWX environment is enough.
 version: 3
 images:
   base_image:
@@ -12,9 +12,7 @@ dependencies:
     package_pip: ansible-core
   ansible_runner:
     package_pip: ansible-runner
-  system:
-    - helm
-    - kustomize
+  system: bindep.txt
   galaxy:
     collections:
       - name: collection/bringup-operators-1.1.0.tar.gz

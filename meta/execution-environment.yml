@@ -2,3 +2,4 @@
 version: 1
 dependencies:
   python: requirements.txt
+  system: bindep.txt

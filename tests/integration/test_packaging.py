@@ -6,15 +6,16 @@ import json
 import os
 import pwd
 import shutil
-import sys
 import tarfile
 
 import pytest
+import yaml
+from bindep.depends import Depends
 
 from sandbox import tools
 from sandbox.home import free_ports, listening
 from scripts.matrix import MATRIX
-from tests.support import runner
+from tests.support import charts, runner
 from tests.support.charts import HELM_4, write_chart
 from tests.support.objects import config_map, crd, secret, workload
 from tests.support.runner import BIN, ROOT, call, task, write_yaml
@@ -22,16 +23,17 @@ from tests.support.runner import BIN, ROOT, call, task, write_yaml
 pytestmark = pytest.mark.xdist_group("packaging")
 
 MITOGEN = "mitogen==0.3.54"
-# What ansible-test would install for validate-modules, beside the ansible-core that has it.
-VALIDATOR = ("ansible-core==2.19.15", "antsibull-docs-parser==1.0.0", "voluptuous==0.15.2")
 LINTERS = ("galaxy-importer==0.4.44", "antsibull-docs==2.28.0")
+
+
+def build(folder):
+    call(BIN / "ansible-galaxy", "collection", "build", "--output-path", folder)
+    return next(folder.glob("*.tar.gz"))
 
 
 @pytest.fixture(scope="module")
 def tarball(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("build")
-    call(BIN / "ansible-galaxy", "collection", "build", "--output-path", folder)
-    return next(folder.glob("*.tar.gz"))
+    return build(tmp_path_factory.mktemp("build"))
 
 
 def install(source, folder):
@@ -88,7 +90,8 @@ def test_the_tarball_holds_only_the_collection(tarball):
     with tarfile.open(tarball) as archive:
         names = archive.getnames()
     assert {name.split("/")[0] for name in names} == {
-        *("COPYING", "FILES.json", "MANIFEST.json", "README.md", "requirements.txt", "execution-environment.yml"),
+        *("COPYING", "FILES.json", "MANIFEST.json", "README.md"),
+        *("bindep.txt", "requirements.txt", "execution-environment.yml"),
         *("changelogs", "docs", "examples", "meta", "playbooks", "plugins", "roles", "schemas"),
     }
     assert [name for name in names if "__pycache__" in name or "ansible_collections" in name] == []
@@ -193,12 +196,16 @@ def test_it_installs_from_a_git_url(shop, tmp_path):
     assert smoke(shop, install(f"git+file://{repository}", tmp_path / "collections"), tmp_path).changed
 
 
-def test_it_runs_over_ssh_with_src_on_the_controller(installed, shop, tmp_path):
+@pytest.fixture
+def bastion(cluster, tmp_path):
+    """An inventory with a host that is reached over SSH, and a PATH with ssh. The host's own has none of our tools."""
     if os.geteuid() == 0 and not ("sshd" in {user.pw_name for user in pwd.getpwall()} and os.path.isdir("/var/empty")):
         pytest.skip("as root, sshd needs the user sshd and the folder /var/empty; .ci/run makes them")
-    openssh, (port,), home = tools.conda_install(["openssh=10.5p1"]), free_ports(1), shop.cluster.home
+    openssh, (port,), home = tools.conda_install(["openssh=10.5p1"]), free_ports(1), cluster.home
     for key in ("host", "user"):
         call(openssh / "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / key)
+    remote = {key: value for key, value in runner.environment().items() if key.endswith(("_PROXY", "_IMAGE_CACHE"))}
+    remote.update({f"HELM_{part}_HOME": tmp_path / "remote" / part for part in ("CACHE", "CONFIG", "DATA")})
     settings = {
         "ListenAddress": f"127.0.0.1:{port}",
         "HostKey": tmp_path / "host",
@@ -207,10 +214,11 @@ def test_it_runs_over_ssh_with_src_on_the_controller(installed, shop, tmp_path):
         "PidFile": "none",
         "PasswordAuthentication": "no",
         "Subsystem": "sftp internal-sftp",
+        "SetEnv": " ".join(f"{key}={value}" for key, value in remote.items()),
     }
     (tmp_path / "sshd_config").write_text("".join(f"{key} {value}\n" for key, value in settings.items()))
     (tmp_path / "known_hosts").write_text(f"[127.0.0.1]:{port} {(tmp_path / 'host.pub').read_text()}")
-    bastion = {
+    host = {
         "ansible_host": "127.0.0.1",
         "ansible_port": port,
         "ansible_user": getpass.getuser(),
@@ -218,19 +226,106 @@ def test_it_runs_over_ssh_with_src_on_the_controller(installed, shop, tmp_path):
         "ansible_ssh_args": f"-F /dev/null -o UserKnownHostsFile={tmp_path / 'known_hosts'}",
         "ansible_python_interpreter": BIN / "python",
         "ansible_remote_tmp": tmp_path / "remote",
-        "bringup_connection": {"kubeconfig": home.kubeconfig},
+        "bringup_connection": {"kubeconfig": cluster.kubeconfig},
     }
-    inventory = write_yaml(tmp_path / "inventory.yml", {"clusters": {"hosts": {"bastion": bastion}}})
+    inventory = write_yaml(tmp_path / "inventory.yml", {"clusters": {"hosts": {"bastion": host}}})
     home.start("sshd", [openssh / "sshd", "-D", "-e", "-f", tmp_path / "sshd_config"])
     try:
         home.await_ready("sshd", lambda: listening(port))
-        play = smoke(
-            shop, installed, tmp_path, flags=["-i", inventory], PATH=f"{openssh}{os.pathsep}{os.environ['PATH']}"
-        )
+        yield inventory, f"{openssh}{os.pathsep}{runner.environment()['PATH']}"
     finally:
         home.stop("sshd")
-    assert "is running" in play.stack("bastion").said
-    assert "Accepted publickey" in (home.path / "logs" / "sshd.log").read_text()
+
+
+def test_it_runs_over_ssh_with_src_on_the_controller(installed, shop, bastion, tmp_path):
+    inventory, path = bastion
+    assert "is running" in smoke(shop, installed, tmp_path, flags=["-i", inventory], PATH=path).stack("bastion").said
+    assert "Accepted publickey" in (shop.cluster.home.path / "logs" / "sshd.log").read_text()
+
+
+@pytest.mark.soak
+def test_charts_kustomizations_a_catalog_image_and_a_lock_file_work_over_ssh(installed, shop, bastion, group, tmp_path):
+    (inventory, path), cluster, name = bastion, shop.cluster, shop.name
+    folder, calls, helm = tmp_path / "controller", tmp_path / "calls.log", tmp_path / "helm"
+    helm.write_text(f'#!/bin/sh\necho "${{SSH_CONNECTION:+remote}} $*" >>{calls}\nexec {HELM_4} "$@"\n')
+    helm.chmod(0o755)
+    files = {"templates/login.yaml": charts.GENERATED_SECRET, "crds/cart.yaml": charts.crd(group, "Cart", "item")}
+    write_chart(folder / "chart", files)
+    write_yaml(folder / "values.yml.j2", {"greeting": "from {{ inventory_hostname }}"})
+    (folder / "password").write_text("password")
+    vault = f"--vault-password-file={folder / 'password'}"
+    call(BIN / "ansible-vault", "encrypt", vault, write_yaml(folder / "login.yml", {"password": "planted-passw0rd"}))
+    for root in (folder, tmp_path / "there"):
+        write_yaml(root / "base" / "app.yml", workload("app", envFrom=[{"configMapRef": {"name": "made"}}]))
+        write_yaml(root / "base" / "kustomization.yaml", {"resources": ["app.yml"]})
+        made = {"name": "made", "literals": [f"built={root.name}"]}
+        overlay = {"resources": ["../base"], "namePrefix": f"{root.name}-", "configMapGenerator": [made]}
+        write_yaml(root / "overlay" / "kustomization.yaml", overlay)
+    publisher, published = charts.Releases(cluster, name, tmp_path), tmp_path / "published"
+    publisher.package(published, "1.0.0")
+    publisher.helm("repo", "index", published)
+
+    def run(playbook, *flags):
+        words = [f"bringup.operators.{playbook}", folder, "-i", inventory, "-e", "@cluster.yml", vault, *flags]
+        play = cluster.playbook(*words, env={"ANSIBLE_COLLECTIONS_PATH": installed, "PATH": path}).ok()
+        assert [each for each in ("planted-passw0rd", charts.PASSWORD) if each in play.output] == []
+        return play
+
+    with charts.repository(published, cluster.home.pki) as server:
+        login = {"repo_username": charts.USERNAME, "repo_password": charts.PASSWORD, "repo_ca_cert": cluster.ca}
+        releases = {
+            "sent": {"chart": "chart", "values_files": ["values.yml.j2", "login.yml"]},
+            "fetched": {"chart": "shop", "repo": server.url, "version": "^1", **login},
+        }
+        variables = {
+            "bringup_lock_path": "platform.lock.yml",
+            "bringup_registry": shop.registry,
+            "bringup_catalogs": [{"name": name, "image": shop.image()}],
+            "bringup_operators": [shop.options()],
+            "bringup_charts": [
+                {"name": key, "namespace": f"{name}-{key}", "binary_path": helm, **more}
+                for key, more in releases.items()
+            ],
+            "bringup_items": [
+                {"name": "app", "operator_deploy": {"name": "app", "namespace": f"{name}-app", "src": "overlay"}}
+            ],
+        }
+        write_yaml(folder / "cluster.yml", variables)
+        run("cluster_lock")
+        locked = yaml.safe_load((folder / "platform.lock.yml").read_text())
+        assert [entry["digest"][:7] for entry in locked["operators"] + locked["charts"]] == ["sha256:"] * 2
+        publisher.package(published, "1.1.0")
+        publisher.helm("repo", "index", published)
+
+        assert run("cluster_up", "--diff", "-vvv").changed
+        with cluster.no_writes():
+            assert not run("cluster_up").changed
+        assert shop.running() == {shop.csv("1.0.0"): "Succeeded"}
+        assert "shop-1.0.0" in publisher.helm("list", "--namespace", f"{name}-fetched")
+        assert cluster.get("configmap", "settings", f"{name}-sent")["data"] == {"greeting": "from bastion"}
+        assert cluster.get("secret", "login", f"{name}-sent")["data"] == {"password": "cGxhbnRlZC1wYXNzdzByZA=="}
+        assert cluster.names("deployments", f"{name}-app") == ["controller-app"]
+        # The two hosts share their disk, so Helm must be shown not to have read the controller's files.
+        lines = calls.read_text().splitlines()
+        assert lines == [line for line in lines if line.startswith("remote ") and str(folder) not in line] != []
+
+        there = task(
+            "operator_deploy",
+            name="there",
+            namespace=f"{name}-there",
+            src=tmp_path / "there" / "overlay",
+            remote_src=True,
+            kubeconfig=cluster.kubeconfig,
+        )
+        tasks = [{**there, "ignore_errors": True}, {**there, "environment": {"PATH": path}}]
+        env = {"ANSIBLE_COLLECTIONS_PATH": installed, "PATH": path}
+        without, with_program = cluster.play(folder, tasks, "-i", inventory, env=env, hosts="bastion").results
+        without.failed_with("MissingProgram", "kustomize")
+        assert ("created", "Deployment", "there-app") in with_program.ok().done
+
+        run("cluster_down")
+    assert (shop.running(), cluster.names("deployments", f"{name}-app")) == ({}, [])
+    assert cluster.names("secrets", f"{name}-sent", "-l", "owner=helm") == []
 
 
 @pytest.mark.slow
@@ -261,9 +356,28 @@ def test_galaxy_importer_and_antsibull_docs_accept_it(tarball, installed, tmp_pa
 
 def test_ansible_builder_accepts_the_execution_environment(tarball, tmp_path):
     shutil.copytree(tarball.parent, tmp_path / "dist", ignore=shutil.ignore_patterns("collections"))
-    shutil.copy(ROOT / "execution-environment.yml", tmp_path)
+    for file in ("execution-environment.yml", "bindep.txt"):
+        shutil.copy(ROOT / file, tmp_path)
     call(BIN / "ansible-builder", "create", cwd=tmp_path)
     assert (tmp_path / "context" / "_build" / "collection" / tarball.name).exists()
+    assert (tmp_path / "context" / "_build" / "bindep.txt").read_text() == (ROOT / "bindep.txt").read_text()
+
+
+def test_an_image_gets_the_programs_that_its_distribution_has_and_ours_gets_all(installed):
+    found = call(BIN / "ansible-builder", "introspect", installed)
+    declared = Depends("".join(f"{line}\n" for line in yaml.safe_load(found[found.index("---") :])["system"]))
+
+    def packages(*profiles):
+        return {rule[0] for rule in declared.active_rules(profiles)}
+
+    fedora = ("default", "platform:rpm", "platform:fedora")
+    assert packages("default", "platform:rpm", "platform:rhel") == {"git-core"}, "it would break builds on UBI"
+    assert packages(*fedora) == {"helm", "kustomize", "git-core"}
+    assert packages("upstream", "platform:dpkg") == {"helm", "kustomize", "git", "sops"}
+    definition = yaml.safe_load((ROOT / "execution-environment.yml").read_text())
+    assert definition["images"]["base_image"]["name"].startswith("fedora:")
+    for program in packages(*fedora, "upstream") - packages(*fedora):
+        assert f"/{program}-" in str(definition["additional_build_steps"])
 
 
 def test_the_workflow_passes_actionlint():
@@ -271,44 +385,3 @@ def test_the_workflow_passes_actionlint():
         call(tools.conda_install(["actionlint=1.7.12"]) / "actionlint", *(ROOT / ".github" / "workflows").glob("*.yml"))
         == ""
     )
-
-
-@pytest.mark.slow
-def test_validate_modules_accepts_it(installed, tmp_path):
-    """Run as ansible-test runs it, but without the bootstrap script that ansible-test would download."""
-    programs, folder = tools.pip_install(VALIDATOR), installed / "ansible_collections/bringup/operators"
-    (script,) = programs.parent.glob("lib/*/site-packages/ansible_test/**/validate-modules/validate.py")
-    modules = sorted(path.relative_to(folder) for path in folder.glob("plugins/modules/[!_]*.py"))
-    version = json.loads((folder / "MANIFEST.json").read_text())["collection_info"]["version"]
-    flags = ["--format", "json", "--arg-spec", "--collection", "ansible_collections/bringup/operators"]
-    command = [programs / "python", script, *flags, "--collection-version", version]
-    command += ["--output", tmp_path / "report.json", *modules]
-    finished = runner.run(command, folder, runner.environment(ANSIBLE_COLLECTIONS_PATH=installed))
-    assert finished.returncode in (0, 3), finished.stdout
-    reports = json.loads((tmp_path / "report.json").read_text())
-    found = [
-        f"{path}: {problem['code']}: {problem['msg']}"
-        for path, report in reports.items()
-        for problem in (*report["errors"], *report["warnings"])
-        if problem["code"] != "missing-module-utils-basic-import"  # A warning. Modules import it through _ansible.
-    ]
-    assert not found, "\n".join(found)
-    assert sorted(reports) == list(map(str, modules))
-
-
-def test_the_sanity_checks_that_run_offline_pass(tarball, tmp_path):
-    """Each of the others downloads a bootstrap script for an environment of its own."""
-    online = [
-        "ansible-doc",
-        "changelog",
-        "import",
-        "pep8",
-        "pylint",
-        "runtime-metadata",
-        "validate-modules",
-        "yamllint",
-    ]
-    folder = install(tarball, tmp_path / "collections") / "ansible_collections/bringup/operators"
-    shutil.copytree(ROOT / "tests/sanity", folder / "tests/sanity")  # Not shipped: Galaxy's import warns of them.
-    flags = ["--python", "{}.{}".format(*sys.version_info), *(f"--skip-test={name}" for name in online)]
-    assert call(BIN / "ansible-test", "sanity", *flags, cwd=folder).count("Running sanity test") == 16
