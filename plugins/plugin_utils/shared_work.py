@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import fcntl
 import hmac
 import os
@@ -11,7 +12,6 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from ansible import constants
-from cryptography.fernet import Fernet, InvalidToken
 
 from ..module_utils._base.errors import BringupError, Reason, combined
 from ..module_utils._base.shared import Shared
@@ -19,7 +19,7 @@ from ..module_utils._base.shared import Shared
 T = TypeVar("T")
 
 # Ansible loads an action before it forks, so all hosts have this key. It is never written anywhere.
-KEY = Fernet.generate_key()
+KEY = base64.urlsafe_b64encode(os.urandom(32))
 
 
 def digest(value: object) -> str:
@@ -35,6 +35,8 @@ class SharedOnDisk(Shared):
 
     def once(self, inputs: Sequence[object], work: Callable[[], T]) -> T:
         """The first to ask does the work, and the others wait for it. They share a failure too."""
+        from cryptography.fernet import Fernet, InvalidToken  # ansible-core needs it, but a plugin must load without.
+
         self._folder.mkdir(mode=0o700, exist_ok=True)
         path = self._folder / digest(inputs)
         with open(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:

@@ -410,7 +410,7 @@ def unread(variables: Mapping[str, Any]) -> list[str]:
 
 
 def meant_by(name: str) -> str | None:
-    word, _, suffix = name.lower().removeprefix(PREFIX).partition("_")
+    word, _underscore, suffix = name.lower().removeprefix(PREFIX).partition("_")
     if suffix and difflib.get_close_matches(word, ["overrides"], cutoff=NEARLY_THE_SAME):
         return f"{PREFIX}overrides_{suffix}"
     close = difflib.get_close_matches(name.lower().removeprefix(PREFIX), SETTINGS, n=1, cutoff=NEARLY_THE_SAME)

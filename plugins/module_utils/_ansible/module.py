@@ -68,6 +68,6 @@ class Module(AnsibleModule):  # type: ignore[misc]  # Ansible ships no types.
             super().fail_json(**result, invocation={"module_args": {}})
         self.exit_json(**result, invocation={"module_args": {}})
 
-    def _return_formatted(self, result: Object) -> None:
+    def _return_formatted(self, kwargs: Object) -> None:
         """Always return the traceback, since a bug may not recur. From 2.19 on, `fail_json` drops it by default."""
-        super()._return_formatted({**result, "exception": self._traceback} if self._traceback else result)
+        super()._return_formatted({**kwargs, "exception": self._traceback} if self._traceback else kwargs)

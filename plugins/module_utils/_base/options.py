@@ -41,6 +41,7 @@ def _option(
     """An option that is left out gives its `default`, else None if it is `nullable`, and else `empty`."""
     default = spec.get("default", None if nullable else empty)
     option = Option(description, spec, parse, suboptions)
+    # pylint: disable-next=invalid-field-call
     return field(default_factory=lambda: copy.copy(default), metadata={"option": option})
 
 

@@ -97,7 +97,7 @@ class _Header(tarfile.TarInfo):
     """`tarfile` takes a damaged header for the archive's end, and so would drop files in silence."""
 
     @classmethod
-    def fromtarfile(cls, archive: tarfile.TarFile) -> Any:
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Any:  # pylint: disable=arguments-renamed
         try:
             return super().fromtarfile(archive)
         except tarfile.HeaderError as error:

@@ -168,7 +168,7 @@ def _scoped(declarations: Declarations, is_cluster_scoped: Callable[[Kind], bool
 
 def _conflicts(declarations: Declarations) -> Iterator[BringupError]:
     first: dict[tuple[str, ...], tuple[StackItem, Object]] = {}
-    for item, (ref, obj, *_) in declarations:
+    for item, (ref, obj, *_rest) in declarations:
         if obj is None:
             continue
         other, theirs = first.setdefault(ref.identity, (item, obj))
@@ -195,7 +195,7 @@ def _rival_releases(declarations: Declarations) -> Iterator[BringupError]:
 def _patch_warnings(item: StackItem, declarations: Declarations) -> Iterator[str]:
     """About the item's patches that change what another item declares."""
     patches = item.options.patches if isinstance(item.options, ReadinessOptions) else ()
-    for patch, (owner, (ref, obj, *_)) in product(patches, declarations):
+    for patch, (owner, (ref, obj, *_rest)) in product(patches, declarations):
         namespace = patch.target.namespace or item.options.namespace
         if owner is item or not (obj and patch.target.matches(obj) and ref.namespace in ("", namespace)):
             continue

@@ -154,7 +154,7 @@ def note(row: Row, run: Run) -> str:
     """What fits into a table. `sections` has the rest."""
     if row["status"] == "failed" and "plan" not in row:
         return str(row["reason"])
-    counts = [counted(len(_plan(row, key)), noun) for key, (_, noun) in PLAN_SECTIONS.items() if _plan(row, key)]
+    counts = [counted(len(_plan(row, key)), noun) for key, (_title, noun) in PLAN_SECTIONS.items() if _plan(row, key)]
     counts += newer.counts(row)
     if run.is_read_only and (drifted := differences.drifted_objects(row, run)):
         counts.insert(0, counted(drifted, "drifted object"))
@@ -174,7 +174,7 @@ def sections(row: Row, run: Run) -> list[Section]:
         found.append(Section(f"Failed ({row['reason']})", [row["msg"]]))
     elif row["status"] != "failed" and not _fits(_message(row)):
         found.append(Section("Note", [row["msg"]]))
-    found += [Section(heading, _plan(row, key)) for key, (heading, _) in PLAN_SECTIONS.items()]
+    found += [Section(heading, _plan(row, key)) for key, (heading, _noun) in PLAN_SECTIONS.items()]
     found += [Section(*each) for each in newer.sections(row)]
     found.append(Section("Not checked", not_checked(row)))
     found += _difference_sections(row, run)

@@ -115,9 +115,9 @@ class Pattern:
             first = self._add(PatternState([then]))
             self._states[first].following.append(self._sequence(nodes, first, flags))
         else:
-            for _ in range(most - least):
+            for _copy in range(most - least):
                 first = self._add(PatternState([then, self._sequence(nodes, first, flags)]))
-        for _ in range(least):
+        for _copy in range(least):
             first = self._add(PatternState([self._sequence(nodes, first, flags)]))
         return first
 

@@ -83,7 +83,7 @@ def install(checked: CheckedSet, refs: Collection[Ref], ctx: Context, *, wait: b
     # OLM makes one plan for a namespace, so all its Subscriptions have to exist before one is approved.
     for each in due:
         if isinstance(each.checked, CheckedInstall):
-            with _as_operator(ctx, each) as own, ctx.locks[each.options.namespace]:
+            with ctx.locks[each.options.namespace], _as_operator(ctx, each) as own:
                 v0_install.subscribe(each.checked, own)
     ctx.each(lambda each: _finish(each, ctx), due, len(due))
     written = [*(each.ref for each in catalogs), *(each.step.ref for each in due)]

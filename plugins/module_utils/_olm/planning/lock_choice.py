@@ -34,8 +34,10 @@ def choose_dependencies(
 
     def resolved(chosen: Mapping[str, RouteContents]) -> Dependencies:
         installed = {**namespace.installed, **{name: each.running for name, each in chosen.items() if each.running}}
-        route_of = lambda name: chosen.get(name) or namespace.route_of(name)  # noqa: E731
-        return resolve_dependencies(last, replace(namespace, installed=installed, route_of=route_of))
+        with_chosen = replace(
+            namespace, installed=installed, route_of=lambda name: chosen.get(name) or namespace.route_of(name)
+        )
+        return resolve_dependencies(last, with_chosen)
 
     chosen: dict[str, RouteContents] = {}
     found, seen = resolved(chosen), set[str]()

@@ -149,7 +149,9 @@ def _wider(right: Right) -> Iterator[Right]:
 
 def creatable_kinds(rights: Collection[Right]) -> list[Kind]:
     creatable = {(right.group, right.resource) for right in rights if right.verb in ("create", "*")}
-    return [kind for kind, (plural, _) in KINDS.items() if creatable & set(product((kind.group, "*"), (plural, "*")))]
+    return [
+        kind for kind, (plural, _scope) in KINDS.items() if creatable & set(product((kind.group, "*"), (plural, "*")))
+    ]
 
 
 def reaches_cluster_admin(right: Right) -> bool:

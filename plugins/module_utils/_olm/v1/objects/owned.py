@@ -27,7 +27,7 @@ from .helm_marks import kept_through_upgrades
 
 
 def owned_objects(
-    ctx: Context, extension: str, namespaces: Collection[str], kinds: Collection[Kind] = KINDS
+    ctx: Context, extension: str, namespaces: Collection[str], kinds: Collection[Kind] = tuple(KINDS)
 ) -> list[Object]:
     """`namespaces` are the operator's, and any that it watches."""
     served = {Kind(version, "").group for version in ("v1", *ctx.cluster.discovery.versions(ctx.deadline))}
