@@ -38,6 +38,8 @@ ResultT = TypeVar("ResultT", bound=Result)
 
 CONCURRENCY = 8
 READERS = 16
+FIRST_READERS = 32
+SHORT_LIST = 200  # The most objects in a list that is sent only because it is likely to be needed.
 WAKE_SECONDS = 0.5  # The main thread must wake to handle a signal that another thread received.
 
 
@@ -177,6 +179,26 @@ class Context:
                 self.cluster.short_list(query, min(most, PAGE_SIZE), metadata_only)
 
         self.each(read, dict.fromkeys(queries), READERS)
+
+    def list_first(self, queries: Iterable[Query], reach: Callable[[], object]) -> None:
+        """`list_ahead` as a task's first requests, which do not wait for discovery.
+
+        A request on a new connection takes three round trips, so they all start together. `reach` runs beside them,
+        and only its errors are raised.
+        """
+        queries, settled = list(dict.fromkeys(queries)), set()
+
+        def send(query: Query | None) -> None:
+            if query is None:
+                reach()
+            elif self.cluster.list_early(query, SHORT_LIST):
+                settled.add(query)
+
+        self.cluster.transport.log_in(self.deadline)
+        self.each(send, [None, *queries], FIRST_READERS)
+        with _unless_refused():
+            self.each(self.cluster.resource, {query.kind for query in queries}, READERS)
+        self.list_ahead((query for query in queries if query not in settled), most=SHORT_LIST)
 
     def each(self, work: Callable[[T], R], items: Iterable[T], workers: int = CONCURRENCY) -> list[R]:
         """`work` on every item, concurrently. All items get their turn, and all their errors are raised together."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -133,6 +134,25 @@ class Cluster:
             return Listed(objects, is_whole=False)
         return Listed(objects, is_whole=True)
 
+    def list_early(self, query: Query, limit: int) -> bool:
+        """Send a list once, without waiting for discovery, to the path that its kind is likely to have.
+
+        Later reads find it. Returns whether asking again would be of no use.
+        """
+        recent, name = self.transport.recent, query.kind.kind
+        plural = re.sub("(?<=s)s$", "es", re.sub("ys$", "ies", f"{name.lower()}s"))
+        resource = Resource(query.kind, plural, namespaced=True, verbs=frozenset())
+        request = _list_request(resource, query._replace(no_retry=True), {"limit": limit}, metadata_only=False)
+        try:
+            page = self.within(replace(self.deadline, seconds=0, started=time.monotonic()))._json(request)
+        except BringupError as error:
+            return error.reason is Reason.FORBIDDEN
+        if page.get("kind") != f"{name}List":
+            return False
+        if not dig(page, "metadata", "continue"):
+            recent.note_list(query, _with_kinds(page, query.kind), metadata_only=False)
+        return True
+
     def pages(self, query: Query, *, metadata_only: bool = False, limit: int = PAGE_SIZE) -> Iterator[Object]:
         """The server's list, page by page. There is no page at all for a kind that is not served."""
         return self._pages(query, metadata_only, limit)
@@ -157,18 +177,10 @@ class Cluster:
             page = self._page(resource, query, metadata_only, {"limit": limit, "continue": token}) if token else None
 
     def _page(self, resource: Resource, query: Query, metadata_only: bool, paging: Object) -> Object | None:
-        where = f" in namespace {query.namespace}" if query.namespace else ""
         while True:
-            request = Request(
-                "GET",
-                resource.path(query.namespace),
-                f"list {resource.plural}{where}",
-                {**_selectors(query), **paging},
-                accept=METADATA_ONLY if metadata_only else "application/json",
-                no_retry=query.no_retry or query.kind == PACKAGE,
-            )
+            request = _list_request(resource, query, paging, metadata_only=metadata_only)
             try:
-                page = self._json_for(query.kind, request)
+                return _with_kinds(self._json_for(query.kind, request), query.kind)
             except ApiError as error:
                 if self._is_no_longer_served(query.kind, error):
                     return None
@@ -176,11 +188,6 @@ class Cluster:
                 paging = {**paging, "continue": dig(error.status, "metadata", "continue")}
                 if error.code != 410 or not paging["continue"]:
                     raise
-                continue
-            page["items"] = page.get("items") or []
-            for item in page["items"]:
-                item["apiVersion"], item["kind"] = query.kind
-            return page
 
     def each(self, query: Query, *, metadata_only: bool = False) -> Iterator[Object]:
         for page in self.pages(query, metadata_only=metadata_only):
@@ -362,6 +369,25 @@ class Cluster:
         for obj in dig(reply, "items", default=[]) if is_list else [reply]:
             self.secrets.learn({**kind, **obj})
         return reply
+
+
+def _list_request(resource: Resource, query: Query, paging: Object, *, metadata_only: bool) -> Request:
+    where = f" in namespace {query.namespace}" if query.namespace else ""
+    return Request(
+        "GET",
+        resource.path(query.namespace),
+        f"list {resource.plural}{where}",
+        {**_selectors(query), **paging},
+        accept=METADATA_ONLY if metadata_only else "application/json",
+        no_retry=query.no_retry or query.kind == PACKAGE,
+    )
+
+
+def _with_kinds(page: Object, kind: Kind) -> Object:
+    page["items"] = page.get("items") or []
+    for item in page["items"]:
+        item["apiVersion"], item["kind"] = kind
+    return page
 
 
 def _selectors(query: Query) -> dict[str, Any]:

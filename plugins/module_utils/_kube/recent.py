@@ -108,7 +108,7 @@ class RecentReads:
 
     def _from_lists(self, query: Query, metadata_only: bool) -> Object | None:
         if not is_listed_as_stored(query.kind):
-            return None
+            return next((each.page for each in self._known(query._replace(no_retry=False), metadata_only)), None)
         wider = (
             Query(query.kind, namespace, selector, name)
             for name in {query.name, ""}
