@@ -14,6 +14,7 @@ from .._base.lock import Lock, Proposal, Relocking
 from .._base.objects import Object, Ref, without
 from .._base.options import from_params
 from .._base.shared import Shared
+from .._base.snapshot import Query
 from .applying.confirm import confirm
 from .available import NewerVersions
 from .context import Context
@@ -135,6 +136,10 @@ class ItemKind(Task[ItemOptionsT]):
 
     def declared(self, options: ItemOptionsT) -> Iterable[Declared]:
         """The objects that the options themselves name."""
+        return ()
+
+    def first_queries(self, items: Sequence[ItemOptionsT], *, is_report: bool) -> Iterable[Query]:
+        """The lists that these items are likely to need. A stack sends those of all kinds as its first requests."""
         return ()
 
     def offline_objects(self, options: ItemOptionsT, ctx: Context, shared: Shared) -> OfflineObjects:

@@ -11,6 +11,7 @@ from .._base.kinds import CATALOG, CLUSTER_EXTENSION, SUBSCRIPTION
 from .._base.lock import Lock, Proposal, Relocking
 from .._base.objects import Ref, merged
 from .._base.shared import Shared
+from .._base.snapshot import Query
 from .._core.available import NewerVersions
 from .._core.context import Context
 from .._core.deleting.leftovers import report_kept
@@ -18,6 +19,7 @@ from .._core.options import ItemOptions
 from .._core.tasks import Declared, Installed, ItemGroup, ItemKind, OfflineObjects, Plan, PlanOptions, Task, Unmanaged
 from .api import Choice, catalog_api, extension_of, operator_api, operator_info_apis
 from .catalogs.packages import Bundle, guess_bundle
+from .first_reads import first_queries, read_ahead
 from .lock import locked_dependencies, locked_operator
 from .migration import migrate
 from .migration import preflight as migration_preflight
@@ -57,6 +59,15 @@ class OlmOperator(ItemKind[OperatorOptions]):
 
     def check(self, options: OperatorOptions, ctx: Context) -> Plan:
         return replace(_check(options, ctx), as_drift=as_drift)
+
+    def execute(self, options: OperatorOptions, ctx: Context) -> None:
+        queries = first_queries([options], is_report=False)
+        ctx.list_first(queries, lambda: ctx.cluster.resource(CLUSTER_EXTENSION))
+        read_ahead([options], ctx)
+        super().execute(options, ctx)
+
+    def first_queries(self, items: Sequence[OperatorOptions], *, is_report: bool) -> list[Query]:
+        return first_queries(items, is_report=is_report)
 
     def declared(self, options: OperatorOptions) -> Iterator[Declared]:
         for resource in options.resources:
@@ -138,6 +149,7 @@ class OperatorItems(ItemGroup[OperatorOptions]):
         return crds_in_catalog(item.options, ctx)
 
     def prepare(self, options: PlanOptions, ctx: Context) -> None:
+        read_ahead([each for each in ctx.stack_items if isinstance(each, OperatorOptions)], ctx)
         self.inputs = ctx.cache[PlanInputs] = read_inputs(self.items, options, ctx)
         ctx.cache[KnownBundles] = BundlesInCatalogs(self.inputs)
         self.bundles = BundleCheck(self.inputs)

@@ -14,6 +14,7 @@ from .packages import Bundle
 
 COPIED_FROM = "olm.copiedFrom"
 NOT_COPIED = f"!{COPIED_FROM}"
+OF_A_CSV = "olm.owner"  # The label on what OLM has made for one.
 PROPERTIES = "operatorframework.io/properties"
 
 
@@ -86,9 +87,7 @@ def deployment_names(csv: Object) -> set[str]:
 
 def deployments_of(csv: Object, snapshot: ClusterSnapshot) -> list[Object]:
     names = deployment_names(csv)
-    return [
-        d for d in snapshot.find_if_allowed(DEPLOYMENT, namespace_of(csv), "olm.owner") or [] if name_of(d) in names
-    ]
+    return [d for d in snapshot.find_if_allowed(DEPLOYMENT, namespace_of(csv), OF_A_CSV) or [] if name_of(d) in names]
 
 
 def crds_of_heads(packages: Iterable[Object]) -> set[str]:

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ...._base.errors import CUT_OFF, BringupError, Reason
-from ...._base.kinds import INSTALL_PLAN
 from ...._base.objects import Object, annotations_of, has_condition, name_of
 from ...._base.snapshot import ClusterSnapshot
 from ...._core.applying.apply import apply
@@ -30,7 +29,7 @@ from ..approval import hold, hold_steps
 from ..desired import DesiredOperator
 from ..diagnosis import install_status, resolution, unpacking
 from ..diagnosis.final_waits import child_statuses
-from ..namespace_state import NamespaceState, csvs_in
+from ..namespace_state import NamespaceState
 from ..rollback.record import has_notes
 from ..rollback.replace import end_killed_rollback, predict_rollback, roll_back
 from ..running import report_installed
@@ -38,7 +37,7 @@ from ..subscription_fields import is_held
 from ..upgrades import examples_in, needs_upgrade
 from .checked import CheckedInstall
 from .operator_group import create_suggested_namespace, ensure_operator_group
-from .prediction import predict, predict_from_options
+from .prediction import include_shared_approvals, predict, predict_from_options
 from .preflight import check_alone, check_together
 
 
@@ -146,7 +145,7 @@ def _install(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) ->
             _release_or_warn(checked, error, ctx)
         raise
     if installed and not ctx.outcome.changes and bundle_of(installed).version != checked.running.version:
-        _include_shared_approval(name_of(installed), ctx)
+        include_shared_approvals(name_of(installed), desired.namespace, ctx)
     if desired.allow_upgrades:
         background_check = BackgroundCheck(
             lambda snapshot: child_statuses(desired, NamespaceState(snapshot, desired.namespace)),
@@ -157,13 +156,6 @@ def _install(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) ->
     run_afterwards(checked.options, desired.namespace, examples, ctx)
     if ctx.result(OperatorResult).approved and (desired.allow_upgrades or not checked.options.wait):
         offer_deferred_again(ctx, desired)
-
-
-def _include_shared_approval(csv: str, ctx: Context) -> None:
-    """An operator that another item's approval has upgraded has changed too."""
-    for change in ctx.outcome.task_changes:
-        if change.ref.type == INSTALL_PLAN and change.after and csv in csvs_in(change.after):
-            ctx.outcome.record(change)
 
 
 def _release_or_warn(checked: CheckedInstall, error: BringupError, ctx: Context) -> None:

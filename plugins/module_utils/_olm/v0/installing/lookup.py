@@ -10,7 +10,7 @@ from ...._base.kinds import CATALOG, NAMESPACE, PACKAGE, SUBSCRIPTION
 from ...._base.objects import Object, Ref, name_of, namespace_of
 from ...._base.snapshot import ClusterSnapshot
 from ...._base.text import listing, nearest
-from ...._core.check_mode import may_come_later
+from ...._core.check_mode import may_come_later, unseen_changes
 from ...._core.clock import timestamp
 from ...._core.context import Context
 from ...._core.readiness.status import Status, StatusHistory
@@ -21,6 +21,7 @@ from ...catalogs.packages import CatalogPackage, Channel, install_modes, preferr
 from ...options import OperatorOptions
 from ...resolver.routes import meets_pin
 from .. import package_server, subscription_fields, watched_namespaces
+from ..diagnosis.catalog_status import GLOBAL_NAMESPACES
 from ..known_bundles import known_bundles
 from ..namespace_state import NamespaceState, catalog_of, package_in
 from ..rollback.record import before_rollback, is_temporary, recorded
@@ -175,6 +176,8 @@ def _await_package(
             return []
         return [package_server.why_not_found(snapshot, package, namespace, *source, timestamp())]
 
+    if not optional and not package_server.package_server_down(seen, package_server.package_query(package, namespace)):
+        _end_if_catalog_is_to_come(package, namespace, source, ctx, seen)
     for problem in evaluate(seen, StatusHistory()):
         if optional:
             ctx.warn_unverified(Code.UPGRADES, f"Upgrades of {package} could not be checked. {problem.message}")
@@ -183,6 +186,17 @@ def _await_package(
             may_come_later(ctx, problem.message)
         wait(ctx, evaluate, without_waiting=WithoutWaiting.WAIT)
     return preferred_package(catalog_packages)
+
+
+def _end_if_catalog_is_to_come(
+    package: str, namespace: str, source: tuple[str, str], ctx: Context, snapshot: ClusterSnapshot
+) -> None:
+    """To look for any other cause, each operator would list all packages of all catalogs."""
+    for catalog in (each.ref for each in unseen_changes(ctx, CATALOG) if each.before is None and each.after):
+        is_meant = source[0] in ("", catalog.name) and source[1] in ("", catalog.namespace)
+        is_visible = catalog.namespace in (namespace, *GLOBAL_NAMESPACES)
+        if is_meant and is_visible and not package_server.find_package(snapshot, package, namespace, *source):
+            may_come_later(ctx, f'Package "{package}" is in no catalog that serves now. {catalog} is yet to be added.')
 
 
 def _named_catalog(

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ...._base.changes import Change
 from ...._base.findings import Code
-from ...._base.kinds import CATALOG, SUBSCRIPTION
+from ...._base.kinds import CATALOG, INSTALL_PLAN, SUBSCRIPTION
 from ...._base.objects import Object, Ref, dig, namespace_of
 from ...._base.snapshot import ClusterSnapshot
 from ...._base.text import listing
@@ -25,7 +25,7 @@ from ..actions import perform
 from ..approval.deferred import is_busy
 from ..desired import DesiredOperator
 from ..diagnosis import install_status
-from ..namespace_state import NamespaceState, csvs_in, is_manual
+from ..namespace_state import NamespaceState, csvs_in, is_approved, is_manual
 from ..owned_data import review_upgrade
 from ..running import report_installed
 from ..upgrades import needs_upgrade
@@ -55,7 +55,7 @@ def predict(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) -> 
         due = due or (checked.holds and bool(route.action))
         report_installed(result, observed, desired)
         if checked.existing:
-            _include_shared_approvals(checked.existing, observed, ctx)
+            result.approved += include_shared_approvals(observed.next_csv(checked.existing), desired.namespace, ctx)
         if checked.existing and not checked.switches_channel:
             statuses = install_status.evaluate(desired, observed, StatusHistory())
             for status in statuses:
@@ -87,12 +87,15 @@ def predict(checked: CheckedInstall, desired: DesiredOperator, ctx: Context) -> 
         ctx.say(f"The plan for {listing(result.approved)} would be approved.")
 
 
-def _include_shared_approvals(subscription: Object, observed: NamespaceState, ctx: Context) -> None:
-    """Report the InstallPlans for this Subscription that another item of the stack would approve."""
-    for install_plan in observed.install_plans_for(observed.next_csv(subscription), approved=True):
-        if change := ctx.outcome.latest(Ref.of(install_plan)):
+def include_shared_approvals(csv: str, namespace: str, ctx: Context) -> list[str]:
+    """An operator that another item's approval upgrades has changed too. Returns all CSVs of those InstallPlans."""
+    approved = []
+    for change in ctx.outcome.task_changes:
+        install_plan = change.after if (change.ref.type, change.ref.namespace) == (INSTALL_PLAN, namespace) else None
+        if install_plan and is_approved(install_plan) and csv in csvs_in(install_plan):
             ctx.outcome.record(change)
-            ctx.result(OperatorResult).approved += csvs_in(install_plan)
+            approved += csvs_in(install_plan)
+    return approved
 
 
 def _subscription_of(options: OperatorOptions, snapshot: ClusterSnapshot) -> Object | None:
