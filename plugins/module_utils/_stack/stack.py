@@ -12,6 +12,7 @@ from .._base.errors import BringupError, Problems, Reason, invalid, located
 from .._base.findings import worded
 from .._base.kinds import CATALOG, CLUSTER_CATALOG, NAMESPACE
 from .._base.objects import Object
+from .._base.snapshot import Query
 from .._base.text import counted, listing
 from .._core.applying.confirm import confirm
 from .._core.context import Context
@@ -86,7 +87,12 @@ class _Run:
 
     def __init__(self, kinds: Sequence[ItemKind[Any]], options: StackOptions, ctx: Context) -> None:
         self.platform = platform = Platform(options, kinds, ctx)
-        platform.read()
+        try:
+            _send_first_reads(kinds, options, ctx)
+        except BringupError as error:
+            platform.error = error
+        else:
+            platform.read()
         # A removal of the whole stack takes the dropped items as any other. Otherwise they have a stage of their own.
         together, apart = (platform.dropped, []) if options.is_teardown else ([], platform.dropped)
         self.options = options = replace(options, parsed=[*platform.declared, *together])
@@ -165,7 +171,6 @@ class _Run:
     def _reach_cluster(self) -> None:
         if self.platform.error:
             raise self.platform.error
-        self.ctx.cluster.resource(NAMESPACE)  # One message for a cluster that is not there, and not one for each item.
         if self.options.identify_cluster:
             _identify_cluster(self.ctx)
 
@@ -308,6 +313,15 @@ def _mistakes(options: StackOptions, needs: Graph, items: Mapping[str, StackItem
     for error in (*graphs.errors(needs), *_item_errors(options, _order(needs, options), items)):
         problems.add(error)
     return problems
+
+
+def _send_first_reads(kinds: Sequence[ItemKind[Any]], options: StackOptions, ctx: Context) -> None:
+    """It also gives one message for a cluster that is not there, and not one for each item."""
+    queries: list[Query] = []
+    for kind in kinds:
+        items = [each.options for each in options.parsed if each.kind is kind and each.options and not each.is_left_out]
+        queries += kind.first_queries(items, is_report=options.is_read_only)
+    ctx.list_first(queries, lambda: ctx.cluster.resource(NAMESPACE))
 
 
 def _identify_cluster(ctx: Context) -> None:
