@@ -220,7 +220,7 @@ class Context:
                         todo.clear()  # The rest would only fail the same way, slowly.
 
         # Daemon threads, which an executor's are not: an interrupted task must not wait for requests in flight.
-        helpers = [threading.Thread(target=worker, daemon=True) for _ in range(min(workers, len(todo)) - 1)]
+        helpers = [threading.Thread(target=worker, daemon=True) for _n in range(min(workers, len(todo)) - 1)]
         for helper in helpers:
             helper.start()
         worker()
