@@ -1,13 +1,13 @@
+# Copyright (c) The bringup.operators contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Private to this collection's playbooks."""
 
 from __future__ import annotations
 
-from ..plugin_utils.fleet_settings import FleetLookup
-
 DOCUMENTATION = """
 name: _fleet
 short_description: Private to this collection's playbooks
-author: The bringup.operators contributors
+author: The bringup.operators contributors (!UNKNOWN)
 description: Gives a play its C(hosts) and C(serial), which Ansible would not read from the variables of hosts.
 options:
   _terms:
@@ -18,6 +18,8 @@ options:
     type: bool
     default: false
 """
+
+from ..plugin_utils.fleet_settings import FleetLookup  # noqa: E402
 
 
 class LookupModule(FleetLookup):

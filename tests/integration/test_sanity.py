@@ -97,7 +97,7 @@ def test_validate_modules(collection, tmp_path, kind):
         if problem["code"] != "missing-module-utils-basic-import"  # A warning. Modules import it through _ansible.
     ]
     assert not found, "\n".join(found)
-    assert sorted(reports) == plugins != []
+    assert sorted(reports) == (plugins if kind == "modules" else []), "each module has that warning, if it was read"
 
 
 @pytest.mark.soak
