@@ -111,9 +111,9 @@ class RecentReads:
             return next((each.page for each in self._known(query._replace(no_retry=False), metadata_only)), None)
         wider = (
             Query(query.kind, namespace, selector, name)
-            for name in {query.name, ""}
-            for namespace in {query.namespace, ""}
-            for selector in {query.selector, ""}
+            for name in dict.fromkeys((query.name, ""))
+            for namespace in dict.fromkeys((query.namespace, ""))
+            for selector in dict.fromkeys((query.selector, ""))
         )
         found: _WholeList | None = next((each for key in wider for each in self._known(key, metadata_only)), None)
         return found.narrowed(query) if found else None
