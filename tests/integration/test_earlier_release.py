@@ -168,13 +168,13 @@ class KilledMidway:
         ]
         return sorted(f"{each['kind']} {each['metadata']['name']}" for each in found)
 
-    def purge(self):
+    def purge(self, *staying):
         self.run("cluster_down", "-e", "bringup_purge=true")
         assert self.has("crds,clusterextensions,subscriptions,csv,deployments") == []
         kinds = "namespaces,clusterroles,clusterrolebindings,secrets"
         with contextlib.suppress(AssertionError):
-            eventually(lambda: not self.has(kinds), 60)
-        assert self.has(kinds) == []
+            eventually(lambda: self.has(kinds) == list(staying), 60)
+        assert self.has(kinds) == list(staying)
 
 
 def target_of(request):
@@ -236,4 +236,5 @@ def test_what_was_killed_can_be_removed_unfinished_with_its_data_kept_until_a_pu
     assert platform.has("clusterextensions,subscriptions,csv") == []
     eventually(lambda: platform.has("deployments") == [], 60)
     assert platform.data() == platform.planted
-    platform.purge()
+    # As after any removal from OLM v0, which does not mark a bundle's ClusterRole as the operator's.
+    platform.purge(f"ClusterRole {platform.moving}-reader")

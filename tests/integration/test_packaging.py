@@ -198,7 +198,7 @@ def test_it_installs_from_a_git_url(shop, tmp_path):
 
 @pytest.fixture
 def bastion(cluster, tmp_path):
-    """An inventory with a host that is reached over SSH, and a PATH with ssh. The host's own has none of our tools."""
+    """An inventory with a host that is reached over SSH, and a PATH that has ssh."""
     if os.geteuid() == 0 and not ("sshd" in {user.pw_name for user in pwd.getpwall()} and os.path.isdir("/var/empty")):
         pytest.skip("as root, sshd needs the user sshd and the folder /var/empty; .ci/run makes them")
     openssh, (port,), home = tools.conda_install(["openssh=10.5p1"]), free_ports(1), cluster.home
@@ -317,7 +317,10 @@ def test_charts_kustomizations_a_catalog_image_and_a_lock_file_work_over_ssh(ins
             remote_src=True,
             kubeconfig=cluster.kubeconfig,
         )
-        tasks = [{**there, "ignore_errors": True}, {**there, "environment": {"PATH": path}}]
+        tasks = [
+            {**there, "environment": {"PATH": tmp_path}, "ignore_errors": True},
+            {**there, "environment": {"PATH": path}},
+        ]
         env = {"ANSIBLE_COLLECTIONS_PATH": installed, "PATH": path}
         without, with_program = cluster.play(folder, tasks, "-i", inventory, env=env, hosts="bastion").results
         without.failed_with("MissingProgram", "kustomize")
