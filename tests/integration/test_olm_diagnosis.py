@@ -75,7 +75,7 @@ def test_a_broken_neighbour_is_named_and_its_removal_is_noticed(shop, cluster):
 
 
 def test_a_missing_dependency_is_named(shop, cluster, tmp_path):
-    """The one test in which a stall's grace period runs in full, as it does for a user."""
+    """The grace period runs in full, as it does for a user."""
     shop.offer(requires={"nowhere": ">=2.0.0"})
     play = cluster.play(tmp_path, [task("olm_operator", **shop.options())])
     failure = play.results[0].failed_with("MissingDependency", "nowhere", ">=2.0.0")
@@ -132,13 +132,15 @@ def test_a_failed_plan_is_named_and_retried(shop, cluster):
     assert shop.operator(version="1.1.0", repair=True).ok().version == "1.1.0"
 
 
-def test_a_plan_that_waits_for_a_kind_heals_when_it_arrives(shop, cluster):
+def test_a_plan_that_waits_for_a_kind_heals_when_another_item_brings_it(shop, cluster, name):
     monitors = crd("monitoring.coreos.com", "ServiceMonitor")
     cluster.kubectl("delete", "crd", monitors["metadata"]["name"], "--ignore-not-found")
     shop.offer(objects=[obj("monitoring.coreos.com/v1", "ServiceMonitor", "metrics", spec={})])
-    running = shop.start()
-    running.await_progress("lacks the CRD servicemonitors.monitoring.coreos.com")
-    cluster.apply(monitors)
+    gate = {"name": "gate", "namespace": cluster.namespace(name), "wait_for": [{"kind": "ConfigMap", "name": "open"}]}
+    crds = {"name": "crds", "needs": ["gate"], "crd_install": {"definition": [monitors]}}
+    running = cluster.start("operator_stack", items=[shop.item(), {"name": "gate", "operator_deploy": gate}, crds])
+    running.await_progress("Waiting in case another item brings")
+    cluster.apply(obj("v1", "ConfigMap", "open", name))
     running.result().ok()
 
 

@@ -87,6 +87,26 @@ def test_an_account_that_lacks_a_right_is_named_and_a_fix_is_noticed(v1_shop):
     assert shop.on_v1(service_account=shop.name).ok().version == "1.0.0"
 
 
+@pytest.mark.soak
+def test_a_grant_that_does_not_help_is_named_and_leaves_no_setting(v1_shop, cluster, name):
+    shop = v1_shop.offer(objects=[obj("v1", "ConfigMap", name)], apis=["v1"])
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}
+    denial = 'User "installer" cannot create resource "configmaps" in API group ""'
+    check = {"expression": f"object.metadata.name != '{name}'", "reason": "Forbidden", "message": denial}
+    api, kind = "admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy"
+    cluster.apply(
+        obj(api, kind, name, spec={"matchConstraints": {"resourceRules": [rule]}, "validations": [check]}),
+        obj(api, f"{kind}Binding", name, spec={"policyName": name, "validationActions": ["Deny"]}),
+    )
+    try:
+        shop.on_v1().failed_with("Forbidden", "configmaps", "was given that right")
+    finally:
+        cluster.delete(f"{kind}Binding", name)
+        cluster.delete(kind, name)
+    assert "nudged" not in str(shop.extension()["spec"])
+    assert shop.on_v1().ok().version == "1.0.0"
+
+
 def test_a_pin_that_no_edge_leads_to(v1_shop, cluster):
     versions = ["1.0.0", "1.1.0", {"version": "1.2.0", "replaces": "1.0.0", "skips": ["1.1.0"]}]
     shop = v1_shop.offer(*versions, {"version": "1.4.0", "replaces": "1.2.0", "skips": ["1.3.0"]}, apis=["v1"])

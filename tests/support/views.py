@@ -2,7 +2,7 @@
 
 import json
 
-from plugins.module_utils._base.objects import Ref, labels_of
+from plugins.module_utils._base.objects import Kind, Ref, labels_of
 from plugins.module_utils._base.selectors import selects
 from plugins.module_utils._base.snapshot import ClusterSnapshot
 
@@ -20,6 +20,15 @@ class Snapshot(ClusterSnapshot):
             and query.name in ("", name)
             and selects(query.selector, labels_of(each))
         ]
+
+
+class Lacking(Snapshot):
+    """A cluster without monitoring and OpenShift, and with only the present version of `policy`."""
+
+    def served_as(self, kind):
+        if kind.group == "policy":
+            return Kind("policy/v1", kind.kind)
+        return None if kind.group.endswith(("monitoring.coreos.com", "openshift.io")) else kind
 
 
 def replay(path):

@@ -164,7 +164,8 @@ class Lock:
             return entry
         elif others := self._of_name(request):
             has = listing(
-                f"{f'version {each.version}' if each.version else 'one'} for {each.request}" for each in others
+                f"version {each.version} for {each.request}" if each.version else f"one for {each.request}"
+                for each in others
             )
             problem = f"has no entry for {request}. It has {has}"
         else:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import queue
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 
 from .._base.errors import BringupError, Reason
 from .._core.context import WAKE_SECONDS, Context
 from .._core.predictions import is_check_mode
+from .._core.waiting.wait import running_items
 from .graph import Graph, upstream
 from .item import StackItem
 from .left_out import require_health
@@ -57,6 +59,7 @@ class Scheduler:
         self._waiting = dict(items)
         self._due: list[StackItem] = []
         self._running = self._in_flight = 0
+        self._under_way = running_items(ctx)
         self._done: set[str] = set()
         self._failed: list[str] = []
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
@@ -93,6 +96,7 @@ class Scheduler:
                 self._due.append(self._waiting.pop(item.name))
         self._skip_dependants_of_failures()
         if unchecked:
+            self._under_way.names.update(item.name for item in unchecked)
             self._spawn(
                 lambda: check_items(unchecked, self._ctx, self._parallelism), lambda: self._take_back(unchecked)
             )
@@ -109,6 +113,7 @@ class Scheduler:
 
     def _take_back(self, items: Sequence[StackItem]) -> None:
         self._ctx.deadline.check()  # A check that was called off has left neither a plan nor an error.
+        self._under_way.names.difference_update(item.name for item in items)
         self._waiting.update((item.name, item) for item in items)
 
     def _add_needs_from_check(self, item: StackItem) -> None:
@@ -136,6 +141,7 @@ class Scheduler:
 
     def _start(self, item: StackItem) -> None:
         self._running += 1
+        self._under_way.names.add(item.name)
         self._spawn(lambda: self._work(item), lambda: self._finish(item))
 
     def _work(self, item: StackItem) -> None:
@@ -149,6 +155,7 @@ class Scheduler:
 
     def _finish(self, item: StackItem) -> None:
         self._running -= 1
+        self._under_way.end(item.name, () if item.error else item.changes, time.monotonic())
         self._end(item)
 
     def _end(self, item: StackItem) -> None:

@@ -3,7 +3,7 @@
 import pytest
 
 from plugins.module_utils._base.errors import Reason
-from plugins.module_utils._base.objects import Kind, merged
+from plugins.module_utils._base.objects import merged
 from plugins.module_utils._core.readiness.status import State, StatusHistory, worst
 from plugins.module_utils._olm.catalogs.packages import Bundle, Channel
 from plugins.module_utils._olm.v0.approval.next_step import no_upgrade_path_message
@@ -11,7 +11,7 @@ from plugins.module_utils._olm.v0.desired import DesiredOperator
 from plugins.module_utils._olm.v0.diagnosis import install_status, missing_apis
 from plugins.module_utils._olm.v0.namespace_state import NamespaceState
 from tests.support.objects import obj, operator_group
-from tests.support.views import Snapshot
+from tests.support.views import Lacking, Snapshot
 from tests.unit.olm.test_stalls import CATALOG, RUNNING, csv, ending, lacking, plan, subscribed
 
 RBAC = "rbac.authorization.k8s.io/v1"
@@ -70,15 +70,6 @@ def test_an_error_of_the_plan_counts_whatever_exists(phase, state):
     assert ending(RUNNING, CSV, binding(), plan(phase, plan=[LAST], message="no such luck")).state is state
 
 
-class Lacking(Snapshot):
-    """A cluster without monitoring and OpenShift, and with only the present version of `policy`."""
-
-    def served_as(self, kind):
-        if kind.group == "policy":
-            return Kind("policy/v1", kind.kind)
-        return None if kind.group.endswith(("monitoring.coreos.com", "openshift.io")) else kind
-
-
 def status_of(*objects):
     observed = NamespaceState(Lacking(operator_group("g", "ns"), CATALOG, *objects), "ns")
     return worst(install_status.evaluate(DesiredOperator("us", "ns", "us"), observed, StatusHistory()))
@@ -101,9 +92,42 @@ REMOVED = "api-server resource not found installing X. This API may have been de
 @pytest.mark.parametrize("phase", ["Installing", "Failed"])
 def test_a_plan_names_the_api_that_it_lacks_within_seconds(steps, words, phase):
     status = status_of(subscribed(currentCSV="us.v1"), plan(phase, plan=steps, message=REMOVED))
-    assert (status.reason, status.grace_period <= 15) == (Reason.INSTALL_PLAN_FAILED, True)
+    assert (status.reason, status.grace_period <= 2) == (Reason.INSTALL_PLAN_FAILED, True)
     assert words in status.message
     assert "deprecated" not in status.message
+
+
+def test_another_operator_of_the_plan_gets_time_to_bring_the_api():
+    shared = plan("Installing", plan=[RULE, {**RULE, "resolving": "b.v1"}], message=REMOVED)
+    shared["spec"]["clusterServiceVersionNames"].append("b.v1")
+    status = status_of(subscribed(currentCSV="us.v1"), shared)
+    assert (status.grace_period, status.lacks_api) == (10, True)
+
+
+def connected(moment, state="READY"):
+    connection = {"lastObservedState": state, "lastConnect": f"2026-01-01T00:00:{moment}Z"}
+    return merged(CATALOG, {"metadata": {"name": "other"}, "status": {"connectionState": connection}})
+
+
+@pytest.mark.parametrize(
+    ("is_new", "others", "seconds"),
+    [
+        (True, [connected(29)], 2),
+        (False, [connected(29)], 20),
+        (True, [connected(30)], 20),
+        (True, [connected(29, "CONNECTING")], 20),
+        (True, [connected(29), subscribed("neighbour")], 20),
+    ],
+)
+def test_a_missing_dependency_is_certain_once_olm_has_seen_every_catalog(is_new, others, seconds):
+    text = "bundle us.v1 requires an operator providing an API with group: example.com, version: v1, kind: Queue"
+    own = subscribed("us", "ns", {"type": "ResolutionFailed", "status": "True", "message": text})
+    own["metadata"]["creationTimestamp"] = "2026-01-01T00:00:30Z"
+    catalog = {**CATALOG, "status": connected(10)["status"]}
+    observed = NamespaceState(Snapshot(operator_group("g", "ns"), catalog, own, *others), "ns")
+    desired = DesiredOperator("us", "ns", "us", subscription_is_new=is_new, subscription_changed=is_new)
+    status = worst(install_status.evaluate(desired, observed, StatusHistory()))
+    assert (status.reason, status.grace_period) == (Reason.MISSING_DEPENDENCY, seconds)
 
 
 def test_a_plan_that_failed_on_a_slow_server_asks_only_for_a_retry():
@@ -129,7 +153,8 @@ def test_a_csv_names_the_native_api_that_it_lacks_and_nothing_else():
     pod = {"group": "", "version": "v1", "kind": "Pod"}
     pending = merged(lacking("ServiceAccount", "us", "PresentNotSatisfied"), {"spec": {"nativeAPIs": [pod, route]}})
     status = status_of(RUNNING, pending, obj("v1", "ServiceAccount", "us", "ns"))
-    assert (status.reason, status.grace_period) == (Reason.MISSING_DEPENDENCY, 10)
+    assert (status.reason, status.grace_period) == (Reason.MISSING_DEPENDENCY, 2)
+    assert status.lacks_api
     assert "requires Route (route.openshift.io/v1), which" in status.message
     assert "ServiceAccount" not in status.message
 

@@ -11,6 +11,8 @@ from plugins.module_utils._base.constraints import satisfies
 from plugins.module_utils._base.errors import BringupError
 from plugins.module_utils._base.kinds import CLUSTER_CATALOG, CLUSTER_EXTENSION
 from plugins.module_utils._base.objects import merged
+from plugins.module_utils._base.snapshot import selector_of
+from plugins.module_utils._core.criteria import selects
 from plugins.module_utils._core.readiness.status import State, StatusHistory, worst
 from plugins.module_utils._olm.catalogs.file_catalog import FileCatalog
 from plugins.module_utils._olm.catalogs.packages import Bundle
@@ -25,7 +27,7 @@ from plugins.module_utils._olm.v1.installing.capabilities import Capabilities, c
 from plugins.module_utils._olm.v1.objects.bundle_objects import superseded_roles
 from plugins.module_utils._olm.v1.upgrades import Offered, choose_route, final_version, pending_upgrade
 from tests.support.objects import obj, workload
-from tests.support.views import Snapshot
+from tests.support.views import Lacking, Snapshot
 
 
 @pytest.fixture
@@ -295,12 +297,58 @@ def test_an_extension_owns_what_its_revisions_own(kind, name, owns):
     assert extension.is_owned_by({"metadata": {"ownerReferences": [{"kind": kind, "name": name}]}}, "p") is owns
 
 
-def status_of(progress, *others, **desired):
+def status_of(progress, *others, history=None, view=Snapshot, **desired):
     ref = CLUSTER_EXTENSION.ref("p")
     status = {"conditions": [{"type": "Progressing", "status": "True", "observedGeneration": 1, **progress}]}
     live = ref.new(metadata={"generation": 1}, spec=extension.new_spec("p", "n", "a"), status=status)
     wanted = install_status.DesiredExtension(ref, bundle("1.2.0"), is_changing=True, **desired)
-    return install_status.evaluate(wanted, Snapshot(live, *others), StatusHistory())
+    return install_status.evaluate(wanted, view(live, *others), history or StatusHistory())
+
+
+@pytest.mark.parametrize(
+    ("message", "remedy", "words"),
+    [
+        ('secrets is forbidden: User "a" cannot list resource "secrets" in API group ""', "grant", "was given"),
+        ("Secret 's' already exists in namespace 'n' and cannot be managed by operator-controller", "adopt", "Remove"),
+    ],
+)
+def test_a_remedy_that_olm_has_tried_twice_in_vain_fails_within_seconds(message, remedy, words):
+    history, progress = StatusHistory(), {"reason": "Retrying", "message": message}
+    for verb in (remedy, "try again"):
+        (status,) = status_of(progress, history=history, has_own_account=True)
+        assert (status.state, status.action.verb, status.grace_period <= 1) == (State.PROGRESSING, verb, True)
+        history.took(status, status.action)
+        (untried,) = status_of({**progress, "observedGeneration": 0}, history=history, has_own_account=True)
+        assert (untried.state, untried.action) == (State.PROGRESSING, None)
+    (status,) = status_of(progress, history=history, has_own_account=True)
+    assert (status.state, status.grace_period, words in status.message) == (State.FAILED, 2, True)
+
+
+@pytest.mark.parametrize(
+    "selector",
+    [None, {"matchLabels": {"a": "b"}}, {"matchExpressions": [{"key": "a", "operator": "In", "values": ["b"]}]}],
+)
+def test_a_new_generation_changes_the_spec_each_time_and_can_be_taken_back(selector):
+    spec = merged(extension.new_spec("p", "n", "a"), {"source": {"catalog": {"selector": selector}}})
+    metadata = {"annotations": {extension.UNFINISHED: '{"install": null}'}}
+    live = CLUSTER_EXTENSION.ref("p").new(metadata=metadata, spec=merged(spec, extension.SKIP_CRD_CHECK))
+    for generation in (1, 2):
+        before, live = (
+            live["spec"],
+            extension.with_new_generation(merged(live, {"metadata": {"generation": generation}})),
+        )
+        assert live["spec"] != before
+        assert (extension.lasting_spec(live), extension.skips_crd_check(live["spec"])) == (spec, True)
+        chosen = selector_of({"spec": {"selector": extension.selector_in(live)}})
+        assert [selects(chosen, {"a": value}) for value in "bc"] == [True, not selector]
+
+
+def test_a_kind_that_olm_lacks_fails_soon_and_is_tried_at_once_when_it_has_come():
+    progress = {"reason": "Retrying", "message": 'no matches for kind "Rule" in version "monitoring.coreos.com/v1"'}
+    (lacking,) = status_of(progress, view=Lacking)
+    assert (lacking.reason.value, lacking.grace_period, lacking.lacks_api) == ("UnknownKind", 2, True)
+    (served,) = status_of(progress)
+    assert (served.action.verb, served.grace_period) == ("try again", 0)
 
 
 def test_a_rollout_under_boxcutter_is_no_failure():

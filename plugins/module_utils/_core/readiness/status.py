@@ -13,6 +13,7 @@ from ..._base.objects import Ref
 
 MAX_BACKOFF_SECONDS = 60.0
 CONFIRM_SECONDS = 10  # For a state that only a person can end: long enough to rule out a status that lags.
+CERTAIN_SECONDS = 2  # For a cause that we have checked ourselves: long enough for our watches to catch up.
 
 
 class State(Enum):
@@ -41,6 +42,7 @@ class Status:
     action: Action | None = None
     evidence: tuple[Ref, ...] = ()  # Objects whose events and logs explain it.
     meanwhile: str = ""  # What progress says during the grace period, if the state is an ordinary one at first.
+    lacks_api: bool = False  # Its cause is an API that another item may bring. The wait is more patient then.
 
     @property
     def key(self) -> Hashable:
@@ -67,6 +69,10 @@ def failed(
     subject: object, reason: Reason, message: str, grace_period: float = 0, evidence: Sequence[Ref] = ()
 ) -> Status:
     return Status(State.FAILED, str(subject), message, reason, grace_period, evidence=tuple(evidence))
+
+
+def missing_api(subject: object, reason: Reason, message: str, grace_period: float = CERTAIN_SECONDS) -> Status:
+    return Status(State.FAILED, str(subject), message, reason, grace_period, lacks_api=True)
 
 
 def overdue(subject: object, awaited: str, reason: Reason, message: str, grace_period: float) -> Status:

@@ -13,6 +13,7 @@ from ..context import Context
 from ..predictions import is_check_mode
 from ..readiness.status import Action, State, Status, StatusHistory, all_ready, worst
 from .explain import explained
+from .running_items import RunningItems
 
 Evaluator = Callable[[ClusterSnapshot, StatusHistory], Sequence[Status]]
 
@@ -61,6 +62,8 @@ def wait(
                 found += ctx.background_check.evaluate(snapshot)
             if looking_only and without_waiting is WithoutWaiting.IGNORE:
                 return found
+            if not looking_only:
+                found = _with_patience(ctx, found)
             statuses = history.with_grace_periods(found, time.monotonic())
             _report(ctx, statuses, said)
             if all_ready(statuses):
@@ -86,6 +89,15 @@ def wait(
                 rest = min(REST_FACTOR * (time.thread_time() - processor_time), TICK_SECONDS)
                 snapshot.pause(min(TICK_SECONDS, ctx.deadline.left))
                 ctx.cluster.pause(max(SETTLE_SECONDS, rest))
+
+
+def running_items(ctx: Context) -> RunningItems:
+    return ctx.cached(RunningItems, RunningItems)
+
+
+def _with_patience(ctx: Context, statuses: Sequence[Status]) -> list[Status]:
+    changes = ctx.outcome.changes if any(status.lacks_api for status in statuses) else ()
+    return running_items(ctx).with_patience(ctx.label, statuses, changes, ctx.deadline.seconds, time.monotonic())
 
 
 def _sit_out_outage(ctx: Context, snapshot: LiveSnapshot) -> None:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import re
 from collections.abc import Sequence
 
-from ..._base.objects import Object, annotations_of, condition, dig, merged, owners_of
+from ..._base.objects import Object, annotations_of, condition, dig, merge_patch, merged, nested, owners_of
 from ..._base.records import annotated_record
 from ..._base.versions import is_exact, without_v
 from ..catalogs.packages import Bundle
+from ..controllers import NUDGED
 
 CATALOG_NAME = "olm.operatorframework.io/metadata.name"
 OWNER_KIND, OWNER_NAME = "olm.operatorframework.io/owner-kind", "olm.operatorframework.io/owner-name"
@@ -170,6 +172,18 @@ def with_spec(extension: Object, spec: Object) -> Object:
 
 def self_certified(extension: Object) -> Object:
     return dict(merged(extension, {"metadata": {"annotations": {SELF_CERTIFIED: "true"}}, "spec": IGNORE_EDGES}))
+
+
+def with_new_generation(extension: Object) -> Object:
+    """With a temporary setting that has no effect: a term in its selector that every catalog meets.
+
+    OLM also tries again after an annotation has changed, but only `observedGeneration` shows that it has.
+    """
+    lasting, path = lasting_spec(extension), ("source", "catalog", "selector", "matchExpressions")
+    term = {"key": NUDGED, "operator": "NotIn", "values": [str(extension["metadata"]["generation"])]}
+    spec = merged(extension["spec"], nested(path, [*dig(lasting, *path, default=[]), term]))
+    metadata = {"annotations": {UNFINISHED: json.dumps(merge_patch(spec, lasting))}}
+    return {**merged(extension, {"metadata": metadata}), "spec": spec}
 
 
 def skips_crd_check(spec: Object) -> bool:

@@ -8,7 +8,16 @@ from dataclasses import replace
 from ...._base.errors import Reason
 from ...._base.objects import Object, Ref, condition, dig, has_condition, name_of
 from ...._base.text import listing
-from ...._core.readiness.status import CONFIRM_SECONDS, Action, State, Status, StatusHistory, failed, waiting
+from ...._core.readiness.status import (
+    CONFIRM_SECONDS,
+    Action,
+    State,
+    Status,
+    StatusHistory,
+    failed,
+    missing_api,
+    waiting,
+)
 from ...catalogs.csv import bundle_of
 from ...resolver.routes import Current, no_path_error, passed_pin_error
 from .. import verbs
@@ -84,7 +93,7 @@ def review_install_plans(
         lack := missing_apis.for_install_plan(only_for(install_plan, selection.csvs), observed.snapshot)
     ):
         message = f"{ref} was not approved, since it would fail. {lack}"
-        return failed(ref, Reason.INSTALL_PLAN_FAILED, message, missing_apis.MISSING_API_SECONDS)
+        return missing_api(ref, Reason.INSTALL_PLAN_FAILED, message)
     approve = Action(verbs.APPROVE, ref, " ".join(selection.csvs))
     return waiting(desired.ref, f"Checking {ref}, which installs {listing(selection.csvs)}.", approve)
 

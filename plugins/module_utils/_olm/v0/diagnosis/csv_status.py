@@ -10,7 +10,18 @@ from ...._base.objects import Object, Ref, annotations_of, dig, is_deleting
 from ...._base.snapshot import ClusterSnapshot
 from ...._base.text import listing, sentence
 from ...._core.readiness import workloads
-from ...._core.readiness.status import CONFIRM_SECONDS, State, Status, failed, overdue, ready, waiting, worst
+from ...._core.readiness.status import (
+    CERTAIN_SECONDS,
+    CONFIRM_SECONDS,
+    State,
+    Status,
+    failed,
+    missing_api,
+    overdue,
+    ready,
+    waiting,
+    worst,
+)
 from ...._core.readiness.terminating import still_going
 from ...catalogs.csv import deployments_of, has_dependencies
 from ...catalogs.packages import install_modes
@@ -140,8 +151,8 @@ def _pending(csv: Object, snapshot: ClusterSnapshot, grace: float) -> Status:
             return failed(ref, Reason.CSV_FAILED, message, CONFIRM_SECONDS)
     if unmet and (lack := missing_apis.for_csv(csv, snapshot)):
         # An operator that this one depends on may install the API once it runs.
-        grace_period = max(grace if has_dependencies(csv) else 0, missing_apis.MISSING_API_SECONDS)
-        return failed(ref, Reason.MISSING_DEPENDENCY, f"{ref} cannot start. {lack}", grace_period)
+        grace_period = max(grace, CONFIRM_SECONDS) if has_dependencies(csv) else CERTAIN_SECONDS
+        return missing_api(ref, Reason.MISSING_DEPENDENCY, f"{ref} cannot start. {lack}", grace_period)
     if unmet:
         return waiting(ref, f"{ref} cannot start until it has {listing(map(_describe, unmet), 4)}.")
     return waiting(ref, NEXT_BY_PHASE["Pending"].format(ref))

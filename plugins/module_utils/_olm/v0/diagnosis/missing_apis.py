@@ -9,7 +9,6 @@ from ...._base.text import listing
 from ...catalogs.csv import crds_of
 from ..install_plans.contents import kind_in, steps_of
 
-MISSING_API_SECONDS = 10  # Something that runs beside this task may be about to install the CRD.
 # OLM creates these with its own clients, whichever API version their manifests name.
 BUILT_IN = (
     "BundleSecret", "ClusterRole", "ClusterRoleBinding", "ClusterServiceVersion", "ConfigMap", "Role", "RoleBinding",

@@ -13,7 +13,7 @@ from ...._base.errors import Reason
 from ...._base.kinds import CATALOG, CSV, OPERATOR_GROUP
 from ...._base.objects import Object, Ref, annotations_of, condition, dig, has_condition, name_of
 from ...._base.text import sentence
-from ...._core.readiness.status import CONFIRM_SECONDS, Action, State, Status, StatusHistory, failed, worst
+from ...._core.readiness.status import CONFIRM_SECONDS, Action, State, Status, StatusHistory, failed, missing_api, worst
 from ...controllers import BLOCKED_SECONDS
 from .. import verbs
 from ..desired import DesiredOperator
@@ -134,10 +134,24 @@ def _resolution(
         return None
     culprit_name = desired.subscription if desired.subscription in subscribers or not subscribers else subscribers[0]
     if needs := DEPENDENCY.search(text):
-        return _unresolvable(
+        status = _unresolvable(
             desired, culprit_name, Reason.MISSING_DEPENDENCY, needs[0], "No catalog offers that: add one that does."
         )
+        is_certain = desired.subscription_is_new and _is_final_resolution(subscription, observed)
+        return missing_api(desired.ref, Reason.MISSING_DEPENDENCY, status.message) if is_certain else status
     return _unresolvable(desired, culprit_name, Reason.RESOLUTION_FAILED, text, "Remove the conflict that OLM names.")
+
+
+def _is_final_resolution(subscription: Object, observed: NamespaceState) -> bool:
+    """Whether OLM has seen all that it could choose from: there is no neighbour, and no catalog has come since."""
+    if len(observed.subscriptions) > 1 or observed.csvs:
+        return False
+    created = dig(subscription, "metadata", "creationTimestamp", default="")
+    catalogs = visible_catalogs(observed.snapshot, observed.namespace, catalog_of(subscription).namespace)
+    states = [dig(catalog, "status", "connectionState", default={}) for catalog in catalogs or ()]
+    return bool(states) and all(
+        state.get("lastObservedState") == "READY" and "" < state.get("lastConnect", "") < created for state in states
+    )
 
 
 def _unresolvable(desired: DesiredOperator, culprit: str, reason: Reason, cause: str, advice: str) -> Status:

@@ -8,7 +8,16 @@ from ...._base.errors import Reason
 from ...._base.kinds import CRD
 from ...._base.objects import Object, Ref, condition, dig, has_condition, is_deleting, labels_of, name_of, owners_of
 from ...._base.text import listing, sentence
-from ...._core.readiness.status import CONFIRM_SECONDS, Action, Status, StatusHistory, failed, waiting
+from ...._core.readiness.status import (
+    CERTAIN_SECONDS,
+    CONFIRM_SECONDS,
+    Action,
+    Status,
+    StatusHistory,
+    failed,
+    missing_api,
+    waiting,
+)
 from ...catalogs.csv import crds_of
 from ...controllers import BLOCKED_SECONDS, MAY_HEAL_SECONDS
 from .. import verbs
@@ -47,7 +56,9 @@ def running_install_plan_status(
     if unsupported := _unsupported(install_plan):
         return failed(ref, Reason.INSTALL_PLAN_FAILED, f"{ref} cannot go on. {unsupported}", 2)
     if retrying and (lack := missing_apis.for_install_plan(install_plan, observed.snapshot)):
-        return failed(ref, Reason.INSTALL_PLAN_FAILED, f"{ref} cannot go on. {lack}", missing_apis.MISSING_API_SECONDS)
+        # Of several operators, one may install the API once it runs.
+        grace_period = CONFIRM_SECONDS if len(csvs_in(install_plan)) > 1 else CERTAIN_SECONDS
+        return missing_api(ref, Reason.INSTALL_PLAN_FAILED, f"{ref} cannot go on. {lack}", grace_period)
     if "is forbidden" in retrying:
         advice = "Grant that to the service account of the namespace's OperatorGroup."
         return failed(ref, Reason.FORBIDDEN, f"{ref} cannot go on: {sentence(retrying)} {advice}", BLOCKED_SECONDS)

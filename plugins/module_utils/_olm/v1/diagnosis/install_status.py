@@ -7,11 +7,21 @@ from dataclasses import dataclass, replace
 
 from ...._base.errors import Reason
 from ...._base.kinds import DEPLOYMENT
-from ...._base.objects import Object, Ref, condition, is_deleting, name_of
+from ...._base.objects import Kind, Object, Ref, condition, is_deleting, name_of
 from ...._base.snapshot import ClusterSnapshot
 from ...._base.versions import sort_key, without_build
 from ...._core.readiness import workloads
-from ...._core.readiness.status import Action, Status, StatusHistory, failed, overdue, ready, waiting
+from ...._core.readiness.status import (
+    CERTAIN_SECONDS,
+    Action,
+    Status,
+    StatusHistory,
+    failed,
+    missing_api,
+    overdue,
+    ready,
+    waiting,
+)
 from ...catalogs.packages import Bundle
 from ...controllers import V1_CONTROLLERS, controller_down
 from ..extension import installed_bundle, is_stalled, namespace_in, owned_by
@@ -23,11 +33,13 @@ RETRY = "retry"  # Annotate the ClusterExtension. OLM's own retries end up a qua
 GRANT = "grant"  # Give our installer's account what OLM's message says that it lacks.
 ADOPT = "adopt"  # Hand an existing object over to the ClusterExtension.
 CERTIFY = "certify"  # Have OLM ignore the edges for a hop that we have found in the catalog.
+TRY_AGAIN = "try again"  # Give it a new generation, so that its status shows when OLM has tried.
 RETRY_SECONDS = 2
 STEADY_SECONDS = 3
 BUSY_SECONDS = 100  # How long OLM may take to come round to an extension while it installs others.
 IN_THE_WAY = re.compile(r"\b(\w+) '([^']+)' already exists in namespace '([^']*)' and cannot be managed")
 UPGRADING_FROM = re.compile(r'currently installed version "([^"]+)"')
+UNKNOWN_KIND = re.compile(r'no matches for kind "(\w+)" in version "([\w.-]+(?:/\w+)?)"')
 LOADING_CATALOG = re.compile(r"cache for catalog .{0,300} not found")
 
 
@@ -57,7 +69,7 @@ def evaluate(desired: DesiredExtension, snapshot: ClusterSnapshot, history: Stat
         return [rollout, *deployment_statuses(extension, snapshot, desired.failure_grace)]
     if progress.get("reason") != "Succeeded":
         if not (is_there and not desired.is_changing and upgrade_blocker(extension)):
-            return _stalled(desired, extension, history)
+            return _stalled(desired, extension, snapshot, history)
     elif not is_there:
         message = (
             f"{ref} is at {installed.version if installed else 'no version'}, and OLM has not gone on to {wanted}."
@@ -99,7 +111,9 @@ def object_in_the_way(extension: Object) -> Ref | None:
     return next((kind.ref(match[2], match[3]) for kind in KINDS if kind.kind == match[1]), None) if match else None
 
 
-def _stalled(desired: DesiredExtension, extension: Object, history: StatusHistory) -> list[Status]:
+def _stalled(
+    desired: DesiredExtension, extension: Object, snapshot: ClusterSnapshot, history: StatusHistory
+) -> list[Status]:
     ref, message = desired.ref, condition(extension, "Progressing").get("message", "")
     if LOADING_CATALOG.search(message):
         return [waiting(ref, f"{ref} is waiting for OLM to load the catalog.", Action(RETRY, ref), RETRY_SECONDS)]
@@ -115,9 +129,25 @@ def _stalled(desired: DesiredExtension, extension: Object, history: StatusHistor
     in_the_way = object_in_the_way(extension)
     if in_the_way and not history.taken[Action(ADOPT, in_the_way)]:
         return [waiting(ref, f"{ref} has to take over {in_the_way}.", Action(ADOPT, in_the_way))]
-    failure = diagnose(extension)
+    try_again = Action(TRY_AGAIN, ref, message)
     if in_the_way or history.taken[grant]:
-        # Nothing in the status shows whether OLM has tried again since, and it takes its extensions one at a time.
-        meanwhile = f"{ref} is waiting for OLM to try again."
-        failure = replace(failure, grace_period=BUSY_SECONDS, meanwhile=meanwhile)
-    return [failure, waiting(ref, failure.meanwhile or failure.message, Action(RETRY, ref), RETRY_SECONDS)]
+        return [_after_remedy(extension, try_again, history, is_grant=not in_the_way)]
+    failure = diagnose(extension)
+    if unknown := UNKNOWN_KIND.search(message):
+        kind = Kind(unknown[2], unknown[1])
+        if snapshot.served_as(kind) != kind:
+            return [missing_api(ref, Reason.UNKNOWN_KIND, failure.message)]
+        if not history.taken[try_again]:
+            return [waiting(ref, f"The cluster serves {kind.kind} now. Asking OLM to try {ref} again.", try_again)]
+    return [failure, waiting(ref, failure.message, Action(RETRY, ref), RETRY_SECONDS)]
+
+
+def _after_remedy(extension: Object, try_again: Action, history: StatusHistory, *, is_grant: bool) -> Status:
+    """OLM has tried since our remedy, which came with a new generation, and says the same as before."""
+    ref = Ref.of(extension)
+    if not history.taken[try_again]:  # The API server may not have known the new rights yet.
+        return waiting(ref, f"Asking OLM to try {ref} once more.", try_again, 1)
+    if not is_grant:
+        return replace(diagnose(extension), grace_period=CERTAIN_SECONDS)
+    advice = "The account was given that right, so check for an admission policy or another authorizer that denies it."
+    return failed(ref, Reason.FORBIDDEN, diagnose(extension, advice).message, CERTAIN_SECONDS)

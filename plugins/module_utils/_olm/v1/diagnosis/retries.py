@@ -99,8 +99,8 @@ ABOUT_THE_CATALOG = (
 )
 
 
-def diagnose(extension: Object) -> Status:
-    """For a ClusterExtension whose condition Progressing has not Succeeded."""
+def diagnose(extension: Object, advice: str = "") -> Status:
+    """For a ClusterExtension whose condition Progressing has not Succeeded. `advice` replaces the usual one."""
     ref, progress = Ref.of(extension), condition(extension, "Progressing")
     text = " ".join(progress.get("message", "").split())
     cause = next((cause for cause in CAUSES if re.search(cause.pattern, text)), OTHER)
@@ -111,6 +111,6 @@ def diagnose(extension: Object) -> Status:
     return failed(
         ref,
         cause.reason,
-        f"OLM cannot install {ref}: {quoted} {cause.advice}",
+        f"OLM cannot install {ref}: {quoted} {advice or cause.advice}",
         0 if has_given_up else cause.grace_period,
     )

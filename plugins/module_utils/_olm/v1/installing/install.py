@@ -215,7 +215,10 @@ def _perform(checked: CheckedExtension, ctx: Context, action: Action) -> None:
     elif action.verb == install_status.ADOPT:
         check_adoption(ctx, [action.target], checked.ref, namespace)
         adopt(ctx, [action.target], checked.ref, namespace)
-    edit(ctx, checked.ref, lambda live: with_annotation(live, NUDGED, timestamp("milliseconds")), quiet=True)
+    if action.verb in (install_status.GRANT, install_status.ADOPT, install_status.TRY_AGAIN):
+        edit(ctx, checked.ref, fields.with_new_generation, quiet=True)
+    else:
+        edit(ctx, checked.ref, lambda live: with_annotation(live, NUDGED, timestamp("milliseconds")), quiet=True)
 
 
 def _restore_installer(checked: CheckedExtension, ctx: Context) -> None:
