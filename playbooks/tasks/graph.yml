@@ -41,7 +41,7 @@
   when: __bringup_state != 'locked'
   delegate_to: localhost
   bringup.operators._report:
-    result: "{{ __bringup_check.failure | default(stack_result if __bringup_cluster is reachable else __bringup_cluster) }}"
+    result: "{{ __bringup_check.failure | default({} if __bringup_cluster is reachable else __bringup_cluster) }}"
     left_alone: "{{ __bringup_check.left_alone | default('') }}"
     state: "{{ __bringup_state }}"
     warnings: "{{ __bringup_check.notes | default([]) }}"

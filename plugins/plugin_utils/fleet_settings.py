@@ -6,6 +6,7 @@ once a play has started. So each playbook begins with a play that has no tasks.
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -22,6 +23,7 @@ from ..module_utils._base.text import listing
 from .files import plain_data
 from .mistakes import with_places
 from .origins import Origins
+from .shared_work import SharedOnDisk
 from .waves import DeclaredWave, Wave, batch_sizes, divided, failure_limit, host_pattern, wave_settings
 
 GROUP = "clusters"
@@ -36,12 +38,18 @@ def waves_of(action: Any, task_vars: Mapping[str, Any]) -> list[Wave]:
     def setting(name: str) -> Any:
         return plain_data(action._templar.template(task_vars.get(name)))
 
-    settings, hosts = wave_settings(setting(WAVES)), plain_data(task_vars["ansible_play_hosts_all"])
+    settings = wave_settings(setting(WAVES))
     if not settings:
         return []
-    inventory, serial = _inventory(task_vars["groups"], action._loader), setting("bringup_serial")
-    sizes = None if serial is None else batch_sizes(serial)
-    return divided(hosts, settings, partial(_matching, inventory), sizes, setting("bringup_max_failures"))
+
+    def divide() -> str:
+        hosts, serial = plain_data(task_vars["ansible_play_hosts_all"]), setting("bringup_serial")
+        matching = partial(_matching, _inventory(task_vars["groups"], action._loader))
+        sizes = None if serial is None else batch_sizes(serial)
+        return json.dumps(divided(hosts, settings, matching, sizes, setting("bringup_max_failures")))
+
+    # It goes through the whole inventory, so only the play's first host does it.
+    return [Wave(*wave) for wave in json.loads(SharedOnDisk().once([WAVES, str(action.play_folder())], divide))]
 
 
 def _inventory(groups: Mapping[str, Sequence[str]], loader: Any) -> Any:
@@ -173,7 +181,7 @@ class _Fleet:
             given = self._value(host, name)
             value = self._parsed(name, given, parse, host)
             shown = ", ".join(map(str, value)) if isinstance(value, list) else value
-            hosts_by_value[shown] = [*hosts_by_value.get(shown, ()), host]
+            hosts_by_value.setdefault(shown, []).append(host)
         if len(hosts_by_value) > 1:
             values = (f"{shown or 'not set'} for {listing(of, 3)}" for shown, of in hosts_by_value.items())
             raise invalid(

@@ -13,6 +13,7 @@ import json
 import logging
 import os
 import signal
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -83,12 +84,21 @@ class _InProcessModule(Module):
         if not ANSIBLE_MASKS_SECRETS:
             flags = {key: value for key, value in result.items() if value is None or isinstance(value, bool)}
             result = {**parameters.remove_values(result, self.no_log_values), **flags}
-        raise _Ended(_through_json(result))
+        raise _Ended(_with_shared_texts(_through_json(result)))
 
 
 def _through_json(value: Object) -> Any:
     """A copy without Ansible's subclasses of str and int, and with tuples as lists."""
     return json.loads(json.dumps(value))
+
+
+def _with_shared_texts(value: Any) -> Any:
+    """Equal texts become one object, and stay so in the controller, which keeps the result of every host."""
+    if isinstance(value, dict):
+        return {key: _with_shared_texts(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_shared_texts, value))
+    return sys.intern(value) if isinstance(value, str) else value
 
 
 @contextlib.contextmanager

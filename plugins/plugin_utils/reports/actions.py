@@ -13,6 +13,7 @@ from ...module_utils._base.objects import Object
 from ...module_utils._base.text import shortened
 from .. import mistakes
 from ..controller_action import ControllerAction
+from ..files import plain_data
 from ..fleet_settings import waves_of
 from ..rollout import Rollout
 from . import files, fleet, gate, terminal, waves, wording
@@ -24,11 +25,13 @@ class Report(ControllerAction):
     """Shows a host's run, writes its reports and publishes its artifacts.
 
     In the playbooks, it returns as `failure` what `Fail` is to fail the host with. In the role, the host has failed by
-    then, and only a report that cannot be written is raised.
+    then, and only a report that cannot be written is raised. An empty `result` stands for the variable `stack_result`.
     """
 
     def act(self, args: Object, task_vars: Mapping[str, Any]) -> Object:
-        result, host = args["result"], str(task_vars["inventory_hostname"])
+        # As an option, the stack's result would be templated value by value, and sent back to the controller.
+        result = args["result"] or plain_data(task_vars["stack_result"])
+        host = str(task_vars["inventory_hostname"])
         if args.get("left_alone"):
             result = {"reason": NOT_RUN, "msg": args["left_alone"]}
         same_cluster = _same_cluster(self, result, task_vars) if "fail_on" in args else []
@@ -87,12 +90,13 @@ class Report(ControllerAction):
         hosts, batch = task_vars["ansible_play_hosts_all"], task_vars["ansible_play_batch"]
         collector = Collector(self.play_folder() / "runs", hosts, batch)
         collector.add(run, given)
-        if task_vars["ansible_play_hosts"][-1] not in batch or not collector.finished_batch():
+        if task_vars["ansible_play_hosts"][-1] not in batch or not collector.ends_batch():
             return
-        if run.wave:
-            self._show(terminal.waves_text(collector.all_runs(run)))
+        runs = collector.all_runs(run) if run.wave else []
+        if runs:
+            self._show(terminal.waves_text(runs))
         if path := files.checked_path(collector.report_path(), "bringup_fleet_report_path"):
-            runs = collector.all_runs(run)
+            runs = runs or collector.all_runs(run)
             files.write_fleet(path, runs)
             self._show(f"{fleet.summary(fleet.matrix(runs))} The fleet report is {path}.")
 

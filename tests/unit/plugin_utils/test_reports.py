@@ -376,12 +376,21 @@ def test_json_has_the_stacks_rows_and_one_for_a_cluster_without_an_answer(tmp_pa
     assert set(down) == set(answered)
 
 
+def test_the_runs_of_a_fleet_share_what_is_equal_and_keep_what_is_not(tmp_path):
+    warnings = {"a": ["Same."], "b": ["Same."], "c": ["Other."]}
+    collector = Collector(tmp_path, list(warnings), list(warnings))
+    for host, own in warnings.items():
+        collector.add(run(row(warnings=own), host=host), "")
+    found = [each.rows[0]["warnings"] for each in collector.all_runs(run(row()))]
+    assert (found, found[0] is found[1]) == (list(warnings.values()), True)
+
+
 def test_exactly_one_host_gets_the_finished_batch(tmp_path):
     collector = Collector(tmp_path, ["a", "b/../c", "later"], ["a", "b/../c"])
     collector.add(run(row(), host="a"), "")
-    assert collector.finished_batch() == []
+    assert not collector.ends_batch()
     collector.add(run(row(), host="b/../c"), "fleet.md")
-    assert [len(collector.finished_batch()) for _ in range(2)] == [2, 0]
+    assert [collector.ends_batch() for _ in range(2)] == [True, False]
     assert [each.mark for each in collector.all_runs(run(row()))] == ["", "", "not run"]
     assert collector.report_path() == "fleet.md"
 
