@@ -36,18 +36,20 @@ def single_gets(requests, prefix):
 def test_a_stack_reads_the_objects_of_its_charts_by_list(cluster, name, tmp_path):
     helm = charts.Releases(cluster, name, tmp_path)
     calls = helm.spy()
-    items = chart_items(tmp_path, [f"{name}-a", f"{name}-b"], size=15, program=helm.program)
+    items = chart_items(tmp_path, [f"{name}-{each}" for each in "abc"], size=5, program=helm.program)
 
     first = requests_of(cluster, "operator_stack", items=items)
     commands = sorted(line.split()[0] for line in calls.read_text().splitlines())
-    assert commands == ["install", "install", "template", "template", "version"]
+    assert commands == ["install"] * 3 + ["template"] * 3 + ["version"]
     assert [each["requestURI"] for each in first if "/openapi/" in each["requestURI"]] == []
     again = requests_of(cluster, "operator_stack", items=items)
     removal = requests_of(cluster, "operator_stack", items=items, state="absent")
 
-    assert single_gets([*first, *again, *removal], ("r0-", "r1-")) == []
+    # Four permissions, each for the first namespace and then for all.
+    assert len([each for each in removal if "selfsubjectaccessreviews" in each["requestURI"]]) <= 2 * 4
+    assert single_gets([*first, *again, *removal], ("r0-", "r1-", "r2-")) == []
     # For each: its inventory, its history, its revision, and a list of each kind.
-    assert len([each for each in again if name in each["requestURI"]]) <= 2 * 5
+    assert len([each for each in again if name in each["requestURI"]]) <= 3 * 5
 
 
 def test_many_plain_objects_are_pruned_and_removed_with_one_request_each(cluster, name):

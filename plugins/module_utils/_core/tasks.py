@@ -190,6 +190,7 @@ class Item(Generic[ItemOptionsT]):
     stack: Context
     outcome: Outcome
     plan: Plan | None = None
+    before: Installed = Installed()  # What ran before its first write. All of it is unknown until a stack has looked.
     error: BringupError | None = None
     is_stopped: bool = False  # An item with an error goes on if that is only a refusal that a report looks past.
     refusals: list[BringupError] | None = None  # See `Context.refusals`.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,6 +12,7 @@ from .._base.kinds import INSTALL_PLAN, NAMESPACE, SECRET
 from .._base.lock import Lock, Proposal, Relocking
 from .._base.objects import Object, Ref
 from .._base.shared import Shared
+from .._base.snapshot import Query
 from .._core.available import NewerVersions
 from .._core.context import Context
 from .._core.deleting.flow import remove
@@ -27,6 +28,7 @@ from .preflight import NewRevision
 from .results import HelmResult
 from .stored.inventory import ReleaseInventory
 from .stored.release import Release
+from .stored.releases import deployed_secrets_of
 from .unmanaged import unmanaged_releases
 
 
@@ -65,6 +67,12 @@ class HelmRelease(ItemKind[HelmOptions]):
 
     def declared(self, options: HelmOptions) -> list[Declared]:
         return [Declared(NAMESPACE.ref(options.namespace))]
+
+    def first_queries(self, items: Sequence[HelmOptions], *, is_report: bool) -> Iterator[Query]:
+        for each in items:
+            inventory = ReleaseInventory.ref_for(each.name, each.namespace)
+            yield Query(inventory.type, inventory.namespace, name=inventory.name)
+            yield deployed_secrets_of(each.name, each.namespace)
 
     def offline_objects(self, options: HelmOptions, ctx: Context, shared: Shared) -> OfflineObjects:
         return render_offline(ctx, options, shared)
@@ -108,7 +116,8 @@ class ReleaseItems(ItemGroup[HelmOptions]):
         self.registry = options.registry
 
     def newer_versions(self, item: Item[HelmOptions], ctx: Context) -> NewerVersions:
-        return newer_versions(ctx, item.options, self.registry, self.kind.observe(item.options, ctx).version or "")
+        installed = self.kind.observe(item.options, ctx) if item.before.exists is None else item.before
+        return newer_versions(ctx, item.options, self.registry, installed.version or "")
 
     def propose_lock(self, item: Item[HelmOptions], relocking: Relocking, ctx: Context) -> list[Proposal]:
         return propose_chart(item.options, relocking, ctx)

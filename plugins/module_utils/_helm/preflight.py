@@ -166,7 +166,7 @@ def _nameless(release: Release, rendered: Rendered, is_server_side: bool) -> Ite
             if is_only_created or not manifests.hooks_for([entry], release.history.next_operation):
                 continue
         kind, prefix = dig(entry, "kind", default="document"), dig(entry, "metadata", "generateName")
-        lacks = next(path[-1] for path in (["kind"], ["apiVersion"], ["metadata", "name"]) if not dig(entry, *path))
+        lacks = next((key for key in ("kind", "apiVersion") if not dig(entry, key)), "name")
         problem = f"A {kind} has no {lacks}"
         if prefix and lacks == "name":
             problem = f"The {kind} with `generateName: {prefix}` has no name, and Helm cannot manage it without one"

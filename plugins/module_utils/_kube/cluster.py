@@ -288,7 +288,8 @@ class Cluster:
             "namespace": namespace,
         }
         # An answer for the whole namespace serves for all of its objects. Few roles name single ones.
-        if not (self._may(attributes) or (name and self._may({**attributes, "name": name}))):
+        may_all = self._may_anywhere(attributes) or self._may(attributes)
+        if not (may_all or (name and self._may({**attributes, "name": name}))):
             resource = "/".join(filter(None, (plural, subresource)))
             where = f' in the namespace "{namespace}"' if namespace else ""
             raise BringupError(
@@ -296,6 +297,16 @@ class Cluster:
                 f'This user cannot {verb} resource "{resource}" in API group "{kind.group}"{where}, which the task '
                 "needs. Grant that permission, or connect as a user who has it.",
             )
+
+    def _may_anywhere(self, attributes: Object) -> bool:
+        """Asked once a second namespace needs the permission. After a refusal, each namespace is asked about alone."""
+        anywhere, asked = {**attributes, "namespace": ""}, self.transport.first_asked
+        key, namespace = tuple(anywhere.items()), attributes["namespace"]
+        if not namespace or asked.setdefault(key, namespace) in (namespace, ""):
+            return False
+        if not (is_granted := self._may(anywhere)):
+            asked[key] = ""
+        return is_granted
 
     def _may(self, attributes: Object) -> bool:
         """A permission is remembered for the whole task. One that is lacking may be granted meanwhile."""

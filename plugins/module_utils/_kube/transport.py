@@ -65,6 +65,7 @@ class Transport:
         self._throttle = Throttle()
         self.recent = RecentReads()
         self.granted: set[Hashable] = set()  # The permissions that the server has confirmed.
+        self.first_asked: dict[Hashable, str] = {}  # For a permission, the namespace in which it was first needed.
         self._has_answered = False  # An API server has answered, if only with an error.
         self._succeeded = False
         self._last_outage = -math.inf

@@ -41,7 +41,6 @@ class StackItem(Item[ItemOptions]):
     checked_at: float = 0
     started: float | None = None
     ended: float | None = None
-    before: Installed = Installed()
     is_observed: bool = False  # Whether `before` is set.
     why_unobserved: str = ""  # Set if what runs could not be read.
     after: Installed | None = None  # None if the run cannot have changed it.

@@ -23,7 +23,16 @@ from ..options import HelmOptions
 from ..secrets.origins import SecretOrigins
 from . import cache, inventory
 from .inventory import ReleaseInventory
-from .releases import UNFINISHED, UNINSTALL_CUT_SHORT, History, Revision, encoded, secret_ref, secrets_of
+from .releases import (
+    UNFINISHED,
+    UNINSTALL_CUT_SHORT,
+    History,
+    Revision,
+    deployed_secrets_of,
+    encoded,
+    secret_ref,
+    secrets_of,
+)
 
 HEARTBEAT_SECONDS = 2
 SILENCE_SECONDS = 6  # A run whose heartbeat has stopped for this long is dead.
@@ -67,7 +76,7 @@ class Release:
     def read_history(self, ctx: Context) -> History:
         """The latest revision is nearly always the deployed one, so that is read along with the list of them all."""
         of_all = secrets_of(self.options.name, self.options.namespace)
-        queries = of_all, of_all._replace(selector=f"{of_all.selector},status=deployed")
+        queries = of_all, deployed_secrets_of(self.options.name, self.options.namespace)
         listed, whole = ctx.each(lambda query: list(ctx.cluster.each(query, metadata_only=query is of_all)), queries)
         versions = {name_of(secret): secret["metadata"]["resourceVersion"] for secret in listed}
         known = {

@@ -41,6 +41,10 @@ def secrets_of(name: str, namespace: str) -> Query:
     return Query(SECRET, namespace, f"owner=helm,name={name}")
 
 
+def deployed_secrets_of(name: str, namespace: str) -> Query:
+    return Query(SECRET, namespace, f"owner=helm,name={name},status=deployed")
+
+
 def encoded(content: Object) -> str:
     return base64.b64encode(base64.b64encode(gzip.compress(json.dumps(content).encode(), mtime=0))).decode()
 
