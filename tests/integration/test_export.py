@@ -135,7 +135,8 @@ def test_an_export_brings_up_an_empty_cluster_whose_export_is_the_same(new_clust
         {"name": on_v1, "olm_api": "v1", "version": "1.0.0"},
     ]
     items = [{"name": api, "olm_catalog": {"name": name, "image": image, "olm_api": api}} for api in ("v0", "v1")]
-    items += [{"name": each["name"], "needs": ["v0", "v1"], "olm_operator": each} for each in operators]
+    for each in operators:
+        items.append({"name": each["name"], "needs": ["v0", "v1"], "olm_operator": {**each, "namespace": each["name"]}})
     with CatalogProxy(source, tmp_path / "source.kubeconfig").running() as proxy:
         source.run("operator_stack", items=items, env=proxy.env).ok()
     release = Releases(source, name, tmp_path)
@@ -175,7 +176,7 @@ def test_an_export_brings_up_an_empty_cluster_whose_export_is_the_same(new_clust
         assert state(target) == before
         with target.no_writes():
             assert not up(target, tmp_path, text, env, **filled_in).ok().changed
-    assert text[text.index("bringup_catalogs:") :] in exported(target)
+    assert exported(target).splitlines()[2:] == text.splitlines()[2:]  # The second line has a checksum.
 
 
 @pytest.mark.parametrize("program", [HELM_3, HELM_4], ids=["helm3", "helm4"])
