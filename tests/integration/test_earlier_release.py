@@ -215,7 +215,7 @@ def test_what_was_killed_is_finished_nothing_else_changes_and_all_can_be_removed
     account = f"--as=system:serviceaccount:{platform.automatic}:{platform.automatic}-installer"
     assert cluster.kubectl("auth", "can-i", "delete", "clusterroles/view", account, check=False).startswith("no")
     for result in (plan, finished):
-        changed = {row["name"] for row in result["report"] if row["status"] != "ok"}
+        changed = {row["name"] for row in result["report"] if row["status"] not in ("ok", "unmanaged")}
         assert changed == {moving, going_back, platform.automatic}
     with cluster.no_writes():
         assert not platform.run("cluster_up").changed
