@@ -15,11 +15,11 @@ dependencies:
   system: bindep.txt
   galaxy:
     collections:
-      - name: collection/bringup-operators-1.1.0.tar.gz
+      - name: collection/bringup-operators-1.2.0.tar.gz
         type: file
 additional_build_steps:
   append_final:
     - RUN rpm --install "https://github.com/getsops/sops/releases/download/v3.13.1/sops-3.13.1-1.$(uname -m).rpm"
 additional_build_files:
-  - src: dist/bringup-operators-1.1.0.tar.gz
+  - src: dist/bringup-operators-1.2.0.tar.gz
     dest: collection

@@ -1,7 +1,7 @@
 ---
 namespace: bringup
 name: operators
-version: 1.1.0
+version: 1.2.0
 readme: README.md
 authors:
   - The bringup.operators contributors
