@@ -104,6 +104,7 @@ def test_an_error_is_never_read_as_absent(cluster, proxy, group, asked, fault, r
         "definition": "GET .*/customresourcedefinitions",
     }
     cluster.apply(crd(group))
+    proxy.aggregates_discovery = asked != "discovery"
     proxy.plant(patterns[asked], fault, 10_000)
     with cluster.no_writes():
         result = cluster.run("crd_install", definition=crd(group), state="absent", host=proxy.url, wait_timeout=2)
@@ -113,10 +114,26 @@ def test_an_error_is_never_read_as_absent(cluster, proxy, group, asked, fault, r
     assert removal.done == {("deleted", "CustomResourceDefinition", f"widgets.{group}")}
 
 
+def test_a_kind_that_the_list_of_all_groups_lacks_is_not_taken_for_absent(cluster, proxy, group):
+    """That list is incomplete for a moment after the server has started."""
+
+    def without_the_group(proxy, request):
+        with proxy.upstream(request) as response:
+            request.reply(response.status, response.read().replace(group.encode(), b"another.example.com"))
+
+    cluster.apply(crd(group), obj(f"{group}/v1", "Widget", "one", "default"))
+    proxy.plant("GET /apis$", without_the_group, 10_000)
+    with cluster.no_writes():
+        result = cluster.run("crd_install", definition=crd(group), state="absent", host=proxy.url)
+    result.failed_with("ObjectsExist", "default/one")
+    assert proxy.hits
+
+
 def test_a_new_api_may_be_listed_for_a_while_before_it_answers(cluster, proxy, group):
     """A busy API server does that, such as one that is taking in the large CRDs of a chart."""
     cluster.apply(crd(group))
     eventually(lambda: f"{group}/v1" in cluster.kubectl("api-versions"))
+    proxy.aggregates_discovery = False
     proxy.plant(f"GET /apis/{group}/v1$", servers.error_page(404), 12)
     cluster.run("crd_install", definition=crd(group), state="absent", host=proxy.url).ok()
     assert proxy.hits == 12

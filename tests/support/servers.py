@@ -84,6 +84,7 @@ class FaultProxy:
     def __init__(self, cluster):
         self._cluster, self._faults, self._lock = cluster, [], threading.Lock()
         self.hits, self.seen, self.closed = 0, [], threading.Event()
+        self.aggregates_discovery = True  # As a server does since Kubernetes 1.30.
         self._tls = ssl.create_default_context(cafile=cluster.ca)
         self._tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
 
@@ -128,6 +129,8 @@ class FaultProxy:
         connection, request.idle_upstream = request.idle_upstream, None
         if not (connection and connection.sock) or wait_for_read(connection.sock, 0):  # The server may have hung up.
             connection = http.client.HTTPSConnection(urlsplit(self._cluster.server).netloc, context=self._tls)
+        if request.path == "/apis" and not self.aggregates_discovery:
+            del request.headers["Accept"]
         connection.request(request.command, request.path, request.data, dict(request.headers))
         response = connection.getresponse()
         response.api_connection = connection
