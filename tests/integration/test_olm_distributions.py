@@ -33,7 +33,8 @@ def microshift(proxy, through_proxy):
     """The connection options of a cluster that has OLM and no package server."""
 
     def without_packages(index):
-        return {**index, "groups": [group for group in index["groups"] if group["name"] != PACKAGES]}
+        field = "groups" if "groups" in index else "items"  # The latter since Kubernetes 1.30.
+        return {**index, field: [each for each in index[field] if each.get("metadata", each)["name"] != PACKAGES]}
 
     proxy.plant(f"^GET /apis/{PACKAGES}", status(404), times=-1)
     proxy.plant(r"^GET /apis(\?|$)", rewritten(without_packages), times=-1)

@@ -7,13 +7,14 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 from .._base.changes import Change
 from .._base.errors import CUT_OFF, BringupError, Problems, Reason
 from .._base.findings import Code
+from .._base.kinds import NAMESPACE
 from .._base.objects import Object, Ref
 from .._base.ownership import CREATED_BY_US
 from .._base.redaction import Secrets
@@ -38,7 +39,7 @@ ResultT = TypeVar("ResultT", bound=Result)
 
 CONCURRENCY = 8
 READERS = 16
-FIRST_READERS = 32
+FIRST_READERS = 64
 SHORT_LIST = 200  # The most objects in a list that is sent only because it is likely to be needed.
 WAKE_SECONDS = 0.5  # The main thread must wake to handle a signal that another thread received.
 
@@ -180,22 +181,27 @@ class Context:
 
         self.each(read, dict.fromkeys(queries), READERS)
 
-    def list_first(self, queries: Iterable[Query], reach: Callable[[], object]) -> None:
+    def list_first(self, queries: Iterable[Query]) -> None:
         """`list_ahead` as a task's first requests, which do not wait for discovery.
 
-        A request on a new connection takes three round trips, so they all start together. `reach` runs beside them,
-        and only its errors are raised.
+        A request on a new connection takes three round trips, so they all start together. Only the core group's
+        discovery is retried and raises, so a cluster that is not there gives one error.
         """
         queries, settled = list(dict.fromkeys(queries)), set()
 
-        def send(query: Query | None) -> None:
-            if query is None:
-                reach()
-            elif self.cluster.list_early(query, SHORT_LIST):
+        def send(query: Query) -> None:
+            if self.cluster.list_early(query, SHORT_LIST):
                 settled.add(query)
 
+        def discover_groups() -> None:
+            with suppress(BringupError):
+                self.cluster.discovery.versions(replace(self.deadline, seconds=0, started=time.monotonic()))
+
+        requests: list[Callable[[], object]] = [functools.partial(self.cluster.resource, NAMESPACE)]
+        if queries:
+            requests += [discover_groups, *(functools.partial(send, query) for query in queries)]
         self.cluster.transport.log_in(self.deadline)
-        self.each(send, [None, *queries], FIRST_READERS)
+        self.each(lambda request: request(), requests, FIRST_READERS)
         with _unless_refused():
             self.each(self.cluster.resource, {query.kind for query in queries}, READERS)
         self.list_ahead((query for query in queries if query not in settled), most=SHORT_LIST)

@@ -61,8 +61,7 @@ class OlmOperator(ItemKind[OperatorOptions]):
         return replace(_check(options, ctx), as_drift=as_drift)
 
     def execute(self, options: OperatorOptions, ctx: Context) -> None:
-        queries = first_queries([options], is_report=False)
-        ctx.list_first(queries, lambda: ctx.cluster.resource(CLUSTER_EXTENSION))
+        ctx.list_first(first_queries([options], is_report=False))
         read_ahead([options], ctx)
         super().execute(options, ctx)
 

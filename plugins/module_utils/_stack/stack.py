@@ -10,7 +10,7 @@ from typing import Any
 
 from .._base.errors import BringupError, Problems, Reason, invalid, located
 from .._base.findings import worded
-from .._base.kinds import CATALOG, CLUSTER_CATALOG, NAMESPACE
+from .._base.kinds import CATALOG, CLUSTER_CATALOG
 from .._base.objects import Object
 from .._base.snapshot import Query
 from .._base.text import counted, listing
@@ -321,7 +321,7 @@ def _send_first_reads(kinds: Sequence[ItemKind[Any]], options: StackOptions, ctx
     for kind in kinds:
         items = [each.options for each in options.parsed if each.kind is kind and each.options and not each.is_left_out]
         queries += kind.first_queries(items, is_report=options.is_read_only)
-    ctx.list_first(queries, lambda: ctx.cluster.resource(NAMESPACE))
+    ctx.list_first(queries)
 
 
 def _identify_cluster(ctx: Context) -> None:
