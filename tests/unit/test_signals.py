@@ -24,7 +24,7 @@ def wait_for_helpers(work):
 
 
 def wait_for_items(work):
-    scheduler = Scheduler({}, {}, 1, None, None)
+    scheduler = Scheduler({}, {}, 1, Context(None, None, None, None, None), None)
     scheduler._spawn(work, lambda: None)
     scheduler.run()
 

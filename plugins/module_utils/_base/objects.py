@@ -1,5 +1,6 @@
 """Helpers that name, read, compare and patch Kubernetes objects, which are plain dicts."""
 
+# pylint: disable=unidiomatic-typecheck  # The exact type is meant.
 from __future__ import annotations
 
 from collections.abc import Iterator

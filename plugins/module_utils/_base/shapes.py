@@ -4,6 +4,7 @@ A shape is `str`, `bool`, `int` or `float`; `[shape]` for a list; or a mapping o
 stands for every other field. A tuple offers several shapes. Any field may be null or left out.
 """
 
+# pylint: disable=unidiomatic-typecheck  # The exact type is meant.
 from __future__ import annotations
 
 from typing import Any

@@ -1,5 +1,6 @@
 """Parsers for the values of options. Each takes the value and the name of the option."""
 
+# pylint: disable=unidiomatic-typecheck  # The exact type is meant.
 from __future__ import annotations
 
 import re

@@ -7,6 +7,7 @@ YAML values are built straight from the parser's events. That skips PyYAML's slo
 the stack, and lets us count what aliases expand to without expanding them.
 """
 
+# pylint: disable=unidiomatic-typecheck  # The exact type is meant.
 from __future__ import annotations
 
 import base64

@@ -1,5 +1,6 @@
 """Whether a value fits a structural schema. CEL rules and formats are not evaluated; findings.py reports that."""
 
+# pylint: disable=unidiomatic-typecheck  # The exact type is meant.
 from __future__ import annotations
 
 import json
