@@ -6,7 +6,7 @@ import pytest
 
 from sandbox.home import free_ports
 from tests.support.cluster import eventually
-from tests.support.objects import config_map, obj, secret, webhooks, workload
+from tests.support.objects import config_map, crd, obj, secret, version, webhooks, workload
 from tests.support.runner import task
 from tests.support.servers import admission_webhook, ca_bundle
 
@@ -102,3 +102,56 @@ def test_in_a_new_namespace_the_deployment_behind_a_dead_webhook_is_written_firs
             assert len(running.result().ok().changes) == len(definition) + 2
     finally:
         cluster.delete("validatingwebhookconfiguration", name)
+
+
+@pytest.fixture
+def late_widget(cluster, name, group):
+    """A fault that creates a Widget just after the server has answered."""
+
+    def fault(proxy, request):
+        with proxy.upstream(request) as response:
+            answer = response.read()
+        cluster.apply(obj(f"{group}/v1", "Widget", "late", name))
+        request.reply(200, answer)
+
+    cluster.namespace(name)
+    cluster.apply(crd(group))
+    return fault
+
+
+def test_a_migration_that_found_no_object_looks_again(cluster, proxy, group, late_widget):
+    proxy.plant(f"GET /apis/{group}/v2/widgets\\?limit=500", late_widget)
+    newer = crd(group, versions=[version(storage=False), version("v2")])
+    cluster.run("crd_install", definition=[newer], migrate_stored_versions=True, host=proxy.url).ok()
+    assert any(line.startswith("PATCH ") and "/widgets/late" in line for line, _token in proxy.seen)
+
+
+def test_a_crd_stays_if_it_gets_an_object_after_the_check(cluster, proxy, name, group, late_widget):
+    proxy.plant(f"GET /apis/{group}/v1/widgets", late_widget)
+    result = cluster.run("crd_install", definition=[crd(group)], state="absent", host=proxy.url)
+    result.failed_with("ObjectsExist", f"{name}/late")
+
+
+def test_a_namespace_goes_if_its_last_dependent_went_just_after_it_was_listed(deploy, cluster, proxy, name):
+    def collect_it_first(proxy, request):
+        cluster.delete("configmap", "dependent", name)
+        proxy.forward(request)
+
+    deploy(config_map("app")).ok()
+    uid = cluster.get("namespace", name)["metadata"]["uid"]
+    owner = {"apiVersion": "v1", "kind": "Namespace", "name": name, "uid": uid}
+    cluster.apply(obj("v1", "ConfigMap", "dependent", name, {"ownerReferences": [owner]}))
+    proxy.plant("GET .*name%3Ddependent", collect_it_first)
+    result = deploy(state="absent", purge=True, wait=False, host=proxy.url).ok()
+    assert (proxy.hits, result["leftovers"]) == (1, [])
+
+
+def test_a_list_shows_a_custom_resource_to_be_absent_only_if_a_crd_serves_it(deploy, cluster, proxy, name, group):
+    cluster.apply(crd(group))
+    own = {"apiGroups": ["", group], "resources": ["configmaps", "widgets"], "verbs": ["*"]}
+    namespaces = {"apiGroups": [""], "resources": ["namespaces"], "verbs": ["get"]}
+    account = cluster.account(name, cluster.namespace(name), [own], [namespaces])
+    widgets = [obj(f"{group}/v1", "Widget", f"w{number}") for number in range(5)]
+    for user, gets in (({}, 0), (account, len(widgets))):
+        assert deploy(*widgets, check=True, **{**user, "host": proxy.url}).ok().changed
+        assert sum(line.startswith("GET ") and "/widgets/" in line for line, _token in proxy.seen) == gets

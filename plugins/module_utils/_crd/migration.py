@@ -26,6 +26,7 @@ def migrate(ctx: Context, desired: Object) -> int:
     _await_new_storage(ctx, kind, storage.marker_column(desired))
     written = _rewrite(ctx, kind, {})
     # A write that began before the switch may have landed, in the old version, after we passed its object.
+    ctx.cluster.forget()  # A first pass that found no object has written nothing.
     written = _rewrite(ctx, kind, written)
 
     def with_one_stored_version(live: Object) -> Object:

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._base.errors import BringupError, Reason
-from .._base.kinds import CRD, NAMESPACE, PACKAGE, POD
+from .._base.errors import BringupError, Reason, ignoring
+from .._base.kinds import API_SERVICE, CRD, NAMESPACE, PACKAGE, POD
 from .._base.objects import Kind, Object, Ref, dig
 from .._base.ownership import EDITOR, MANAGER
 from .._base.records import is_record
@@ -19,6 +19,7 @@ from .batches import Batch, Listed, by_list
 from .deadline import Deadline, OutOfTimeError
 from .discovery import Discovery, Resource
 from .http_connection import NoResponseError, Stream
+from .recent import may_be_aggregated
 from .responses import ApiError
 from .transport import Request, Transport
 
@@ -118,8 +119,19 @@ class Cluster:
         known = {ref: next(iter(objects), None) for ref, objects in lists.items() if objects is not None}
         rest = batch._replace(refs=[ref for ref in refs if ref not in known])
         found = by_list(rest, selector, metadata_only, self.short_list)
+        if None in found.values() and not self._lists_every_object(batch.query.kind):
+            found = {ref: obj for ref, obj in found.items() if obj}
         recent.note_objects(found, metadata_only=metadata_only)
         return {**known, **found}
+
+    def _lists_every_object(self, kind: Kind) -> bool:
+        """Whether it is certain that the API server serves the kind itself."""
+        if not may_be_aggregated(kind):
+            return True
+        with ignoring(Reason.FORBIDDEN):
+            api = self.get(API_SERVICE.ref(f"{kind.api_version.rpartition('/')[2]}.{kind.group}"))
+            return api is not None and not dig(api, "spec", "service")
+        return False
 
     def short_list(self, query: Query, most: int, metadata_only: bool = False) -> Listed:
         """As much of a list as the server gives at once and willingly, up to about `most` objects."""

@@ -9,10 +9,10 @@ import functools
 import math
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from .._base.kinds import PACKAGE, PROJECT
+from .._base.kinds import CLUSTER_EXTENSION, PACKAGE, PROJECT, SUBSCRIPTION
 from .._base.objects import Kind, Object, Ref, dig, labels_of, name_of, namespace_of
 from .._base.selectors import selects
 from .._base.snapshot import Query
@@ -26,6 +26,12 @@ KEEP_SECONDS = 10
 def is_listed_as_stored(kind: Kind) -> bool:
     """The lists of these two depend on who asks, and on the namespace that is asked about."""
     return kind not in (PACKAGE, PROJECT)
+
+
+def may_be_aggregated(kind: Kind) -> bool:
+    """An aggregated API may leave objects out of a list, as Calico's does with the policies of other tiers."""
+    is_built_in = "." not in kind.group or kind.group.endswith(".k8s.io")
+    return not is_built_in and kind.group not in (SUBSCRIPTION.group, CLUSTER_EXTENSION.group)
 
 
 class _Answer:
@@ -94,33 +100,42 @@ class RecentReads:
 
     def objects(self, ref: Ref, *, metadata_only: bool) -> list[Object] | None:
         """A list of the object alone, an empty one if it does not exist, or None if that is not known."""
-        for obj in self._known(ref, metadata_only):
-            return [obj] if obj else []
-        page = self._from_lists(Query(ref.type, ref.namespace, name=ref.name), metadata_only)
-        return None if page is None else page["items"]
+        query = Query(ref.type, ref.namespace, name=ref.name)
+        known = self._newest([ref, *_answering(query)], metadata_only)
+        if known is None:
+            return None
+        if not isinstance(known.value, _WholeList):
+            return [known.value] if known.value else []
+        items: list[Object] = known.value.narrowed(query)["items"]
+        return items if items or not may_be_aggregated(ref.type) else None
 
     def page(self, query: Query, *, metadata_only: bool) -> Object | None:
         """The whole list for the query, if that is known."""
-        if query.name and not query.selector and is_listed_as_stored(query.kind):
-            for obj in filter(None, self._known(query.kind.ref(query.name, query.namespace), metadata_only)):
-                return {"metadata": {"resourceVersion": dig(obj, "metadata", "resourceVersion")}, "items": [obj]}
-        return self._from_lists(query, metadata_only)
+        is_for_one = query.name and not query.selector and is_listed_as_stored(query.kind)
+        alone = [query.kind.ref(query.name, query.namespace)] if is_for_one else []
+        known = self._newest([*alone, *_answering(query)], metadata_only)
+        if known is None or known.value is None:  # A watch needs a version to start from, and an absence has none.
+            return None
+        if not isinstance(known.value, _WholeList):
+            version = dig(known.value, "metadata", "resourceVersion")
+            return {"metadata": {"resourceVersion": version}, "items": [known.value]}
+        return known.value.narrowed(query) if is_listed_as_stored(query.kind) else known.value.page
 
-    def _from_lists(self, query: Query, metadata_only: bool) -> Object | None:
-        if not is_listed_as_stored(query.kind):
-            return next((each.page for each in self._known(query._replace(no_retry=False), metadata_only)), None)
-        wider = (
-            Query(query.kind, namespace, selector, name)
-            for name in dict.fromkeys((query.name, ""))
-            for namespace in dict.fromkeys((query.namespace, ""))
-            for selector in dict.fromkeys((query.selector, ""))
-        )
-        found: _WholeList | None = next((each for key in wider for each in self._known(key, metadata_only)), None)
-        return found.narrowed(query) if found else None
+    def _newest(self, keys: Iterable[Hashable], metadata_only: bool) -> _Answer | None:
+        """So that a caller does not see the cluster go back in time. A whole object has its metadata too."""
+        forms = (False, True) if metadata_only else (False,)
+        answers = filter(None, (self._answers.get((key, form)) for key in keys for form in forms))
+        newest = max(answers, key=lambda answer: answer.expires, default=None)
+        return newest if newest and newest.expires >= time.monotonic() else None
 
-    def _known(self, key: Hashable, metadata_only: bool) -> Iterator[Any]:
-        """A whole object has its metadata too."""
-        for only_metadata in (False, True) if metadata_only else (False,):
-            answer = self._answers.get((key, only_metadata))
-            if answer and answer.expires >= time.monotonic():
-                yield answer.value
+
+def _answering(query: Query) -> list[Query]:
+    """The lists that have all that the query selects."""
+    if not is_listed_as_stored(query.kind):
+        return [query._replace(no_retry=False)]
+    return [
+        Query(query.kind, namespace, selector, name)
+        for name in dict.fromkeys((query.name, ""))
+        for namespace in dict.fromkeys((query.namespace, ""))
+        for selector in dict.fromkeys((query.selector, ""))
+    ]

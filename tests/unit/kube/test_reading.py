@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from plugins.module_utils._base.kinds import PACKAGE, POD, SECRET
-from plugins.module_utils._base.objects import Ref, labels_of
+from plugins.module_utils._base.kinds import PACKAGE, POD, SECRET, SUBSCRIPTION
+from plugins.module_utils._base.objects import Kind, Ref, labels_of
 from plugins.module_utils._base.selectors import selects
 from plugins.module_utils._base.snapshot import Query
 from plugins.module_utils._core.applying.plain_data import is_plain_data
@@ -66,6 +66,32 @@ def test_metadata_does_not_stand_in_for_an_object_nor_a_list_of_packages_for_ano
     assert memory.objects(pod, metadata_only=True) == [pod.new()]
     assert memory.objects(pod, metadata_only=False) is None
     assert memory.page(Query(PACKAGE, "a"), metadata_only=False) is None
+
+
+@pytest.mark.parametrize("exists_now", [False, True])
+@pytest.mark.parametrize("is_list_newer", [False, True])
+def test_the_newer_of_a_list_and_a_single_object_answers(exists_now, is_list_newer):
+    memory, ref = recent.RecentReads(), POD.ref("p", "a")
+    notes = [
+        lambda found: memory.note_objects({ref: found}, metadata_only=False),
+        lambda found: memory.note_list(Query(POD, "a"), {"items": [found] if found else []}, metadata_only=False),
+    ]
+    for note, exists in zip(notes if is_list_newer else notes[::-1], (not exists_now, exists_now), strict=True):
+        note(ref.new() if exists else None)
+        time.sleep(0.002)
+
+    now, page = [ref.new()] * exists_now, memory.page(Query(POD, "a", name="p"), metadata_only=False)
+    assert memory.objects(ref, metadata_only=False) == now
+    assert page is None or page["items"] == now
+
+
+def test_what_the_list_of_an_api_that_may_be_aggregated_lacks_is_not_taken_as_absent():
+    memory, policy = recent.RecentReads(), Kind("projectcalico.org/v3", "NetworkPolicy")
+    for kind, other in ((policy, None), (POD, []), (SUBSCRIPTION, [])):
+        listed = kind.ref("listed", "a")
+        memory.note_list(Query(kind, "a"), {"items": [listed.new()]}, metadata_only=False)
+        assert memory.objects(listed, metadata_only=False) == [listed.new()]
+        assert memory.objects(kind.ref("other", "a"), metadata_only=False) == other
 
 
 def test_equal_requests_are_sent_once_until_the_answer_is_old(monkeypatch):
@@ -140,3 +166,8 @@ def test_objects_in_many_namespaces_share_a_list():
 )
 def test_which_objects_the_server_is_certain_to_decode(kind, fields, is_plain):
     assert is_plain_data(obj("v1", kind, "name", **fields)) is is_plain
+
+
+@pytest.mark.parametrize("name", ["a/b", "..", "100%"])
+def test_an_object_whose_name_cannot_be_in_a_path_gets_its_own_check(name):
+    assert not is_plain_data(obj("v1", "ConfigMap", name, data={"a": "1"}))

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..._base.kinds import CONFIG_MAP, SECRET
 from ..._base.objects import Object, Ref
+from ..._base.secret_fields import OBJECT_NAME
 from .ordering import token_account
 
 FIELDS = {
@@ -21,6 +22,7 @@ def is_plain_data(obj: Object) -> bool:
     return (
         obj.keys() <= FIELDS.get(kind, set())
         and metadata.keys() <= METADATA
+        and OBJECT_NAME.fullmatch(metadata["name"]) is not None
         and isinstance(obj.get("type", ""), str)
         and all(map(_is_text_map, (data, metadata.get("labels", {}), metadata.get("annotations", {}))))
         and (kind != SECRET or (all(map(_is_base64, data.values())) and not token_account(obj)))

@@ -20,7 +20,7 @@ from .deletion import delete_allowed
 from .guard import Kept, Review, review
 from .leftovers import keep, report_kept
 from .protection import DeletionRequest
-from .removal import remove_namespaces, remove_set
+from .removal import forget_checked, remove_namespaces, remove_set
 
 OptionsT = TypeVar("OptionsT", bound=ReadinessOptions)
 
@@ -62,6 +62,7 @@ def remove(ctx: Context, removal: Removal[Any]) -> None:
     take_back_appends(ctx, removal.options, removal.namespace or removal.options.namespace)
     if not removal.namespace:
         return
+    forget_checked(ctx)
     removal.begin(ctx)
     request, home = removal.request, NAMESPACE.ref(removal.namespace)
     kept, listed = remove_installed(ctx, removal)

@@ -11,6 +11,7 @@ from ..._base.ownership import CREATED_BY_US
 from ..applying.namespaces import purge_namespace
 from ..applying.ordering import Stage, in_stages
 from ..context import Context
+from ..predictions import is_check_mode
 from ..waves import in_waves
 from .custom_resources import objects_exist, objects_of
 from .deletion import delete_allowed
@@ -53,8 +54,16 @@ def check_removal(ctx: Context, objects: Sequence[Object], request: DeletionRequ
     return reviewed
 
 
+def forget_checked(ctx: Context) -> None:
+    """Have a removal read the cluster again. Objects and claims that have come since its check count too."""
+    if not is_check_mode(ctx):
+        ctx.cluster.forget()
+
+
 def remove_set(ctx: Context, objects: Sequence[Object], request: DeletionRequest, *, wait: bool) -> list[Kept]:
     """Delete what the guard allows, and with a CRD its objects while their controller runs. Returns what stays."""
+    if objects:
+        forget_checked(ctx)
     reviewed = review(ctx, [obj for obj in objects if not NAMESPACE.matches(obj)], request)
     waves = _before_their_controller(in_waves(reviewed.allowed), request)
     batches = [(batch, wave is waves[0]) for wave in waves for batch in in_stages(wave, ctx.hooks.stage_of)]

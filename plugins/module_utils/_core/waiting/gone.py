@@ -9,6 +9,7 @@ from ..._base.errors import BringupError
 from ..._base.objects import Object, Ref
 from ..._base.snapshot import ClusterSnapshot
 from ..context import Context
+from ..predictions import is_check_mode
 from ..readiness.status import Status, StatusHistory, ready, waiting
 from ..readiness.terminating import still_going, still_there
 from .ready import look_up
@@ -37,6 +38,8 @@ def wait_until_gone(ctx: Context, objects: Sequence[Object], grace_period: float
         ]
 
     wait(ctx, evaluate, without_waiting=WithoutWaiting.IGNORE)
+    if objects and not is_check_mode(ctx):
+        ctx.cluster.forget()  # Earlier lists still have them, if they were gone at the first look.
 
 
 def _explained(obj: Object, snapshot: ClusterSnapshot) -> str:
