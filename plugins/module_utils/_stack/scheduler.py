@@ -106,6 +106,7 @@ class Scheduler:
         del self._waiting[item.name]
         item.is_passed_over = not item.is_left_out
         instead = require_health if item.is_left_out else self._triggers.pass_over
+        self._under_way.names.add(item.name)  # An item that needs it is yet to run.
         self._spawn(lambda: instead(item), lambda: self._end(item))
 
     def _is_ready(self, item: StackItem) -> bool:
@@ -113,7 +114,8 @@ class Scheduler:
 
     def _take_back(self, items: Sequence[StackItem]) -> None:
         self._ctx.deadline.check()  # A check that was called off has left neither a plan nor an error.
-        self._under_way.names.difference_update(item.name for item in items)
+        for item in items:
+            self._under_way.end(item.name, (), time.monotonic())
         self._waiting.update((item.name, item) for item in items)
 
     def _add_needs_from_check(self, item: StackItem) -> None:
@@ -155,10 +157,10 @@ class Scheduler:
 
     def _finish(self, item: StackItem) -> None:
         self._running -= 1
-        self._under_way.end(item.name, () if item.error else item.changes, time.monotonic())
         self._end(item)
 
     def _end(self, item: StackItem) -> None:
+        self._under_way.end(item.name, () if item.error else item.changes, time.monotonic())
         item.ended = self._ctx.progress.elapsed
         self._announce(item)
         if item.error and not self._keeps_going:

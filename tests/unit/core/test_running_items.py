@@ -43,6 +43,12 @@ def test_a_controller_that_has_just_started_gets_time_to_create_its_crds(kinds, 
     assert grace_period(items) == seconds
 
 
+def test_the_moment_before_the_next_item_starts_is_waited_out():
+    items = RunningItems({"us", "catalog"})
+    items.end("catalog", created(CATALOG), 100)
+    assert grace_period(items, now=100.01) == 120
+
+
 @pytest.mark.parametrize(("own", "seconds"), [([], 2), ([SUBSCRIPTION], 2), ([SUBSCRIPTION, SUBSCRIPTION], 10)])
 def test_a_task_by_itself_waits_only_for_its_other_operators(own, seconds):
     assert grace_period(RunningItems(), own) == seconds

@@ -11,6 +11,7 @@ from ..._base.kinds import CATALOG, CLUSTER_CATALOG, CLUSTER_EXTENSION, CRD, NAM
 from ..readiness.status import CONFIRM_SECONDS, Status
 
 LONGEST_SECONDS = 120  # The other item may in turn be waiting for an object of this one.
+NEXT_START_SECONDS = 0.5  # Between the end of one item and the start of those that need it, none is running.
 STARTS_NO_CONTROLLER = (CATALOG, CLUSTER_CATALOG, CRD, NAMESPACE)
 
 
@@ -24,8 +25,9 @@ class RunningItems:
 
     def end(self, name: str, changes: Iterable[Change], now: float) -> None:
         """`changes` are those of an item that has succeeded."""
-        if any(change.ref.type not in STARTS_NO_CONTROLLER for change in changes):
-            self._settled_at = now + CONFIRM_SECONDS
+        may_start_controller = any(change.ref.type not in STARTS_NO_CONTROLLER for change in changes)
+        seconds = CONFIRM_SECONDS if may_start_controller else NEXT_START_SECONDS
+        self._settled_at = max(self._settled_at, now + seconds)
         self.names.discard(name)
 
     def with_patience(
