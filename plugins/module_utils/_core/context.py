@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Optional, TypeVar
 
 from .._base.changes import Change
 from .._base.errors import CUT_OFF, BringupError, Problems, Reason
@@ -36,6 +36,7 @@ from .results import Result
 T = TypeVar("T")
 R = TypeVar("R")
 ResultT = TypeVar("ResultT", bound=Result)
+Lives = Mapping[Ref, Optional[Object]]  # Objects as they were read. None stands for one that does not exist.
 
 CONCURRENCY = 8
 READERS = 16
@@ -172,6 +173,13 @@ class Context:
         self.each(read, in_batches(refs), READERS)
         return found
 
+    def read_all(self, refs: Sequence[Ref], selector: str = CREATED_BY_US) -> list[Object | None]:
+        """What `cluster.get` gives for each, or its errors, with the requests of `read_ahead`."""
+        found = self.read_ahead(refs, selector=selector)
+        unread = [ref for ref in refs if ref not in found]
+        found.update(zip(unread, self.each(self.cluster.get, unread)))
+        return [found[ref] for ref in refs]
+
     def list_ahead(self, queries: Iterable[Query], *, most: int = PAGE_SIZE, metadata_only: bool = False) -> None:
         """Send lists side by side, so that later reads find them. One that fails or has more than `most` is lost."""
 
@@ -195,7 +203,7 @@ class Context:
 
         def discover_groups() -> None:
             with suppress(BringupError):
-                self.cluster.discovery.versions(replace(self.deadline, seconds=0, started=time.monotonic()))
+                self.cluster.discovery.versions(self.deadline.for_one_attempt())
 
         requests: list[Callable[[], object]] = [functools.partial(self.cluster.resource, NAMESPACE)]
         if queries:

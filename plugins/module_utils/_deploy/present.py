@@ -18,7 +18,7 @@ from .._core.applying.ordering import is_custom
 from .._core.applying.projects import is_project
 from .._core.applying.steps import ApplyOptions, Step
 from .._core.check_mode import ProvidedLaterError, overridable
-from .._core.context import Context
+from .._core.context import Context, Lives
 from .._core.criteria import with_patches
 from .._core.deleting.protection import as_deleted
 from .._core.follow_ups import check_follow_ups, run_follow_ups
@@ -208,7 +208,7 @@ def _for_olm(options: DeployOptions, objects: Sequence[Object], ctx: Context) ->
 def _prepare(
     options: DeployOptions,
     objects: Sequence[Object],
-    lives: Mapping[Ref, Object | None],
+    lives: Lives,
     operators: CheckedOperators[Context],
     ctx: Context,
 ) -> StepSet:

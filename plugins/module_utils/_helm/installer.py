@@ -15,7 +15,7 @@ from .._core.applying.apply import prepare_with
 from .._core.applying.autoscaling import without_scaled_replicas
 from .._core.applying.overwrites import HELM
 from .._core.applying.steps import ApplyOptions, Step
-from .._core.context import Context
+from .._core.context import Context, Lives
 from .._core.readiness import jobs
 from . import drift
 from .chart.values import texts_in
@@ -42,7 +42,7 @@ class HelmInstaller:
     def prepare(self, obj: Object) -> Step:
         return prepare_with(self.ctx, self.desired(obj), self.apply_options)
 
-    def prepare_all(self, objects: Sequence[Object], lives: Mapping[Ref, Object | None] | None = None) -> list[Step]:
+    def prepare_all(self, objects: Sequence[Object], lives: Lives | None = None) -> list[Step]:
         """`lives` has the live objects, if the caller has just read them."""
         ctx = self.ctx
         known = ctx.read_ahead(map(Ref.of, objects), selector=BY_HELM) if lives is None else lives

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Optional
 
 from .._base.errors import BringupError, Problems, Reason
 from .._base.helm_metadata import BY_HELM, release_of, with_release
@@ -15,7 +14,7 @@ from .._core.applying.crd_names import served_kinds, versions_of
 from .._core.applying.namespaces import prepare_namespace
 from .._core.applying.object_sets import StepSet, Supplied, prepare_steps
 from .._core.applying.steps import Step
-from .._core.context import Context
+from .._core.context import Context, Lives
 from .._core.deleting.protection import Claims
 from .._core.deleting.removal import find_live
 from .._core.operators import CheckedOperators
@@ -37,8 +36,6 @@ from .secrets.keeping import Keeping, left_out_of, retaken_by
 from .secrets.origins import SecretKey
 from .stored.owners import other_owner, stored_objects
 from .stored.release import Release
-
-Lives = Mapping[Ref, Optional[Object]]  # As `Context.read_ahead` gives them.
 
 
 @dataclass(frozen=True)

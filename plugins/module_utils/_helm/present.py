@@ -15,7 +15,6 @@ from .._core.applying.overwrites import HELM
 from .._core.applying.steps import Step
 from .._core.check_mode import act_or_skip, unseen_changes
 from .._core.context import Context
-from .._core.deleting.removal import read_all
 from .._core.follow_ups import check_follow_ups, run_follow_ups
 from .._core.operators import CheckedOperators
 from .._core.waiting.ready import await_ready
@@ -214,5 +213,5 @@ def _await_own(checked: CheckedRelease, objects: Sequence[Object], ctx: Context)
 
     refs = list(map(Ref.of, objects))
     unseen = [ref for ref in refs if not known.get(ref) and not ctx.outcome.latest(ref)]
-    known.update(zip(unseen, read_all(ctx, unseen, BY_HELM)))
+    known.update(zip(unseen, ctx.read_all(unseen, BY_HELM)))
     await_ready(ctx, list(filter(None, map(as_last_seen, refs))), options.readiness)

@@ -13,7 +13,6 @@ from .._core.applying.apply import prepare_with
 from .._core.check_mode import act_or_skip
 from .._core.context import Context
 from .._core.criteria import Readiness
-from .._core.deleting.removal import read_all
 from .._core.waiting.ready import await_ready
 from .chart import manifests
 from .chart.rendering import settled
@@ -87,7 +86,7 @@ def _roll_back(ctx: Context, release: Release, latest: Revision, good: Revision)
     refuse_replacing_data(ctx, release, hooks)
     dropped = review_dropped(ctx, release, had, refs)
     check_upgrades_by_helm(ctx, options, [*objects, *hooks])
-    before: Objects = dict(zip((ref.identity for ref in refs), read_all(ctx, refs, BY_HELM)))
+    before: Objects = dict(zip((ref.identity for ref in refs), ctx.read_all(refs, BY_HELM)))
     lives = list(filter(None, before.values()))
     left_out = left_out_of(installer, objects, lives)
     keeping = Keeping(generated_since(installer, objects, lives), left_out, latest)
@@ -108,4 +107,4 @@ def _roll_back(ctx: Context, release: Release, latest: Revision, good: Revision)
     result.version, result.app_version, result.revision = good.version, good.app_version or None, number
     if options.wait:
         with contextlib.suppress(BringupError):  # The upgrade's failure is what the user needs to know.
-            await_ready(ctx, list(filter(None, read_all(ctx, refs, BY_HELM))), Readiness(grace=options.failure_grace))
+            await_ready(ctx, list(filter(None, ctx.read_all(refs, BY_HELM))), Readiness(grace=options.failure_grace))

@@ -20,8 +20,7 @@ from .._core.applying.object_sets import StepSet, apply_set
 from .._core.applying.ordering import is_custom
 from .._core.applying.steps import Step
 from .._core.check_mode import act_or_predict, act_or_skip
-from .._core.context import Context
-from .._core.deleting.removal import read_all
+from .._core.context import Context, Lives
 from .._core.edit import edit
 from .._core.waiting.gone import wait_until_gone
 from .chart import crds, manifests
@@ -31,7 +30,7 @@ from .dropping import predict_deletions, protect
 from .installer import HelmInstaller, is_to_keep_up
 from .last_applied import note_before_upgrade
 from .operators import check_upgrades_by_helm, install_before_helm, prerequisites
-from .preflight import Lives, NewRevision, prepare_revision
+from .preflight import NewRevision, prepare_revision
 from .results import HelmResult
 from .running.operation import clear_stale_hooks, operate
 from .running.post_renderer import post_rendering
@@ -224,7 +223,7 @@ def _catch_up(ctx: Context, release: Release, new: NewRevision, objects: Sequenc
 
 def record_changes(ctx: Context, refs: Sequence[Ref], before: Objects) -> Lives:
     """What Helm did, from the objects as they were and as they are. Returns the latter."""
-    lives = dict(zip(refs, read_all(ctx, refs, BY_HELM)))
+    lives = dict(zip(refs, ctx.read_all(refs, BY_HELM)))
     for ref, live in lives.items():
         old, now = before.get(ref.identity), None if live and is_deleting(live) else live
         if bool(old) != bool(now) or (old and now and not has_same_content(old, now)):

@@ -156,7 +156,7 @@ class Cluster:
         resource = Resource(query.kind, plural, namespaced=True, verbs=frozenset())
         request = _list_request(resource, query._replace(no_retry=True), {"limit": limit}, metadata_only=False)
         try:
-            page = self.within(replace(self.deadline, seconds=0, started=time.monotonic()))._json(request)
+            page = self.within(self.deadline.for_one_attempt())._json(request)
         except BringupError as error:
             return error.reason is Reason.FORBIDDEN
         if page.get("kind") != f"{name}List":

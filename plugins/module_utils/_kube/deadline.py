@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from .._base.errors import BringupError, Reason, interrupted
@@ -47,6 +47,10 @@ class Deadline:
         if self._overrun.is_set():
             return end_of_grace
         return max(end_of_grace, min(time.monotonic() + PROMPT_SECONDS, self.started + SHORT_TASK_SECONDS))
+
+    def for_one_attempt(self) -> Deadline:
+        """One that is over already, so that a request gets the grace period and no retry."""
+        return replace(self, seconds=0, started=time.monotonic())
 
     def check(self) -> None:
         if self.cancel.is_set():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 
 from ..._base import ownership
@@ -16,7 +16,7 @@ from ..._base.snapshot import ClusterSnapshot
 from ..._kube.cluster import unknown_kind
 from ..._kube.responses import ApiError
 from ..check_mode import carry_out
-from ..context import Context
+from ..context import Context, Lives
 from ..deleting.deletion import delete_to_recreate
 from ..deleting.writes import check_write
 from ..hooks import KindRules
@@ -62,7 +62,7 @@ def prepare_with(
     desired: Object,
     options: ApplyOptions,
     obstacle: BringupError | None = None,
-    lives: Mapping[Ref, Object | None] | None = None,
+    lives: Lives | None = None,
 ) -> Step:
     """`obstacle` is a known reason why a dry run would fail now. The dry run is then put off until `commit`.
 

@@ -6,21 +6,16 @@ the resourceVersion that was read, and this check finds writes that another run 
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Optional
-
 from ..._base.errors import BringupError, Reason
 from ..._base.findings import Code
 from ..._base.objects import Object, Ref, annotations_of, labels_of
 from ..._base.ownership import fields_held
-from ..context import Context
+from ..context import Context, Lives
 from ..outcome import Expectation
 from ..readiness.jobs import removes_itself
 from .overwrites import was_overwritten
 
 ADVICE = "Make sure that only one run manages it at a time, and run the task again."
-
-Known = Mapping[Ref, Optional[Object]]
 
 
 def confirm(ctx: Context) -> None:
@@ -32,7 +27,7 @@ def confirm(ctx: Context) -> None:
     ctx.each(lambda pair: _confirm(ctx, *pair, metadata, lives), expectations.items())
 
 
-def _confirm(ctx: Context, ref: Ref, expected: Expectation, metadata: Known, lives: Known) -> None:
+def _confirm(ctx: Context, ref: Ref, expected: Expectation, metadata: Lives, lives: Lives) -> None:
     try:
         message = _undone(ctx, ref, expected, metadata, lives)
     except BringupError as error:
@@ -46,7 +41,7 @@ def _confirm(ctx: Context, ref: Ref, expected: Expectation, metadata: Known, liv
         raise BringupError(Reason.CONCURRENT_RUN, message)
 
 
-def _undone(ctx: Context, ref: Ref, expected: Expectation, metadata: Known, lives: Known) -> str:
+def _undone(ctx: Context, ref: Ref, expected: Expectation, metadata: Lives, lives: Lives) -> str:
     seen, now = expected.seen, metadata[ref] if ref in metadata else ctx.cluster.get(ref, metadata_only=True)
     if expected.is_met is None:
         is_back = now and now["metadata"]["uid"] != seen["metadata"]["uid"] and fields_held(now)

@@ -12,7 +12,7 @@ from ..._base.objects import Kind, Object, Ref, dig, is_deleting, name_of
 from ..._kube.responses import ApiError
 from ..._manifests.reader import Manifest, distinct
 from ..check_mode import refuse_obstacle
-from ..context import Context
+from ..context import Context, Lives
 from ..criteria import Readiness
 from ..readiness.status import State
 from ..waiting.ready import MOST_WATCHED_BY_NAME, await_ready
@@ -68,7 +68,7 @@ def prepare_set(
     *,
     coming: Collection[str] = (),
     create_only: Callable[[Object], bool] = lambda obj: False,
-    lives: Mapping[Ref, Object | None] | None = None,
+    lives: Lives | None = None,
 ) -> StepSet:
     """Plan every object, and raise all problems together. `coming` are namespaces that the caller creates first."""
     problems = Problems()
@@ -94,7 +94,7 @@ def prepare_steps(
     objects: Sequence[Object],
     options_for: Callable[[Object], ApplyOptions],
     supplied: Supplied,
-    lives: Mapping[Ref, Object | None] | None = None,
+    lives: Lives | None = None,
 ) -> list[Step]:
     """The part of `prepare_set` that is the same for every kind, for a caller that prepares the set's CRDs itself.
 
@@ -125,7 +125,7 @@ def _foreseen_obstacles(
     ctx: Context,
     objects: Sequence[Object],
     options_for: Callable[[Object], ApplyOptions],
-    lives: Mapping[Ref, Object | None],
+    lives: Lives,
 ) -> dict[Ref, BringupError]:
     """For the objects whose dry run could only say that their namespace is missing.
 
@@ -182,7 +182,7 @@ def _prepare(
     obj: Object,
     options: ApplyOptions,
     supplied: Supplied,
-    lives: Mapping[Ref, Object | None],
+    lives: Lives,
     foreseen: BringupError | None,
 ) -> Step:
     ref = Ref.of(obj)

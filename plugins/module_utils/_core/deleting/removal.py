@@ -29,15 +29,7 @@ def find_live(ctx: Context, refs: Iterable[Ref], selector: str = CREATED_BY_US) 
     kinds = list({ref.type for ref in distinct})
     served = dict(zip(kinds, ctx.each(ctx.cluster.served_as, kinds)))
     wanted = [kind.ref(ref.name, ref.namespace) for ref in distinct if (kind := served[ref.type])]
-    return list(filter(None, read_all(ctx, wanted, selector)))
-
-
-def read_all(ctx: Context, refs: Sequence[Ref], selector: str = CREATED_BY_US) -> list[Object | None]:
-    """What `cluster.get` gives for each, or its errors."""
-    found = ctx.read_ahead(refs, selector=selector)
-    unread = [ref for ref in refs if ref not in found]
-    found.update(zip(unread, ctx.each(ctx.cluster.get, unread)))
-    return [found[ref] for ref in refs]
+    return list(filter(None, ctx.read_all(wanted, selector)))
 
 
 def check_removal(ctx: Context, objects: Sequence[Object], request: DeletionRequest) -> Review:

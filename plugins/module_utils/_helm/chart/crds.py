@@ -10,7 +10,6 @@ from ..._core.applying.object_sets import StepSet, prepare_set
 from ..._core.applying.steps import ApplyOptions
 from ..._core.context import Context
 from ..._core.criteria import with_patches
-from ..._core.deleting.removal import read_all
 from ..._crd.definitions import prepare_crd_changes
 from ..hooks import release_claims
 from ..stored.inventory import content_digest
@@ -51,7 +50,7 @@ def prepare_crds(ctx: Context, release: Release, crds: Sequence[Object]) -> Step
 
 def digests(ctx: Context, refs: Sequence[Ref]) -> dict[Ref, str]:
     """Of each one as it is now. That of a missing one is empty."""
-    return {ref: content_digest(live) if live else "" for ref, live in zip(refs, read_all(ctx, refs))}
+    return {ref: content_digest(live) if live else "" for ref, live in zip(refs, ctx.read_all(refs))}
 
 
 def drifted(ctx: Context, release: Release) -> list[Ref]:
