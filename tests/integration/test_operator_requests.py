@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 import yaml
 
+from tests.support.cluster import eventually
 from tests.support.runner import ROOT, task
 
 OWN_LISTS = ("subscriptions", "installplans", "operatorgroups", "deployments")
@@ -45,6 +46,12 @@ def hold_discovery(proxy, lists):
 def test_operators_on_v0_share_their_lists_where_they_may(shop, cluster, proxy, tmp_path):
     operators = [{"name": f"{shop.name}-{n}", "namespace": f"{shop.name}-{n}"} for n in range(3)]
     shop.offer(also=[shop.describe(package=each["name"]) for each in operators]).stack(*operators).ok()
+    for namespace in (each["namespace"] for each in operators):  # Until then, a rerun also reads the plan's objects.
+        eventually(
+            lambda namespace=namespace: all(
+                plan["status"]["phase"] == "Complete" for plan in cluster.all("installplans", namespace)
+            )
+        )
     for_one = Counter([*OWN_LISTS, *EACH])
     for_three = Counter([*OWN_LISTS, *EACH * 3])
 
