@@ -96,7 +96,7 @@ releases:
         - A status and a plan work with an account that may only read, such as one with the role ``bringup-read-only``.
           They list what only a dry run could judge.
         - A task reads objects by list, and once for all of its items. It needs no new permission for that; where a list
-          is forbidden or long, it reads single objects.
+          is forbidden or long, it reads single objects. An audit log may show the refused lists.
       breaking_changes:
         - >-
           ``cluster_plan`` connects to the registries of the cluster's catalogs, and caches what it reads in
@@ -195,6 +195,13 @@ releases:
           your own.
         - olm_operator - on OLM v1 with the Boxcutter runtime, an operator with automatic upgrades is refused, since
           one could delete a CRD. Set ``version``, or ``approval`` to ``Manual``.
+        - An operator that needs a CRD which the cluster lacks fails within seconds, unless another item may bring it.
+          If something outside the task installs that CRD, let it finish first.
+        - An install or upgrade from a CatalogSource without an image meets the gate ``blocked``, since its
+          dependencies are unknown. Give the catalog in ``bringup_catalog_src``.
+        - An account that may not list every kind of data deletes ConfigMaps, Secrets, roles, bindings and admission
+          configuration without the objects that they own. To have those go too, grant ``list`` on claims, Secrets and
+          all custom kinds.
       security_fixes:
         - Values from Ansible Vault are hidden under any key, and so is what a template makes of them.
         - A known secret is also hidden where it is URL-encoded, inside base64, base32 or hex, printed as bytes,
@@ -211,6 +218,10 @@ releases:
       minor_changes:
         - An object whose namespace the task has just created is written without another dry run. If the server refuses
           it, the other objects of its stage may have been written.
+        - Ship ``bindep.txt``, so that an execution environment gets the programs that charts and kustomizations need.
+        - The file ``examples/rbac.yml`` has roles for ``helm_release``.
+        - Charts install with less processor time, and large fleets need less memory.
+        - On OLM v1, a grant that does not help fails the task within seconds.
         - Without ``bringup_catalog_src``, ``mirror_list`` reads the images of the declared and the served catalogs.
         - A rollback reads the older bundle from its image where the variables name the catalog, and then needs no
           temporary namespace.
@@ -296,4 +307,7 @@ releases:
         - A stack's plan and its ``unverified`` say that the upgrades which a changed catalog starts were not checked. The
           gate ``blocked`` no longer passes such a change, unless each operator that it may upgrade has an item.
         - A migration to OLM v1 tells a downgrade by the catalog's edges, and also refuses one by ``starting_csv``.
+        - With ``migrate``, a purge also deletes what an earlier removal left on OLM v0.
+        - cluster_export - a chart gets ``needs`` for the entries that bring its CRDs.
+        - Long runs of punctuation no longer stall a Markdown report, nor many dependencies ``mirror_list``.
     release_date: "2026-12-31"

@@ -15,9 +15,8 @@ RUNS_BOXCUTTER = "This cluster's OLM v1 uses the Boxcutter runtime"
 
 def uses_boxcutter(ctx: Context) -> bool:
     """The CRD of its revisions comes only with that runtime, and every user may read discovery."""
-    discovery = ctx.cluster.discovery
-    served = ctx.cached(uses_boxcutter, lambda: discovery.resources(CLUSTER_EXTENSION.api_version, ctx.deadline))
-    return any(kind in served for kind in REVISION_KINDS)
+    kinds = [CLUSTER_EXTENSION._replace(kind=kind) for kind in REVISION_KINDS]
+    return ctx.cached(uses_boxcutter, lambda: any(map(ctx.cluster.resource, kinds)))
 
 
 def refuse_on_boxcutter(ctx: Context, action: str, advice: str) -> None:
