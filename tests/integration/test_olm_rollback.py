@@ -126,7 +126,8 @@ def test_what_the_csv_or_its_deployment_owns_outlives_an_upgrade_and_a_rollback(
     assert_kept = shop.plant_owned_data("1.1.0")
     refused = shop.operator(**back_to("1.0.0"), **user)
     assert not refused.failed_with("DataLoss", "stays at 1.1.0", "Widget", "could not be read").changes
-    assert not shop.operator(**back_to("1.0.0", allow_data_loss=True), **user).failed_with("Forbidden", "get").changes
+    refused = shop.operator(**back_to("1.0.0", allow_data_loss=True), **user)
+    assert not refused.failed_with("Forbidden", "Cannot patch Secret").changes
     data = {"apiGroups": [""], "resources": ["secrets", "persistentvolumeclaims"], "verbs": ["*"]}
     user = cluster.account(f"{shop.name}-data", "default", [], [*least_rules(), data])
     with cluster.no_writes():

@@ -107,7 +107,7 @@ class Result(dict):
     def failed_with(self, reason, *words):
         assert (self.get("failed"), self.get("reason")) == (True, reason), explain(self)
         for word in words:
-            assert word in self["msg"]
+            assert word in self["msg"], explain(self)
         return self
 
 
