@@ -78,11 +78,21 @@ def test_a_user_who_may_not_list_gets_the_objects(deploy, cluster, name):
     assert not deploy(*many(count=5), **account).ok().changed
 
 
-@pytest.mark.parametrize("fields", [{"date": {"key": "one"}}, {"immutable": "yes"}, {"binaryData": {"key": "?"}}])
+@pytest.mark.parametrize(
+    "fields", [{"date": {"key": "one"}}, {"immutable": "yes"}, {"binaryData": {"key": "?"}}, {"data": {"a key": "one"}}]
+)
 def test_one_bad_object_among_many_for_a_new_namespace_is_found_before_the_first_write(deploy, cluster, fields):
     with cluster.no_writes():
         result = deploy(*many(), obj("v1", "ConfigMap", "bad", **fields))
     assert (result.get("failed"), "ConfigMap" in result["msg"], "/bad" in result["msg"]) == (True, True, True)
+
+
+def test_a_key_is_judged_as_the_server_judges_it(deploy, cluster, name):
+    cluster.namespace(name)
+    for key in ("a.B_c-1", ".env", "a..b", "k" * 253, ".", "..", "..data", "a/b", "a=b", "\u00e9", "a\n", "k" * 254):
+        definition = obj("v1", "ConfigMap", "c", data={key: "one"})
+        by_server, by_us = (deploy(definition, namespace=each, check=True) for each in (name, f"{name}-missing"))
+        assert by_us.get("reason") == by_server.get("reason"), key
 
 
 def test_in_a_new_namespace_the_deployment_behind_a_dead_webhook_is_written_first(cluster, name):

@@ -19,7 +19,7 @@ from ..waiting.ready import MOST_WATCHED_BY_NAME, await_ready
 from .apply import await_kind, commit, prepare_with, with_namespace
 from .crd_names import crd_status, served_kinds
 from .ordering import Stage, decides_admission, in_stages, token_account
-from .plain_data import is_plain_data
+from .plain_data import is_plain_data, refuse_bad_keys
 from .projects import is_project
 from .steps import ApplyOptions, Method, Step
 
@@ -192,6 +192,8 @@ def _prepare(
     obstacle = step.obstacle
     if obstacle is None or ref.api_version in supplied.apis:
         return step
+    if _lacks_namespace(ref, obstacle):
+        refuse_bad_keys(obj)
     error = _final_error(ctx, obj, obstacle, supplied)
     if error:
         refuse_obstacle(ctx, error)
