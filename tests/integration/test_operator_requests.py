@@ -85,6 +85,14 @@ def test_operators_on_v0_share_their_lists_where_they_may(shop, cluster, proxy, 
 def test_an_operator_on_v1_reads_all_but_its_catalog_at_once(v1_shop):
     shop = v1_shop.offer()
     shop.on_v1().ok()
+
+    def has_settled():
+        """A rerun that has to wait for OLM to see the install's last write also looks at OLM's own Deployments."""
+        extension = shop.cluster.get("clusterextension", shop.package)
+        (progress,) = (each for each in extension["status"]["conditions"] if each["type"] == "Progressing")
+        return progress["observedGeneration"] == extension["metadata"]["generation"]
+
+    eventually(has_settled)
     installer = ("serviceaccounts", "roles", "rolebindings", "clusterroles", "clusterrolebindings")
     lists = Counter([*installer, "clustercatalogs", "deployments", *["customresourcedefinitions"] * 2])
     together = hold_discovery(shop.proxy, lists.total() + 1)
