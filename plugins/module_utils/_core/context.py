@@ -20,7 +20,7 @@ from .._base.ownership import CREATED_BY_US
 from .._base.redaction import Secrets
 from .._base.snapshot import ClusterSnapshot, Query
 from .._kube.batches import Batch, in_batches
-from .._kube.cluster import PAGE_SIZE, Cluster
+from .._kube.cluster import Cluster
 from .._kube.deadline import Deadline
 from .._kube.watches import LiveSnapshot, Watches
 from .criteria import Patch
@@ -159,7 +159,7 @@ class Context:
 
         None stands for one that does not exist. One that could not be read is left out, and `cluster.get` says why.
         """
-        refs, found = list(dict.fromkeys(refs)), dict[Ref, "Object | None"]()
+        found: dict[Ref, Object | None] = {}
 
         def get(ref: Ref) -> None:
             with _unless_refused():
@@ -180,12 +180,12 @@ class Context:
         found.update(zip(unread, self.each(self.cluster.get, unread)))
         return [found[ref] for ref in refs]
 
-    def list_ahead(self, queries: Iterable[Query], *, most: int = PAGE_SIZE, metadata_only: bool = False) -> None:
-        """Send lists side by side, so that later reads find them. One that fails or has more than `most` is lost."""
+    def list_ahead(self, queries: Iterable[Query]) -> None:
+        """Send lists side by side, so that later reads find them. One that fails or is long is lost."""
 
         def read(query: Query) -> None:
             with _unless_refused():
-                self.cluster.short_list(query, min(most, PAGE_SIZE), metadata_only)
+                self.cluster.short_list(query, SHORT_LIST)
 
         self.each(read, dict.fromkeys(queries), READERS)
 
@@ -212,7 +212,7 @@ class Context:
         self.each(lambda request: request(), requests, FIRST_READERS)
         with _unless_refused():
             self.each(self.cluster.resource, {query.kind for query in queries}, READERS)
-        self.list_ahead((query for query in queries if query not in settled), most=SHORT_LIST)
+        self.list_ahead(query for query in queries if query not in settled)
 
     def each(self, work: Callable[[T], R], items: Iterable[T], workers: int = CONCURRENCY) -> list[R]:
         """`work` on every item, concurrently. All items get their turn, and all their errors are raised together."""

@@ -22,7 +22,7 @@ from .._base.kinds import (
 from .._base.objects import Object, Ref, name_of, namespace_of
 from .._base.ownership import created_by_us
 from .._base.snapshot import Query
-from .._core.context import SHORT_LIST, Context
+from .._core.context import Context
 from .api import extension_of
 from .catalogs.csv import NOT_COPIED, OF_A_CSV
 from .options import V1, OperatorOptions
@@ -81,7 +81,7 @@ def read_ahead(operators: Sequence[OperatorOptions], ctx: Context) -> None:
             break  # Its check will say what is wrong.
     asked = set(first_queries(operators, is_report=False))
     reads: Sequence[Callable[[], object]] = (
-        lambda: ctx.list_ahead((query for query in queries if query not in asked), most=SHORT_LIST),
+        lambda: ctx.list_ahead(query for query in queries if query not in asked),
         lambda: ctx.read_ahead(installers, metadata_only=True),
     )
     ctx.each(lambda read: read(), reads)
