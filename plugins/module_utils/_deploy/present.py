@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from .._base.errors import BringupError, Problems, Reason, invalid
-from .._base.kinds import CATALOG, DEPLOYMENT, NAMESPACE
+from .._base.kinds import CATALOG, CRD, DEPLOYMENT, NAMESPACE
 from .._base.objects import Object, Ref, dig, is_deleting, name_of
 from .._base.snapshot import ClusterSnapshot
 from .._base.text import listing
@@ -68,7 +68,8 @@ def check(options: DeployOptions, ctx: Context) -> CheckedDeploy:
         refuse_bad_waves(objects)
     operators: CheckedOperators[Context] = NoOperators()
     inventory_ref = Inventory.ref_for(options.name, options.namespace)
-    lives = ctx.read_ahead([*map(Ref.of, objects), inventory_ref] if objects else [])
+    refs = [Ref.of(obj) for obj in objects if not CRD.matches(obj)]  # `prepare_crd_changes` reads the CRDs.
+    lives = ctx.read_ahead([*refs, inventory_ref] if objects else [])
     with problems.catch():
         check_follow_ups(ctx, options, options.namespace, objects, [inventory_ref])
     if objects:
