@@ -202,7 +202,8 @@ def leftovers(run: Run) -> Section | None:
     if run.has_no_answer or not (sentences or run.state == "absent"):
         return None
     is_predicted = run.check_mode or run.is_read_only
-    return Section("Would be left on the cluster" if is_predicted else "Left on the cluster", sentences or ["Nothing."])
+    title = "Would be left on the cluster" if is_predicted else "Left on the cluster"
+    return Section(title, sentences or ["Nothing of these items."])  # What an earlier prune has kept is unknown.
 
 
 def changes(result: Row) -> list[str]:
