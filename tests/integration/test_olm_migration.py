@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.killing import kill_after
-from tests.support.objects import obj
+from tests.support.objects import reader_role
 from tests.support.runner import task
 
 EXAMPLE = [{"example": "Widget"}]
@@ -15,12 +15,6 @@ def left_of_v0(shop):
     return [*shop.cluster.names("subscriptions,operatorgroups", shop.namespace), *shop.running(), *records]
 
 
-def reader_role(shop):
-    """A ClusterRole in a bundle outlives the CSV, and is in OLM v1's way."""
-    rules = [{"nonResourceURLs": ["/metrics"], "verbs": ["get"]}]
-    return obj("rbac.authorization.k8s.io/v1", "ClusterRole", f"{shop.name}-reader", rules=rules)
-
-
 @pytest.mark.parametrize(
     "metadata",
     [
@@ -29,7 +23,7 @@ def reader_role(shop):
     ],
 )
 def test_an_operator_moves_at_its_version_with_its_data(v1_shop, cluster, metadata):
-    shop = v1_shop.offer("1.0.0", "1.1.0", objects=[reader_role(v1_shop)], metadata=metadata)
+    shop = v1_shop.offer("1.0.0", "1.1.0", objects=[reader_role(v1_shop.name)], metadata=metadata)
     shop.operator(version="1.0.0", resources=EXAMPLE).ok()
     assert_kept = shop.plant_owned_data("1.0.0")
     before = shop.data()
@@ -114,9 +108,9 @@ def test_a_bundle_that_v1_cannot_pull_never_stops_the_operator(v1_shop):
 @pytest.fixture
 def crashes_on_v1(v1_shop):
     """An operator on v0 whose migration fails. Returns a check that it is back there, whole."""
-    shop = v1_shop.offer("1.0.0", "1.1.0", objects=[reader_role(v1_shop)], apis=["v0"])
+    shop = v1_shop.offer("1.0.0", "1.1.0", objects=[reader_role(v1_shop.name)], apis=["v0"])
     shop.operator(version="1.0.0", subscription_name="mine", resources=EXAMPLE).ok()
-    image = shop.image("1.0.0", "1.1.0", objects=[reader_role(shop)], image="example.com/crash")
+    image = shop.image("1.0.0", "1.1.0", objects=[reader_role(shop.name)], image="example.com/crash")
     shop.run("olm_catalog", name=shop.name, image=image, olm_api="v1").ok()
     data, spec = shop.data(), shop.get("subscription", "mine")["spec"]
 
@@ -141,7 +135,7 @@ def test_it_goes_back_to_v0_if_v1_fails(v1_shop, crashes_on_v1):
 
 @pytest.mark.parametrize("write", [n if n == 10 else pytest.param(n, marks=pytest.mark.soak) for n in range(1, 19)])
 def test_a_migration_that_is_killed_after_any_write_is_finished_by_the_next_run(v1_shop, cluster, write):
-    shop = v1_shop.offer("1.0.0", "1.1.0", objects=[reader_role(v1_shop)])
+    shop = v1_shop.offer("1.0.0", "1.1.0", objects=[reader_role(v1_shop.name)])
     shop.operator(version="1.0.0", resources=EXAMPLE).ok()
     before = shop.data()
     kill_after(cluster, "olm_operator", shop.options(env=shop.proxy.env, **MIGRATE), write)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.cluster import eventually, stays
-from tests.support.objects import config_map, operator_group, subscription
+from tests.support.objects import config_map, operator_group, reader_role, subscription
 from tests.support.runner import task
 
 
@@ -38,6 +38,35 @@ def test_absent_keeps_the_data_and_a_later_purge_still_finds_it(shop, cluster, t
     assert purged.leftovers == []
     assert removed.done | purged.done == purge_predicted.done
     assert (cluster.get("crd", widgets), cluster.get("namespace", shop.namespace)) == (None, None)
+
+
+def test_a_later_purge_finds_a_crd_whose_label_olm_has_dropped(shop, cluster):
+    """OLM does so if it runs the InstallPlan once more while the operator is being removed."""
+    shop.offer()
+    widgets, label = f"widgets.{shop.package}.example.com", f"operators.coreos.com/{shop.package}.{shop.namespace}"
+    shop.operator(resources=[{"example": "Widget"}]).ok()
+    shop.operator(state="absent").ok()
+    cluster.patch("crd", widgets, {"metadata": {"labels": {label: None}}})
+
+    other = cluster.run("olm_operator", name=shop.name, namespace=shop.namespace, state="absent", purge=True).ok()
+    assert (other.changed, bool(shop.get(widgets, "example"))) == (False, True)
+    assert shop.operator(state="absent", purge=True).ok().leftovers == []
+    assert (cluster.get("crd", widgets), cluster.get("namespace", shop.namespace)) == (None, None)
+
+
+@pytest.mark.parametrize("purge", [False, True])
+def test_a_cluster_role_that_the_bundle_ships_is_listed_as_left(shop, cluster, purge):
+    role = reader_role(shop.name)
+    shop.offer(objects=[role], cluster_rules=role["rules"])
+    shop.operator().ok()
+    made_by_olm = cluster.names("clusterroles", None, "-l", f"olm.owner.namespace={shop.namespace}")
+    assert made_by_olm
+
+    for check in (True, False):
+        left = kept(shop.operator(state="absent", purge=purge, check=check).ok())
+        assert {each for each in left if each[0].startswith("ClusterRole")} == {("ClusterRole", f"{shop.name}-reader")}
+    assert cluster.get("clusterrole", f"{shop.name}-reader")
+    eventually(lambda: not any(cluster.get("clusterrole", name) for name in made_by_olm))
 
 
 def test_purge_waits_for_finalizers_while_the_operator_runs_and_keeps_a_namespace_in_use(shop, cluster):

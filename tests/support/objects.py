@@ -93,3 +93,9 @@ def claim(name="data", namespace=None, **metadata):
 
 def with_spec(given, **spec):
     return {**given, "spec": {**given["spec"], **spec}}
+
+
+def reader_role(name):
+    """A ClusterRole in a bundle outlives the CSV, and is in OLM v1's way."""
+    rules = [{"nonResourceURLs": ["/metrics"], "verbs": ["get"]}]
+    return obj("rbac.authorization.k8s.io/v1", "ClusterRole", f"{name}-reader", rules=rules)

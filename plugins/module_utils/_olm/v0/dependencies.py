@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 
 from ..._base.objects import Object, annotations_of, labels_of, name_of, namespace_of
@@ -23,8 +24,11 @@ def namespaces_installed_from(crd: Object, package: str) -> set[str]:
     OLM labels a CRD for the operators that merely require it, too. One with two labels is therefore nobody's for sure.
     """
     labels = {key for key in labels_of(crd) if key.startswith(OPERATOR_LABEL)}
-    alongside = {namespace for namespace, _csv in installed_alongside(crd)}
-    own = {_label(package, namespace): namespace for namespace in alongside}
+    alongside = installed_alongside(crd)
+    if not labels:  # An InstallPlan that runs once more writes the CRD without them. Only a running CSV gets them back.
+        is_own = all(re.match(rf"{re.escape(package)}\.v?\d", csv) for _namespace, csv in alongside)
+        return {namespace for namespace, _csv in alongside if is_own}
+    own = {_label(package, namespace): namespace for namespace, _csv in alongside}
     return {own[label] for label in labels} if labels <= set(own) else set()
 
 

@@ -24,7 +24,7 @@ from ..._core.waiting.wait import WithoutWaiting, wait
 from ..catalogs.csv import NOT_COPIED, crds_of, package_of, requires
 from ..options import OperatorOptions
 from ..removal import OperatorRemoval
-from . import dependencies, watched_namespaces
+from . import dependencies, leftovers, watched_namespaces
 from .desired import stack_operators_in
 from .install_plans.progress import is_carried_out
 from .installing.lookup import find_subscription
@@ -57,6 +57,7 @@ class CheckedRemoval(OperatorRemoval):
         with ctx.snapshot() as snapshot:
             observed = NamespaceState(snapshot, self.namespace)
             subscription, csvs = observed.subscription_to(self.options.name), observed.csvs_of(self.options.name)
+            leftovers.list_cluster_scoped(ctx, csvs, observed)
             if self.options.purge and csvs:
                 _purge_from_shared_crds(self.crds, csvs, observed, self.request, ctx)
         uninstall(self.options, subscription, csvs, ctx)
