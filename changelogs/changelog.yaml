@@ -98,26 +98,9 @@ releases:
         - A task reads objects by list, and once for all of its items. It needs no new permission for that; where a list
           is forbidden or long, it reads single objects. An audit log may show the refused lists.
       breaking_changes:
-        - >-
-          ``cluster_plan`` connects to the registries of the cluster's catalogs, and caches what it reads in
-          ``~/.cache/bringup-operators/images``. To keep it from that, set ``enabled`` to false in ``bringup_registry``.
-        - With ``bringup_next_openshift``, the gate ``blocked`` is also met if an operator's next catalog cannot be
-          found or read. List the catalogs in ``bringup_next_catalog_src``.
-        - Installing or upgrading an operator beside one that is pinned or has a pending upgrade needs ``patch`` on the
-          status of InstallPlans and Subscriptions, and ``delete`` on InstallPlans. The role ``bringup-olm-operator``
-          has them. Add them to a role of your own.
-        - An item no longer upgrades another operator of its namespace unless a dependency or ``allow_upgrades`` says
-          so. Raise that operator's own pin.
-        - A catalog's folder is read without the files that its ``.indexignore`` lists. Check that it lists none that
-          you need.
-        - Where a catalog has several releases of one version, a new install of that ``version`` gets the latest. For an
-          earlier one, set ``starting_csv``.
+        # Variables and hosts
         - On several hosts, ``cluster_up`` first checks the variables and files of all, and writes to none if any has a
           mistake. Correct it, or leave that host out with ``--limit``.
-        - A status and a plan list each ``operator_deploy`` inventory that no item declares as ``unmanaged``. If you use
-          that gate, declare or remove the deployment.
-        - In a status and a plan, a missing right to write is not a failure but a ``Prerequisite`` that was not checked.
-          To test an account's rights, run ``cluster_up`` with ``--check``.
         - >-
           ``cluster_up`` and ``cluster_down`` stop after a batch in which a cluster failed or was unreachable. The hosts
           of later batches fail with ``NotRun``. To go on regardless, set ``bringup_max_failures`` to ``100%``.
@@ -133,15 +116,50 @@ releases:
         - An entry of the playbooks' lists keeps its name when a later entry has the same one. So reports show the first
           such entry as ``crds`` in place of ``crds-1``. Both names work in ``needs``. Update what reads it from a
           report.
+        - A misspelt kind in ``delete``, ``patches``, ``wait_for`` or ``exclude``, and a rule in ``wait_for`` about
+          another object, are errors. Correct or remove the entry.
+        # Plans, status and gates
+        - >-
+          ``cluster_plan`` connects to the registries of the cluster's catalogs, and caches what it reads in
+          ``~/.cache/bringup-operators/images``. To keep it from that, set ``enabled`` to false in ``bringup_registry``.
+        - With ``bringup_next_openshift``, the gate ``blocked`` is also met if an operator's next catalog cannot be
+          found or read. List the catalogs in ``bringup_next_catalog_src``.
+        - A catalog's folder is read without the files that its ``.indexignore`` lists. Check that it lists none that
+          you need.
+        - A status and a plan list each ``operator_deploy`` inventory that no item declares as ``unmanaged``. If you use
+          that gate, declare or remove the deployment.
+        - In a status and a plan, a missing right to write is not a failure but a ``Prerequisite`` that was not checked.
+          To test an account's rights, run ``cluster_up`` with ``--check``.
         - A gate of ``bringup_fail_on`` is also met if what it depends on could not be checked. Grant the right that the
           report names. For ``blocked`` on an upgrade whose hops, CRDs or dependencies are unknown, make the catalog's
           image readable with ``bringup_registry``, or give ``bringup_catalog_src``.
+        - An install or upgrade from a CatalogSource without an image meets the gate ``blocked``, since its
+          dependencies are unknown. Give the catalog in ``bringup_catalog_src``.
+        # Permissions and connecting
+        - Installing or upgrading an operator beside one that is pinned or has a pending upgrade needs ``patch`` on the
+          status of InstallPlans and Subscriptions, and ``delete`` on InstallPlans. The role ``bringup-olm-operator``
+          has them. Add them to a role of your own.
         - An item with ``when_changed`` also runs if it is not installed or an earlier run left it due, and otherwise
           fails if it is not healthy. Grant ``get``, ``create``, ``patch`` and ``delete`` on ConfigMaps in its
           namespace, or in ``default`` if it names none.
         - The certificate of an OIDC issuer is verified, and the issuer must use https. If a private authority signed
           it, set ``idp-certificate-authority`` or ``idp-certificate-authority-data`` in the kubeconfig, as kubectl
           requires too. ``REQUESTS_CA_BUNDLE`` no longer applies to the issuer; ``SSL_CERT_FILE`` does.
+        - Removing an operator or a custom resource, and upgrading an operator, needs ``list`` on Secrets, claims and
+          the item's own kinds of custom resource. Removing a Deployment needs it on those kinds. Grant these, as
+          ``examples/rbac.yml`` shows.
+        - olm_operator - a user who may not list ClusterExtensions gets ``Forbidden`` unless the operator's CRDs show
+          that it is not on OLM v1. Grant ``list`` on ClusterExtensions, or ``get`` on those CRDs.
+        # Data
+        - A removal keeps the Secrets and custom resources that a deleted object owns, and a Secret with a generated or
+          filled-in value. A prune or an upgrade keeps a dropped custom resource that has a finalizer or owns data. Each
+          is listed in ``leftovers``. Set ``purge`` to delete them.
+        - Fewer replicas for a StatefulSet with ``whenScaled`` set to ``Delete`` fail with ``DataLoss`` if claims would
+          go. Declare the replicas that it has, or set ``purge``.
+        - An account that may not list every kind of data deletes ConfigMaps, Secrets, roles, bindings and admission
+          configuration without the objects that they own. To have those go too, grant ``list`` on claims, Secrets and
+          all custom kinds.
+        # Manifests
         - A kustomization that only lists files gives kustomize's result. Unlisted files and ``local-config`` objects
           are not applied, and an unquoted ``on`` or ``yes`` is text. List the files that a warning names, and write
           ``true`` for a boolean. ``prune`` keeps what an earlier release applied from an unlisted file.
@@ -150,19 +168,10 @@ releases:
           the permissions, and declare the group no later than the Subscription.
         - operator_deploy - objects with ``argocd.argoproj.io/sync-wave`` are applied wave by wave. If an object becomes
           ready only through a later one, put both in one wave.
-        - A misspelt kind in ``delete``, ``patches``, ``wait_for`` or ``exclude``, and a rule in ``wait_for`` about
-          another object, are errors. Correct or remove the entry.
-        - Removing an operator or a custom resource, and upgrading an operator, needs ``list`` on Secrets, claims and
-          the item's own kinds of custom resource. Removing a Deployment needs it on those kinds. Grant these, as
-          ``examples/rbac.yml`` shows.
-        - A removal keeps the Secrets and custom resources that a deleted object owns, and a Secret with a generated or
-          filled-in value. A prune or an upgrade keeps a dropped custom resource that has a finalizer or owns data. Each
-          is listed in ``leftovers``. Set ``purge`` to delete them.
-        - Fewer replicas for a StatefulSet with ``whenScaled`` set to ``Delete`` fail with ``DataLoss`` if claims would
-          go. Declare the replicas that it has, or set ``purge``.
         - cluster_export - a new export may have more variables to fill in. Set them from ``helm get values``.
         - operator_deploy - a run fails with ``DataLoss`` if a chart in a kustomization would replace a Secret's value
           by a new random one. Give the chart that value, or list the Secret in ``create_only``.
+        # Charts
         - helm_release - an upgrade keeps the values that a chart generated in Secrets, certificates too. To renew them,
           or to replace one by a value of your own, set ``allow_data_loss`` for that run.
         - helm_release - a removal skips the release's delete hooks if another item or release takes over its objects.
@@ -177,6 +186,11 @@ releases:
           giving that value, or set ``force_conflicts``.
         - helm_release - merge keys, several documents, tags and long numbers in a values file mean what they mean to
           the Helm in use. With Helm 3, join a file's documents into one, since only the first counts.
+        # Operators
+        - An item no longer upgrades another operator of its namespace unless a dependency or ``allow_upgrades`` says
+          so. Raise that operator's own pin.
+        - Where a catalog has several releases of one version, a new install of that ``version`` gets the latest. For an
+          earlier one, set ``starting_csv``.
         - olm_catalog - on OLM v0, a new ``image`` or ``address`` takes the automatic upgrades that it starts through
           the CRD check, and waits for them. Grant ``list`` on Subscriptions, and the rights of ``olm_operator`` in the
           namespaces that use the catalog.
@@ -184,8 +198,6 @@ releases:
           ``DataLoss``. That covers a new ``channel``, ``source`` or ``approval``, a repair, and an install over CRDs
           that exist. The Subscription has Manual approval until it has passed. Such a task waits for the last plan even
           without ``wait``. Grant it the rights of a pinned one.
-        - olm_operator - a user who may not list ClusterExtensions gets ``Forbidden`` unless the operator's CRDs show
-          that it is not on OLM v1. Grant ``list`` on ClusterExtensions, or ``get`` on those CRDs.
         - olm_operator - on OLM v1, a new install without ``channel`` and ``version`` fails if the catalog cannot be
           read, where it followed all channels. Set ``channel``, or grant the rights in ``examples/rbac.yml``.
         - olm_operator - on OLM v1, ``allow_data_loss`` no longer deletes a CRD that an upgrade drops while it has
@@ -197,11 +209,6 @@ releases:
           one could delete a CRD. Set ``version``, or ``approval`` to ``Manual``.
         - An operator that needs a CRD which the cluster lacks fails within seconds, unless another item may bring it.
           If something outside the task installs that CRD, let it finish first.
-        - An install or upgrade from a CatalogSource without an image meets the gate ``blocked``, since its
-          dependencies are unknown. Give the catalog in ``bringup_catalog_src``.
-        - An account that may not list every kind of data deletes ConfigMaps, Secrets, roles, bindings and admission
-          configuration without the objects that they own. To have those go too, grant ``list`` on claims, Secrets and
-          all custom kinds.
       security_fixes:
         - Values from Ansible Vault are hidden under any key, and so is what a template makes of them.
         - A known secret is also hidden where it is URL-encoded, inside base64, base32 or hex, printed as bytes,
@@ -308,6 +315,8 @@ releases:
           gate ``blocked`` no longer passes such a change, unless each operator that it may upgrade has an item.
         - A migration to OLM v1 tells a downgrade by the catalog's edges, and also refuses one by ``starting_csv``.
         - With ``migrate``, a purge also deletes what an earlier removal left on OLM v0.
+        - olm_operator - on OLM v0, a removal lists a bundle's ClusterRoles and other cluster-scoped objects in
+          ``leftovers``. A later ``purge`` also finds the CRDs of an operator that was removed just after its install.
         - cluster_export - a chart gets ``needs`` for the entries that bring its CRDs.
         - Long runs of punctuation no longer stall a Markdown report, nor many dependencies ``mirror_list``.
     release_date: "2026-12-31"
