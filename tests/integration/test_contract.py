@@ -76,9 +76,10 @@ def test_a_custom_resource_moves_from_one_chart_to_another(play, helm, order):
     play(f"{left_to_kubectl}; add {helm} all; move e {helm} widgets {order}")
 
 
+@pytest.mark.parametrize("owner", ["subscription", "chart-subscription"])
 @pytest.mark.exclusive
-def test_a_crd_moves_to_a_subscription_among_manifests(play):
-    play("add crds all; plant; allow purge; move a subscription all after; outdated")
+def test_a_crd_moves_to_a_subscription_among_objects(play, owner):
+    play(f"add crds all; plant; allow purge; move a {owner} all after; outdated")
 
 
 @pytest.mark.soak

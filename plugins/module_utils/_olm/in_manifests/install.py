@@ -53,6 +53,7 @@ class Operator:
     checked: Checked | None = None  # None until its catalog, or OLM itself, has been applied.
     kinds: Collection[Kind] = ()
     is_changing: bool = True
+    is_unawaited: bool = False  # This run has started its install or upgrade without waiting, as it does before Helm.
 
     @property
     def plan(self) -> Plan | None:
@@ -298,7 +299,9 @@ def _finish(operator: Operator, ctx: Context) -> None:
     checked, options = operator.checked, operator.options
     with _as_operator(ctx, operator) as own:
         if isinstance(checked, CheckedInstall):
-            v0_install.finish(checked, own)
+            v0_install.finish(checked, own, has_written=operator.is_unawaited)
+            has_written = checked.writes_subscription or bool(own.result(OperatorResult).approved)
+            operator.is_unawaited = has_written and not options.wait
         elif isinstance(checked, CheckedExtension):
             v1_install.run(checked, own)
         elif checked:

@@ -114,10 +114,13 @@ def _unblock_subscription(checked: CheckedInstall, ctx: Context) -> None:
         perform(ctx, desired, Action(verbs.SET_CURRENT_CSV, desired.ref, name_of(installed) if installed else ""))
 
 
-def finish(checked: CheckedInstall, ctx: Context) -> None:
-    """Do all that follows the Subscription: approve InstallPlans, wait for the operator, and apply its resources."""
-    started = _started(checked.desired.namespace, ctx)
-    desired = replace(checked.desired, subscription_changed=checked.writes_subscription, started=started.copy())
+def finish(checked: CheckedInstall, ctx: Context, *, has_written: bool = False) -> None:
+    """Do all that follows the Subscription: approve InstallPlans, wait for the operator, and apply its resources.
+
+    `has_written` says that this run has started the install earlier, and has not waited for it.
+    """
+    started, is_changed = _started(checked.desired.namespace, ctx), checked.writes_subscription or has_written
+    desired = replace(checked.desired, subscription_changed=is_changed, started=started.copy())
     result = ctx.result(OperatorResult)
     result.csv = result.version = result.pending_upgrade = None
     result.approved = []
