@@ -5,6 +5,7 @@ import pytest
 from sandbox import catalogs, samples
 from tests.integration.test_olm_plan_crds import RED_WIDGET, WITH_COLOUR, WITHOUT_COLOUR, widget_spec
 from tests.integration.test_olm_rollback import kill_after_write
+from tests.support.cluster import eventually
 from tests.support.plans import has, planned
 from tests.support.runner import task
 
@@ -154,6 +155,8 @@ def test_a_stack_checks_its_operator_against_its_new_catalog(shop, cluster):
 def test_a_switch_that_was_killed_is_finished_by_the_next_run(shop, monkeypatch, write):
     shop.offer(BOTH, fast("2.0.0"))
     shop.operator(channel="stable").ok()
+    # Until then the task needs one write less, since OLM resolves nothing.
+    eventually(lambda: shop.get("subscription").get("status", {}).get("state") == "AtLatestKnown")
     assert kill_after_write(monkeypatch, shop, write, {"channel": "fast"})
     assert approval(shop) == ("Manual", True)
     assert (shop.operator(channel="fast").ok().version, approval(shop)) == ("2.0.0", ("Automatic", False))

@@ -271,6 +271,11 @@ def _has_undeclared(world, stack):
     found = {(each["metadata"]["namespace"], each["metadata"]["labels"]["name"]) for each in releases}
     for each in world.read("/apis/operators.coreos.com/v1alpha1/subscriptions")["items"]:
         found.add((each["metadata"]["namespace"], each["spec"]["name"]))
+    # OLM may have created a CSV again after an earlier test had deleted it with its Subscription.
+    csvs = world.read("/apis/operators.coreos.com/v1alpha1/clusterserviceversions?labelSelector=%21olm.copiedFrom")
+    for namespace, name in ((each["metadata"]["namespace"], each["metadata"]["name"]) for each in csvs["items"]):
+        if namespace != world.name and name != "packageserver":
+            found.add((namespace, name))
     for each in world.read(KINDS["ClusterExtension"])["items"]:
         found.add((each["spec"]["namespace"], each["metadata"]["name"]))
     for each in world.read("/api/v1/configmaps?labelSelector=bringup.operators%2Finventory")["items"]:
