@@ -24,6 +24,11 @@ def as_text(data: bytes) -> str:
     return text_file(io.BytesIO(data), errors="replace").read()
 
 
+def lines_of(data: bytes) -> Iterable[str]:
+    """For a look into a large file. As one text it can take four times its size, which the process then keeps."""
+    return text_file(io.BytesIO(data), errors="replace")
+
+
 def printable(line: str) -> str:
     """Without control characters, by which text from a cluster could send escape sequences to a terminal."""
     return "".join(character if character.isprintable() else " " for character in line)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from .._base.ciphertext import DECRYPTED_ON_THE_CLUSTER, START
 from .._base.errors import BringupError
 from .._base.objects import dig
-from .._base.text import as_text
+from .._base.text import as_text, lines_of
 from .loader import load_documents
 from .sources import Source, listed
 
@@ -29,9 +29,10 @@ class Part(NamedTuple):
 
 def parts_of(source: Source) -> list[Part]:
     """Empty if SOPS has encrypted none of it."""
-    text = as_text(source.data) if source.value is None else _as_documents(source.value)
-    if START not in text:
+    lines = lines_of(source.data) if source.value is None else [_as_documents(source.value)]
+    if not any(START in line for line in lines):
         return []
+    text = as_text(source.data) if source.value is None else _as_documents(source.value)
     text = text.replace("\r\n", "\n")  # As Git checks files out on Windows. sops fails on that in some formats.
     is_json = source.name.lower().endswith(".json")
     if text.lstrip().startswith("{") and _mac(value := _json(text)):

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._base.errors import BringupError, Reason
-from .._base.text import as_text
+from .._base.text import lines_of
 from .loader import MAX_BYTES, SizeLimit
 
 SUFFIXES = (".yaml", ".yml", ".json", ".j2")
@@ -39,7 +39,7 @@ class Source(NamedTuple):
 
 
 def is_blank(data: bytes) -> bool:
-    return not as_text(data).lstrip(string.whitespace)
+    return not any(line.lstrip(string.whitespace) for line in lines_of(data))
 
 
 def is_kustomization(path: str) -> bool:

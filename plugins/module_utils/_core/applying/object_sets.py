@@ -341,14 +341,21 @@ def _apply_crds(ctx: Context, definitions: Sequence[CrdStep], *, await_served: b
         return
     # Most are established by now. The rest are awaited a few at a time, since a wait for more would list all of the
     # cluster's CRDs, with their schemas.
-    are_ready = ctx.each(lambda crd: _is_ready(crd) or _is_ready(ctx.cluster.get(Ref.of(crd))), applied)
+    are_ready = ctx.each(lambda crd: _is_ready(crd) or _is_ready_now(ctx, crd), applied)
     pending = [crd for crd, is_ready in zip(applied, are_ready) if not is_ready]
     for start in range(0, len(pending), MOST_WATCHED_BY_NAME):
         await_ready(ctx, pending[start : start + MOST_WATCHED_BY_NAME], Readiness())
+        ctx.cluster.forget()
     # Discovery follows Established by a moment, and the next task's client goes by discovery.
     changed = [crd for crd, definition in zip(applied, definitions) if definition.step.changes]
     for kind in (kind for crd in changed for kind in served_kinds(crd)):
         await_kind(ctx, kind.ref(""))
+
+
+def _is_ready_now(ctx: Context, crd: Object) -> bool:
+    live = ctx.cluster.get(Ref.of(crd))
+    ctx.cluster.forget()  # Or the task would hold a second copy of every schema, which doubles its memory.
+    return _is_ready(live)
 
 
 def _is_ready(crd: Object | None) -> bool:
