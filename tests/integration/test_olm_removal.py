@@ -2,6 +2,7 @@
 
 import pytest
 
+from plugins.module_utils._olm.v0 import remove
 from tests.support.cluster import eventually, stays
 from tests.support.objects import config_map, operator_group, reader_role, subscription
 from tests.support.runner import task
@@ -40,16 +41,24 @@ def test_absent_keeps_the_data_and_a_later_purge_still_finds_it(shop, cluster, t
     assert (cluster.get("crd", widgets), cluster.get("namespace", shop.namespace)) == (None, None)
 
 
-def test_a_later_purge_finds_a_crd_whose_label_olm_has_dropped(shop, cluster):
+def test_a_later_purge_finds_a_crd_whose_label_olm_has_dropped(shop, cluster, monkeypatch):
     """OLM does so if it runs the InstallPlan once more while the operator is being removed."""
     shop.offer()
     widgets, label = f"widgets.{shop.package}.example.com", f"operators.coreos.com/{shop.package}.{shop.namespace}"
     shop.operator(resources=[{"example": "Widget"}]).ok()
-    shop.operator(state="absent").ok()
-    cluster.patch("crd", widgets, {"metadata": {"labels": {label: None}}})
+    uninstall, dropped = remove.uninstall, []
 
-    other = cluster.run("olm_operator", name=shop.name, namespace=shop.namespace, state="absent", purge=True).ok()
-    assert (other.changed, bool(shop.get(widgets, "example"))) == (False, True)
+    def uninstall_and_drop_the_label(options, subscription, csvs, ctx):
+        uninstall(options, subscription, csvs, ctx)
+        dropped.append(cluster.patch("crd", widgets, {"metadata": {"labels": {label: None}}}))
+        ctx.cluster.forget()
+
+    with monkeypatch.context() as patched:
+        patched.setattr(remove, "uninstall", uninstall_and_drop_the_label)
+        removed = shop.operator(state="absent").ok()
+    assert dropped
+    assert {kind for _, kind, _ in removed.done} == {"Subscription", "ClusterServiceVersion", "OperatorGroup"}
+
     assert shop.operator(state="absent", purge=True).ok().leftovers == []
     assert (cluster.get("crd", widgets), cluster.get("namespace", shop.namespace)) == (None, None)
 

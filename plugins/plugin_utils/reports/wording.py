@@ -203,7 +203,7 @@ def leftovers(run: Run) -> Section | None:
         return None
     is_predicted = run.check_mode or run.is_read_only
     title = "Would be left on the cluster" if is_predicted else "Left on the cluster"
-    return Section(title, sentences or ["Nothing of these items."])  # What an earlier prune has kept is unknown.
+    return Section(title, sentences or ["Nothing that this run has found."])  # Earlier runs may have kept more.
 
 
 def changes(result: Row) -> list[str]:

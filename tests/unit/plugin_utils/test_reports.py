@@ -268,7 +268,9 @@ def test_a_removal_ends_with_what_it_left():
         "  - Whatever remains of b: its removal was skipped.",
         "  - OLM itself (bringup_olm): others may have come to rely on it, so it is never removed.",
     ]
-    assert terminal.text(run(row(), state="absent"), []).endswith("Left on the cluster:\n  - Nothing of these items.")
+    assert terminal.text(run(row(), state="absent"), []).endswith(
+        "Left on the cluster:\n  - Nothing that this run has found."
+    )
 
 
 def test_a_templates_error_reaches_the_report_without_the_value_that_ansible_quotes():

@@ -73,8 +73,11 @@ def _remove(removal: OperatorRemoval, ctx: Context) -> None:
         for ref in map(Ref.of, csvs):
             edit(ctx, ref, lambda live: merged(live, mark), quiet=True)
     removal.begin(ctx)
-    _mark_as_kept(() if options.purge else removal.crds, ctx)
+    kept = () if options.purge else removal.crds
+    _mark_as_kept(kept, ctx)
     remove_installed(ctx, removal)
+    if options.olm_api != V1:
+        _mark_as_kept(kept, ctx)  # An InstallPlan that has run once more meanwhile has dropped the label.
     removal.list_custom_resources(ctx)
 
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 
-from ..._base.objects import Object, annotations_of, labels_of, name_of, namespace_of
+from ..._base.objects import Object, annotations_of, labels_of, merged, name_of, namespace_of
 from ..catalogs.csv import crds_of, package_of, requires
 
 OPERATOR_LABEL = "operators.coreos.com/"
@@ -24,11 +23,8 @@ def namespaces_installed_from(crd: Object, package: str) -> set[str]:
     OLM labels a CRD for the operators that merely require it, too. One with two labels is therefore nobody's for sure.
     """
     labels = {key for key in labels_of(crd) if key.startswith(OPERATOR_LABEL)}
-    alongside = installed_alongside(crd)
-    if not labels:  # An InstallPlan that runs once more writes the CRD without them. Only a running CSV gets them back.
-        is_own = all(re.match(rf"{re.escape(package)}\.v?\d", csv) for _namespace, csv in alongside)
-        return {namespace for namespace, _csv in alongside if is_own}
-    own = {_label(package, namespace): namespace for namespace, _csv in alongside}
+    alongside = {namespace for namespace, _csv in installed_alongside(crd)}
+    own = {_label(package, namespace): namespace for namespace in alongside}
     return {own[label] for label in labels} if labels <= set(own) else set()
 
 
@@ -36,6 +32,13 @@ def installed_alongside(crd: Object) -> list[tuple[str, str]]:
     """The namespace and name of each CSV with which OLM installed it."""
     noted = (value.partition("/") for key, value in annotations_of(crd).items() if key.startswith(INSTALLED_ALONGSIDE))
     return [(namespace, name) for namespace, _slash, name in noted]
+
+
+def with_label_back(crd: Object, package: str, namespace: str) -> Object:
+    """An InstallPlan that runs once more writes the CRD without its labels. OLM restores them only for a live CSV."""
+    if any(key.startswith(OPERATOR_LABEL) for key in labels_of(crd)) or not installed_alongside(crd):
+        return crd
+    return dict(merged(crd, {"metadata": {"labels": {_label(package, namespace): ""}}}))
 
 
 def _label(package: str, namespace: str) -> str:

@@ -57,10 +57,12 @@ class CheckedRemoval(OperatorRemoval):
         with ctx.snapshot() as snapshot:
             observed = NamespaceState(snapshot, self.namespace)
             subscription, csvs = observed.subscription_to(self.options.name), observed.csvs_of(self.options.name)
-            leftovers.list_cluster_scoped(ctx, csvs, observed)
+            leftovers.list_cluster_scoped(ctx, self.options.name, observed)
             if self.options.purge and csvs:
                 _purge_from_shared_crds(self.crds, csvs, observed, self.request, ctx)
         uninstall(self.options, subscription, csvs, ctx)
+        if csvs and not self.options.purge:
+            leftovers.keep_findable(ctx, self.crds, self.options.name, self.namespace)
 
     def finish(self, ctx: Context, kept: Sequence[Ref]) -> None:
         super().finish(ctx, kept)
