@@ -318,5 +318,6 @@ releases:
         - olm_operator - on OLM v0, a removal lists a bundle's ClusterRoles and other cluster-scoped objects in
           ``leftovers``. A later ``purge`` also finds the CRDs of an operator that was removed just after its install.
         - cluster_export - a chart gets ``needs`` for the entries that bring its CRDs.
+        - Large files of manifests take less memory to read.
         - Long runs of punctuation no longer stall a Markdown report, nor many dependencies ``mirror_list``.
     release_date: "2026-12-31"
