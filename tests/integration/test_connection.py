@@ -298,10 +298,10 @@ def test_the_servers_warnings_are_the_tasks(deploy, cluster, name):
 
 
 @pytest.mark.matrix
-def test_connection_files_may_be_in_files_and_in_vault(cluster, name, tmp_path):
-    project, scratch = tmp_path / "project", tmp_path / "scratch"
+def test_connection_files_may_be_in_files_and_in_vault(cluster, name, tmp_path, tmp_path_factory):
+    project = tmp_path / "project"
+    scratch = tmp_path_factory.mktemp("scratch")  # ansible-core 2.22 does not start with a long TMPDIR.
     files = project / "files"
-    scratch.mkdir()
     relative = config(cluster, certificate_authority="ca.crt", certificate_authority_data=None)
     provider = config(cluster, {"auth-provider": {"name": "gcp", "config": {"access-token": cluster.token}}})
     for file, content in (("plain", relative), ("vault", relative), ("provider", provider), ("shadowed", {})):
