@@ -21,10 +21,10 @@ def text_file(raw: BinaryIO, errors: str = "strict") -> io.TextIOWrapper:
 
 
 def as_text(data: bytes) -> str:
-    return text_file(io.BytesIO(data), errors="replace").read()
+    return lines_of(data).read()
 
 
-def lines_of(data: bytes) -> Iterable[str]:
+def lines_of(data: bytes) -> io.TextIOWrapper:
     """For a look into a large file. As one text it can take four times its size, which the process then keeps."""
     return text_file(io.BytesIO(data), errors="replace")
 
