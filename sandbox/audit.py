@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import Any
 
 from .home import Home
@@ -14,17 +15,21 @@ WRITING_VERBS = ("create", "update", "patch", "delete", "deletecollection")
 
 
 class Audit:
-    """Follows the log from the moment that it is made. The server may be in the middle of a line at any time."""
+    """The requests that arrive after it is made. The server may be in the middle of a line at any time."""
 
     def __init__(self, home: Home) -> None:
         self._log = home.path / "audit.log"
         self._offset = max(0, self._log.stat().st_size - 65536)  # Before the end of the last whole line.
+        self._began = datetime.now(UTC)
         self._requests: list[Request] = []
         self._new_lines()
 
     def requests(self) -> list[Request]:
-        """All so far. The server logs a request a moment after it has answered."""
-        self._requests += map(json.loads, self._new_lines().splitlines())
+        """All so far. The server logs a request a moment after its end, so an earlier run's watch may come late."""
+        logged = map(json.loads, self._new_lines().splitlines())
+        self._requests += (
+            each for each in logged if datetime.fromisoformat(each["requestReceivedTimestamp"]) >= self._began
+        )
         return list(self._requests)
 
     def _new_lines(self) -> bytes:

@@ -1,11 +1,22 @@
 """The sandbox's reader of the audit log, on which every "no write" test rests."""
 
+import json
+
 import pytest
 
 from sandbox.audit import Audit
 from sandbox.home import Home
 
-BEFORE, LATER = b'{"verb": "get"}\n', b'{"verb": "patch"}\n{"verb": "list"}\n'
+
+def line(verb, year=2999):
+    return json.dumps({"verb": verb, "requestReceivedTimestamp": f"{year}-01-01T00:00:00.000001Z"}).encode() + b"\n"
+
+
+def verbs(audit):
+    return [request["verb"] for request in audit.requests()]
+
+
+BEFORE, LATER = line("get"), line("patch") + line("list")
 
 
 @pytest.mark.parametrize("cut", range(LATER.index(b"\n") + 1))
@@ -16,4 +27,11 @@ def test_each_request_is_read_once_wherever_the_servers_writes_end(tmp_path, cut
         for at in range(cut, len(LATER)):
             assert len(audit.requests()) == LATER[:at].count(b"\n")
             log.write(LATER[at : at + 1])
-    assert audit.requests() == [{"verb": "patch"}, {"verb": "list"}]
+    assert verbs(audit) == ["patch", "list"]
+
+
+def test_a_watch_that_began_earlier_is_not_counted_when_it_ends(tmp_path):
+    with (tmp_path / "audit.log").open("wb", buffering=0) as log:
+        audit = Audit(Home(tmp_path))
+        log.write(line("watch", year=2000) + line("list"))
+    assert verbs(audit) == ["list"]
