@@ -4,7 +4,7 @@ import pytest
 
 from plugins.module_utils._olm.v0 import remove
 from tests.support.cluster import eventually, stays
-from tests.support.objects import config_map, operator_group, reader_role, subscription
+from tests.support.objects import config_map, obj, operator_group, reader_role, subscription
 from tests.support.runner import task
 
 
@@ -41,25 +41,34 @@ def test_absent_keeps_the_data_and_a_later_purge_still_finds_it(shop, cluster, t
     assert (cluster.get("crd", widgets), cluster.get("namespace", shop.namespace)) == (None, None)
 
 
-def test_a_later_purge_finds_a_crd_whose_label_olm_has_dropped(shop, cluster, monkeypatch):
+@pytest.mark.parametrize("module", ["olm_operator", "operator_deploy"])
+def test_a_later_purge_finds_a_crd_whose_labels_olm_has_dropped(shop, cluster, monkeypatch, module):
     """OLM does so if it runs the InstallPlan once more while the operator is being removed."""
     shop.offer()
-    widgets, label = f"widgets.{shop.package}.example.com", f"operators.coreos.com/{shop.package}.{shop.namespace}"
-    shop.operator(resources=[{"example": "Widget"}]).ok()
+    widgets, is_own_task = f"widgets.{shop.package}.example.com", module == "olm_operator"
+    objects = [
+        operator_group("group", shop.namespace, [shop.namespace]),
+        subscription(shop.package, shop.namespace, shop.name),
+    ]
+    item = shop.options() if is_own_task else {"name": "overlay", "namespace": shop.namespace}
+    shop.run(module, **item, **({} if is_own_task else {"definition": objects})).ok()
+    cluster.apply(obj(f"{shop.package}.example.com/v1", "Widget", "main", shop.namespace, spec={"size": 1}))
     uninstall, dropped = remove.uninstall, []
 
-    def uninstall_and_drop_the_label(options, subscription, csvs, ctx):
+    def uninstall_and_drop_the_labels(options, subscription, csvs, ctx):
         uninstall(options, subscription, csvs, ctx)
-        dropped.append(cluster.patch("crd", widgets, {"metadata": {"labels": {label: None}}}))
+        dropped.append(cluster.patch("crd", widgets, {"metadata": {"labels": None}}))
         ctx.cluster.forget()
 
     with monkeypatch.context() as patched:
-        patched.setattr(remove, "uninstall", uninstall_and_drop_the_label)
-        removed = shop.operator(state="absent").ok()
+        patched.setattr(remove, "uninstall", uninstall_and_drop_the_labels)
+        removed = shop.run(module, state="absent", **item).ok()
     assert dropped
-    assert {kind for _, kind, _ in removed.done} == {"Subscription", "ClusterServiceVersion", "OperatorGroup"}
+    assert cluster.get("crd", widgets)
+    if is_own_task:
+        assert {kind for _, kind, _ in removed.done} == {"Subscription", "ClusterServiceVersion", "OperatorGroup"}
 
-    assert shop.operator(state="absent", purge=True).ok().leftovers == []
+    assert shop.run(module, state="absent", purge=True, **item).ok().leftovers == []
     assert (cluster.get("crd", widgets), cluster.get("namespace", shop.namespace)) == (None, None)
 
 

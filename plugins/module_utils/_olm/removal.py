@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .._base.errors import BringupError
@@ -29,6 +29,7 @@ class OperatorRemoval(Removal[OperatorOptions]):
     namespace: str = ""
     request: DeletionRequest = field(default_factory=DeletionRequest)
     crds: Sequence[Object] = field(default=(), init=False)
+    crd_labels: Mapping[str, str] = field(default_factory=dict, init=False)  # Ours, on the CRDs that stay.
     shares_namespace = True
 
     @abstractmethod

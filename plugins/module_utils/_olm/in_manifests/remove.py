@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from ..._base.errors import BringupError, Reason
+from ..._base.errors import Reason, ignoring
 from ..._base.kinds import CONFIG_MAP, CRD, CSV, OPERATOR_GROUP, SUBSCRIPTION
 from ..._base.objects import Object, Ref, merged, name_of, namespace_of
 from ..._base.snapshot import Query
@@ -73,22 +73,17 @@ def _remove(removal: OperatorRemoval, ctx: Context) -> None:
         for ref in map(Ref.of, csvs):
             edit(ctx, ref, lambda live: merged(live, mark), quiet=True)
     removal.begin(ctx)
-    kept = () if options.purge else removal.crds
-    _mark_as_kept(kept, ctx)
+    if not options.purge:
+        _mark_as_kept(removal, ctx)
     remove_installed(ctx, removal)
-    if options.olm_api != V1:
-        _mark_as_kept(kept, ctx)  # An InstallPlan that has run once more meanwhile has dropped the label.
     removal.list_custom_resources(ctx)
 
 
-def _mark_as_kept(crds: Sequence[Object], ctx: Context) -> None:
-    mark = {"metadata": {"labels": {KEPT_BY: _item_digest(ctx.leaving)}}}
-    for ref in map(Ref.of, crds):
-        try:
-            edit(ctx, ref, lambda live: merged(live, mark), quiet=True)
-        except BringupError as error:
-            if error.reason is not Reason.FORBIDDEN:
-                raise
+def _mark_as_kept(removal: OperatorRemoval, ctx: Context) -> None:
+    removal.crd_labels = {KEPT_BY: _item_digest(ctx.leaving)}
+    for ref in map(Ref.of, removal.crds):
+        with ignoring(Reason.FORBIDDEN):
+            edit(ctx, ref, lambda live: merged(live, {"metadata": {"labels": removal.crd_labels}}), quiet=True)
         ctx.outcome.protected.add(ref)
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..._base.errors import Reason, ignoring
 from ..._base.findings import Code
 from ..._base.kinds import CRD
-from ..._base.objects import Object, Ref, dig, labels_of
+from ..._base.objects import Object, Ref, dig, labels_of, merged
 from ..._base.text import listing
 from ..._core.context import Context
 from ..._core.deleting.leftovers import keep
@@ -43,12 +43,15 @@ def list_cluster_scoped(ctx: Context, package: str, observed: NamespaceState) ->
             keep(ctx, Ref.of(obj), WHY)
 
 
-def keep_findable(ctx: Context, crds: Sequence[Object], package: str, namespace: str) -> None:
-    """A later `purge` finds the CRDs by OLM's label, which OLM may have dropped while the CSV was being deleted."""
+def keep_findable(ctx: Context, crds: Sequence[Object], package: str, namespace: str, ours: Mapping[str, str]) -> None:
+    """A later `purge` finds the CRDs by OLM's label or `ours`. OLM may have dropped both while the CSV was deleted."""
     aside = replace(ctx, outcome=Outcome(Result()))  # The CRD ends as it began, so this is no change to report.
+
+    def labelled(live: Object) -> Object:
+        return dict(merged(with_label_back(live, package, namespace), {"metadata": {"labels": ours}} if ours else {}))
 
     def label(crd: Object) -> None:
         with ignoring(Reason.FORBIDDEN, Reason.NOT_FOUND):
-            edit(aside, Ref.of(crd), lambda live: with_label_back(live, package, namespace), quiet=True)
+            edit(aside, Ref.of(crd), labelled, quiet=True)
 
     ctx.each(label, crds)
