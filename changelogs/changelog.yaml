@@ -156,9 +156,9 @@ releases:
           is listed in ``leftovers``. Set ``purge`` to delete them.
         - Fewer replicas for a StatefulSet with ``whenScaled`` set to ``Delete`` fail with ``DataLoss`` if claims would
           go. Declare the replicas that it has, or set ``purge``.
-        - An account that may not list every kind of data deletes configuration, such as ConfigMaps, service accounts
-          and roles, without the objects that it owns. To have those go too, grant ``list`` on claims, Secrets and all
-          custom kinds.
+        - An account that may not list every kind of data deletes ConfigMaps, Secrets, roles, bindings and admission
+          configuration without the objects that they own. To have those go too, grant ``list`` on claims, Secrets and
+          all custom kinds.
         # Manifests
         - A kustomization that only lists files gives kustomize's result. Unlisted files and ``local-config`` objects
           are not applied, and an unquoted ``on`` or ``yes`` is text. List the files that a warning names, and write

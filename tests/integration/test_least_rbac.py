@@ -113,25 +113,3 @@ def test_helm_release_keeps_what_its_configuration_owns_unseen(program, cluster,
     assert [each["metadata"].get("ownerReferences") for each in cluster.all("operatorconditions", name)] == [None] * 2
     assert set(cluster.names("configmaps", name)) <= {"kube-root-ca.crt"}
     eventually(lambda: not cluster.names("replicasets", name))
-
-
-def test_operator_deploy_keeps_what_any_kind_of_configuration_owns_unseen(deploy, cluster, name):
-    budget = {"maxUnavailable": 1, "selector": {"matchLabels": {"app": "web"}}}
-    objects = [
-        obj("v1", "ServiceAccount", "account"),
-        obj("v1", "LimitRange", "limits", spec={"limits": [{"type": "Pod", "max": {"cpu": "8"}}]}),
-        obj("networking.k8s.io/v1", "NetworkPolicy", "policy", spec={"podSelector": {}}),
-        obj("policy/v1", "PodDisruptionBudget", "budget", spec=budget),
-    ]
-    deploy(*objects).ok()
-    for each in objects:
-        owner = cluster.get(each["kind"].lower(), each["metadata"]["name"], name)["metadata"]
-        reference = {"apiVersion": each["apiVersion"], "kind": each["kind"], "name": owner["name"], "uid": owner["uid"]}
-        owned = {"ownerReferences": [reference]}
-        cluster.apply(obj("operators.coreos.com/v2", "OperatorCondition", owner["name"], name, owned, spec={}))
-    built_in = [{"apiGroups": ["", "networking.k8s.io", "policy"], "resources": ["*"], "verbs": ["*"]}]
-
-    removed = deploy(state="absent", **cluster.account(name, name, [], built_in)).ok()
-
-    assert {each["kind"] for each in objects} <= {kind for action, kind, _ in removed.done if action == "deleted"}
-    assert [each["metadata"].get("ownerReferences") for each in cluster.all("operatorconditions", name)] == [None] * 4

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..._base.kinds import CRD, DEPLOYMENT, JOB, NAMESPACE, PROJECT, VOLUME, VOLUME_CLAIM
+from ..._base.kinds import CONFIG_MAP, CRD, NAMESPACE, PROJECT, ROLE, SECRET, VALIDATING_WEBHOOKS, VOLUME, VOLUME_CLAIM
 from ..._base.objects import Kind, Object, Ref, annotations_of, dig
 from ..._base.ownership import created_by_us
 from ..._base.text import listing
@@ -20,7 +20,6 @@ WITHOUT_PURGE = "only `purge: true` deletes it"
 NOT_OURS = "it existed before"
 EXCLUDED = "`exclude` picks it"
 DATA_KINDS = (CRD, NAMESPACE, VOLUME, VOLUME_CLAIM)
-WITH_PARTS = ("Pod", "ReplicationController", "Service", "Ingress")  # On OpenShift, an Ingress owns its Routes.
 
 
 def holds_data(obj: Object) -> bool:
@@ -29,9 +28,8 @@ def holds_data(obj: Object) -> bool:
 
 def has_no_parts(obj: Object) -> bool:
     """Whether it is only configuration. Other kinds own what runs or serves for them, such as pods and endpoints."""
-    kind = Ref.of(obj).type
-    has_parts = kind.group in (DEPLOYMENT.group, JOB.group) or kind.kind in WITH_PARTS
-    return not (has_parts or is_custom(kind) or holds_data(obj))
+    group = Ref.of(obj).type.group
+    return CONFIG_MAP.matches(obj) or SECRET.matches(obj) or group in (ROLE.group, VALIDATING_WEBHOOKS.group)
 
 
 def as_deleted(ref: Ref) -> Ref:
