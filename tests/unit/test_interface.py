@@ -1,7 +1,10 @@
+import importlib
 import shutil
 
 import pytest
+from ansible.module_utils.basic import PASSWORD_MATCH
 
+from plugins.module_utils._ansible.arguments import module_spec
 from scripts import interface
 
 SCAFFOLD = "plugins/modules/crd_scaffold.py"
@@ -13,6 +16,23 @@ def test_nothing_that_playbooks_depend_on_was_removed_or_changed():
 
 def test_the_snapshot_has_every_addition():
     assert interface.current() == interface.recorded(), f"Run `{interface.UPDATE_COMMAND}`, and commit the result."
+
+
+def test_no_option_makes_ansible_warn_of_a_password_without_no_log():
+    modules = (
+        importlib.import_module(f"plugins.modules.{path.stem}")
+        for path in interface.ROOT.glob("plugins/modules/[!_]*.py")
+    )
+    suspected = {
+        f"{module.TASK.name} {name}": spec.get("no_log")
+        for module in modules
+        if hasattr(module, "TASK")
+        for option, spec in module_spec(module.TASK, {}).items()
+        for name in (option, *spec.get("aliases", ()))
+        if PASSWORD_MATCH.search(name)
+    }
+    assert suspected
+    assert [name for name, no_log in suspected.items() if no_log is None] == []
 
 
 @pytest.fixture

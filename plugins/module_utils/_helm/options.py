@@ -87,7 +87,8 @@ class HelmOptions(CrdSafety, NamespaceMetadata, ReadinessOptions):
     repo_password: str = text("The password or token for O(repo_username).", no_log=True)
     repo_ca_cert: str = text("The file of the authority that signed the repository's or registry's certificate.")
     pass_credentials: bool = flag(
-        "Send the repository's credentials also to another host or port, if its index points there."
+        "Send the repository's credentials also to another host or port, if its index points there.",
+        no_log=False,
     )
     plain_http: bool = flag("Reach an OCI registry without TLS. One on loopback needs no such option.")
     binary_path: str = text("The C(helm) program, 3.14 or later. Left out, it is looked for on C(PATH).", type="path")
