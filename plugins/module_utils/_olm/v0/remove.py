@@ -61,7 +61,7 @@ class CheckedRemoval(OperatorRemoval):
             if self.options.purge and csvs:
                 _purge_from_shared_crds(self.crds, csvs, observed, self.request, ctx)
         uninstall(self.options, subscription, csvs, ctx)
-        if csvs and not self.options.purge:
+        if (subscription or csvs) and not self.options.purge:
             leftovers.keep_findable(ctx, self.crds, self.options.name, self.namespace, self.crd_labels)
 
     def finish(self, ctx: Context, kept: Sequence[Ref]) -> None:
