@@ -100,13 +100,19 @@ def test_helm_release_keeps_what_its_configuration_owns_unseen(program, cluster,
     user = cluster.account(name, name, ROLES["bringup-helm-release"], ROLES["bringup-helm-release-cluster"])
     release.write({"templates/web.yaml": charts.DEPLOYMENT, "templates/old.yaml": yaml.safe_dump(config_map("old"))})
     release.run(**user).ok()
-    for owner in ("old", "settings"):  # Of a custom kind that the garbage collector knows already.
+    cluster.apply(config_map("probe", name))
+    for owner in ("old", "settings", "probe"):
         uid = release.get("configmap", owner)["metadata"]["uid"]
         owned = {"ownerReferences": [{"apiVersion": "v1", "kind": "ConfigMap", "name": owner, "uid": uid}]}
         cluster.apply(obj("operators.coreos.com/v2", "OperatorCondition", owner, name, owned, spec={}))
+    # On a new sandbox, the garbage collector still has to learn of that kind.
+    cluster.kubectl("delete", "configmap", "probe", "-n", name)
+    eventually(lambda: "probe" not in cluster.names("operatorconditions", name))
 
     release.write({"templates/old.yaml": None})
-    assert ("deleted", "ConfigMap", "old") in release.run(**user).ok().done
+    upgraded = release.run(**user).ok()
+    assert ("deleted", "ConfigMap", "old") in upgraded.done
+    assert f"ConfigMap {name}/old updated." not in [line["msg"] for line in upgraded["timeline"]]
     removed = release.run(state="absent", **user).ok()
 
     assert any(each.startswith(f"Anything owned by ConfigMap {name}/settings stays") for each in removed.unverified)

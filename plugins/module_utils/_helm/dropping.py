@@ -80,9 +80,9 @@ def without_hooks(refs: Iterable[Ref], hooks: Iterable[Object]) -> list[Ref]:
     return [ref for ref in refs if ref.identity not in identities]
 
 
-def protect(ctx: Context, objects: Sequence[Object]) -> None:
-    """An upgrade and a rollback go by the annotation on the live object."""
-    ctx.each(lambda obj: edit(ctx, Ref.of(obj), manifests.marked_keep), objects)
+def protect(ctx: Context, objects: Sequence[Object]) -> list[Object]:
+    """An upgrade and a rollback go by the annotation on the live object. Returns the objects as they are then."""
+    return list(filter(None, ctx.each(lambda obj: edit(ctx, Ref.of(obj), manifests.marked_keep, quiet=True), objects)))
 
 
 def predict_deletions(ctx: Context, release: Release, objects: Sequence[Object]) -> None:

@@ -127,9 +127,9 @@ def _adds_kinds(crd: Step) -> bool:
     return crd.live is None or not set(served_kinds(crd.desired)) <= set(served_kinds(crd.live))
 
 
-def _prepare(ctx: Context, release: Release, new: NewRevision) -> None:
-    options = release.options
-    protect(ctx, new.dropped.protected)
+def _prepare(ctx: Context, release: Release, new: NewRevision) -> list[Object]:
+    """Returns the dropped objects that Helm is to leave alone."""
+    options, protected = release.options, protect(ctx, new.dropped.protected)
     for step in new.steps:
         if step.live and manifests.is_kept_for_us(step.live):
             edit(ctx, step.ref, partial(manifests.without_our_keep, desired=step.desired))
@@ -137,6 +137,7 @@ def _prepare(ctx: Context, release: Release, new: NewRevision) -> None:
             edit(ctx, step.ref, lambda live: with_release(live, options.name, options.namespace))
             if not NAMESPACE.matches(step.live):
                 ctx.outcome.warn(f"{step.ref} existed already, and is part of {release} from now on.")
+    return protected
 
 
 def _predict(ctx: Context, release: Release, new: NewRevision) -> None:
@@ -153,13 +154,13 @@ def _run_helm(ctx: Context, release: Release, new: NewRevision) -> tuple[list[Ob
     """Returns the objects of the new manifest, and the live ones as Helm has left them."""
     options, history, operation = release.options, release.history, release.history.next_operation
     hooks = manifests.hooks_for(new.rendered.hooks, operation)
-    _prepare(ctx, release, new)
+    protected = _prepare(ctx, release, new)
     wait_until_gone(ctx, [step.live for step in new.steps if step.live and is_deleting(step.live)])
     if history.latest and not history.is_deployed:
         clear_stale_hooks(ctx, hooks)
     before: Objects = {step.ref.identity: step.live for step in new.steps}
     before.update({Ref.of(crd).identity: ctx.cluster.get(Ref.of(crd)) for crd in new.early_crds})
-    before.update(manifests.by_identity(new.dropped.live))
+    before.update(manifests.by_identity([*new.dropped.live, *protected]))
     flags = ["--skip-crds", NO_OPENAPI, "--replace" if history.needs_install else "--reset-values"]
     flags += [f"--labels={MADE_BY_US}={history.next_number}"]
     flags += [f"--labels={label}" for label in labels_for(options.vault_values)]
