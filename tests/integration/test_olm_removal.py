@@ -68,6 +68,8 @@ def test_a_later_purge_finds_a_crd_whose_labels_olm_has_dropped(shop, cluster, m
     if is_own_task:
         assert {kind for _, kind, _ in removed.done} == {"Subscription", "ClusterServiceVersion", "OperatorGroup"}
 
+    other = cluster.run("olm_operator", name=shop.name, namespace=shop.namespace, state="absent", purge=True).ok()
+    assert (other.changed, bool(shop.get(widgets, "main"))) == (False, True)
     assert shop.run(module, state="absent", purge=True, **item).ok().leftovers == []
     assert (cluster.get("crd", widgets), cluster.get("namespace", shop.namespace)) == (None, None)
 
